@@ -1,0 +1,12 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS json)
+find_package(date REQUIRED)
+pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(feedlog_engine ${sources})
+add_library(feedlog::engine ALIAS feedlog_engine)
+target_compile_features(feedlog_engine PUBLIC cxx_std_20)
+target_include_directories(feedlog_engine PUBLIC include PRIVATE src)
+target_link_libraries(feedlog_engine PRIVATE
+  Boost::json date::date fmt::fmt PkgConfig::lmdb PkgConfig::xxhash Threads::Threads)

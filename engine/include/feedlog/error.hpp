@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace feedlog {
+
+/// Why a call failed. Except for `outcome_unknown`, a failed append has appended nothing.
+enum class ErrorCode {
+    invalid_argument,   ///< A name, id, time, setting or option is malformed.
+    invalid_event,      ///< The input is not a valid event.
+    too_large,          ///< The input is past a limit.
+    not_found,          ///< The file or the feed does not exist.
+    conflict,           ///< The request contradicts what the log holds.
+    read_only,          ///< The log was opened for reading, or the file cannot be written.
+    busy,               ///< Someone else has the file open in a way that rules this out.
+    no_space,           ///< The disk is full, or the file has reached its cap.
+    unsupported_format, ///< The file is not a log, or is from a newer release.
+    damaged,            ///< A checksum or an invariant of the file does not hold.
+    io,                 ///< The operating system refused.
+    outcome_unknown,    ///< A commit failed at its last step. Read to learn whether it happened.
+};
+
+/// The code's name as spelled above. Names never change.
+std::string_view to_string(ErrorCode code);
+
+/// The one exception type of the library. `what()` names the cause, for a person to read.
+class Error : public std::runtime_error {
+public:
+    Error(ErrorCode code, const std::string& message, std::optional<std::size_t> index = {})
+        : std::runtime_error{message}, code_{code}, index_{index} {}
+
+    ErrorCode code() const noexcept { return code_; }
+
+    /// Which event of the input is at fault, counted from 0, if one is.
+    std::optional<std::size_t> index() const noexcept { return index_; }
+
+private:
+    ErrorCode code_;
+    std::optional<std::size_t> index_;
+};
+
+} // namespace feedlog

@@ -1,0 +1,14 @@
+#pragma once
+
+// The whole engine. Start reading at log.hpp and feed.hpp.
+
+#include <feedlog/drafts.hpp>
+#include <feedlog/error.hpp>
+#include <feedlog/event.hpp>
+#include <feedlog/feed.hpp>
+#include <feedlog/id.hpp>
+#include <feedlog/input.hpp>
+#include <feedlog/log.hpp>
+#include <feedlog/settings.hpp>
+#include <feedlog/text.hpp>
+#include <feedlog/units.hpp>

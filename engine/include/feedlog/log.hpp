@@ -1,0 +1,113 @@
+#pragma once
+
+#include <feedlog/error.hpp>
+#include <feedlog/feed.hpp>
+#include <feedlog/settings.hpp>
+#include <feedlog/units.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace feedlog {
+
+/// What an acknowledged change survives. The mode belongs to the file.
+enum class Durability {
+    disk,    ///< A kill and a power cut.
+    process, ///< A kill. Nothing is synced, so a power cut may damage the file.
+};
+
+std::string_view to_string(Durability durability);
+
+enum class Access {
+    create, ///< Read and write, and create the file if it is missing.
+    write,  ///< Read and write a file that exists.
+    read,   ///< Read a file that exists. Every change throws `read_only`.
+};
+
+struct OpenOptions {
+    Access access = Access::create;
+
+    /// Sets the file's mode, which is `disk` for a new file. Changing it throws `busy` while anyone
+    /// else has the file open.
+    std::optional<Durability> durability{};
+
+    /// Sets the file's size cap, as `Log::set_max_file_bytes` does.
+    std::optional<std::uint64_t> max_file_bytes{};
+
+    /// The `source` of events that have none. By default it is a URI unique to the file and feed.
+    std::string source{};
+
+    /// Whether a background thread does what `Log::maintain` does, whenever there is work.
+    bool upkeep = true;
+
+    /// Told, on that thread, when a step of upkeep fails. The step is tried again later.
+    std::function<void(const Error&)> on_upkeep_error{};
+
+    Clock clock = system_time;
+};
+
+/// The file as a whole, at one moment.
+struct LogInfo {
+    std::uint32_t format_version = 0;
+    std::string uuid{};
+    Durability durability = Durability::disk;
+    std::optional<std::uint64_t> max_file_bytes{};
+    std::uint64_t file_bytes = 0;
+    std::uint64_t free_bytes = 0; ///< The part of the file that new events can use.
+};
+
+struct ListOptions {
+    std::string after{}; ///< Start after this name. Names are in byte order.
+    std::size_t limit = 1000;
+};
+
+/// A handle to a file of feeds. It is cheap to copy, and any thread may call it at any time. The
+/// file closes with the last `Log`, `Feed` or `Watch` that came from it. Other handles and other
+/// processes may have the file open too. A handle does not survive `fork`.
+class Log {
+public:
+    static Log open(const std::filesystem::path& path, OpenOptions options = {});
+
+    /// A new log that is deleted when it closes, for tests. Its durability defaults to `process`.
+    static Log temporary(OpenOptions options = {});
+
+    /// A handle to the feed of this name, which need not exist yet. Only the name is checked.
+    Feed feed(std::string_view name) const;
+
+    /// One page of the feeds that exist.
+    std::vector<FeedInfo> feeds(const ListOptions& options = {}) const;
+
+    LogInfo info() const;
+
+    /// The file's absolute path, with links resolved.
+    const std::filesystem::path& path() const noexcept;
+
+    /// The time on the log's clock.
+    Time now() const;
+
+    /// Caps the file's size for every opener, or lifts the cap. At the cap, appends throw
+    /// `no_space` while reads, trims and drops go on. The least cap is 256 KiB.
+    void set_max_file_bytes(std::optional<std::uint64_t> bytes) const;
+
+    /// Throws what an append would throw for want of room or of a working disk. It adds no event,
+    /// but costs a commit.
+    void check_writable() const;
+
+    /// Does the upkeep that is due: retention by age, and freeing the space of dropped feeds.
+    /// Returns when more will be due, if any is planned.
+    std::optional<Time> maintain() const;
+
+private:
+    explicit Log(std::shared_ptr<OpenLog> log) : log_{std::move(log)} {}
+
+    std::shared_ptr<OpenLog> log_;
+};
+
+} // namespace feedlog

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <feedlog/id.hpp>
+#include <feedlog/units.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace feedlog {
+
+/// How one feed is kept. Everything is off by default, and a value of zero or less is refused.
+struct Settings {
+    /// Retention: the oldest events are trimmed until all three hold. The newest event is spared
+    /// by `max_bytes`, even if it alone is larger.
+    std::optional<std::int64_t> max_events{};
+    std::optional<std::int64_t> max_bytes{};
+    std::optional<Duration> max_age{};
+
+    /// The feed counts as fresh for this long after an append.
+    std::optional<Duration> stale_after{};
+
+    /// Reads the JSON object of the HTTP API. Throws `invalid_argument` for an unknown member or a
+    /// bad value.
+    static Settings from_json(std::string_view json);
+
+    bool operator==(const Settings&) const = default;
+};
+
+/// A feed at one moment.
+struct FeedInfo {
+    std::string name{};
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;             ///< Of the retained events' JSON.
+    std::optional<Id> first_id{};        ///< The oldest retained event.
+    Id tip{};                            ///< The newest id ever appended, or `0-0`.
+    std::optional<Id> trimmed_through{}; ///< The newest id that was trimmed.
+    std::optional<Time> last_append_at{};
+    std::optional<bool> fresh{}; ///< Known only with `Settings::stale_after`.
+    Settings settings{};
+};
+
+/// The JSON objects of the HTTP API.
+std::string to_json(const Settings& settings);
+std::string to_json(const FeedInfo& info);
+
+} // namespace feedlog

@@ -1,0 +1,24 @@
+find_package(Catch2 2.13 REQUIRED)
+find_package(Boost 1.81 REQUIRED COMPONENTS json)
+find_package(rapidcheck REQUIRED)
+pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
+include(Catch)
+
+# Test code spends its time in the libraries, so optimising it only slows the build.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC feedlog::engine Catch2::Catch2 fmt::fmt)
+
+# One program for each module, from every source file under the folder of that name.
+function(add_suite name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
+  catch_discover_tests(${name}_tests TEST_PREFIX "${name}: " PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_suite(engine Boost::json PkgConfig::lmdb rapidcheck)
+target_include_directories(engine_tests PRIVATE ../engine/src)

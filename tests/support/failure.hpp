@@ -1,0 +1,35 @@
+#pragma once
+
+#include <feedlog/error.hpp>
+
+#include <catch2/catch.hpp>
+
+#include <string>
+
+namespace feedlog::test {
+
+/// Matches an `Error` that has this code and whose message holds this text.
+class IsError : public Catch::MatcherBase<Error> {
+public:
+    IsError(ErrorCode code, std::string text) : code_{code}, text_{std::move(text)} {}
+
+    bool match(const Error& error) const override {
+        return error.code() == code_ &&
+               std::string_view{error.what()}.find(text_) != std::string::npos;
+    }
+
+    std::string describe() const override {
+        return "is " + std::string{to_string(code_)} + " and says \"" + text_ + '"';
+    }
+
+private:
+    ErrorCode code_;
+    std::string text_;
+};
+
+} // namespace feedlog::test
+
+/// CHECK_FAILS(feed.tip(), not_found, "does not exist");
+#define CHECK_FAILS(expression, code, text)                                                        \
+    CHECK_THROWS_MATCHES(expression, feedlog::Error,                                               \
+                         feedlog::test::IsError(feedlog::ErrorCode::code, text))
