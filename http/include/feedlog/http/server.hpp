@@ -1,0 +1,85 @@
+#pragma once
+
+#include <feedlog/drafts.hpp>
+#include <feedlog/log.hpp>
+#include <feedlog/units.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace feedlog::http {
+
+inline constexpr Duration default_cache_max_age = std::chrono::days{365};
+
+/// Every count, size and timeout must be above zero.
+struct ServerOptions {
+    /// `HOST:PORT`, with an IPv6 address in brackets. Port 0 picks a free one.
+    std::string listen = "127.0.0.1:7420";
+
+    /// How many threads serve connections.
+    std::size_t threads = 1;
+
+    /// Lets anyone who can reach the server use it: it may listen beyond loopback, and takes any
+    /// `Host`.
+    bool no_auth = false;
+
+    /// How long a cache may keep a batch that is full. It may be zero.
+    Duration cache_max_age = default_cache_max_age;
+
+    std::size_t max_event_bytes = default_max_event_bytes;
+    std::size_t max_request_bytes = std::size_t{16} << 20;
+
+    /// One connection more is answered with 503.
+    std::size_t max_connections = 20'000;
+
+    /// The most bytes of request bodies held at once. A request that would pass it gets 503. It is
+    /// raised to `max_request_bytes` if it is less.
+    std::size_t max_body_memory_bytes = std::size_t{128} << 20;
+
+    /// How long a client may take over a request's headers.
+    Duration header_timeout = std::chrono::seconds{10};
+
+    /// How long a request's body or a response may make no progress.
+    Duration transfer_timeout = std::chrono::seconds{30};
+
+    /// How long a connection is kept between requests.
+    Duration idle_timeout = std::chrono::seconds{120};
+
+    /// How long `Server::stop` waits for clients.
+    Duration stop_timeout = std::chrono::seconds{5};
+
+    /// Told what an operator should see: answers of 500 and above, and failures to accept. The
+    /// message is one printable line. It is called on the server's threads, and must not throw.
+    std::function<void(std::string_view message)> on_error{};
+};
+
+/// Serves a log over HTTP, on threads of its own, from construction until it is stopped.
+class Server {
+public:
+    /// Throws `invalid_argument` for a bad option, or an address beyond loopback without `no_auth`,
+    /// and `io` if the address cannot be listened on.
+    explicit Server(Log log, ServerOptions options = {});
+    Server(const Server&) = delete;
+    Server& operator=(const Server&) = delete;
+
+    /// Stops the server.
+    ~Server();
+
+    /// `http://HOST:PORT`, with the port that was picked.
+    const std::string& url() const noexcept;
+
+    /// Stops listening, answers waiting polls, finishes the requests under way and answers further
+    /// ones with 503. Clients that are not done within `stop_timeout` are cut off. Any thread but
+    /// the server's own may call it, more than once.
+    void stop();
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
+};
+
+} // namespace feedlog::http
