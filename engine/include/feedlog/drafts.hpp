@@ -78,11 +78,11 @@ private:
         std::size_t size = 0;
     };
     struct Entry {
-        Span members;
-        Span source;
-        Span origin_id;
+        Span members{};
+        Span source{};
+        Span origin_id{};
         bool has_time = false;
-        Id kept_id;
+        Id kept_id{};
     };
 
     DraftOptions options_;

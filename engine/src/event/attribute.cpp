@@ -1,0 +1,150 @@
+#include "event/attribute.hpp"
+
+#include "event/refusal.hpp"
+#include "event/timestamp.hpp"
+#include "event/unicode.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdint>
+
+namespace feedlog {
+namespace {
+
+/// In the order of `Role`.
+constexpr auto role_names = std::to_array<std::string_view>(
+    {"type", "id", "source", "subject", "time", "specversion", "datacontenttype", "dataschema",
+     "data", "data_base64", "method", "originid"});
+static_assert(role_names.size() == static_cast<std::size_t>(Role::extension));
+
+bool is_name_character(char c) {
+    return (c >= 'a' && c <= 'z') || is_digit(c);
+}
+
+bool is_int32(std::string_view json) {
+    std::int32_t number = 0;
+    const auto [end, error] = std::from_chars(json.data(), json.data() + json.size(), number);
+    return error == std::errc{} && end == json.data() + json.size();
+}
+
+std::string_view without_padding(std::string_view base64) {
+    return base64.substr(0, base64.find_last_not_of('=') + 1);
+}
+
+bool is_base64(std::string_view text) {
+    // A table, since the branches of a comparison cannot be predicted on encoded bytes.
+    static constexpr auto alphabet = [] {
+        std::array<bool, 256> table{};
+        for (const char c :
+             std::string_view{"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"}) {
+            table[static_cast<unsigned char>(c)] = true;
+        }
+        return table;
+    }();
+    const std::string_view digits = without_padding(text);
+    return text.size() % 4 == 0 && text.size() - digits.size() <= 2 &&
+           std::ranges::all_of(digits, [](unsigned char c) { return alphabet[c]; });
+}
+
+void check_extension(const Attribute& attribute) {
+    if (attribute.name.empty() || !std::ranges::all_of(attribute.name, is_name_character)) {
+        attribute.refuse(
+            "is not an attribute name: use only a-z and 0-9, or move it into \"data\"");
+    }
+    const JsonValue& value = attribute.value;
+    if (!value.is_string() && !value.is_boolean() && !is_int32(value.text)) {
+        attribute.refuse("must be a string, a boolean or a 32-bit integer: write it as a string, "
+                         "or move it into \"data\"");
+    }
+}
+
+void check_standard(const Attribute& attribute) {
+    if (!attribute.value.is_string()) {
+        attribute.refuse("must be a string: put it in double quotes");
+    }
+    const std::string_view text = attribute.text;
+    switch (attribute.role) {
+    case Role::type:
+        if (text.empty()) {
+            attribute.refuse("is empty: say what happened, as in \"order.placed\"");
+        }
+        break;
+    case Role::id:
+    case Role::source:
+        if (text.empty()) {
+            attribute.refuse("is empty: give it a value, or leave it out");
+        }
+        break;
+    case Role::time:
+        if (!try_parse_time(text)) {
+            attribute.refuse("is malformed: " + not_a_time(text));
+        }
+        break;
+    case Role::specversion:
+        if (text != "1.0") {
+            attribute.refuse("is " + quote(text) + ": send CloudEvents version \"1.0\"");
+        }
+        break;
+    case Role::data_base64:
+        if (!is_base64(text)) {
+            attribute.refuse("is not base64: use A-Z, a-z, 0-9, + and / on one line, padded with "
+                             "= to a multiple of four characters");
+        }
+        break;
+    default:
+        break;
+    }
+}
+
+} // namespace
+
+Role role_of(std::string_view name) {
+    return static_cast<Role>(std::ranges::find(role_names, name) - role_names.begin());
+}
+
+bool Attribute::is_absent() const {
+    if (value.is_null()) {
+        return role != Role::data;
+    }
+    return value.text == R"("")" &&
+           (role == Role::subject || role == Role::datacontenttype || role == Role::dataschema);
+}
+
+void Attribute::check() const {
+    if (role == Role::data) {
+        return;
+    }
+    if (role == Role::extension || role == Role::method || role == Role::originid) {
+        check_extension(*this);
+    } else {
+        check_standard(*this);
+    }
+    if (!value.plain && has_control_character(text)) {
+        refuse("holds a control character: remove it from " + quote(text));
+    }
+}
+
+void Attribute::refuse(std::string_view fault) const {
+    throw Refusal{quote(name) + ' ' + std::string{fault}, place};
+}
+
+std::size_t decoded_size(std::string_view base64) {
+    return without_padding(base64).size() * 3 / 4;
+}
+
+bool is_json_type(std::string_view content_type) {
+    constexpr std::string_view json = "json";
+    std::string_view type = content_type.substr(0, content_type.find(';'));
+    type = type.substr(0, type.find_last_not_of(' ') + 1);
+    if (type.size() <= json.size() || type.find('/') == std::string_view::npos) {
+        return false;
+    }
+    const std::size_t suffix = type.size() - json.size();
+    return (type[suffix - 1] == '/' || type[suffix - 1] == '+') &&
+           std::ranges::equal(type.substr(suffix), json, {}, lower_case);
+}
+
+} // namespace feedlog

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "event/json_scanner.hpp"
+
+#include <cstddef>
+#include <string_view>
+
+namespace feedlog {
+
+/// The members of an event that have rules of their own. Any other is an extension.
+enum class Role : std::size_t {
+    type,
+    id,
+    source,
+    subject,
+    time,
+    specversion,
+    datacontenttype,
+    dataschema,
+    data,
+    data_base64,
+    method,
+    originid,
+    extension,
+};
+
+Role role_of(std::string_view name);
+
+/// One member of an event.
+struct Attribute {
+    std::string_view name; ///< With its escapes undone, in lower case.
+    Role role = Role::extension;
+    JsonValue value;
+    std::string_view text;       ///< A string value with its escapes undone, but for `data`.
+    const char* place = nullptr; ///< Where the input has it.
+    bool stored = true;
+
+    /// Whether it counts as not given.
+    bool is_absent() const;
+
+    /// Applies the rules that need no other attribute.
+    void check() const;
+
+    /// Throws a `Refusal` whose cause is the name and then `fault`.
+    [[noreturn]] void refuse(std::string_view fault) const;
+};
+
+/// The bytes that valid base64 stands for.
+std::size_t decoded_size(std::string_view base64);
+
+/// Whether a content type is `*/json` or `*/*+json`.
+bool is_json_type(std::string_view content_type);
+
+} // namespace feedlog

@@ -1,0 +1,98 @@
+#include "event/validator.hpp"
+
+#include <feedlog/drafts.hpp>
+#include <feedlog/input.hpp>
+
+namespace feedlog {
+namespace {
+
+void add_if_given(Validator& validator, std::string_view name, std::string_view text) {
+    if (!text.empty()) {
+        validator.add_text(name, text);
+    }
+}
+
+void add_extension(Validator& validator, const NewEvent::Extension& extension) {
+    const auto& [name, value] = extension;
+    if (const auto* text = std::get_if<std::string>(&value)) {
+        validator.add_text(name, *text);
+    } else if (const auto* flag = std::get_if<bool>(&value)) {
+        validator.add(name, JsonScanner{*flag ? "true" : "false"}.value());
+    } else {
+        const auto digits = validator.keep(std::to_string(std::get<std::int32_t>(value)));
+        validator.add(name, JsonScanner{digits}.value());
+    }
+}
+
+JsonValue read_data(std::string_view json) {
+    try {
+        JsonScanner scanner{json, 1};
+        const JsonValue data = scanner.value();
+        scanner.expect_end();
+        return data;
+    } catch (const Refusal& refusal) {
+        throw refusal.within(R"(in "data", which must be JSON text)");
+    }
+}
+
+} // namespace
+
+Drafts Drafts::parse(std::string_view input, DraftOptions options) {
+    Drafts drafts{options};
+    drafts.members_.reserve(input.size());
+    InputParser parser;
+    parser.write(input, drafts);
+    parser.finish(drafts);
+    return drafts;
+}
+
+void Drafts::add(const NewEvent& event) {
+    try {
+        Validator validator{*this};
+        add_if_given(validator, "type", event.type);
+        add_if_given(validator, "id", event.id);
+        add_if_given(validator, "source", event.source);
+        add_if_given(validator, "subject", event.subject);
+        add_if_given(validator, "time", event.time);
+        add_if_given(validator, "datacontenttype", event.datacontenttype);
+        add_if_given(validator, "dataschema", event.dataschema);
+        for (const auto& extension : event.extensions) {
+            add_extension(validator, extension);
+        }
+        if (!event.data.empty()) {
+            validator.add("data", read_data(event.data));
+        }
+        add_if_given(validator, "data_base64", event.data_base64);
+        validator.commit();
+    } catch (const Refusal& refusal) {
+        throw refusal.of_event(size());
+    }
+}
+
+void Drafts::add_json(std::string_view json) {
+    try {
+        JsonScanner scanner{json};
+        Validator validator{*this};
+        validator.read(scanner);
+        scanner.expect_end();
+        validator.commit();
+    } catch (const Refusal& refusal) {
+        throw refusal.of_event(size());
+    }
+}
+
+Draft Drafts::operator[](std::size_t index) const {
+    const Entry& entry = entries_.at(index);
+    const auto view = [this](Span span) {
+        return std::string_view{members_.data() + span.offset, span.size};
+    };
+    return {view(entry.members), view(entry.source), view(entry.origin_id), entry.has_time,
+            entry.kept_id};
+}
+
+void Drafts::clear() noexcept {
+    members_.clear();
+    entries_.clear();
+}
+
+} // namespace feedlog

@@ -1,0 +1,317 @@
+#include "event/json_scanner.hpp"
+
+#include "event/refusal.hpp"
+#include "event/unicode.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <boost/endian/conversion.hpp>
+#include <boost/json/parse.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstdint>
+
+namespace feedlog {
+namespace {
+
+constexpr std::string_view cut_short = "the input ends in the middle of the JSON";
+
+bool is_plain(char c) {
+    return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+}
+
+/// The lowest set bit lies in the first of the eight bytes that is not plain.
+std::uint64_t mark_not_plain(std::uint64_t bytes) {
+    constexpr std::uint64_t each = 0x0101010101010101;
+    const std::uint64_t control = bytes - each * ' ';
+    const std::uint64_t quotes = (bytes ^ (each * '"')) - each;
+    const std::uint64_t escapes = (bytes ^ (each * '\\')) - each;
+    return (control | quotes | escapes | bytes | (bytes + each)) & (each * 0x80);
+}
+
+/// The last few characters of the line that `text` ends in, for finding a place in a long line.
+std::string_view line_tail(std::string_view text) {
+    constexpr std::size_t shown = 30;
+    text.remove_prefix(text.size() - std::min(text.size(), shown));
+    text.remove_prefix(text.rfind('\n') + 1);
+    while (!text.empty() && (is_json_space(text[0]) || character_size(text) == 0)) {
+        text.remove_prefix(1);
+    }
+    return text;
+}
+
+} // namespace
+
+std::size_t plain_prefix(std::string_view text) {
+    const auto* bytes = reinterpret_cast<const unsigned char*>(text.data());
+    std::size_t size = 0;
+    for (; size + 8 <= text.size(); size += 8) {
+        if (const auto marks = mark_not_plain(boost::endian::load_little_u64(bytes + size));
+            marks != 0) {
+            return size + static_cast<std::size_t>(std::countr_zero(marks)) / 8;
+        }
+    }
+    while (size < text.size() && is_plain(text[size])) {
+        ++size;
+    }
+    return size;
+}
+
+std::string unexpected_byte(char found, std::string_view expected) {
+    switch (found) {
+    case '\0':
+    case '\xFE':
+    case '\xFF':
+        return "the input looks like UTF-16, UTF-32 or binary data: save it as UTF-8";
+    case '/':
+    case '#':
+        return "JSON allows no comments: remove this one";
+    default:
+        return fmt::format("invalid JSON: expected {} but found {}", expected, quote({&found, 1}));
+    }
+}
+
+std::string JsonValue::to_text() const {
+    if (!is_string()) {
+        return std::string{text};
+    }
+    if (text.find('\\') == std::string_view::npos) {
+        return std::string{inside()};
+    }
+    return std::string{boost::json::parse(text).get_string().subview()};
+}
+
+char* JsonValue::write_compact(char* out) const {
+    if (compact_size == text.size()) {
+        return std::ranges::copy(text, out).out;
+    }
+    bool in_string = false;
+    bool escaped = false;
+    for (const char c : text) {
+        if (in_string || !is_json_space(c)) {
+            *out++ = c;
+        }
+        in_string = in_string != (c == '"' && !escaped);
+        escaped = c == '\\' && !escaped;
+    }
+    return out;
+}
+
+JsonScanner::JsonScanner(std::string_view text, std::size_t depth)
+    : begin_{text.data()}, at_{begin_}, end_{begin_ + text.size()}, depth_{depth} {
+    if (text.starts_with(byte_order_mark)) {
+        at_ += byte_order_mark.size();
+    }
+}
+
+bool JsonScanner::enter(char closer) {
+    if (++depth_ > max_nesting) {
+        throw Refusal{fmt::format("the event is nested more than {} levels deep: flatten it, or "
+                                  "send the data as a string",
+                                  max_nesting),
+                      at_};
+    }
+    ++at_;
+    return !leave(closer);
+}
+
+bool JsonScanner::next(char closer) {
+    if (peek() != ',') {
+        if (!leave(closer)) {
+            fail_expecting(closer == '}' ? "a comma or }" : "a comma or ]");
+        }
+        return false;
+    }
+    const char* const comma = at_++;
+    if (peek() == closer) {
+        at_ = comma;
+        fail(trailing_comma);
+    }
+    return true;
+}
+
+JsonValue JsonScanner::name() {
+    if (peek() != '"') {
+        fail_expecting("a name in double quotes");
+    }
+    const JsonValue name = string();
+    if (peek() != ':') {
+        fail_expecting("a colon");
+    }
+    ++at_;
+    return name;
+}
+
+JsonValue JsonScanner::value() {
+    if (peek() == '"') {
+        return string();
+    }
+    const char* const start = at_;
+    const std::size_t spaces_before = spaces_;
+    skip_value();
+    const std::string_view text{start, at_};
+    return {text, text.size() - (spaces_ - spaces_before)};
+}
+
+void JsonScanner::expect_end() {
+    peek();
+    if (at_ != end_) {
+        fail_expecting("nothing more");
+    }
+}
+
+bool JsonScanner::take(char c) {
+    if (at_ == end_ || *at_ != c) {
+        return false;
+    }
+    ++at_;
+    return true;
+}
+
+bool JsonScanner::leave(char closer) {
+    if (peek() != closer) {
+        return false;
+    }
+    ++at_;
+    --depth_;
+    return true;
+}
+
+void JsonScanner::skip_value() {
+    switch (peek()) {
+    case '{':
+        for (bool more = enter('}'); more; more = next('}')) {
+            name();
+            skip_value();
+        }
+        break;
+    case '[':
+        for (bool more = enter(']'); more; more = next(']')) {
+            skip_value();
+        }
+        break;
+    case '"':
+        string();
+        break;
+    case 't':
+        skip_word("true");
+        break;
+    case 'f':
+        skip_word("false");
+        break;
+    case 'n':
+        skip_word("null");
+        break;
+    default:
+        skip_number();
+    }
+}
+
+JsonValue JsonScanner::string() {
+    const char* const start = at_++;
+    for (bool plain = true;; plain = false) {
+        at_ += plain_prefix(rest());
+        if (take('"')) {
+            const std::string_view text{start, at_};
+            return {text, text.size(), plain};
+        }
+        skip_character();
+    }
+}
+
+void JsonScanner::skip_character() {
+    if (at_ == end_) {
+        fail(cut_short);
+    }
+    if (take('\\')) {
+        skip_escape();
+    } else if (static_cast<unsigned char>(*at_) < ' ') {
+        fail(fmt::format("a string holds the control character {}: close the string, or write the "
+                         "character as an escape",
+                         quote({at_, 1})));
+    } else if (const std::size_t size = character_size(rest()); size != 0) {
+        at_ += size;
+    } else {
+        fail(fmt::format("the byte {} is not UTF-8: if the input is Latin-1 or Windows-1252, save "
+                         "it as UTF-8",
+                         printable({at_, 1})));
+    }
+}
+
+void JsonScanner::skip_escape() {
+    if (at_ == end_) {
+        fail(cut_short);
+    }
+    if (!take('u')) {
+        if (std::string_view{R"("\/bfnrt)"}.find(*at_) == std::string_view::npos) {
+            fail(R"(a string holds an unknown escape: write a backslash as \\)");
+        }
+        ++at_;
+        return;
+    }
+    const auto is_high = [](unsigned unit) { return unit >> 10 == 0xD800 >> 10; };
+    const auto is_low = [](unsigned unit) { return unit >> 10 == 0xDC00 >> 10; };
+    const unsigned unit = code_unit();
+    if (is_low(unit) || (is_high(unit) && !(take('\\') && take('u') && is_low(code_unit())))) {
+        fail("a string holds half of a surrogate pair: write the whole character");
+    }
+}
+
+unsigned JsonScanner::code_unit() {
+    unsigned unit = 0;
+    const std::string_view digits = rest().substr(0, 4);
+    if (std::from_chars(digits.data(), digits.data() + digits.size(), unit, 16).ptr - at_ != 4) {
+        fail(R"(a string holds a \u that lacks its four hex digits)");
+    }
+    at_ += 4;
+    return unit;
+}
+
+void JsonScanner::skip_number() {
+    if (!take('-') && (at_ == end_ || !is_digit(*at_))) {
+        fail_expecting("a value");
+    }
+    if (!take('0')) {
+        skip_digits();
+    }
+    if (take('.')) {
+        skip_digits();
+    }
+    if (take('e') || take('E')) {
+        if (!take('+')) {
+            take('-');
+        }
+        skip_digits();
+    }
+}
+
+void JsonScanner::skip_digits() {
+    if (at_ == end_ || !is_digit(*at_)) {
+        fail_expecting("a digit");
+    }
+    at_ = std::find_if_not(at_, end_, is_digit);
+}
+
+void JsonScanner::skip_word(std::string_view word) {
+    if (!rest().starts_with(word)) {
+        fail_expecting("a value");
+    }
+    at_ += word.size();
+}
+
+void JsonScanner::fail(std::string_view cause) const {
+    const std::string_view before = line_tail({begin_, at_});
+    throw Refusal{before.empty() ? std::string{cause}
+                                 : fmt::format("{} (after `{}`)", cause, printable(before)),
+                  at_};
+}
+
+void JsonScanner::fail_expecting(std::string_view expected) const {
+    fail(at_ == end_ ? fmt::format("{}: expected {}", cut_short, expected)
+                     : unexpected_byte(*at_, expected));
+}
+
+} // namespace feedlog

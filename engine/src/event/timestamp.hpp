@@ -1,0 +1,20 @@
+#pragma once
+
+#include <feedlog/units.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace feedlog {
+
+/// `parse_time`, with no value in place of an error.
+std::optional<Time> try_parse_time(std::string_view text);
+
+/// Why `text` was refused as a time, with an example of one.
+std::string not_a_time(std::string_view text);
+
+/// A valid time with `T` and `Z` in place of a space, `t` or `z`. No value if it has none of them.
+std::optional<std::string> corrected_time(std::string_view text);
+
+} // namespace feedlog

@@ -1,0 +1,263 @@
+#include "event/validator.hpp"
+
+#include "event/feed_id.hpp"
+#include "event/timestamp.hpp"
+#include "event/unicode.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace feedlog {
+namespace {
+
+/// How much of what a feed added is free, so that an event it stored fits another feed's limit.
+constexpr std::size_t max_envelope_bytes = 4096;
+
+constexpr std::size_t usual_attributes = 16;
+constexpr std::string_view given_twice = "is given twice (letter case does not count): keep one";
+
+bool is_envelope(Role role) {
+    return role == Role::id || role == Role::specversion || role == Role::source ||
+           role == Role::time || role == Role::originid;
+}
+
+/// The size of `,"name":value`.
+std::size_t stored_size(const Attribute& attribute) {
+    return attribute.name.size() + 4 + attribute.value.compact_size;
+}
+
+char* write_member(const Attribute& attribute, char* out) {
+    *out++ = ',';
+    *out++ = '"';
+    out = std::ranges::copy(attribute.name, out).out;
+    *out++ = '"';
+    *out++ = ':';
+    return attribute.value.write_compact(out);
+}
+
+JsonValue read_value(JsonScanner& scanner, const JsonValue& name) {
+    try {
+        return scanner.value();
+    } catch (const Refusal& refusal) {
+        throw refusal.within("in " + quote(name.inside()));
+    }
+}
+
+} // namespace
+
+Refusal event_too_large(std::size_t max_event_bytes) {
+    return Refusal{fmt::format("the event is larger than the limit of {} bytes: send a reference "
+                               "to the data instead, or raise the limit",
+                               max_event_bytes),
+                   nullptr, ErrorCode::too_large};
+}
+
+Validator::Validator(Drafts& drafts) : drafts_{drafts} {
+    attributes_.reserve(usual_attributes);
+}
+
+void Validator::read(JsonScanner& scanner) {
+    if (scanner.peek() != '{') {
+        const JsonValue value = scanner.value();
+        throw Refusal{quote(value.text) + R"( is not a JSON object: an event looks like )"
+                                          R"({"type":"order.placed","data":{"total":5}})"};
+    }
+    for (bool more = scanner.enter('}'); more; more = scanner.next('}')) {
+        const JsonValue name = scanner.name();
+        take(text_of(name), name.text.size(), read_value(scanner, name), name.text.data());
+    }
+}
+
+void Validator::add(std::string_view name, JsonValue value) {
+    take(name, name.size() + 2, value, nullptr);
+}
+
+void Validator::add_text(std::string_view name, std::string_view text) {
+    if (plain_prefix(text) != text.size() && !is_utf8(text)) {
+        throw Refusal{fmt::format("{} is not UTF-8: convert {}", quote(name), quote(text))};
+    }
+    add(name, to_json(text));
+}
+
+std::string_view Validator::keep(std::string_view text) {
+    char* const copy = allocate(text.size());
+    return {copy, std::ranges::copy(text, copy).out};
+}
+
+void Validator::commit() {
+    check_extensions_differ();
+    check_combinations();
+    Attribute* const id = find(Role::id);
+    check_size(id && read_feed_id(id->text) ? std::min(envelope_bytes_, max_envelope_bytes) : 0);
+    const bool keep_ids = drafts_.options_.keep_ids;
+    const Id kept_id = keep_ids ? id_to_keep(id) : Id{};
+
+    if (id) {
+        id->stored = !keep_ids && !find(Role::originid);
+        id->name = "originid";
+    }
+    if (Attribute* const version = find(Role::specversion)) {
+        version->stored = false;
+    }
+    if (Attribute* const time = find(Role::time)) {
+        if (const auto corrected = corrected_time(time->text)) {
+            time->value = to_json(*corrected);
+        }
+    }
+    store(kept_id);
+}
+
+void Validator::take(std::string_view name, std::size_t name_bytes, JsonValue value,
+                     const char* place) {
+    Attribute& attribute = attributes_.emplace_back(name, role_of(name), value, "", place);
+    if (attribute.role == Role::extension) {
+        attribute.name = folded(name);
+        attribute.role = role_of(attribute.name);
+    }
+    if (attribute.role == Role::extension) {
+        ++extensions_;
+    } else if (std::exchange(by_role_[static_cast<std::size_t>(attribute.role)],
+                             attributes_.size()) != 0) {
+        attribute.refuse(given_twice);
+    }
+    if (value.is_string() && attribute.role != Role::data) {
+        attribute.text = text_of(value);
+    }
+    attribute.stored = !attribute.is_absent();
+    if (attribute.stored) {
+        attribute.check();
+    }
+
+    const bool is_binary = attribute.role == Role::data_base64 && attribute.stored;
+    const std::size_t bytes =
+        name_bytes + 2 + (is_binary ? decoded_size(attribute.text) + 2 : value.compact_size);
+    bytes_ += bytes;
+    envelope_bytes_ += is_envelope(attribute.role) ? bytes : 0;
+    // Stopping as soon as the event cannot fit bounds the memory that its members take.
+    check_size(std::min(envelope_bytes_, max_envelope_bytes));
+}
+
+char* Validator::allocate(std::size_t bytes) {
+    return static_cast<char*>(arena_.allocate(bytes, 1));
+}
+
+std::string_view Validator::text_of(const JsonValue& string) {
+    const bool is_literal = string.plain || string.text.find('\\') == std::string_view::npos;
+    return is_literal ? string.inside() : keep(string.to_text());
+}
+
+std::string_view Validator::folded(std::string_view name) {
+    char* const copy = allocate(name.size());
+    return {copy, std::ranges::transform(name, copy, lower_case).out};
+}
+
+JsonValue Validator::to_json(std::string_view text) {
+    if (plain_prefix(text) != text.size()) {
+        const std::string_view json = keep(json_string(text));
+        return {json, json.size()};
+    }
+    const std::size_t size = text.size() + 2;
+    char* const json = allocate(size);
+    json[0] = '"';
+    *std::ranges::copy(text, json + 1).out = '"';
+    return {{json, size}, size, true};
+}
+
+Attribute* Validator::find(Role role) {
+    const std::size_t number = by_role_[static_cast<std::size_t>(role)];
+    return number != 0 && attributes_[number - 1].stored ? &attributes_[number - 1] : nullptr;
+}
+
+void Validator::check_extensions_differ() {
+    if (extensions_ < 2) {
+        return;
+    }
+    std::pmr::vector<std::pair<std::string_view, const Attribute*>> sorted{&arena_};
+    sorted.reserve(extensions_);
+    for (const Attribute& attribute : attributes_) {
+        if (attribute.role == Role::extension) {
+            sorted.emplace_back(attribute.name, &attribute);
+        }
+    }
+    std::ranges::sort(sorted);
+    const auto twin = std::ranges::adjacent_find(
+        sorted, [](const auto& a, const auto& b) { return a.first == b.first; });
+    if (twin != sorted.end()) {
+        std::next(twin)->second->refuse(given_twice);
+    }
+}
+
+void Validator::check_combinations() {
+    if (!find(Role::type)) {
+        throw Refusal{R"("type" is missing: say what happened, as in "type":"order.placed")"};
+    }
+    const Attribute* const method = find(Role::method);
+    if (method && method->text == "DELETE" && !find(Role::subject)) {
+        method->refuse(R"(is DELETE, which needs a "subject": name what is deleted)");
+    }
+    const Attribute* const data = find(Role::data);
+    if (data && find(Role::data_base64)) {
+        data->refuse(R"(and "data_base64" are both given: keep one)");
+    }
+    const Attribute* const type = find(Role::datacontenttype);
+    if (data && !data->value.is_string() && type && !is_json_type(type->text)) {
+        data->refuse(fmt::format(R"(must be a string, since "datacontenttype" is {}: write it as )"
+                                 "one, or use a JSON content type such as application/json",
+                                 quote(type->text)));
+    }
+}
+
+void Validator::check_size(std::size_t uncharged_bytes) const {
+    if (bytes_ - uncharged_bytes > drafts_.options_.max_event_bytes) {
+        throw event_too_large(drafts_.options_.max_event_bytes);
+    }
+}
+
+Id Validator::id_to_keep(const Attribute* id) const {
+    if (!id) {
+        throw Refusal{R"("id" is missing: give every event one, or append without keeping ids)"};
+    }
+    const auto kept = read_feed_id(id->text);
+    if (!kept || *kept == Id{}) {
+        id->refuse(fmt::format("is {}, which cannot be kept: write <ms>-<seq> above 0-0, as in "
+                               "1766656800123-0, or append without keeping ids",
+                               quote(id->text)));
+    }
+    if (!drafts_.empty() && *kept <= drafts_.entries_.back().kept_id) {
+        id->refuse(fmt::format("is {}, after {}: kept ids must rise, so sort the events by id",
+                               id->text, to_string(drafts_.entries_.back().kept_id)));
+    }
+    return *kept;
+}
+
+void Validator::store(Id kept_id) {
+    std::string& members = drafts_.members_;
+    Drafts::Entry entry{.members = {.offset = members.size()}, .kept_id = kept_id};
+    for (const Attribute& attribute : attributes_) {
+        entry.members.size += attribute.stored ? stored_size(attribute) : 0;
+    }
+    members.resize(members.size() + entry.members.size);
+
+    char* out = members.data() + entry.members.offset;
+    for (const Attribute& attribute : attributes_) {
+        if (!attribute.stored) {
+            continue;
+        }
+        out = write_member(attribute, out);
+        const std::size_t size = attribute.value.compact_size;
+        const Drafts::Span value{static_cast<std::size_t>(out - members.data()) - size, size};
+        if (attribute.role == Role::source) {
+            entry.source = value;
+        } else if (attribute.role == Role::id || attribute.role == Role::originid) {
+            entry.origin_id = value;
+        } else if (attribute.role == Role::time) {
+            entry.has_time = true;
+        }
+    }
+    drafts_.entries_.push_back(entry);
+}
+
+} // namespace feedlog

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "event/attribute.hpp"
+#include "event/refusal.hpp"
+
+#include <feedlog/drafts.hpp>
+
+#include <array>
+#include <cstddef>
+#include <memory_resource>
+#include <string_view>
+#include <vector>
+
+namespace feedlog {
+
+/// Gathers the members of one event, checks them, and adds the event to `drafts` in its stored
+/// form. A fault throws a `Refusal`. What it is given must last until `commit`.
+class Validator {
+public:
+    explicit Validator(Drafts& drafts);
+
+    /// Takes the members of the event that `scanner` stands before.
+    void read(JsonScanner& scanner);
+
+    /// Takes a member whose value is JSON.
+    void add(std::string_view name, JsonValue value);
+
+    /// Takes a member whose value is plain text.
+    void add_text(std::string_view name, std::string_view text);
+
+    /// Copies text, to last as long as the validator.
+    std::string_view keep(std::string_view text);
+
+    /// Applies the rules about the whole event. Only this call changes the drafts.
+    void commit();
+
+private:
+    void take(std::string_view name, std::size_t name_bytes, JsonValue value, const char* place);
+    char* allocate(std::size_t bytes);
+    std::string_view text_of(const JsonValue& string);
+    std::string_view folded(std::string_view name);
+    JsonValue to_json(std::string_view text);
+    Attribute* find(Role role);
+    void check_extensions_differ();
+    void check_combinations();
+    void check_size(std::size_t uncharged_bytes) const;
+    Id id_to_keep(const Attribute* id) const;
+    void store(Id kept_id);
+
+    Drafts& drafts_;
+
+    // An ordinary event fits in here, and so costs no allocation.
+    std::array<std::byte, 4096> room_;
+    std::pmr::monotonic_buffer_resource arena_{room_.data(), room_.size()};
+    std::pmr::vector<Attribute> attributes_{&arena_};
+
+    /// For each role, its place in `attributes_` counted from 1, or 0 if it was not given.
+    std::array<std::size_t, static_cast<std::size_t>(Role::extension)> by_role_{};
+    std::size_t extensions_ = 0;
+    std::size_t bytes_ = 1;          ///< The opening brace, then each member and its `,` or `}`.
+    std::size_t envelope_bytes_ = 0; ///< The share of `bytes_` in members that a feed may add.
+};
+
+Refusal event_too_large(std::size_t max_event_bytes);
+
+} // namespace feedlog
