@@ -1,36 +1,21 @@
 #include "event/json_scanner.hpp"
 
+#include "event/plain_text.hpp"
 #include "event/refusal.hpp"
 #include "event/unicode.hpp"
 
 #include <feedlog/text.hpp>
 
-#include <boost/endian/conversion.hpp>
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cstdint>
 
 namespace feedlog {
 namespace {
 
 constexpr std::string_view cut_short = "the input ends in the middle of the JSON";
-
-bool is_plain(char c) {
-    return c >= ' ' && c <= '~' && c != '"' && c != '\\';
-}
-
-/// The lowest set bit lies in the first of the eight bytes that is not plain.
-std::uint64_t mark_not_plain(std::uint64_t bytes) {
-    constexpr std::uint64_t each = 0x0101010101010101;
-    const std::uint64_t control = bytes - each * ' ';
-    const std::uint64_t quotes = (bytes ^ (each * '"')) - each;
-    const std::uint64_t escapes = (bytes ^ (each * '\\')) - each;
-    return (control | quotes | escapes | bytes | (bytes + each)) & (each * 0x80);
-}
 
 /// The last few characters of the line that `text` ends in, for finding a place in a long line.
 std::string_view line_tail(std::string_view text) {
@@ -44,21 +29,6 @@ std::string_view line_tail(std::string_view text) {
 }
 
 } // namespace
-
-std::size_t plain_prefix(std::string_view text) {
-    const auto* bytes = reinterpret_cast<const unsigned char*>(text.data());
-    std::size_t size = 0;
-    for (; size + 8 <= text.size(); size += 8) {
-        if (const auto marks = mark_not_plain(boost::endian::load_little_u64(bytes + size));
-            marks != 0) {
-            return size + static_cast<std::size_t>(std::countr_zero(marks)) / 8;
-        }
-    }
-    while (size < text.size() && is_plain(text[size])) {
-        ++size;
-    }
-    return size;
-}
 
 std::string unexpected_byte(char found, std::string_view expected) {
     switch (found) {
@@ -86,7 +56,7 @@ std::string JsonValue::to_text() const {
 
 char* JsonValue::write_compact(char* out) const {
     if (compact_size == text.size()) {
-        return std::ranges::copy(text, out).out;
+        return out + text.copy(out, text.size());
     }
     bool in_string = false;
     bool escaped = false;
@@ -171,7 +141,7 @@ bool JsonScanner::take(char c) {
     return true;
 }
 
-bool JsonScanner::leave(char closer) {
+inline bool JsonScanner::leave(char closer) {
     if (peek() != closer) {
         return false;
     }
@@ -210,7 +180,7 @@ void JsonScanner::skip_value() {
     }
 }
 
-JsonValue JsonScanner::string() {
+inline JsonValue JsonScanner::string() {
     const char* const start = at_++;
     for (bool plain = true;; plain = false) {
         at_ += plain_prefix(rest());
@@ -288,7 +258,7 @@ void JsonScanner::skip_number() {
     }
 }
 
-void JsonScanner::skip_digits() {
+inline void JsonScanner::skip_digits() {
     if (at_ == end_ || !is_digit(*at_)) {
         fail_expecting("a digit");
     }

@@ -95,9 +95,6 @@ private:
     std::size_t spaces_ = 0;
 };
 
-/// The number of bytes that start `text` and that a JSON string holds as plain ASCII.
-std::size_t plain_prefix(std::string_view text);
-
 /// Explains a byte that stands, outside any string, where `expected` should.
 std::string unexpected_byte(char found, std::string_view expected);
 

@@ -24,7 +24,7 @@ constexpr std::size_t clock_at = separator_at + 1;
 constexpr std::size_t fraction_at = clock_at + clock_shape.size();
 
 /// In a shape, `0` stands for any digit.
-bool has_shape(std::string_view text, std::string_view shape) {
+inline bool has_shape(std::string_view text, std::string_view shape) {
     return std::ranges::equal(
         text, shape, [](char c, char wanted) { return wanted == '0' ? is_digit(c) : c == wanted; });
 }

@@ -1,6 +1,7 @@
 #include "event/validator.hpp"
 
 #include "event/feed_id.hpp"
+#include "event/plain_text.hpp"
 #include "event/timestamp.hpp"
 #include "event/unicode.hpp"
 
@@ -9,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace feedlog {
 namespace {
@@ -32,7 +34,7 @@ std::size_t stored_size(const Attribute& attribute) {
 char* write_member(const Attribute& attribute, char* out) {
     *out++ = ',';
     *out++ = '"';
-    out = std::ranges::copy(attribute.name, out).out;
+    out += attribute.name.copy(out, attribute.name.size());
     *out++ = '"';
     *out++ = ':';
     return attribute.value.write_compact(out);
@@ -84,7 +86,7 @@ void Validator::add_text(std::string_view name, std::string_view text) {
 
 std::string_view Validator::keep(std::string_view text) {
     char* const copy = allocate(text.size());
-    return {copy, std::ranges::copy(text, copy).out};
+    return {copy, text.copy(copy, text.size())};
 }
 
 void Validator::commit() {
@@ -144,7 +146,7 @@ char* Validator::allocate(std::size_t bytes) {
     return static_cast<char*>(arena_.allocate(bytes, 1));
 }
 
-std::string_view Validator::text_of(const JsonValue& string) {
+inline std::string_view Validator::text_of(const JsonValue& string) {
     const bool is_literal = string.plain || string.text.find('\\') == std::string_view::npos;
     return is_literal ? string.inside() : keep(string.to_text());
 }
@@ -162,7 +164,8 @@ JsonValue Validator::to_json(std::string_view text) {
     const std::size_t size = text.size() + 2;
     char* const json = allocate(size);
     json[0] = '"';
-    *std::ranges::copy(text, json + 1).out = '"';
+    text.copy(json + 1, text.size());
+    json[size - 1] = '"';
     return {{json, size}, size, true};
 }
 
@@ -210,7 +213,7 @@ void Validator::check_combinations() {
     }
 }
 
-void Validator::check_size(std::size_t uncharged_bytes) const {
+inline void Validator::check_size(std::size_t uncharged_bytes) const {
     if (bytes_ - uncharged_bytes > drafts_.options_.max_event_bytes) {
         throw event_too_large(drafts_.options_.max_event_bytes);
     }
