@@ -12,7 +12,7 @@ namespace feedlog {
 std::optional<Id> Id::try_parse(std::string_view text) noexcept {
     Id id;
     const char* const end = text.data() + text.size();
-    const auto ms = std::from_chars(text.data(), end, id.ms);
+    const auto ms = std::from_chars(text.data(), text.data() + text.size(), id.ms);
     if (ms.ec != std::errc{} || ms.ptr == end || *ms.ptr != '-') {
         return std::nullopt;
     }

@@ -98,7 +98,7 @@ void Validator::commit() {
     const Id kept_id = keep_ids ? id_to_keep(id) : Id{};
 
     if (id) {
-        id->stored = !keep_ids && !find(Role::originid);
+        id->stored = !keep_ids && find(Role::originid) == nullptr;
         id->name = "originid";
     }
     if (Attribute* const version = find(Role::specversion)) {

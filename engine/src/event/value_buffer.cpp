@@ -60,9 +60,11 @@ void ValueBuffer::take_between_strings(char c) {
     text_ += c;
     if (c == '{' || c == '[') {
         // After a line that lacks its closing brace, the lines that follow must not pile up here.
-        complete_ = !is_one_of(last_token_, ":,[") || ++depth_ > max_nesting;
+        complete_ = !is_one_of(last_token_, ":,[") || depth_ == max_nesting;
+        ++depth_;
     } else if (c == '}' || c == ']') {
-        complete_ = depth_ == 0 || --depth_ == 0;
+        depth_ -= depth_ > 0 ? 1 : 0;
+        complete_ = depth_ == 0;
     } else {
         in_string_ = c == '"';
         complete_ = c == '\0' || c == '/';
