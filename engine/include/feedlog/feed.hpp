@@ -108,6 +108,7 @@ public:
 
     /// Calls `woken` once, as soon as the tip is past `after` or the feed is dropped, in whichever
     /// process that happens. The feed need not exist yet. This is a wait that holds no thread.
+    /// It also ends if the feed cannot be read, so read again to learn what happened.
     /// `woken` may run on any thread, even before `watch` returns, and must only pass the news on:
     /// it must not throw, block, use the log or destroy a `Watch`.
     [[nodiscard]] Watch watch(Id after, std::function<void()> woken) const;

@@ -105,7 +105,7 @@ public:
     std::optional<Time> maintain() const;
 
 private:
-    explicit Log(std::shared_ptr<OpenLog> log) : log_{std::move(log)} {}
+    explicit Log(std::shared_ptr<OpenLog> log);
 
     std::shared_ptr<OpenLog> log_;
 };

@@ -25,6 +25,9 @@ struct Settings {
     /// bad value.
     static Settings from_json(std::string_view json);
 
+    /// Throws `invalid_argument` for a value that `Feed::configure` would refuse.
+    void check() const;
+
     bool operator==(const Settings&) const = default;
 };
 

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <feedlog/id.hpp>
+#include <feedlog/units.hpp>
+
+#include <algorithm>
+#include <cstdint>
+
+// Steps through the order of ids. They stop at its ends and never wrap.
+
+namespace feedlog {
+
+inline constexpr Id greatest_id{UINT64_MAX, UINT64_MAX};
+
+constexpr Id successor(Id id) {
+    if (id.seq < UINT64_MAX) {
+        return {id.ms, id.seq + 1};
+    }
+    return id == greatest_id ? id : Id{id.ms + 1, 0};
+}
+
+constexpr Id predecessor(Id id) {
+    if (id.seq > 0) {
+        return {id.ms, id.seq - 1};
+    }
+    return id == Id{} ? id : Id{id.ms - 1, UINT64_MAX};
+}
+
+/// A time as the `ms` of an id. Times before 1970 give 0.
+constexpr std::uint64_t to_ms(Time time) {
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(time.time_since_epoch().count(), 0));
+}
+
+constexpr Time to_time(std::uint64_t ms) {
+    return Time{Duration{static_cast<std::int64_t>(std::min<std::uint64_t>(ms, INT64_MAX))}};
+}
+
+/// The position between the events appended before `time` and those appended from then on.
+constexpr Id just_before(Time time) {
+    return predecessor({to_ms(time), 0});
+}
+
+} // namespace feedlog

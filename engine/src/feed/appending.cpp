@@ -1,0 +1,151 @@
+#include "feed/appending.hpp"
+
+#include "event/id_order.hpp"
+#include "feed/chain.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/compile.h>
+
+namespace feedlog {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration max_import_lead = 5min;
+
+/// A segment counts its bytes in 32 bits.
+constexpr std::size_t max_stored_event_bytes = std::size_t{1} << 30;
+
+/// Makes the stored JSON of events, in parts that last until the next call.
+class Stamper {
+public:
+    explicit Stamper(const AppendContext& context) : source_member_{context.source_member} {}
+
+    /// All that comes before the draft's own members.
+    std::string_view opening(Id id, const Draft& draft) {
+        opening_.clear();
+        fmt::format_to(fmt::appender{opening_}, FMT_COMPILE(R"({}{}-{}","specversion":"1.0")"),
+                       event_opening, id.ms, id.seq);
+        if (draft.source.empty()) {
+            opening_.append(source_member_);
+        }
+        if (!draft.has_time) {
+            opening_.append(time_member(id.ms));
+        }
+        return {opening_.data(), opening_.size()};
+    }
+
+    std::size_t most_bytes(const Draft& draft) const {
+        constexpr std::size_t id_version_and_time = 104;
+        return draft.members.size() + id_version_and_time +
+               (draft.source.empty() ? source_member_.size() : 0);
+    }
+
+private:
+    const std::string& time_member(std::uint64_t ms) {
+        if (time_member_.empty() || ms != time_ms_) {
+            time_ms_ = ms;
+            time_member_ = R"(,"time":")" + format_time(to_time(ms)) + '"';
+        }
+        return time_member_;
+    }
+
+    const std::string& source_member_;
+    fmt::memory_buffer opening_;
+    std::string time_member_;
+    std::uint64_t time_ms_ = 0;
+};
+
+void check_not_ahead(const Drafts& drafts, Time now) {
+    const std::uint64_t latest_ms = to_ms(now + max_import_lead);
+    for (std::size_t index = 0; index < drafts.size(); ++index) {
+        if (const Id id = drafts[index].kept_id; id.ms > latest_ms) {
+            throw Error{ErrorCode::invalid_event,
+                        fmt::format("the id {} is more than five minutes ahead of the clock, which "
+                                    "says {}: check both clocks, or append without keeping ids",
+                                    to_string(id), format_time(now)),
+                        index};
+        }
+    }
+}
+
+/// Accounts for the imported events at or below the tip, which come first, in `result`.
+void match_imported(const Transaction& transaction, const Marker& marker, const Drafts& drafts,
+                    Stamper& stamper, AppendResult& result) {
+    EventFinder finder{transaction, marker};
+    for (std::size_t index = 0; index < drafts.size(); ++index) {
+        const Draft draft = drafts[index];
+        const Id id = draft.kept_id;
+        if (id > marker.tip) {
+            return;
+        }
+        const auto held = finder.find(id);
+        if (!held && id <= marker.horizon) {
+            ++result.skipped;
+        } else if (held == fmt::format("{}{}}}", stamper.opening(id, draft), draft.members)) {
+            ++result.duplicates;
+        } else {
+            throw Error{ErrorCode::conflict,
+                        fmt::format("the id {} is not above the tip {} of the feed {}, which holds "
+                                    "{} with that id: import into a new feed, or do not keep ids",
+                                    to_string(id), to_string(marker.tip), quote(marker.name),
+                                    held ? "another event" : "no event"),
+                        index};
+        }
+        result.ids.push_back(id);
+    }
+}
+
+std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper& stamper) {
+    std::uint64_t total = 0;
+    for (std::size_t index = first; index < drafts.size(); ++index) {
+        const std::size_t bytes = stamper.most_bytes(drafts[index]);
+        if (bytes > max_stored_event_bytes) {
+            throw Error{ErrorCode::too_large, "a log cannot store an event of over 1 GiB", index};
+        }
+        total += bytes;
+    }
+    return total;
+}
+
+} // namespace
+
+AppendResult append_drafts(Changes& changes, const AppendContext& context, const Drafts& drafts,
+                           const AppendOptions& options) {
+    const bool importing = drafts.options().keep_ids;
+    const auto marker = importing ? changes.find_flushed(context.feed) : changes.find(context.feed);
+    AppendResult result{.tip = marker ? marker->tip : Id{}};
+    result.ids.reserve(drafts.size());
+    Stamper stamper{context};
+    if (importing) {
+        check_not_ahead(drafts, context.now);
+    }
+    if (importing && marker) {
+        match_imported(changes.transaction(), *marker, drafts, stamper, result);
+    }
+
+    const std::size_t first_new = result.ids.size();
+    const bool all_held = first_new > 0 && first_new == drafts.size();
+    if (options.if_tip && *options.if_tip != result.tip && !all_held) {
+        return {.accepted = false, .tip = result.tip};
+    }
+    if (first_new == drafts.size() && marker) {
+        return result;
+    }
+
+    changes.space().admit(bytes_from(drafts, first_new, stamper));
+    FeedEditor& editor = changes.edit_or_create(context.feed);
+    for (std::size_t index = first_new; index < drafts.size(); ++index) {
+        const Draft draft = drafts[index];
+        const Id id = importing ? draft.kept_id : changes.mint(context.now);
+        editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
+        result.ids.push_back(id);
+    }
+    result.tip = editor.marker().tip;
+    changes.observe(result.tip);
+    return result;
+}
+
+} // namespace feedlog

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "feed/changes.hpp"
+
+#include <feedlog/drafts.hpp>
+#include <feedlog/feed.hpp>
+
+#include <string>
+
+namespace feedlog {
+
+/// Where and when an append happens, and what it adds to its events.
+struct AppendContext {
+    std::string feed;
+    std::string source_member; ///< `,"source":"..."`, for events that have none.
+    Time now;
+};
+
+/// Appends as `Feed::append` describes.
+AppendResult append_drafts(Changes& changes, const AppendContext& context, const Drafts& drafts,
+                           const AppendOptions& options);
+
+} // namespace feedlog

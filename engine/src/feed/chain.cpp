@@ -1,0 +1,72 @@
+#include "feed/chain.hpp"
+
+#include "event/id_order.hpp"
+#include "storage/keys.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace feedlog {
+
+namespace {
+
+Error damaged_range(const Marker& marker, Id after, Id through) {
+    return {ErrorCode::damaged,
+            fmt::format("the feed {} is damaged: the events after {} and through {} cannot be read",
+                        quote(marker.name), to_string(after), to_string(through))};
+}
+
+} // namespace
+
+std::optional<Link> Link::after(const Transaction& transaction, const Marker& marker, Id position) {
+    position = std::max(position, marker.base);
+    if (position >= marker.tip) {
+        return std::nullopt;
+    }
+    const auto record = transaction.first_from(keys::segment(marker.number, successor(position)),
+                                               keys::segments(marker.number));
+    if (!record) {
+        throw damaged_range(marker, position, marker.tip);
+    }
+    const auto head = SegmentHead::decode(*record);
+    if (!head || head->through <= position) {
+        const Id through = keys::id_in_segment(record->key);
+        throw damaged_range(marker, position,
+                            through > position ? std::min(through, marker.tip) : marker.tip);
+    }
+    if (head->after > position) {
+        throw damaged_range(marker, position, head->after);
+    }
+    return Link{transaction, marker, *record, *head};
+}
+
+Link Link::covering(const Transaction& transaction, const Marker& marker, Id id) {
+    return after(transaction, marker, predecessor(id)).value();
+}
+
+Segment Link::segment() const {
+    const auto segment = Segment::decode(record_);
+    if (!segment) {
+        throw damaged_range(*marker_, head_.after, head_.through);
+    }
+    return *segment;
+}
+
+std::optional<std::string_view> EventFinder::find(Id id) {
+    if (id <= std::max(marker_.horizon, marker_.base) || id > marker_.tip) {
+        return std::nullopt;
+    }
+    if (!segment_ || id <= segment_->head().after || id > segment_->head().through) {
+        segment_ = Link::covering(transaction_, marker_, id).segment();
+    }
+    const std::size_t index = segment_->first_after(predecessor(id));
+    if (index == segment_->size() || segment_->id(index) != id) {
+        return std::nullopt;
+    }
+    return segment_->json(index);
+}
+
+} // namespace feedlog

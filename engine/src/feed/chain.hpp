@@ -1,0 +1,58 @@
+#pragma once
+
+#include "feed/marker.hpp"
+#include "storage/segment.hpp"
+
+#include <optional>
+#include <string_view>
+
+namespace feedlog {
+
+/// A place in the chain of one feed's segments. Whatever it cannot vouch for, a bad checksum or a
+/// hole in the chain, throws `damaged` with the feed and the range of ids.
+class Link {
+public:
+    /// The segment that covers the ids just above `position`, or nothing from the tip on.
+    static std::optional<Link> after(const Transaction& transaction, const Marker& marker,
+                                     Id position);
+
+    /// The segment that covers `id`, which lies in `(base, tip]`.
+    static Link covering(const Transaction& transaction, const Marker& marker, Id id);
+
+    std::optional<Link> next() const { return after(*transaction_, *marker_, head_.through); }
+
+    const SegmentHead& head() const { return head_; }
+    std::size_t stored_bytes() const { return record_.value.size(); }
+
+    /// Checks and opens the whole segment.
+    Segment segment() const;
+
+    /// Whether the segment holds no event that was trimmed.
+    bool is_whole() const { return head_.after >= marker_->horizon; }
+
+private:
+    Link(const Transaction& transaction, const Marker& marker, Record record, SegmentHead head)
+        : transaction_{&transaction}, marker_{&marker}, record_{record}, head_{head} {}
+
+    const Transaction* transaction_;
+    const Marker* marker_;
+    Record record_;
+    SegmentHead head_;
+};
+
+/// Looks up events by id. Ids that lie close together share one check of their segment.
+class EventFinder {
+public:
+    EventFinder(const Transaction& transaction, const Marker& marker)
+        : transaction_{transaction}, marker_{marker} {}
+
+    /// The JSON of the retained event with this id, in the map.
+    std::optional<std::string_view> find(Id id);
+
+private:
+    const Transaction& transaction_;
+    const Marker& marker_;
+    std::optional<Segment> segment_;
+};
+
+} // namespace feedlog

@@ -1,0 +1,96 @@
+#include "feed/changes.hpp"
+
+#include "event/id_order.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+namespace feedlog {
+
+Changes::Changes(Transaction& transaction, Space& space)
+    : transaction_{transaction}, space_{space}, stored_counters_{Counters::read(transaction)},
+      counters_{stored_counters_} {}
+
+std::optional<Marker> Changes::find(const std::string& name) const {
+    const auto editor = editors_.find(name);
+    return editor == editors_.end() ? Marker::find(transaction_, name) : editor->second.marker();
+}
+
+std::optional<Marker> Changes::find_flushed(const std::string& name) {
+    if (const auto editor = editors_.find(name); editor != editors_.end()) {
+        editor->second.flush();
+    }
+    return find(name);
+}
+
+FeedEditor& Changes::open(Marker marker) {
+    ++edits_;
+    const std::string name = marker.name;
+    return editors_.try_emplace(name, transaction_, std::move(marker)).first->second;
+}
+
+FeedEditor& Changes::edit(const std::string& name) {
+    auto marker = find(name);
+    if (!marker) {
+        throw no_such_feed(name);
+    }
+    return open(std::move(*marker));
+}
+
+FeedEditor& Changes::edit_or_create(const std::string& name) {
+    if (auto marker = find(name)) {
+        return open(std::move(*marker));
+    }
+    space_.admit(2 * (sizeof(Marker) + name.size()));
+    Marker marker;
+    marker.name = name;
+    if (const auto dropped = load<DroppedFeed>(transaction_, keys::dropped(name))) {
+        marker.earlier_tip = dropped->tip;
+        transaction_.erase(keys::dropped(name));
+    }
+    marker.number = ++counters_.serial;
+    return open(std::move(marker));
+}
+
+bool Changes::drop(const std::string& name) {
+    const auto marker = find(name);
+    if (!marker) {
+        return false;
+    }
+    editors_.erase(name);
+    transaction_.erase(keys::marker(name));
+    if (marker->agenda_ms) {
+        transaction_.erase(keys::agenda(*marker->agenda_ms, name));
+    }
+    if (const Id tip = std::max(marker->tip, marker->earlier_tip); tip != Id{}) {
+        save(transaction_, keys::dropped(name), DroppedFeed{tip});
+        // Readers who were told of the loss stand at this id, so no event may get it.
+        observe(successor(tip));
+    }
+    save(transaction_, keys::garbage(marker->number), NoFields{});
+    news_.tips[name] = {};
+    news_.upkeep_sooner = true;
+    return true;
+}
+
+Id Changes::mint(Time now) {
+    observe(std::max(Id{to_ms(now), 0}, successor(counters_.clock)));
+    return counters_.clock;
+}
+
+void Changes::observe(Id id) {
+    ++edits_;
+    counters_.clock = std::max(counters_.clock, id);
+}
+
+News Changes::finish() {
+    for (auto& [name, editor] : editors_) {
+        news_.upkeep_sooner |= editor.save();
+        news_.tips[name] = {editor.marker().number, editor.marker().tip};
+    }
+    if (counters_ != stored_counters_) {
+        save(transaction_, keys::counters, counters_);
+    }
+    return std::move(news_);
+}
+
+} // namespace feedlog

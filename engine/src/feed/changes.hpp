@@ -1,0 +1,67 @@
+#pragma once
+
+#include "feed/feed_editor.hpp"
+#include "storage/file_record.hpp"
+#include "storage/space.hpp"
+#include "storage/waiters.hpp"
+
+#include <map>
+#include <string>
+
+namespace feedlog {
+
+/// Whom to wake once a transaction is committed.
+struct News {
+    std::map<std::string, Tip> tips;
+    bool upkeep_sooner = false;
+};
+
+/// The feeds of a file, as the jobs of one write transaction see and change them.
+///
+/// A job that refuses should throw before it edits anything. The others then commit without it,
+/// whereas after an edit each has to be run again.
+class Changes {
+public:
+    Changes(Transaction& transaction, Space& space);
+
+    Transaction& transaction() { return transaction_; }
+    Space& space() { return space_; }
+
+    /// A feed as it stands in this transaction, if it exists.
+    std::optional<Marker> find(const std::string& name) const;
+
+    /// The same, with its segments ready to be read.
+    std::optional<Marker> find_flushed(const std::string& name);
+
+    /// Throws `not_found`.
+    FeedEditor& edit(const std::string& name);
+    FeedEditor& edit_or_create(const std::string& name);
+
+    /// Removes a feed, and leaves its segments to be freed. Returns false if there is none.
+    bool drop(const std::string& name);
+
+    /// The next id of the file's clock.
+    Id mint(Time now);
+
+    /// Moves the file's clock up to an imported id.
+    void observe(Id id);
+
+    /// Rises with every change.
+    std::uint64_t edits() const { return edits_ + transaction_.writes(); }
+
+    /// Stores what is held back.
+    News finish();
+
+private:
+    FeedEditor& open(Marker marker);
+
+    Transaction& transaction_;
+    Space& space_;
+    const Counters stored_counters_;
+    Counters counters_;
+    std::map<std::string, FeedEditor> editors_;
+    News news_;
+    std::uint64_t edits_ = 0;
+};
+
+} // namespace feedlog

@@ -1,0 +1,171 @@
+#include "feed/chain.hpp"
+#include "feed/open_log.hpp"
+#include "feed/reading.hpp"
+#include "feed/upkeep.hpp"
+
+#include <feedlog/feed.hpp>
+
+#include <condition_variable>
+
+namespace feedlog {
+
+namespace {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+Deadline deadline_after(Duration wait) {
+    // A wait of `Duration::max()` must not overflow the clock's nanoseconds.
+    constexpr Duration longest = std::chrono::years{100};
+    return std::chrono::steady_clock::now() + std::clamp(wait, Duration{}, longest);
+}
+
+/// Returns false if the deadline or the stop came first.
+bool wait_for_news(const Feed& feed, Id after, Deadline deadline, const std::stop_token& stop) {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    bool woken = false;
+    const Watch watch = feed.watch(after, [&] {
+        const std::scoped_lock lock{mutex};
+        woken = true;
+        changed.notify_one();
+    });
+    std::unique_lock lock{mutex};
+    return changed.wait_until(lock, stop, deadline, [&] { return woken; });
+}
+
+} // namespace
+
+Feed::Feed(std::shared_ptr<OpenLog> log, std::string name)
+    : log_{std::move(log)}, name_{std::move(name)} {}
+
+bool Feed::exists() const {
+    return Marker::find(log_->read(), name_).has_value();
+}
+
+void Feed::create() const {
+    append(Drafts{});
+}
+
+Id Feed::append(const NewEvent& event) const {
+    Drafts drafts;
+    drafts.add(event);
+    return append(drafts).ids.front();
+}
+
+AppendResult Feed::append(const Drafts& drafts, const AppendOptions& options) const {
+    const AppendContext context = log_->append_context(name_);
+    return log_->write(
+        [&](Changes& changes) { return append_drafts(changes, context, drafts, options); },
+        drafts.bytes());
+}
+
+void Feed::append_async(Drafts drafts, const AppendOptions& options, AppendCallback done) const {
+    struct Pending {
+        AppendContext context;
+        Drafts drafts;
+        AppendOptions options;
+        AppendCallback done;
+        AppendResult result{};
+    };
+    const auto pending = std::make_shared<Pending>(
+        Pending{log_->append_context(name_), std::move(drafts), options, std::move(done)});
+    const auto apply = [&job = *pending](Changes& changes) {
+        job.result = append_drafts(changes, job.context, job.drafts, job.options);
+    };
+    log_->commits().submit({.apply = apply, .bytes = pending->drafts.bytes()},
+                           [pending](const std::exception_ptr& failure) {
+                               pending->done(failure ? AppendResult{} : std::move(pending->result),
+                                             failure);
+                           });
+}
+
+Batch Feed::read(const ReadOptions& options) const {
+    const auto read_now = [&](const ReadOptions& current) {
+        const Time now = log_->now();
+        const Transaction transaction = log_->read();
+        return read_batch(transaction, Marker::read(transaction, name_), current, now);
+    };
+    const Deadline deadline = deadline_after(options.wait);
+    Batch::Contents batch = read_now(options);
+    while (batch.ends.empty() && std::chrono::steady_clock::now() < deadline &&
+           wait_for_news(*this, *batch.position.id(), deadline, options.stop)) {
+        ReadOptions again = options;
+        again.after = batch.position;
+        const auto earlier_gap = batch.gap;
+        batch = read_now(again);
+        batch.gap = std::max(batch.gap, earlier_gap);
+        batch.stable = batch.stable && !batch.gap && options.after.id();
+    }
+    return Batch{std::move(batch)};
+}
+
+std::optional<Event> Feed::get(Id id) const {
+    const Transaction transaction = log_->read();
+    const Marker marker = Marker::read(transaction, name_);
+    const auto json = EventFinder{transaction, marker}.find(id);
+    if (!json) {
+        return std::nullopt;
+    }
+    return Batch{{.json = '[' + std::string{*json} + ']', .ends = {json->size() + 1}}}[0];
+}
+
+Watch Feed::watch(Id after, std::function<void()> woken) const {
+    log_->store().environment().refuse_if_forked();
+    // The log comes first, so that it outlives its waiter.
+    using Registration = std::pair<std::shared_ptr<OpenLog>, std::shared_ptr<void>>;
+    return Watch{std::make_shared<Registration>(
+        log_, log_->store().waiters().add(name_, after, std::move(woken)))};
+}
+
+Id Feed::tip() const {
+    return Marker::read(log_->read(), name_).tip;
+}
+
+FeedInfo Feed::info() const {
+    const Time now = log_->now();
+    return Marker::read(log_->read(), name_).info(now);
+}
+
+void Feed::configure(const Settings& settings) const {
+    settings.check();
+    const Time now = log_->now();
+    bool settled = log_->write([&](Changes& changes) {
+        FeedEditor& editor = changes.edit_or_create(name_);
+        editor.marker().settings = settings;
+        return editor.apply_retention(now);
+    });
+    while (!settled) {
+        settled =
+            log_->write([&](Changes& changes) { return changes.edit(name_).apply_retention(now); });
+    }
+}
+
+std::uint64_t Feed::trim(const TrimOptions& options) const {
+    const TrimGoal goal = TrimGoal::of(options);
+    if (options.dry_run) {
+        const Transaction transaction = log_->read();
+        const Marker marker = Marker::read(transaction, name_);
+        return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;
+    }
+    const auto step = [&](Changes& changes) {
+        FeedEditor& editor = changes.edit(name_);
+        const std::uint64_t before = editor.marker().count;
+        const bool reached = editor.trim(goal);
+        return std::pair{before - editor.marker().count, reached};
+    };
+    for (std::uint64_t total = 0;;) {
+        const auto [removed, reached] = log_->write(step);
+        total += removed;
+        if (reached) {
+            return total;
+        }
+    }
+}
+
+bool Feed::drop() const {
+    const bool existed = log_->write([&](Changes& changes) { return changes.drop(name_); });
+    collect_garbage(*log_);
+    return existed;
+}
+
+} // namespace feedlog

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "feed/marker.hpp"
+#include "feed/retention.hpp"
+#include "storage/segment.hpp"
+
+#include <initializer_list>
+#include <optional>
+
+namespace feedlog {
+
+/// One feed within a write transaction. It holds back the marker and the last segment, so that each
+/// is written once however many appends share the commit.
+class FeedEditor {
+public:
+    FeedEditor(Transaction& transaction, Marker marker)
+        : transaction_{transaction}, marker_{std::move(marker)} {}
+
+    Marker& marker() { return marker_; }
+    const Marker& marker() const { return marker_; }
+
+    /// Adds an event above the tip. Its JSON is `parts`, joined.
+    void add(Id id, std::initializer_list<std::string_view> parts, Time now);
+
+    /// Stores the events held back. Call it before reading the feed's segments.
+    void flush();
+
+    /// Takes one bounded step towards the goal, and returns whether that is reached.
+    bool trim(const TrimGoal& goal);
+
+    /// A step of `trim` for the feed's settings, after which its agenda entry is exact.
+    bool apply_retention(Time now);
+
+    /// Stores everything. Returns whether upkeep is now due earlier than it was.
+    bool save();
+
+private:
+    SegmentBuilder open_tail(std::size_t next_event_bytes);
+    bool update_agenda();
+
+    Transaction& transaction_;
+    Marker marker_;
+    std::optional<SegmentBuilder> tail_;
+    std::size_t segments_written_ = 0;
+    std::optional<Time> appended_at_;
+    bool replan_ = false;
+};
+
+} // namespace feedlog

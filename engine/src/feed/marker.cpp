@@ -1,0 +1,51 @@
+#include "feed/marker.hpp"
+
+#include "event/id_order.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <feedlog/text.hpp>
+
+namespace feedlog {
+
+Marker Marker::decode(Record record) {
+    auto marker = feedlog::decode<Marker>(record);
+    marker.name = record.key.substr(keys::marker_table.size());
+    return marker;
+}
+
+std::optional<Marker> Marker::find(const Transaction& transaction, std::string_view name) {
+    const auto record = transaction.find(keys::marker(name));
+    return record ? std::optional{decode(*record)} : std::nullopt;
+}
+
+Marker Marker::read(const Transaction& transaction, std::string_view name) {
+    auto marker = find(transaction, name);
+    if (!marker) {
+        throw no_such_feed(name);
+    }
+    return std::move(*marker);
+}
+
+FeedInfo Marker::info(Time now) const {
+    FeedInfo info{.name = name, .count = count, .bytes = bytes, .tip = tip, .settings = settings};
+    if (count > 0) {
+        info.first_id = first;
+    }
+    if (horizon != Id{}) {
+        info.trimmed_through = horizon;
+    }
+    if (last_append_ms) {
+        info.last_append_at = to_time(*last_append_ms);
+    }
+    if (settings.stale_after) {
+        info.fresh = info.last_append_at && now - *info.last_append_at < *settings.stale_after;
+    }
+    return info;
+}
+
+Error no_such_feed(std::string_view name) {
+    return {ErrorCode::not_found, "the feed " + quote(name) + " does not exist"};
+}
+
+} // namespace feedlog

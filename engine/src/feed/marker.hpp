@@ -1,0 +1,60 @@
+#pragma once
+
+#include "storage/transaction.hpp"
+
+#include <feedlog/settings.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace feedlog {
+
+/// A feed's tip marker: all that is known of it without reading a segment.
+struct Marker {
+    std::string name; ///< From the key.
+
+    /// Stands for the feed in the keys of its segments. A feed created again gets a new one.
+    std::uint64_t number = 0;
+
+    Id tip;
+    Id first;   ///< The oldest retained event, if `count` is not 0.
+    Id horizon; ///< The newest id that was trimmed. Readers see nothing up to here.
+    Id base;    ///< The segments cover `(base, tip]`. The first may still hold trimmed events.
+
+    Id origin;      ///< The first id ever appended.
+    Id earlier_tip; ///< The tip of the feed that had this name before it was dropped.
+
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::optional<std::uint64_t> last_append_ms;
+    std::optional<std::uint64_t> agenda_ms; ///< The time in the feed's agenda key, if it has one.
+    Settings settings;
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.number, self.tip, self.first, self.horizon, self.base, self.origin,
+              self.earlier_tip, self.count, self.bytes, self.last_append_ms, self.agenda_ms);
+        auto& kept = self.settings;
+        visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after);
+    }
+
+    static Marker decode(Record record);
+    static std::optional<Marker> find(const Transaction& transaction, std::string_view name);
+
+    /// Throws `not_found`.
+    static Marker read(const Transaction& transaction, std::string_view name);
+
+    FeedInfo info(Time now) const;
+};
+
+/// What stays of a dropped feed, so that its readers can be told of their loss.
+struct DroppedFeed {
+    Id tip;
+
+    static void fields(auto& self, auto& visit) { visit(self.tip); }
+};
+
+Error no_such_feed(std::string_view name);
+
+} // namespace feedlog

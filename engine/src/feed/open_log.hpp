@@ -1,0 +1,56 @@
+#pragma once
+
+#include "feed/appending.hpp"
+#include "feed/store.hpp"
+
+#include <feedlog/log.hpp>
+
+#include <memory>
+#include <thread>
+#include <type_traits>
+
+namespace feedlog {
+
+/// What the `Log` and the `Feed`s from one `Log::open` share: the store, and that call's options.
+class OpenLog {
+public:
+    /// `keepsake` is released once the file is closed.
+    OpenLog(const std::filesystem::path& path, OpenOptions options, std::shared_ptr<void> keepsake);
+    OpenLog(const OpenLog&) = delete;
+    OpenLog& operator=(const OpenLog&) = delete;
+    ~OpenLog();
+
+    Store& store() const { return *store_; }
+    const OpenOptions& options() const { return options_; }
+    Time now() const { return options_.clock(); }
+
+    AppendContext append_context(const std::string& feed) const;
+
+    Transaction read() const { return store_->environment().read(); }
+
+    /// The queue for changes. Throws `read_only` if this handle may make none.
+    CommitQueue& commits() const;
+
+    /// Commits what `change` does to the `Changes` it is given, and returns what it returns.
+    /// It may run more than once, and on another thread.
+    template <class Change>
+    auto write(const Change& change, std::size_t bytes = 0) const {
+        using Result = std::invoke_result_t<Change, Changes&>;
+        if constexpr (std::is_void_v<Result>) {
+            commits().run({.apply = std::cref(change), .bytes = bytes});
+        } else {
+            std::optional<Result> result;
+            write([&](Changes& changes) { result = change(changes); }, bytes);
+            return std::move(*result);
+        }
+    }
+
+private:
+    const OpenOptions options_;
+    const std::shared_ptr<void> keepsake_;
+    const std::shared_ptr<Store> store_;
+    const std::string source_prefix_;
+    std::unique_ptr<std::jthread> upkeep_;
+};
+
+} // namespace feedlog

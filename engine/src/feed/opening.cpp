@@ -1,0 +1,153 @@
+#include "feed/opening.hpp"
+
+#include "storage/keys.hpp"
+#include "storage/new_file.hpp"
+#include "storage/record.hpp"
+
+#include <unistd.h>
+
+#include <map>
+
+namespace feedlog {
+
+namespace {
+
+struct OpenFile {
+    DataFile file;
+    std::optional<Store> store{};
+    std::size_t handles = 0;
+};
+
+/// A forked child inherits the registry, but not the threads and locks that go with its entries.
+using OpenFileKey = std::pair<pid_t, FileIdentity>;
+
+struct Registry {
+    std::mutex mutex;
+    std::map<OpenFileKey, std::unique_ptr<OpenFile>> files;
+};
+
+/// Never destroyed, since a static `Log` may close later.
+Registry& registry() {
+    static auto* const instance = new Registry;
+    return *instance;
+}
+
+/// LMDB names the lock file after the path it is given, so a link must not get one of its own.
+std::filesystem::path resolve(const std::filesystem::path& path) {
+    std::error_code failure;
+    auto resolved = std::filesystem::absolute(path, failure);
+    if (!failure) {
+        resolved = std::filesystem::weakly_canonical(resolved, failure);
+    }
+    if (failure) {
+        throw system_failure(failure.value(), "open", path);
+    }
+    return resolved;
+}
+
+void create_if_missing(const std::filesystem::path& path, Durability durability) {
+    if (identity_of(path)) {
+        return;
+    }
+    NewFile file{path};
+    file.write([&](Transaction& transaction) {
+        save(transaction, keys::file, FileRecord::fresh(durability));
+        save(transaction, keys::counters, Counters{});
+    });
+    // If another process was quicker, its file serves as well.
+    std::ignore = file.publish();
+}
+
+void apply_options(Store& store, const OpenOptions& options, bool only_handle) {
+    const auto& path = store.file().path();
+    Environment& environment = store.environment();
+    if (options.access != Access::read && !environment.writable()) {
+        throw file_failure(ErrorCode::read_only, path, "is already open here, for reading only");
+    }
+    const Durability durability = environment.file_record().durability;
+    if (options.durability.value_or(durability) != durability) {
+        if (!only_handle || store.file().has_other_openers()) {
+            throw file_failure(ErrorCode::busy, path,
+                               "is open elsewhere with durability " +
+                                   std::string{to_string(durability)} +
+                                   ", which can change only while nobody else has it open");
+        }
+        environment.set_durability(*options.durability);
+    }
+}
+
+/// Returns nothing if the file was swapped for another while we waited at its gate.
+std::unique_ptr<OpenFile> try_open(DataFile file, const OpenOptions& options) {
+    auto opened = std::make_unique<OpenFile>(std::move(file));
+    const DataFile::Gate gate{opened->file};
+    if (!opened->file.is_at_path()) {
+        return nullptr;
+    }
+    opened->file.check_header();
+    try {
+        opened->store.emplace(opened->file, options.access != Access::read);
+        apply_options(*opened->store, options, true);
+    } catch (...) {
+        opened->store.reset();
+        throw;
+    }
+    return opened;
+}
+
+void release(const OpenFileKey& key) {
+    if (key.first != ::getpid()) {
+        return;
+    }
+    const std::scoped_lock lock{registry().mutex};
+    const auto entry = registry().files.find(key);
+    OpenFile& opened = *entry->second;
+    if (--opened.handles > 0) {
+        return;
+    }
+    try {
+        const DataFile::Gate gate{opened.file};
+        opened.store.reset();
+    } catch (const Error&) {
+        // A process that has stalled in the gate must not keep this one from closing.
+        opened.store.reset();
+    }
+    registry().files.erase(entry);
+}
+
+std::pair<OpenFileKey, Store*> acquire(const std::filesystem::path& path,
+                                       const OpenOptions& options) {
+    const std::scoped_lock lock{registry().mutex};
+    auto& files = registry().files;
+    for (;;) {
+        DataFile file{path, options.access != Access::read};
+        const OpenFileKey key{::getpid(), file.descriptor().identity()};
+        if (const auto entry = files.find(key); entry != files.end()) {
+            apply_options(*entry->second->store, options, false);
+        } else if (auto opened = try_open(std::move(file), options)) {
+            files[key] = std::move(opened);
+        } else {
+            continue;
+        }
+        ++files[key]->handles;
+        return {key, &*files[key]->store};
+    }
+}
+
+} // namespace
+
+std::shared_ptr<Store> open_store(const std::filesystem::path& path, const OpenOptions& options) {
+    const auto resolved = resolve(path);
+    if (options.access == Access::create) {
+        create_if_missing(resolved, options.durability.value_or(Durability::disk));
+    }
+    const auto [key, store] = acquire(resolved, options);
+    std::shared_ptr<Store> handle{store, [key = key](Store*) { release(key); }};
+    if (options.access != Access::read &&
+        store->environment().file_record().durability == Durability::disk) {
+        // Whoever created or copied the file may not have synced its name.
+        sync_directory_of(resolved);
+    }
+    return handle;
+}
+
+} // namespace feedlog

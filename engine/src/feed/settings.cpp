@@ -1,0 +1,130 @@
+#include <feedlog/error.hpp>
+#include <feedlog/settings.hpp>
+#include <feedlog/text.hpp>
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+#include <fmt/core.h>
+
+namespace feedlog {
+
+namespace {
+
+namespace json = boost::json;
+
+/// Calls `visit` with the JSON name and the member of each setting.
+void each_setting(auto& settings, const auto& visit) {
+    visit("maxEvents", settings.max_events);
+    visit("maxBytes", settings.max_bytes);
+    visit("maxAge", settings.max_age);
+    visit("staleAfter", settings.stale_after);
+}
+
+Error bad_setting(std::string_view name, std::string_view problem) {
+    return {ErrorCode::invalid_argument, fmt::format("the setting {} {}", name, problem)};
+}
+
+void read_setting(std::string_view name, const json::value& value,
+                  std::optional<std::int64_t>& setting) {
+    json::error_code failure;
+    setting = value.to_number<std::int64_t>(failure);
+    if (failure) {
+        throw bad_setting(name, "must be a whole number below 2^63, such as 1000");
+    }
+}
+
+void read_setting(std::string_view name, const json::value& value,
+                  std::optional<Duration>& setting) {
+    if (!value.is_string()) {
+        throw bad_setting(name, R"(must be a duration in a string, such as "30s" or "7d")");
+    }
+    try {
+        setting = parse_duration(value.get_string());
+    } catch (const Error& error) {
+        throw bad_setting(name, std::string{"is wrong: "} + error.what());
+    }
+}
+
+json::value to_value(std::integral auto value) {
+    return value;
+}
+
+json::value to_value(Duration duration) {
+    return json::string{format_duration(duration)};
+}
+
+json::value to_value(Time time) {
+    return json::string{format_time(time)};
+}
+
+json::value to_value(Id id) {
+    return json::string{to_string(id)};
+}
+
+template <class T>
+json::value to_value(const std::optional<T>& value) {
+    return value ? to_value(*value) : json::value{};
+}
+
+json::object to_object(const Settings& settings) {
+    json::object object;
+    each_setting(settings,
+                 [&](const char* name, const auto& setting) { object[name] = to_value(setting); });
+    return object;
+}
+
+} // namespace
+
+Settings Settings::from_json(std::string_view json) {
+    json::error_code failure;
+    json::value document = json::parse(json, failure);
+    if (!document.is_object()) {
+        throw Error{ErrorCode::invalid_argument,
+                    R"(settings must be a JSON object, such as {"maxEvents":1000})" +
+                        (failure ? ": " + failure.message() : "")};
+    }
+    json::object& members = document.get_object();
+    Settings settings;
+    std::string names;
+    each_setting(settings, [&](const char* name, auto& setting) {
+        if (const auto* value = members.if_contains(name); value && !value->is_null()) {
+            read_setting(name, *value, setting);
+        }
+        members.erase(name);
+        names += (names.empty() ? "" : ", ") + std::string{name};
+    });
+    if (!members.empty()) {
+        throw bad_setting(quote(members.begin()->key()), "is unknown: there are " + names);
+    }
+    settings.check();
+    return settings;
+}
+
+void Settings::check() const {
+    each_setting(*this, []<class T>(const char* name, const std::optional<T>& setting) {
+        if (setting && *setting <= T{}) {
+            throw bad_setting(name, "must be above zero: leave it out to turn it off");
+        }
+    });
+}
+
+std::string to_json(const Settings& settings) {
+    return json::serialize(to_object(settings));
+}
+
+std::string to_json(const FeedInfo& info) {
+    return json::serialize(json::object{{"name", info.name},
+                                        {"count", info.count},
+                                        {"bytes", info.bytes},
+                                        {"firstId", to_value(info.first_id)},
+                                        {"tip", to_value(info.tip)},
+                                        {"trimmedThrough", to_value(info.trimmed_through)},
+                                        {"tombstonesExpiredThrough", nullptr},
+                                        {"lastAppendAt", to_value(info.last_append_at)},
+                                        {"fresh", to_value(info.fresh)},
+                                        {"scheduled", 0},
+                                        {"settings", to_object(info.settings)}});
+}
+
+} // namespace feedlog

@@ -1,0 +1,152 @@
+#include "feed/upkeep.hpp"
+
+#include "event/id_order.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+
+namespace feedlog {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// In a busy feed an event comes of age every moment. This keeps that from costing a commit each.
+constexpr Duration pause_after_work = 100ms;
+constexpr Duration pause_after_failure = 5s;
+
+/// Covers a clock that jumps, and a writer that died between its commit and its signal.
+constexpr Duration longest_sleep = 5s;
+
+/// Returns whether there may be more to free.
+bool collect_step(Transaction& transaction) {
+    const auto garbage = transaction.first_in(keys::garbage_table);
+    if (!garbage) {
+        return false;
+    }
+    // The checksum covers the key, and a wrong number would free a living feed.
+    decode<NoFields>(*garbage);
+    const std::uint64_t feed_number = keys::number_in(garbage->key, 0);
+    for (std::size_t freed = 0; freed < segments_per_step; ++freed) {
+        const auto segment = transaction.first_in(keys::segments(feed_number));
+        if (!segment) {
+            transaction.erase(keys::garbage(feed_number));
+            break;
+        }
+        transaction.erase(segment->key);
+    }
+    return transaction.first_in(keys::garbage_table).has_value();
+}
+
+/// The key of the first agenda entry from `key` on.
+std::optional<std::string> agenda_from(const OpenLog& log, std::string_view key) {
+    const Transaction transaction = log.read();
+    const auto entry = transaction.first_from(key, keys::agenda_table);
+    if (!entry) {
+        return std::nullopt;
+    }
+    decode<NoFields>(*entry);
+    return std::string{entry->key};
+}
+
+Time due_time(std::string_view agenda_key) {
+    return to_time(keys::number_in(agenda_key, 0));
+}
+
+bool has_garbage(const OpenLog& log) {
+    return log.read().first_in(keys::garbage_table).has_value();
+}
+
+std::optional<Time> next_due(const OpenLog& log) {
+    if (has_garbage(log)) {
+        return Time{};
+    }
+    const auto entry = agenda_from(log, keys::agenda_table);
+    return entry ? std::optional{due_time(*entry)} : std::nullopt;
+}
+
+void tend_feed(const OpenLog& log, const std::string& feed, Time now, const std::stop_token& stop) {
+    const auto step = [&](Changes& changes) {
+        return !changes.find(feed) || changes.edit(feed).apply_retention(now);
+    };
+    while (!log.write(step) && !stop.stop_requested()) {
+    }
+}
+
+/// Maintains the log unless another thread or process is doing so.
+void take_turn(const OpenLog& log, const std::stop_token& stop) {
+    const std::unique_lock turn{log.store().upkeep_mutex(), std::try_to_lock};
+    const DataFile& file = log.store().file();
+    if (turn && file.try_lock_upkeep()) {
+        const std::shared_ptr<const DataFile> unlock{&file, std::mem_fn(&DataFile::unlock_upkeep)};
+        maintain(log, stop);
+    }
+}
+
+void pause(Duration duration, const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock{mutex};
+    std::condition_variable_any{}.wait_for(lock, stop, duration, [] { return false; });
+}
+
+void report(const OpenLog& log, const Error& error, const std::stop_token& stop) {
+    if (log.options().on_upkeep_error) {
+        log.options().on_upkeep_error(error);
+    }
+    pause(pause_after_failure, stop);
+}
+
+} // namespace
+
+void collect_garbage(const OpenLog& log, const std::stop_token& stop) {
+    const auto step = [](Changes& changes) { return collect_step(changes.transaction()); };
+    while (log.write(step) && !stop.stop_requested()) {
+    }
+}
+
+std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
+    std::exception_ptr first_failure;
+    const auto attempt = [&](const auto& work) {
+        try {
+            work();
+        } catch (const Error&) {
+            first_failure = first_failure ? first_failure : std::current_exception();
+        }
+    };
+    attempt([&] { collect_garbage(log, stop); });
+    const Time now = log.now();
+    for (auto entry = agenda_from(log, keys::agenda_table);
+         entry && due_time(*entry) <= now && !stop.stop_requested();
+         entry = agenda_from(log, keys::just_after(*entry))) {
+        attempt([&] { tend_feed(log, std::string{keys::feed_in_agenda(*entry)}, now, stop); });
+    }
+    if (first_failure) {
+        std::rethrow_exception(first_failure);
+    }
+    return next_due(log);
+}
+
+void keep_up(const OpenLog& log, const std::stop_token& stop) {
+    Signal& agenda = log.store().environment().signals().agenda;
+    const std::stop_callback wake{stop, [&] { agenda.raise(); }};
+    for (auto seen = agenda.count(); !stop.stop_requested(); seen = agenda.count()) {
+        try {
+            const auto due = next_due(log);
+            const Time now = log.now();
+            if (due && *due <= now) {
+                take_turn(log, stop);
+                pause(pause_after_work, stop);
+            } else {
+                agenda.wait(seen, due ? std::min(*due - now, longest_sleep) : longest_sleep);
+            }
+        } catch (const Error& error) {
+            report(log, error, stop);
+        } catch (const std::exception& error) {
+            report(log, {ErrorCode::io, error.what()}, stop);
+        }
+    }
+}
+
+} // namespace feedlog

@@ -1,0 +1,141 @@
+#include "storage/data_file.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <bit>
+#include <chrono>
+#include <thread>
+
+namespace feedlog {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+// Each trait has a region of lock offsets, and an opener read-locks the byte for its value.
+constexpr std::int64_t region_bytes = std::int64_t{1} << 60;
+constexpr std::int64_t upkeep_byte = 3 * region_bytes;
+
+constexpr auto longest_gate_wait = 5s;
+
+std::int64_t region_of(DataFile::Trait trait) {
+    return static_cast<std::int64_t>(trait) * region_bytes;
+}
+
+struct flock byte_range(short type, std::int64_t start, std::int64_t length) {
+    return {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
+}
+
+bool set_lock(const Descriptor& descriptor, short type, std::int64_t start, std::int64_t length) {
+    auto range = byte_range(type, start, length);
+    return ::fcntl(descriptor.get(), F_OFD_SETLK, &range) == 0;
+}
+
+} // namespace
+
+bool is_locked(const Descriptor& descriptor, std::int64_t start, std::int64_t length) {
+    auto range = byte_range(F_WRLCK, start, length);
+    if (::fcntl(descriptor.get(), F_OFD_GETLK, &range) != 0) {
+        throw system_failure(errno, "test the locks of", "the log's file");
+    }
+    return range.l_type != F_UNLCK;
+}
+
+DataFile::Gate::Gate(const DataFile& file) : descriptor_{file.descriptor_.get()} {
+    const auto deadline = std::chrono::steady_clock::now() + longest_gate_wait;
+    while (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK) {
+            throw system_failure(errno, "lock", file.path_);
+        }
+        if (std::chrono::steady_clock::now() >= deadline) {
+            throw file_failure(ErrorCode::busy, file.path_,
+                               "is locked by a process that is rewriting it or has stalled while "
+                               "opening it: try again when that is done");
+        }
+        std::this_thread::sleep_for(1ms);
+    }
+}
+
+DataFile::Gate::~Gate() {
+    if (descriptor_ >= 0) {
+        ::flock(descriptor_, LOCK_UN);
+    }
+}
+
+// O_NONBLOCK does nothing to a regular file, and keeps a named pipe from hanging the call.
+DataFile::DataFile(std::filesystem::path path, bool must_write)
+    : path_{std::move(path)}, descriptor_{::open(path_.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)},
+      writable_{descriptor_} {
+    if (!descriptor_ && !must_write) {
+        descriptor_ = Descriptor{::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    }
+    if (!descriptor_) {
+        throw system_failure(errno, "open", path_);
+    }
+    struct stat status{};
+    if (::fstat(descriptor_.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+        throw file_failure(ErrorCode::unsupported_format, path_, "is not a regular file");
+    }
+}
+
+bool DataFile::is_at_path() const {
+    return identity_of(path_) == descriptor_.identity();
+}
+
+void DataFile::check_header() const {
+    constexpr std::uint32_t lmdb_magic = 0xBEEFC0DE;
+    std::array<std::uint32_t, 11> words{};
+    const ssize_t size = ::pread(descriptor_.get(), words.data(), sizeof words, 0);
+    const std::uint32_t magic = words[4];
+    const std::uint64_t page_bytes = words[10];
+    if (size < 0) {
+        throw system_failure(errno, "read", path_);
+    }
+    if (size == 0) {
+        throw file_failure(ErrorCode::unsupported_format, path_,
+                           "is empty, which a feedlog file never is: restore it from a backup, or "
+                           "remove it to start a new log");
+    }
+    if (magic != lmdb_magic) {
+        throw file_failure(ErrorCode::unsupported_format, path_, "is not a feedlog file");
+    }
+    if (page_bytes < 4096 || !std::has_single_bit(page_bytes) ||
+        descriptor_.size() < 2 * page_bytes) {
+        throw file_failure(ErrorCode::damaged, path_, "is truncated, or its header is damaged");
+    }
+}
+
+bool DataFile::declare(Trait trait, std::uint64_t value) const {
+    const std::int64_t start = region_of(trait);
+    const std::int64_t own = start + 1 + static_cast<std::int64_t>(value % (region_bytes - 2));
+    if (is_locked(descriptor_, start, own - start) ||
+        is_locked(descriptor_, own + 1, start + region_bytes - own - 1)) {
+        return false;
+    }
+    if (!set_lock(descriptor_, F_RDLCK, own, 1)) {
+        throw system_failure(errno, "lock", path_);
+    }
+    return true;
+}
+
+void DataFile::withdraw() const noexcept {
+    set_lock(descriptor_, F_UNLCK, 0, 0);
+}
+
+bool DataFile::has_other_openers() const {
+    return is_locked(descriptor_, region_of(Trait::lock_file), region_bytes);
+}
+
+bool DataFile::try_lock_upkeep() const {
+    return set_lock(descriptor_, F_WRLCK, upkeep_byte, 1);
+}
+
+void DataFile::unlock_upkeep() const noexcept {
+    set_lock(descriptor_, F_UNLCK, upkeep_byte, 1);
+}
+
+} // namespace feedlog

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "storage/descriptor.hpp"
+
+#include <cstdint>
+#include <filesystem>
+
+namespace feedlog {
+
+/// Our own descriptor of a log's file, and the locks on it that make up for what LMDB's locks miss.
+/// They belong to the descriptor, so no other `close` in the process can drop them.
+class DataFile {
+public:
+    /// The one opener that may be opening, closing or swapping the file holds its gate.
+    class Gate {
+    public:
+        /// Throws `busy` if the gate stays shut for some seconds.
+        explicit Gate(const DataFile& file);
+        Gate(Gate&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)} {}
+        Gate& operator=(Gate&&) = delete;
+        ~Gate();
+
+    private:
+        int descriptor_;
+    };
+
+    /// What LMDB needs all openers of a file to have in common.
+    enum class Trait { lock_file = 1, pid_namespace = 2 };
+
+    /// Opens the file for writing if that is allowed. If it is not, and `must_write`, throws.
+    DataFile(std::filesystem::path path, bool must_write);
+    DataFile(DataFile&&) = default;
+    DataFile& operator=(DataFile&&) = delete;
+    ~DataFile() = default;
+
+    const std::filesystem::path& path() const { return path_; }
+    const Descriptor& descriptor() const { return descriptor_; }
+    bool writable() const { return writable_; }
+
+    /// False once the path has been deleted or leads to another file.
+    bool is_at_path() const;
+
+    /// Throws unless the file starts as an LMDB file does. LMDB would take over an empty one.
+    void check_header() const;
+
+    /// Tells other openers our value of a trait. Returns false if one of them has another.
+    [[nodiscard]] bool declare(Trait trait, std::uint64_t value) const;
+
+    /// Withdraws what `declare` said, even if a forked child still holds a copy of the descriptor.
+    void withdraw() const noexcept;
+
+    bool has_other_openers() const;
+
+    /// One process at a time does upkeep.
+    [[nodiscard]] bool try_lock_upkeep() const;
+    void unlock_upkeep() const noexcept;
+
+private:
+    std::filesystem::path path_;
+    Descriptor descriptor_;
+    bool writable_;
+};
+
+/// Whether anyone holds an `fcntl` lock on these bytes, other than through this descriptor.
+/// A length of 0 reaches to the end.
+bool is_locked(const Descriptor& descriptor, std::int64_t start, std::int64_t length);
+
+} // namespace feedlog

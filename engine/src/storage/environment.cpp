@@ -1,0 +1,196 @@
+#include "storage/environment.hpp"
+
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <fmt/core.h>
+#include <lmdb.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace feedlog {
+
+Environment::Environment(const DataFile& file, bool must_write)
+    : file_{file}, opener_{::getpid()}, lock_file_{file, must_write}, space_{file} {
+    open();
+    record_ = FileRecord::read(read(), file_.path());
+    lock_file_.keep();
+    mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, record_.durability == Durability::process ? 1 : 0);
+}
+
+void Environment::open() {
+    // LMDB opens both files by name, and would create them anew.
+    if (!file_.is_at_path() || !lock_file_.is_at_path()) {
+        throw file_failure(ErrorCode::io, file_.path(),
+                           "or its -lock file was moved or deleted while open");
+    }
+    unsigned flags = record_.durability == Durability::process ? MDB_NOSYNC : 0;
+    flags |= writable() ? 0U : MDB_RDONLY;
+    flags |= lock_file_.usable() ? 0U : MDB_NOLOCK;
+    map_bytes_ = fitting_map_bytes(0);
+    auto lmdb = open_lmdb(file_.path(), flags, map_bytes_);
+
+    const std::uint64_t used = used_bytes(lmdb);
+    if (const std::uint64_t size = file_.descriptor().size(); size < used) {
+        throw file_failure(ErrorCode::damaged, file_.path(),
+                           fmt::format("is truncated: it has {} of at least {} bytes", size, used));
+    }
+    lmdb_ = std::move(lmdb);
+    free_dead_readers();
+}
+
+void Environment::set_durability(Durability durability) {
+    // The change itself is synced in either direction, and with it all that came before.
+    mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, 0);
+    record_.durability = Durability::disk;
+    write([&](Transaction& transaction, Space&) {
+        auto record = FileRecord::read(transaction, file_.path());
+        record.durability = durability;
+        save(transaction, keys::file, record);
+    });
+    record_.durability = durability;
+    mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, durability == Durability::process ? 1 : 0);
+}
+
+Transaction Environment::read() {
+    return begin(MDB_RDONLY);
+}
+
+bool Environment::is_forked() const {
+    return ::getpid() != opener_;
+}
+
+void Environment::refuse_if_forked() const {
+    if (is_forked()) {
+        throw Error{ErrorCode::invalid_argument,
+                    "the log was opened before a fork: open it again in the child"};
+    }
+}
+
+Transaction Environment::begin(unsigned flags) {
+    refuse_if_forked();
+    for (;;) {
+        std::unique_lock turnstile{turnstile_};
+        std::shared_lock map_in_use{map_mutex_};
+        turnstile.unlock();
+
+        MDB_txn* handle = nullptr;
+        int status = lmdb_ ? mdb_txn_begin(lmdb_.get(), nullptr, flags, &handle) : MDB_PANIC;
+        if (status == MDB_READERS_FULL) {
+            free_dead_readers();
+            status = mdb_txn_begin(lmdb_.get(), nullptr, flags, &handle);
+        }
+        if (status != MDB_MAP_RESIZED && status != MDB_PANIC) {
+            check_lmdb(status, "begin a transaction");
+            return Transaction{handle, std::move(map_in_use)};
+        }
+        map_in_use.unlock();
+        if (status == MDB_PANIC) {
+            reopen();
+        } else {
+            remap(0);
+        }
+    }
+}
+
+void Environment::write(const std::function<void(Transaction&, Space&)>& body) {
+    for (;;) {
+        try {
+            if (try_write(body)) {
+                return;
+            }
+            remap(0);
+        } catch (const MapFull&) {
+            const std::uint64_t before = map_bytes_;
+            if (fitting_map_bytes(before) <= before) {
+                throw space_.cap_reached();
+            }
+            remap(before);
+        }
+    }
+}
+
+/// Returns false, with nothing written, if the map must first follow a new size cap.
+bool Environment::try_write(const std::function<void(Transaction&, Space&)>& body) {
+    Transaction transaction = begin(0);
+    const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
+    if (cap_.exchange(cap.value_or(0)) != cap.value_or(0)) {
+        return false;
+    }
+    space_.begin(transaction.live_bytes(), cap);
+    body(transaction, space_);
+    if (transaction.writes() > 0) {
+        commit(transaction);
+    }
+    return true;
+}
+
+void Environment::commit(Transaction& transaction) {
+    // LMDB may take new pages for all that was put, and for the tree's pages on the way to it.
+    const std::uint64_t used = used_bytes(lmdb_);
+    const std::uint64_t new_pages_bytes = transaction.bytes_put() + transaction.writes() * 8192;
+    if (space_.extend_to(used + new_pages_bytes + reserve_bytes(used))) {
+        // A killed reader pins pages, which is one reason for a file to grow.
+        free_dead_readers();
+    }
+    const int status = transaction.commit();
+    if (status == MDB_SUCCESS) {
+        return;
+    }
+    if (has_panicked()) {
+        throw Error{ErrorCode::outcome_unknown,
+                    fmt::format("the last write of a commit failed ({}), so the change may or may "
+                                "not have happened: read the feed to find out",
+                                mdb_strerror(status))};
+    }
+    // LMDB reports a short write as EIO.
+    check_lmdb(status == EIO && space_.is_exhausted() ? ENOSPC : status, "commit to the log");
+}
+
+bool Environment::has_panicked() const {
+    MDB_txn* handle = nullptr;
+    const int status = lmdb_ ? mdb_txn_begin(lmdb_.get(), nullptr, MDB_RDONLY, &handle) : MDB_PANIC;
+    mdb_txn_abort(handle);
+    return status == MDB_PANIC;
+}
+
+void Environment::reopen() {
+    const auto alone = exclude_transactions();
+    if (has_panicked()) {
+        const DataFile::Gate gate{file_};
+        lmdb_.reset();
+        open();
+    }
+}
+
+std::uint64_t Environment::fitting_map_bytes(std::uint64_t at_least) const {
+    const std::uint64_t file_bytes = file_.descriptor().size();
+    const std::uint64_t roomy = roomy_map_bytes(std::max(file_bytes, at_least));
+    const std::uint64_t cap = cap_;
+    return cap == 0 ? roomy : std::min(roomy, std::max(cap, file_bytes));
+}
+
+void Environment::remap(std::uint64_t at_least) {
+    const auto alone = exclude_transactions();
+    if (!lmdb_) {
+        return;
+    }
+    map_bytes_ = fitting_map_bytes(at_least);
+    if (const int status = mdb_env_set_mapsize(lmdb_.get(), map_bytes_); status != MDB_SUCCESS) {
+        // LMDB has let go of the old map. The next transaction opens the file again.
+        lmdb_.reset();
+        check_lmdb(status, "map the log into memory");
+    }
+}
+
+std::unique_lock<std::shared_mutex> Environment::exclude_transactions() {
+    const std::scoped_lock turnstile{turnstile_};
+    return std::unique_lock{map_mutex_};
+}
+
+void Environment::free_dead_readers() {
+    mdb_reader_check(lmdb_.get(), nullptr);
+}
+
+} // namespace feedlog

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "storage/data_file.hpp"
+#include "storage/file_record.hpp"
+#include "storage/lmdb_handle.hpp"
+#include "storage/lock_file.hpp"
+#include "storage/space.hpp"
+#include "storage/transaction.hpp"
+
+#include <sys/types.h>
+
+#include <functional>
+#include <mutex>
+#include <shared_mutex>
+
+namespace feedlog {
+
+/// A log file open in LMDB. It grows the memory map when the file needs it, and reopens the file
+/// after a failed commit. A process must have only one for each file; construct and destroy it
+/// while holding the file's gate.
+class Environment {
+public:
+    Environment(const DataFile& file, bool must_write);
+
+    bool writable() const { return file_.writable() && lock_file_.usable(); }
+    Signals& signals() const { return lock_file_.signals(); }
+
+    /// Whether this is a child of the process that opened the file. It has none of the locks.
+    bool is_forked() const;
+    void refuse_if_forked() const;
+
+    /// The file's record as it was at opening. Only its size cap changes while the file is open.
+    const FileRecord& file_record() const { return record_; }
+
+    /// Changes the file's mode. Call it only as the sole opener, before any other use.
+    void set_durability(Durability durability);
+
+    /// A snapshot. A thread holds one transaction at a time, and never across a wait.
+    Transaction read();
+
+    /// Commits what `body` writes. `body` runs again, on a new transaction, if the map had to grow.
+    /// One thread of the process at a time may call this.
+    void write(const std::function<void(Transaction&, Space&)>& body);
+
+private:
+    void open();
+    Transaction begin(unsigned flags);
+    bool try_write(const std::function<void(Transaction&, Space&)>& body);
+    void commit(Transaction& transaction);
+    bool has_panicked() const;
+    void reopen();
+    std::uint64_t fitting_map_bytes(std::uint64_t at_least) const;
+    void remap(std::uint64_t at_least);
+    std::unique_lock<std::shared_mutex> exclude_transactions();
+    void free_dead_readers();
+
+    const DataFile& file_;
+    const pid_t opener_;
+    LockFile lock_file_;
+    Space space_;
+    FileRecord record_;
+
+    /// Transactions share `map_mutex_`. They pass `turnstile_` first, so that they cannot starve a
+    /// thread that needs the members below for itself.
+    std::mutex turnstile_;
+    std::shared_mutex map_mutex_;
+    LmdbHandle lmdb_{nullptr, nullptr};
+    std::atomic<std::uint64_t> map_bytes_ = 0;
+
+    /// The size cap that the map enforces, or 0.
+    std::atomic<std::uint64_t> cap_ = 0;
+};
+
+} // namespace feedlog

@@ -1,0 +1,54 @@
+#include "storage/file_record.hpp"
+
+#include "storage/descriptor.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace feedlog {
+
+FileRecord FileRecord::fresh(Durability durability) {
+    FileRecord record;
+    record.durability = durability;
+    std::ranges::copy(boost::uuids::random_generator{}(), record.uuid.begin());
+    return record;
+}
+
+FileRecord FileRecord::read(const Transaction& transaction, const std::filesystem::path& path) {
+    const auto record = transaction.find(keys::file);
+    if (!record) {
+        throw file_failure(ErrorCode::unsupported_format, path,
+                           "is not a feedlog file: it is another program's LMDB database");
+    }
+    // The version comes before the checksum, whose place a later format may change.
+    std::uint32_t version = 0;
+    FieldReader{record->value}(version);
+    if (version > format_version) {
+        throw file_failure(ErrorCode::unsupported_format, path,
+                           fmt::format("has format {}, and this release reads up to format {}: use "
+                                       "a newer feedlog",
+                                       version, format_version));
+    }
+    return decode<FileRecord>(*record);
+}
+
+std::string FileRecord::uuid_text() const {
+    boost::uuids::uuid value{};
+    std::ranges::copy(uuid, value.begin());
+    return boost::uuids::to_string(value);
+}
+
+Counters Counters::read(const Transaction& transaction) {
+    const auto counters = load<Counters>(transaction, keys::counters);
+    if (!counters) {
+        throw damaged_record(keys::counters);
+    }
+    return *counters;
+}
+
+} // namespace feedlog

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "storage/transaction.hpp"
+
+#include <feedlog/id.hpp>
+#include <feedlog/log.hpp>
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace feedlog {
+
+inline constexpr std::uint32_t format_version = 1;
+
+/// What every opener of the file obeys.
+struct FileRecord {
+    std::uint32_t version = format_version;
+    Durability durability = Durability::disk;
+    std::array<std::uint8_t, 16> uuid{};
+    std::optional<std::uint64_t> max_file_bytes;
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.version, self.durability, self.uuid, self.max_file_bytes);
+    }
+
+    /// A record with a new UUID.
+    static FileRecord fresh(Durability durability);
+
+    /// Throws `unsupported_format` for another program's database or a newer format.
+    static FileRecord read(const Transaction& transaction, const std::filesystem::path& path);
+
+    std::string uuid_text() const;
+};
+
+/// The numbers that the feeds of a file share, and that only rise.
+struct Counters {
+    Id clock;                 ///< No id at or below this is minted again.
+    std::uint64_t serial = 0; ///< The last number given to a feed.
+
+    static void fields(auto& self, auto& visit) { visit(self.clock, self.serial); }
+
+    static Counters read(const Transaction& transaction);
+
+    bool operator==(const Counters&) const = default;
+};
+
+} // namespace feedlog

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <feedlog/id.hpp>
+
+#include <endian.h>
+
+#include <cstring>
+#include <string>
+#include <string_view>
+
+/// The keys of the file's one tree. A key's first byte is its table, and numbers are big-endian so
+/// that keys sort as the numbers do. docs/format.md describes the values.
+namespace feedlog::keys {
+
+inline constexpr std::string_view file = "#feedlog";
+inline constexpr std::string_view counters = "#next";
+
+inline constexpr std::string_view agenda_table = "a";
+inline constexpr std::string_view garbage_table = "g";
+inline constexpr std::string_view marker_table = "m";
+inline constexpr std::string_view segment_table = "s";
+inline constexpr std::string_view dropped_table = "x";
+
+inline std::string with_number(std::string key, std::uint64_t number) {
+    const std::uint64_t big_endian = htobe64(number);
+    key.append(reinterpret_cast<const char*>(&big_endian), sizeof big_endian);
+    return key;
+}
+
+/// The `index`th number after the table's byte, or 0 if a damaged key is too short to have it.
+inline std::uint64_t number_in(std::string_view key, std::size_t index) {
+    std::uint64_t big_endian = 0;
+    const std::size_t offset = 1 + index * sizeof big_endian;
+    if (key.size() >= offset + sizeof big_endian) {
+        std::memcpy(&big_endian, key.data() + offset, sizeof big_endian);
+    }
+    return be64toh(big_endian);
+}
+
+inline std::string agenda(std::uint64_t due_ms, std::string_view feed) {
+    return with_number(std::string{agenda_table}, due_ms).append(feed);
+}
+
+inline std::string_view feed_in_agenda(std::string_view key) {
+    return key.substr(agenda(0, "").size());
+}
+
+inline std::string garbage(std::uint64_t feed_number) {
+    return with_number(std::string{garbage_table}, feed_number);
+}
+
+inline std::string marker(std::string_view feed) {
+    return std::string{marker_table}.append(feed);
+}
+
+inline std::string dropped(std::string_view feed) {
+    return std::string{dropped_table}.append(feed);
+}
+
+/// What the keys of one feed's segments start with.
+inline std::string segments(std::uint64_t feed_number) {
+    return with_number(std::string{segment_table}, feed_number);
+}
+
+inline std::string segment(std::uint64_t feed_number, Id through) {
+    return with_number(with_number(segments(feed_number), through.ms), through.seq);
+}
+
+inline Id id_in_segment(std::string_view key) {
+    return {number_in(key, 1), number_in(key, 2)};
+}
+
+/// The lowest key above `key`.
+inline std::string just_after(std::string_view key) {
+    return std::string{key} + '\0';
+}
+
+} // namespace feedlog::keys

@@ -1,0 +1,63 @@
+#include "storage/lmdb_handle.hpp"
+
+#include "storage/transaction.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fcntl.h>
+#include <lmdb.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+namespace feedlog {
+
+namespace {
+
+/// LMDB would call `abort` next. Unwinding instead rolls the transaction back.
+void throw_damage(MDB_env* /*env*/, const char* message) {
+    throw Error{ErrorCode::damaged, std::string{"a page of the log is damaged: "} + message};
+}
+
+bool can_map(std::uint64_t bytes) {
+    void* const address =
+        ::mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return address != MAP_FAILED && ::munmap(address, bytes) == 0;
+}
+
+} // namespace
+
+LmdbHandle open_lmdb(const std::filesystem::path& path, unsigned flags, std::uint64_t map_bytes) {
+    const std::string action = "open " + printable(path.native());
+    MDB_env* env = nullptr;
+    check_lmdb(mdb_env_create(&env), action);
+    LmdbHandle lmdb{env, mdb_env_close};
+    check_lmdb(mdb_env_set_assert(env, throw_damage), action);
+    check_lmdb(mdb_env_set_mapsize(env, map_bytes), action);
+    check_lmdb(mdb_env_open(env, path.c_str(), flags | MDB_NOSUBDIR | MDB_NOTLS, 0600), action);
+
+    int descriptor = -1;
+    check_lmdb(mdb_env_get_fd(env, &descriptor), action);
+    ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    return lmdb;
+}
+
+std::uint64_t used_bytes(const LmdbHandle& lmdb) {
+    MDB_envinfo info{};
+    MDB_stat stat{};
+    mdb_env_info(lmdb.get(), &info);
+    mdb_env_stat(lmdb.get(), &stat);
+    return (info.me_last_pgno + 1) * stat.ms_psize;
+}
+
+std::uint64_t roomy_map_bytes(std::uint64_t file_bytes) {
+    constexpr std::uint64_t mib = 1 << 20;
+    std::uint64_t spare = std::max(64 * mib, 3 * file_bytes);
+    // Twice the spare must fit, so that the rest of the program has address space left too.
+    while (spare > mib && !can_map(file_bytes + 2 * spare)) {
+        spare /= 2;
+    }
+    return (file_bytes + spare) / mib * mib + mib;
+}
+
+} // namespace feedlog

@@ -1,0 +1,38 @@
+#include "storage/record.hpp"
+
+#include "storage/keys.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <xxhash.h>
+
+namespace feedlog {
+
+std::uint64_t checksum(std::string_view key, std::string_view bytes) {
+    return XXH3_64bits_withSeed(bytes.data(), bytes.size(), XXH3_64bits(key.data(), key.size()));
+}
+
+void seal(std::string_view key, std::span<char> value) {
+    const std::size_t size = value.size() - checksum_bytes;
+    const std::uint64_t sum = checksum(key, {value.data(), size});
+    std::memcpy(value.data() + size, &sum, sizeof sum);
+}
+
+std::optional<std::string_view> unseal(Record record) {
+    if (record.value.size() < checksum_bytes) {
+        return std::nullopt;
+    }
+    const auto bytes = record.value.substr(0, record.value.size() - checksum_bytes);
+    std::uint64_t sum = 0;
+    std::memcpy(&sum, record.value.data() + bytes.size(), sizeof sum);
+    return sum == checksum(record.key, bytes) ? std::optional{bytes} : std::nullopt;
+}
+
+Error damaged_record(std::string_view key) {
+    const std::string subject = key.starts_with(keys::marker_table)
+                                    ? "the tip marker of feed " + quote(key.substr(1))
+                                    : "the record " + quote(key);
+    return {ErrorCode::damaged, subject + " is damaged"};
+}
+
+} // namespace feedlog

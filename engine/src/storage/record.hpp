@@ -1,0 +1,129 @@
+#pragma once
+
+#include "storage/transaction.hpp"
+
+#include <feedlog/id.hpp>
+#include <feedlog/units.hpp>
+
+#include <bit>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+// A stored type lists its members once, as `static void fields(auto& self, auto& visit)`, and
+// `save` and `load` lay them out in that order with a checksum behind them.
+
+namespace feedlog {
+
+static_assert(std::endian::native == std::endian::little,
+              "values are stored as they lie in memory");
+
+inline constexpr std::size_t checksum_bytes = sizeof(std::uint64_t);
+
+std::uint64_t checksum(std::string_view key, std::string_view bytes);
+
+/// Fills the last bytes of `value` with the checksum of the rest.
+void seal(std::string_view key, std::span<char> value);
+
+/// The value less its checksum, if that holds.
+std::optional<std::string_view> unseal(Record record);
+
+/// The error for a record other than a segment, named by its key.
+Error damaged_record(std::string_view key);
+
+template <class T>
+concept Plain = std::has_unique_object_representations_v<T>;
+
+class FieldWriter {
+public:
+    template <class... Fields>
+    void operator()(const Fields&... fields) {
+        (write(fields), ...);
+    }
+
+    const std::string& bytes() const { return bytes_; }
+
+private:
+    template <Plain T>
+    void write(const T& value) {
+        bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    }
+
+    /// For values that are never zero.
+    template <Plain T>
+    void write(const std::optional<T>& value) {
+        write(value.value_or(T{}));
+    }
+
+    std::string bytes_;
+};
+
+class FieldReader {
+public:
+    explicit FieldReader(std::string_view bytes) : rest_{bytes} {}
+
+    template <class... Fields>
+    void operator()(Fields&... fields) {
+        (read(fields), ...);
+    }
+
+    /// Whether the fields took all the bytes and no more.
+    bool fitted() const { return !overrun_ && rest_.empty(); }
+
+private:
+    template <Plain T>
+    void read(T& value) {
+        overrun_ = overrun_ || rest_.size() < sizeof value;
+        if (!overrun_) {
+            std::memcpy(static_cast<void*>(&value), rest_.data(), sizeof value);
+            rest_.remove_prefix(sizeof value);
+        }
+    }
+
+    template <Plain T>
+    void read(std::optional<T>& value) {
+        T stored{};
+        read(stored);
+        value = stored == T{} ? std::nullopt : std::optional{stored};
+    }
+
+    std::string_view rest_;
+    bool overrun_ = false;
+};
+
+/// The value of a record whose key says it all.
+struct NoFields {
+    static void fields(auto& /*self*/, auto& /*visit*/) {}
+};
+
+template <class T>
+void save(Transaction& transaction, std::string_view key, const T& value) {
+    FieldWriter writer;
+    T::fields(value, writer);
+    const auto stored = transaction.put(key, writer.bytes().size() + checksum_bytes);
+    writer.bytes().copy(stored.data(), stored.size());
+    seal(key, stored);
+}
+
+/// Throws `damaged`.
+template <class T>
+T decode(Record record) {
+    const auto bytes = unseal(record);
+    FieldReader reader{bytes.value_or("")};
+    T value{};
+    T::fields(value, reader);
+    if (!bytes || !reader.fitted()) {
+        throw damaged_record(record.key);
+    }
+    return value;
+}
+
+template <class T>
+std::optional<T> load(const Transaction& transaction, std::string_view key) {
+    const auto record = transaction.find(key);
+    return record ? std::optional{decode<T>(*record)} : std::nullopt;
+}
+
+} // namespace feedlog

@@ -1,0 +1,133 @@
+#include "storage/segment.hpp"
+
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <algorithm>
+
+namespace feedlog {
+
+namespace {
+
+constexpr std::size_t index_entry_bytes = sizeof(std::uint32_t);
+constexpr std::size_t head_bytes = 2 * sizeof(Id) + 2 * sizeof(std::uint32_t) + checksum_bytes;
+
+/// An event's comma and its entry in the index.
+constexpr std::size_t overhead_per_event = 1 + index_entry_bytes;
+
+} // namespace
+
+std::optional<SegmentHead> SegmentHead::decode(Record record) {
+    const auto bytes = unseal({record.key, record.value.substr(0, head_bytes)});
+    FieldReader reader{bytes.value_or("")};
+    SegmentHead head;
+    fields(head, reader);
+    head.through = keys::id_in_segment(record.key);
+    const std::size_t size =
+        head_bytes + head.bytes + head.count * overhead_per_event + checksum_bytes;
+    return reader.fitted() && size == record.value.size() ? std::optional{head} : std::nullopt;
+}
+
+std::optional<Segment> Segment::decode(Record record) {
+    const auto head = SegmentHead::decode(record);
+    if (!head || !unseal(record)) {
+        return std::nullopt;
+    }
+    Segment segment;
+    segment.head_ = *head;
+    segment.events_ = record.value.substr(head_bytes, std::size_t{head->bytes} + head->count);
+    segment.index_ =
+        record.value.substr(head_bytes + segment.events_.size(), head->count * index_entry_bytes);
+    return segment;
+}
+
+std::size_t Segment::offset(std::size_t index) const {
+    std::uint32_t end_of_previous = 0;
+    if (index > 0) {
+        std::memcpy(&end_of_previous, index_.data() + (index - 1) * index_entry_bytes,
+                    index_entry_bytes);
+    }
+    return end_of_previous;
+}
+
+std::string_view Segment::run(std::size_t first, std::size_t last) const {
+    return events_.substr(offset(first), offset(last) - offset(first));
+}
+
+std::string_view Segment::json(std::size_t index) const {
+    const auto with_comma = run(index, index + 1);
+    return with_comma.substr(0, with_comma.size() - 1);
+}
+
+Id Segment::id(std::size_t index) const {
+    const auto rest = json(index).substr(event_opening.size());
+    return Id::parse(rest.substr(0, rest.find('"')));
+}
+
+std::size_t Segment::first_after(Id position) const {
+    std::size_t low = 0;
+    std::size_t high = position <= head_.after ? 0 : size();
+    while (low < high) {
+        const std::size_t middle = low + (high - low) / 2;
+        if (id(middle) <= position) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+bool should_extend(std::size_t segment_bytes, std::size_t event_bytes) {
+    constexpr std::size_t page_bytes = 4096;
+    const std::size_t unused = (max_segment_bytes - segment_bytes) % page_bytes;
+    const bool well_filled = segment_bytes >= 3 * page_bytes && unused <= segment_bytes / 16;
+    return !well_filled && segment_bytes + event_bytes + overhead_per_event <= max_segment_bytes;
+}
+
+SegmentBuilder::SegmentBuilder(const Segment& segment)
+    : head_{segment.head()}, events_{segment.run(0, segment.size())} {
+    for (std::size_t index = 1; index <= segment.size(); ++index) {
+        ends_.push_back(static_cast<std::uint32_t>(segment.offset(index)));
+    }
+}
+
+std::size_t SegmentBuilder::stored_bytes() const {
+    return head_bytes + events_.size() + ends_.size() * index_entry_bytes + checksum_bytes;
+}
+
+bool SegmentBuilder::has_room_for(std::size_t event_bytes) const {
+    return empty() || stored_bytes() + event_bytes + overhead_per_event <= max_segment_bytes;
+}
+
+void SegmentBuilder::add(Id id, std::initializer_list<std::string_view> parts) {
+    for (const auto part : parts) {
+        events_ += part;
+    }
+    events_ += ',';
+    ends_.push_back(static_cast<std::uint32_t>(events_.size()));
+    head_.last = id;
+}
+
+void SegmentBuilder::store(Transaction& transaction, std::uint64_t feed_number, Id through) {
+    head_.count = static_cast<std::uint32_t>(ends_.size());
+    head_.bytes = static_cast<std::uint32_t>(events_.size() - ends_.size());
+    FieldWriter head;
+    SegmentHead::fields(head_, head);
+
+    const std::string key = keys::segment(feed_number, through);
+    const auto value = transaction.put(key, stored_bytes());
+    std::ranges::copy(head.bytes(), value.data());
+    seal(key, value.first(head_bytes));
+    char* const index = std::copy(events_.begin(), events_.end(), value.data() + head_bytes);
+    std::copy_n(reinterpret_cast<const char*>(ends_.data()), ends_.size() * index_entry_bytes,
+                index);
+    seal(key, value);
+
+    head_ = {};
+    head_.after = through;
+    events_.clear();
+    ends_.clear();
+}
+
+} // namespace feedlog

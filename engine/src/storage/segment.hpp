@@ -1,0 +1,101 @@
+#pragma once
+
+#include "storage/transaction.hpp"
+
+#include <feedlog/id.hpp>
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace feedlog {
+
+/// The most bytes in a segment of several events: 64 KiB less LMDB's page header.
+inline constexpr std::size_t max_segment_bytes = 65536 - 16;
+
+/// Every stored event starts with this, and its id follows.
+inline constexpr std::string_view event_opening = R"({"id":")";
+
+/// What is known of a segment without reading its events. It has a checksum of its own, so that
+/// counting and trimming touch one page a segment.
+///
+/// A segment holds all of a feed's events in the range `(after, through]`. The ranges of a feed
+/// leave no holes, which is how a reader notices a segment that has gone missing.
+struct SegmentHead {
+    Id after;
+    Id through; ///< From the key.
+    Id last;    ///< The newest event's id.
+    std::uint32_t count = 0;
+    std::uint32_t bytes = 0; ///< Of the events' JSON.
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.after, self.last, self.count, self.bytes);
+    }
+
+    /// Nothing if the head is damaged.
+    static std::optional<SegmentHead> decode(Record record);
+};
+
+/// A view of a stored segment whose checksum holds.
+class Segment {
+public:
+    /// Nothing if the segment is damaged.
+    static std::optional<Segment> decode(Record record);
+
+    const SegmentHead& head() const { return head_; }
+    std::size_t size() const { return head_.count; }
+
+    /// Where an event starts among the events, each of which has a comma behind it. `size()` gives
+    /// the end of the last comma.
+    std::size_t offset(std::size_t index) const;
+
+    /// The events `[first, last)`, each with its comma.
+    std::string_view run(std::size_t first, std::size_t last) const;
+
+    std::string_view json(std::size_t index) const;
+    Id id(std::size_t index) const;
+
+    /// The index of the first event above `position`, or `size()`.
+    std::size_t first_after(Id position) const;
+
+private:
+    SegmentHead head_;
+    std::string_view events_;
+    std::string_view index_;
+};
+
+/// Whether a feed's last segment should take the next event too, so that small commits do not leave
+/// small segments. Each commit then rewrites it, so it closes once it fills a few pages well.
+bool should_extend(std::size_t segment_bytes, std::size_t event_bytes);
+
+/// Collects the events of one segment.
+class SegmentBuilder {
+public:
+    explicit SegmentBuilder(Id after) { head_.after = after; }
+
+    /// Starts with the range and the events of `segment`.
+    explicit SegmentBuilder(const Segment& segment);
+
+    bool empty() const { return ends_.empty(); }
+
+    /// An empty segment has room for an event of any size.
+    bool has_room_for(std::size_t event_bytes) const;
+
+    /// Adds the event whose JSON is `parts`, joined.
+    void add(Id id, std::initializer_list<std::string_view> parts);
+
+    /// Stores the segment as reaching `through`, and starts the next one there.
+    void store(Transaction& transaction, std::uint64_t feed_number, Id through);
+
+private:
+    std::size_t stored_bytes() const;
+
+    SegmentHead head_;
+    std::string events_;
+    std::vector<std::uint32_t> ends_;
+};
+
+} // namespace feedlog

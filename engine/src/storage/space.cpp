@@ -1,0 +1,76 @@
+#include "storage/space.hpp"
+
+#include <feedlog/units.hpp>
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+
+namespace feedlog {
+
+namespace {
+
+constexpr std::uint64_t kib = 1024;
+constexpr std::uint64_t mib = 1024 * kib;
+
+} // namespace
+
+std::uint64_t reserve_bytes(std::uint64_t live_bytes) {
+    return std::clamp(live_bytes / 64, 128 * kib, 16 * mib);
+}
+
+void Space::begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap) {
+    cap_ = cap;
+    claimed_bytes_ = live_bytes + reserve_bytes(live_bytes);
+}
+
+void Space::admit(std::uint64_t bytes) {
+    // An eighth more covers indexes and pages that are not full.
+    const std::uint64_t needed = claimed_bytes_ + bytes + bytes / 8;
+    if (cap_ && needed > *cap_) {
+        throw cap_reached();
+    }
+    extend_to(needed);
+    if (file_bytes_ < needed) {
+        throw system_failure(growth_failure_, "grow", file_.path());
+    }
+    claimed_bytes_ = needed;
+}
+
+bool Space::extend_to(std::uint64_t bytes) {
+    const std::uint64_t limit = cap_.value_or(UINT64_MAX);
+    bytes = std::min(bytes, limit);
+    if (bytes > file_bytes_) {
+        file_bytes_ = file_.descriptor().size();
+    }
+    if (bytes <= file_bytes_) {
+        return false;
+    }
+    const std::uint64_t step = std::clamp(bytes / 32, 64 * kib, 16 * mib);
+    for (const std::uint64_t size :
+         {std::min((bytes + step) / (4 * kib) * 4 * kib, limit), bytes}) {
+        growth_failure_ =
+            ::posix_fallocate(file_.descriptor().get(), static_cast<off_t>(file_bytes_),
+                              static_cast<off_t>(size - file_bytes_));
+        if (growth_failure_ == 0) {
+            file_bytes_ = size;
+            break;
+        }
+    }
+    return true;
+}
+
+bool Space::is_exhausted() const {
+    struct statvfs disk{};
+    return means_no_space(growth_failure_) || (::fstatvfs(file_.descriptor().get(), &disk) == 0 &&
+                                               disk.f_bavail * disk.f_frsize < mib);
+}
+
+Error Space::cap_reached() const {
+    return {ErrorCode::no_space, "there is no room under the file's size cap of " +
+                                     format_size(cap_.value_or(0)) +
+                                     ": trim or drop a feed, or raise the cap"};
+}
+
+} // namespace feedlog

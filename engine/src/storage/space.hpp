@@ -1,0 +1,45 @@
+#pragma once
+
+#include "storage/data_file.hpp"
+
+#include <cstdint>
+#include <optional>
+
+namespace feedlog {
+
+inline constexpr std::uint64_t least_file_cap_bytes = 256 << 10;
+
+/// The part of a file that appends leave alone, so that trims and drops can commit when there is no
+/// other room. LMDB needs free pages even to delete.
+std::uint64_t reserve_bytes(std::uint64_t live_bytes);
+
+/// Grows a file ahead of LMDB's writes. That secures the reserve, and it keeps the file at least as
+/// long as its last page number says, so that a shorter file is known to be truncated.
+/// Only the thread that holds the write transaction uses it.
+class Space {
+public:
+    explicit Space(const DataFile& file) : file_{file} {}
+
+    /// Starts the accounts of a transaction.
+    void begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap);
+
+    /// Claims room for new data, or throws `no_space` if that would touch the reserve.
+    void admit(std::uint64_t bytes);
+
+    /// Makes the file this long if the cap and the disk allow. Returns whether it had to grow.
+    bool extend_to(std::uint64_t bytes);
+
+    /// Whether a write that failed with no cause given will have failed for want of room.
+    bool is_exhausted() const;
+
+    Error cap_reached() const;
+
+private:
+    const DataFile& file_;
+    std::optional<std::uint64_t> cap_;
+    std::uint64_t claimed_bytes_ = 0;
+    std::uint64_t file_bytes_ = 0; ///< As last seen. An open file never shrinks.
+    int growth_failure_ = 0;
+};
+
+} // namespace feedlog
