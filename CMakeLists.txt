@@ -14,6 +14,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
 add_subdirectory(engine)
+add_subdirectory(http)
 
 if(FEEDLOG_BUILD_TESTS)
   enable_testing()

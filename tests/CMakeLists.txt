@@ -22,3 +22,6 @@ endfunction()
 
 add_suite(engine Boost::json PkgConfig::lmdb rapidcheck)
 target_include_directories(engine_tests PRIVATE ../engine/src)
+
+add_suite(http feedlog::http)
+target_include_directories(http_tests PRIVATE ../http/src)

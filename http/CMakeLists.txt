@@ -1,0 +1,10 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS json url)
+find_package(OpenSSL 3 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(feedlog_http ${sources})
+add_library(feedlog::http ALIAS feedlog_http)
+target_include_directories(feedlog_http PUBLIC include PRIVATE src)
+target_link_libraries(feedlog_http
+  PUBLIC feedlog::engine
+  PRIVATE Boost::json Boost::url fmt::fmt OpenSSL::Crypto Threads::Threads)

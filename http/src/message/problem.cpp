@@ -1,0 +1,60 @@
+#include "message/problem.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+namespace feedlog::http {
+namespace {
+
+int status_of(ErrorCode code) {
+    switch (code) {
+    case ErrorCode::invalid_argument:
+    case ErrorCode::invalid_event:
+        return 400;
+    case ErrorCode::read_only:
+        return 403;
+    case ErrorCode::not_found:
+        return 404;
+    case ErrorCode::conflict:
+        return 409;
+    case ErrorCode::too_large:
+        return 413;
+    case ErrorCode::busy:
+        return 503;
+    case ErrorCode::no_space:
+        return 507;
+    default:
+        return 500;
+    }
+}
+
+} // namespace
+
+Response problem(int status, std::string_view code, std::string_view detail,
+                 std::string_view members) {
+    Response response{
+        .status = status, .content_type = "application/problem+json", .cause = printable(detail)};
+    response.content =
+        fmt::format(R"({{"status":{},"title":"{}","detail":{},"code":"{}"{}}})", status,
+                    reason_phrase(status), json_string(response.cause), code, members);
+    if (status == 503) {
+        response.headers.emplace_back("Retry-After", "1");
+    }
+    return response;
+}
+
+Response problem(const std::exception_ptr& failure) {
+    try {
+        std::rethrow_exception(failure);
+    } catch (const Refusal& refusal) {
+        return problem(refusal.status(), refusal.code(), refusal.what());
+    } catch (const Error& error) {
+        return problem(status_of(error.code()), to_string(error.code()), error.what(),
+                       error.index() ? fmt::format(R"(,"index":{})", *error.index()) : "");
+    } catch (const std::exception& error) {
+        return problem(500, "internal", error.what());
+    }
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "message/response.hpp"
+
+#include <feedlog/error.hpp>
+
+#include <exception>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace feedlog::http {
+
+/// A failure that only HTTP has, so that no `ErrorCode` fits. `code` is a literal.
+class Refusal : public std::runtime_error {
+public:
+    Refusal(int status, std::string_view code, const std::string& detail)
+        : std::runtime_error{detail}, status_{status}, code_{code} {}
+
+    int status() const noexcept { return status_; }
+    std::string_view code() const noexcept { return code_; }
+
+private:
+    int status_;
+    std::string_view code_;
+};
+
+inline Error bad_request(const std::string& detail) {
+    return Error{ErrorCode::invalid_argument, detail};
+}
+
+/// An RFC 9457 problem. `members` is JSON text to add to it, with a comma before each member.
+Response problem(int status, std::string_view code, std::string_view detail,
+                 std::string_view members = {});
+
+/// The problem that describes an exception.
+Response problem(const std::exception_ptr& failure);
+
+} // namespace feedlog::http

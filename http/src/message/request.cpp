@@ -1,0 +1,42 @@
+#include "message/request.hpp"
+
+#include "message/problem.hpp"
+
+#include <feedlog/text.hpp>
+
+namespace feedlog::http {
+
+std::optional<std::string_view> Request::header(std::string_view name) const {
+    std::optional<std::string_view> found;
+    for (const Header& header : headers) {
+        if (header.name == name) {
+            if (found) {
+                throw bad_request("the header " + quote(name) + " is given more than once");
+            }
+            found = header.value;
+        }
+    }
+    return found;
+}
+
+std::string_view Request::json_body() const {
+    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+    const std::string_view text = body;
+    return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+std::string lower_case(std::string_view text) {
+    std::string folded{text};
+    for (char& c : folded) {
+        if (c >= 'A' && c <= 'Z') {
+            c = static_cast<char>(c - 'A' + 'a');
+        }
+    }
+    return folded;
+}
+
+std::string media_type(std::string_view content_type) {
+    return lower_case(content_type.substr(0, content_type.find_first_of("; \t")));
+}
+
+} // namespace feedlog::http

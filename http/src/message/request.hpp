@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace feedlog::http {
+
+struct Request {
+    struct Header {
+        std::string name; ///< In lower case.
+        std::string value;
+    };
+
+    std::string method{};
+    std::string target{}; ///< The path and the query, as sent.
+    std::vector<Header> headers{};
+    std::string body{};
+    bool http_1_0 = false;
+    bool keep_alive = true;
+
+    /// The value of a header that a request may have only once. Throws if it is repeated.
+    std::optional<std::string_view> header(std::string_view name) const;
+
+    /// The body less its byte order mark, for reading as JSON.
+    std::string_view json_body() const;
+};
+
+/// Folds ASCII letters only, whatever the locale.
+std::string lower_case(std::string_view text);
+
+/// A `Content-Type` in lower case and without its parameters.
+std::string media_type(std::string_view content_type);
+
+} // namespace feedlog::http

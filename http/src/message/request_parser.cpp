@@ -1,0 +1,177 @@
+#include "message/request_parser.hpp"
+
+#include "message/problem.hpp"
+
+#include <feedlog/text.hpp>
+#include <feedlog/units.hpp>
+
+#include <boost/beast/http/basic_parser.hpp>
+
+#include <algorithm>
+#include <cstdint>
+
+namespace feedlog::http {
+namespace {
+
+namespace beast = boost::beast;
+using beast::error_code;
+using ParseError = beast::http::error;
+
+/// No chunked body has less left to read than its end, `0 CRLF CRLF`. Beast asserts that it is
+/// never offered less while it waits for that end.
+constexpr std::size_t least_chunked_bytes = 5;
+
+Refusal headers_too_large(const std::string& part) {
+    return {431, "headers_too_large", part + " must fit in " + format_size(max_head_bytes)};
+}
+
+} // namespace
+
+/// Beast finds the parts of the message, and this class keeps them.
+class RequestParser::Message final : public beast::http::basic_parser<true> {
+public:
+    explicit Message(std::size_t max_body_bytes) : max_body_bytes_{max_body_bytes} {
+        // Beast counts from the start of each piece, so `read_head` applies the real limit.
+        header_limit(2 * max_head_bytes);
+        body_limit(max_body_bytes);
+        request_.headers.reserve(8);
+    }
+
+    Request& request() noexcept { return request_; }
+
+    std::size_t read_head(std::string_view input) {
+        const std::size_t room = max_head_bytes - head_bytes_;
+        const std::size_t used = parse(input.substr(0, room));
+        head_bytes_ += used;
+        if (is_header_done()) {
+            check_head();
+        } else if (input.size() >= room) {
+            throw headers_too_large("the request's line and headers");
+        }
+        return used;
+    }
+
+    std::size_t read_body(std::string_view input) {
+        std::string_view rest = input;
+        while (!is_done() && rest.size() >= (chunked() ? least_chunked_bytes : 1)) {
+            const std::size_t used = parse(rest.substr(0, max_head_bytes));
+            if (used == 0) {
+                if (rest.size() >= max_head_bytes) {
+                    throw headers_too_large("a chunk's header and the trailers");
+                }
+                break;
+            }
+            rest.remove_prefix(used);
+        }
+        return input.size() - rest.size();
+    }
+
+private:
+    std::size_t parse(std::string_view input) {
+        error_code error;
+        const std::size_t used = put(boost::asio::const_buffer{input.data(), input.size()}, error);
+        if (error == ParseError::body_limit) {
+            throw Error{ErrorCode::too_large, "the request's body is over the limit of " +
+                                                  format_size(max_body_bytes_) +
+                                                  "; send fewer events at a time"};
+        }
+        if (error && error != ParseError::need_more) {
+            throw bad_request("the request is not valid HTTP/1.1: " + error.message());
+        }
+        return used;
+    }
+
+    void check_head() {
+        request_.keep_alive = keep_alive();
+        // Beast takes another coding for "no body", and would read the body as the next request.
+        const auto coding = request_.header("transfer-encoding");
+        if (coding && (request_.http_1_0 || lower_case(*coding) != "chunked")) {
+            throw bad_request("Transfer-Encoding " + quote(*coding) +
+                              " is not supported; use Content-Length, or chunked with HTTP/1.1");
+        }
+    }
+
+    void on_request_impl(beast::http::verb /*verb*/, beast::string_view method,
+                         beast::string_view target, int version, error_code& /*error*/) override {
+        request_.method = method;
+        request_.target = target;
+        request_.http_1_0 = version == 10;
+    }
+
+    // Trailers come this way too. They are dropped, so that none can pose as a header.
+    void on_field_impl(beast::http::field /*field*/, beast::string_view name,
+                       beast::string_view value, error_code& /*error*/) override {
+        if (!is_header_done()) {
+            request_.headers.push_back({lower_case(name), std::string{value}});
+        }
+    }
+
+    // The body grows as it arrives: a declared length reserves nothing.
+    std::size_t on_body_impl(beast::string_view piece, error_code& /*error*/) override {
+        request_.body.append(piece.data(), piece.size());
+        return piece.size();
+    }
+
+    std::size_t on_chunk_body_impl(std::uint64_t /*left*/, beast::string_view piece,
+                                   error_code& error) override {
+        return on_body_impl(piece, error);
+    }
+
+    void on_response_impl(int /*status*/, beast::string_view /*reason*/, int /*version*/,
+                          error_code& /*error*/) override {}
+    void on_header_impl(error_code& /*error*/) override {}
+    void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
+                           error_code& /*error*/) override {}
+    void on_chunk_header_impl(std::uint64_t /*size*/, beast::string_view /*extensions*/,
+                              error_code& /*error*/) override {}
+    void on_finish_impl(error_code& /*error*/) override {}
+
+    std::size_t max_body_bytes_;
+    std::size_t head_bytes_ = 0;
+    Request request_;
+};
+
+RequestParser::RequestParser(std::size_t max_body_bytes) : max_body_bytes_{max_body_bytes} {}
+
+RequestParser::~RequestParser() = default;
+
+std::size_t RequestParser::put(std::string_view input) {
+    std::size_t used = 0;
+    if (!message_) {
+        // Some clients send a line break after a body.
+        used = std::min(input.find_first_not_of("\r\n"), input.size());
+        if (used == input.size()) {
+            return used;
+        }
+        message_ = std::make_unique<Message>(max_body_bytes_);
+    }
+    if (stage() == Stage::head) {
+        used += message_->read_head(input.substr(used));
+    }
+    if (stage() == Stage::body) {
+        used += message_->read_body(input.substr(used));
+    }
+    return used;
+}
+
+RequestParser::Stage RequestParser::stage() const noexcept {
+    if (!message_) {
+        return Stage::idle;
+    }
+    if (!message_->is_header_done()) {
+        return Stage::head;
+    }
+    return message_->is_done() ? Stage::done : Stage::body;
+}
+
+const Request& RequestParser::request() const noexcept {
+    static const Request none;
+    return message_ ? message_->request() : none;
+}
+
+Request RequestParser::take() {
+    const auto message = std::move(message_);
+    return message ? std::move(message->request()) : Request{};
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,50 @@
+#include "routes/access.hpp"
+
+#include "message/problem.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <arpa/inet.h>
+
+namespace feedlog::http {
+namespace {
+
+std::string without_port(std::string_view host) {
+    const std::size_t colon = host.find_last_not_of("0123456789");
+    const bool has_port = colon != std::string_view::npos && host[colon] == ':';
+    return lower_case(has_port ? host.substr(0, colon) : host);
+}
+
+bool is_local(std::string_view host) {
+    const std::string name = without_port(host);
+    in_addr address{};
+    return name == "localhost" || name.ends_with(".localhost") || name == "[::1]" ||
+           (name.starts_with("127.") && inet_pton(AF_INET, name.c_str(), &address) == 1);
+}
+
+/// The scheme may be either, since a proxy in front may end TLS.
+bool is_own_origin(std::string_view origin, std::string_view host) {
+    const std::string folded = lower_case(origin);
+    return folded == "http://" + lower_case(host) || folded == "https://" + lower_case(host);
+}
+
+} // namespace
+
+void check_access(const Request& request, const ServerOptions& options) {
+    const auto host = request.header("host");
+    if (!host && !request.http_1_0) {
+        throw bad_request("an HTTP/1.1 request needs a Host header");
+    }
+    if (host && !options.no_auth && !is_local(*host)) {
+        throw Refusal{403, "forbidden_host",
+                      "the Host " + quote(*host) +
+                          " is not local; use localhost, or start the server with --no-auth"};
+    }
+    const auto origin = request.header("origin");
+    if (origin && !(host && is_own_origin(*origin, *host))) {
+        throw Refusal{403, "forbidden_origin",
+                      "pages from " + quote(*origin) + " may not use this server"};
+    }
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,67 @@
+#include "routes/append.hpp"
+
+#include "message/problem.hpp"
+#include "routes/event_body.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+namespace feedlog::http {
+namespace {
+
+/// Validating this much takes under a millisecond, which other connections can wait for.
+constexpr std::size_t max_inline_bytes = std::size_t{256} << 10;
+
+std::optional<Id> expected_tip(const Request& request) {
+    const auto header = request.header("if-match");
+    if (!header) {
+        return std::nullopt;
+    }
+    const bool quoted = header->size() > 1 && header->starts_with('"') && header->ends_with('"');
+    const auto id = Id::try_parse(quoted ? header->substr(1, header->size() - 2) : *header);
+    if (!id) {
+        throw bad_request(R"(If-Match must be one id, such as "1766656800123-0", not )" +
+                          quote(*header));
+    }
+    return id;
+}
+
+Response describe(const AppendResult& result) {
+    if (!result.accepted) {
+        const std::string tip = to_string(result.tip);
+        return problem(412, "tip_mismatch", "the feed's tip is " + tip + ", not the id in If-Match",
+                       fmt::format(R"(,"tip":"{}")", tip));
+    }
+    std::string body;
+    body.reserve(64 + 24 * result.ids.size());
+    body += R"({"ids":[)";
+    std::string_view separator;
+    for (const Id id : result.ids) {
+        body.append(std::exchange(separator, ",")).append("\"").append(to_string(id)).append("\"");
+    }
+    body.append(R"(],"duplicates":)").append(std::to_string(result.duplicates));
+    body.append(R"(,"skipped":)").append(std::to_string(result.skipped)).append("}");
+    return {.status = result.appended() > 0 ? 201 : 200, .content = std::move(body)};
+}
+
+void start_append(const Call& call, Respond respond) {
+    const Feed feed = call.feed();
+    const AppendOptions options{.if_tip = expected_tip(call.request)};
+    feed.append_async(read_drafts(call), options,
+                      [respond = std::move(respond)](const AppendResult& result,
+                                                     const std::exception_ptr& failure) {
+                          respond(failure ? problem(failure) : describe(result));
+                      });
+}
+
+} // namespace
+
+Outcome append_events(Call& call) {
+    const bool large = call.request.body.size() > max_inline_bytes;
+    return Deferred{
+        [call = std::move(call)](Respond respond) { start_append(call, std::move(respond)); },
+        large};
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,155 @@
+#include "routes/binary_mode.hpp"
+
+#include "message/target.hpp"
+
+#include <feedlog/error.hpp>
+#include <feedlog/text.hpp>
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <set>
+
+namespace feedlog::http {
+namespace {
+
+using Attribute = std::pair<std::string_view, std::string NewEvent::*>;
+
+constexpr auto core_attributes = std::to_array<Attribute>({
+    {"type", &NewEvent::type},
+    {"id", &NewEvent::id},
+    {"source", &NewEvent::source},
+    {"subject", &NewEvent::subject},
+    {"time", &NewEvent::time},
+    {"dataschema", &NewEvent::dataschema},
+});
+
+Error bad_header(std::string_view name, const std::string& cause) {
+    return Error{ErrorCode::invalid_event, "the header " + quote(name) + " " + cause, 0};
+}
+
+/// The content of an HTTP quoted string. Any other text, such as `"a" or "b"`, stays as it is.
+std::string unquote(std::string_view text) {
+    if (!text.starts_with('"')) {
+        return std::string{text};
+    }
+    std::string content;
+    std::size_t i = 1;
+    for (; i + 1 < text.size() && text[i] != '"'; ++i) {
+        content += text[i] == '\\' ? text[++i] : text[i];
+    }
+    return text.substr(i) == "\"" ? content : std::string{text};
+}
+
+void set_attribute(NewEvent& event, const Request::Header& header, const Request& request) {
+    const std::string name = header.name.substr(3);
+    std::string value = percent_decode(unquote(header.value));
+    if (!is_utf8(value)) {
+        throw bad_header(header.name, "is not UTF-8 once it is percent-decoded");
+    }
+    if (const auto* core = std::ranges::find(core_attributes, name, &Attribute::first);
+        core != core_attributes.end()) {
+        event.*core->second = std::move(value);
+    } else if (name == "specversion") {
+        if (value != "1.0") {
+            throw bad_header(header.name, "is " + quote(value) + ", but only 1.0 is supported");
+        }
+    } else if (name == "datacontenttype") {
+        if (value != request.header("content-type")) {
+            throw bad_header(header.name, "differs from Content-Type; send only Content-Type");
+        }
+    } else if (name == "data" || name == "data_base64") {
+        throw bad_header(header.name, "is not an attribute; send the data as the body");
+    } else {
+        event.extensions.emplace_back(name, std::move(value));
+    }
+}
+
+std::string base64(std::string_view bytes) {
+    if (bytes.size() > std::numeric_limits<int>::max() / 2) {
+        throw Error{ErrorCode::too_large, "binary data of 1 GiB or more cannot be an event", 0};
+    }
+    std::string text((bytes.size() + 2) / 3 * 4, '\0');
+    EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                    reinterpret_cast<const unsigned char*>(bytes.data()),
+                    static_cast<int>(bytes.size()));
+    return text;
+}
+
+bool has_format(std::string_view media, const std::string& format) {
+    return media.ends_with("/" + format) || media.ends_with("+" + format);
+}
+
+bool opens_json(std::string_view text) {
+    const std::size_t first = text.find_first_not_of(" \t\r\n");
+    return first != std::string_view::npos && text.find_first_of("{[\"") == first;
+}
+
+/// The validator is the judge of what is JSON. If it was an attribute that it refused, it refuses
+/// that again when the event is added with its data in another form.
+bool try_add_as_json(Drafts& drafts, NewEvent event, std::string_view json) {
+    event.data = json;
+    try {
+        drafts.add(event);
+        return true;
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_event) {
+            throw;
+        }
+        return false;
+    }
+}
+
+void add_with_json_type(Drafts& drafts, NewEvent event, std::string_view body) {
+    if (opens_json(body) || !is_utf8(body)) {
+        event.data = body;
+        drafts.add(event);
+    } else if (!try_add_as_json(drafts, event, body)) {
+        event.data = json_string(body);
+        drafts.add(event);
+    }
+}
+
+} // namespace
+
+NewEvent attributes_from_headers(const Request& request) {
+    NewEvent event;
+    std::set<std::string_view> seen;
+    for (const auto& header : request.headers) {
+        if (header.name.starts_with("ce-")) {
+            if (!seen.insert(header.name).second) {
+                throw bad_header(header.name, "is given more than once");
+            }
+            set_attribute(event, header, request);
+        }
+    }
+    return event;
+}
+
+Drafts draft_with_body(NewEvent event, const Request& request, const DraftOptions& options) {
+    const std::string_view content_type = request.header("content-type").value_or("");
+    const std::string media = media_type(content_type);
+    // curl sends the form type unless it is told otherwise, so that type says nothing.
+    const bool untyped = media.empty() || media == "application/x-www-form-urlencoded";
+    Drafts drafts{options};
+    if (untyped && try_add_as_json(drafts, event, request.json_body())) {
+        return drafts;
+    }
+    event.datacontenttype = content_type;
+    if (has_format(media, "json")) {
+        add_with_json_type(drafts, std::move(event), request.json_body());
+        return drafts;
+    }
+    const bool textual = media.starts_with("text/") || has_format(media, "xml");
+    if (textual && !request.body.empty() && is_utf8(request.body)) {
+        event.data = json_string(request.body);
+    } else {
+        event.data_base64 = base64(request.body);
+    }
+    drafts.add(event);
+    return drafts;
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,57 @@
+#include "routes/event_body.hpp"
+
+#include "message/problem.hpp"
+#include "routes/binary_mode.hpp"
+
+#include <feedlog/text.hpp>
+
+namespace feedlog::http {
+namespace {
+
+bool is_structured(const Request& request) {
+    const std::string media = media_type(request.header("content-type").value_or(""));
+    if (!media.starts_with("application/cloudevents")) {
+        return false;
+    }
+    if (const std::size_t plus = media.find('+');
+        plus != std::string::npos && media.substr(plus) != "+json") {
+        throw Refusal{415, "unsupported_media_type",
+                      quote(media) + " is not supported; use application/cloudevents+json"};
+    }
+    return true;
+}
+
+} // namespace
+
+Drafts read_drafts(const Call& call) {
+    const Request& request = call.request;
+    const DraftOptions options{.keep_ids = call.query.flag("keepIds"),
+                               .max_event_bytes = call.service.options.max_event_bytes};
+    const bool structured = is_structured(request);
+    const bool binary =
+        !structured && (request.header("ce-type") || request.header("ce-specversion"));
+    const auto type = call.query.get("type");
+    const auto subject = call.query.get("subject");
+
+    if (type && (structured || binary)) {
+        throw bad_request("the type parameter is for plain data, but this request is a CloudEvent");
+    }
+    if (subject && !type) {
+        throw bad_request("the subject parameter needs the type parameter");
+    }
+    if (binary) {
+        return draft_with_body(attributes_from_headers(request), request, options);
+    }
+    if (type) {
+        return draft_with_body(
+            {.type = std::string{*type}, .subject = std::string{subject.value_or("")}}, request,
+            options);
+    }
+    if (request.body.empty()) {
+        throw Error{ErrorCode::invalid_event,
+                    R"(the body is empty; send an event such as {"type":"greeting"})"};
+    }
+    return Drafts::parse(request.body, options);
+}
+
+} // namespace feedlog::http

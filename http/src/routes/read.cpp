@@ -1,0 +1,46 @@
+#include "routes/read.hpp"
+
+#include "message/problem.hpp"
+#include "routes/long_poll.hpp"
+
+#include <feedlog/text.hpp>
+
+namespace feedlog::http {
+namespace {
+
+void refuse_streams(const Request& request) {
+    for (const auto& [name, value] : request.headers) {
+        if (name == "accept" && lower_case(value).find("text/event-stream") != std::string::npos) {
+            throw bad_request(
+                "text/event-stream is not supported; poll with the timeout parameter");
+        }
+        if (name == "last-event-id") {
+            throw bad_request("the Last-Event-ID header is not supported; use lastEventId");
+        }
+    }
+}
+
+} // namespace
+
+Outcome read_events(Call& call) {
+    refuse_streams(call.request);
+    LongPoll poll{call.feed(), ReadQuery::parse(call.query), call.service.options.cache_max_age};
+    if (call.request.method == "HEAD" || poll.timeout() == Duration{}) {
+        return *poll.attempt(true);
+    }
+    return std::make_unique<LongPoll>(std::move(poll));
+}
+
+Outcome get_event(Call& call) {
+    const Feed feed = call.feed();
+    const Id id = Id::parse(call.arguments.at(1));
+    const auto event = feed.get(id);
+    if (!event) {
+        throw Error{ErrorCode::not_found,
+                    "the feed " + quote(feed.name()) + " holds no event " + to_string(id)};
+    }
+    return Response{.content_type = "application/cloudevents+json",
+                    .content = std::string{event->json()}};
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "routes/route.hpp"
+
+namespace feedlog::http {
+
+Outcome read_events(Call& call);
+Outcome get_event(Call& call);
+
+} // namespace feedlog::http

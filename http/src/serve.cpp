@@ -1,0 +1,55 @@
+#include "message/problem.hpp"
+#include "routes/long_poll.hpp"
+
+#include <feedlog/http/serve.hpp>
+
+#include <condition_variable>
+#include <mutex>
+
+namespace feedlog::http {
+namespace {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+void block(const Wait& wait, Deadline deadline, const std::stop_token& stop) {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    bool woken = false;
+    const Watch watch = wait.watch([&] {
+        const std::scoped_lock lock{mutex};
+        woken = true;
+        changed.notify_one();
+    });
+    std::unique_lock lock{mutex};
+    changed.wait_until(lock, stop, deadline, [&] { return woken; });
+}
+
+Response read(const Feed& feed, std::string_view query, const std::stop_token& stop) {
+    try {
+        LongPoll poll{feed, ReadQuery::parse(Query{query}), default_cache_max_age};
+        const Deadline deadline = Deadline::clock::now() + poll.timeout();
+        for (;;) {
+            const bool last = stop.stop_requested() || Deadline::clock::now() >= deadline;
+            if (auto response = poll.attempt(last)) {
+                return std::move(*response);
+            }
+            block(poll, deadline, stop);
+        }
+    } catch (const std::exception&) {
+        return problem(std::current_exception());
+    }
+}
+
+} // namespace
+
+Answer serve(const Feed& feed, std::string_view query, const std::stop_token& stop) {
+    // Frameworks differ on whether the mark belongs to the query.
+    const Response response = read(feed, query.substr(query.starts_with('?') ? 1 : 0), stop);
+    Answer answer{.status = response.status, .body = std::string{response.body()}};
+    response.for_each_header([&](std::string_view name, std::string_view value) {
+        answer.headers.emplace_back(name, value);
+    });
+    return answer;
+}
+
+} // namespace feedlog::http

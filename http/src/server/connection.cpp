@@ -1,0 +1,315 @@
+#include "server/connection.hpp"
+
+#include "message/problem.hpp"
+
+#include <fmt/core.h>
+
+namespace feedlog::http {
+namespace {
+
+using boost::system::error_code;
+
+/// Closing a socket with unread input resets it, and the client may then never see our answer.
+constexpr Duration drain_timeout = std::chrono::seconds{2};
+
+bool expects_continue(const Request& request) {
+    return !request.http_1_0 && std::ranges::any_of(request.headers, [](const auto& header) {
+        return header.name == "expect" && lower_case(header.value) == "100-continue";
+    });
+}
+
+} // namespace
+
+Connection::Connection(Loop& loop, Socket socket)
+    : loop_{loop}, socket_{std::move(socket)}, slot_{loop.resources().connections},
+      parser_{options().max_request_bytes}, body_memory_{loop.resources().body_memory},
+      timer_{loop.executor()} {}
+
+void Connection::start() {
+    error_code error;
+    if (socket_.non_blocking(true, error) ||
+        socket_.set_option(asio::ip::tcp::no_delay{true}, error)) {
+        close();
+    } else if (!slot_.grow_to(1)) {
+        refuse(problem(503, "overloaded",
+                       fmt::format("the server is at its limit of {} connections",
+                                   options().max_connections)));
+    } else {
+        set_timeout(options().header_timeout);
+        await_input();
+    }
+}
+
+void Connection::stop() {
+    too_late_ = parser_.stage() < Stage::body;
+    if (state_ == State::waiting) {
+        attempt(true);
+    } else if (state_ != State::working) {
+        set_deadline(deadline_);
+    }
+    if (state_ == State::reading) {
+        receive();
+    }
+    if (state_ == State::reading && parser_.stage() == Stage::idle) {
+        close();
+    }
+}
+
+void Connection::await_input() {
+    if (std::exchange(awaiting_input_, true)) {
+        return;
+    }
+    socket_.async_wait(Socket::wait_read, [this, self = shared_from_this()](error_code) {
+        awaiting_input_ = false;
+        if (state_ == State::reading || state_ == State::waiting || state_ == State::draining) {
+            receive();
+        }
+    });
+}
+
+void Connection::receive() {
+    const std::span<char> buffer = loop_.buffer();
+    error_code error;
+    const std::string_view fresh{
+        buffer.data(), socket_.read_some(asio::buffer(buffer.data(), buffer.size()), error)};
+    if (error && error != asio::error::would_block) {
+        close();
+    } else if (error || state_ == State::draining) {
+        await_input();
+    } else if (state_ == State::reading) {
+        parse(fresh);
+    } else if (unparsed_.append(fresh).size() < buffer.size()) {
+        // A waiting poll reads only to notice that its client left. Requests behind it are kept.
+        await_input();
+    }
+}
+
+void Connection::parse(std::string_view fresh) {
+    const Stage before = parser_.stage();
+    const std::string_view input = unparsed_.empty() ? fresh : unparsed_.append(fresh);
+    try {
+        std::string{input.substr(parser_.put(input))}.swap(unparsed_);
+    } catch (const std::exception&) {
+        refuse(problem(std::current_exception()));
+        return;
+    }
+    if (too_late_ && parser_.stage() >= Stage::body) {
+        refuse(problem(503, "stopping", "the server is stopping"));
+    } else if (!body_memory_.grow_to(parser_.request().body.size())) {
+        refuse(problem(503, "overloaded", "the server holds too many request bodies"));
+    } else if (parser_.stage() == Stage::done) {
+        handle(parser_.take());
+    } else {
+        await_rest(before);
+    }
+}
+
+void Connection::await_rest(Stage before) {
+    const Stage stage = parser_.stage();
+    if (stage == Stage::body && before != stage && expects_continue(parser_.request())) {
+        head_ = "HTTP/1.1 100 Continue\r\n\r\n";
+        write();
+        return;
+    }
+    if (stage == Stage::body) {
+        set_timeout(options().transfer_timeout);
+    } else if (stage == Stage::head && before != stage) {
+        set_timeout(options().header_timeout);
+    }
+    await_input();
+}
+
+void Connection::handle(Request request) {
+    head_only_ = request.method == "HEAD";
+    http_1_0_ = request.http_1_0;
+    keep_alive_ = request.keep_alive;
+    Outcome outcome = dispatch(loop_.resources().service, std::move(request));
+    if (auto* response = std::get_if<Response>(&outcome)) {
+        respond(std::move(*response));
+    } else if (auto* deferred = std::get_if<Deferred>(&outcome)) {
+        defer(std::move(*deferred));
+    } else {
+        begin_wait(std::get<std::unique_ptr<Wait>>(std::move(outcome)));
+    }
+}
+
+void Connection::defer(Deferred deferred) {
+    state_ = State::working;
+    const auto hand_back = [this](Response response) {
+        loop_.post([this, response = std::move(response)]() mutable {
+            shared_from_this()->respond(std::move(response));
+        });
+    };
+    if (deferred.blocks) {
+        asio::post(loop_.resources().workers,
+                   [deferred = std::move(deferred), hand_back] { run(deferred, hand_back); });
+    } else {
+        run(deferred, hand_back);
+    }
+}
+
+void Connection::begin_wait(std::unique_ptr<Wait> wait) {
+    state_ = State::waiting;
+    wait_ = std::move(wait);
+    body_memory_.release();
+    set_timeout(wait_->timeout());
+    await_input();
+    attempt(loop_.stopping());
+}
+
+void Connection::watch() {
+    watch_ = wait_->watch([this] {
+        loop_.post([weak = weak_from_this()] {
+            if (const auto self = weak.lock(); self && self->state_ == State::waiting) {
+                self->attempt(false);
+            }
+        });
+    });
+}
+
+void Connection::attempt(bool last) {
+    std::optional<Response> response;
+    try {
+        response = wait_->attempt(last);
+        if (!response) {
+            watch();
+            return;
+        }
+    } catch (const std::exception&) {
+        response = problem(std::current_exception());
+    }
+    watch_.reset();
+    wait_.reset();
+    respond(std::move(*response));
+}
+
+/// Answers before the request was read to its end, after which the stream is of no more use.
+void Connection::refuse(Response response) {
+    head_only_ = parser_.take().method == "HEAD";
+    keep_alive_ = false;
+    input_unread_ = true;
+    respond(std::move(response));
+}
+
+void Connection::respond(Response response) {
+    body_memory_.release();
+    if (response.status >= 500) {
+        loop_.resources().report(fmt::format("answered {}: {}", response.status, response.cause));
+    }
+    keep_alive_ = keep_alive_ && !loop_.stopping();
+    if (!keep_alive_ || http_1_0_) {
+        response.headers.emplace_back("Connection", keep_alive_ ? "keep-alive" : "close");
+    }
+    head_ = format_head(response);
+    if (!head_only_) {
+        response_ = std::move(response);
+    }
+    write();
+}
+
+void Connection::write() {
+    state_ = State::writing;
+    const std::string_view body = response_.body();
+    const std::size_t of_head = std::min(written_, head_.size());
+    const std::array<asio::const_buffer, 2> rest{asio::buffer(head_) + of_head,
+                                                 asio::buffer(body) + (written_ - of_head)};
+    error_code error;
+    written_ += socket_.write_some(rest, error);
+    if (error && error != asio::error::would_block) {
+        close();
+    } else if (written_ == head_.size() + body.size()) {
+        finish_write();
+    } else {
+        set_timeout(options().transfer_timeout);
+        socket_.async_wait(Socket::wait_write, [this, self = shared_from_this()](error_code) {
+            if (state_ == State::writing) {
+                write();
+            }
+        });
+    }
+}
+
+void Connection::finish_write() {
+    const Response sent = std::exchange(response_, {});
+    written_ = 0;
+    const bool interim = parser_.stage() == Stage::body;
+    if (!interim && (!keep_alive_ || loop_.stopping())) {
+        finish();
+        return;
+    }
+    set_timeout(interim ? options().transfer_timeout : options().idle_timeout);
+    if (unparsed_.empty()) {
+        state_ = State::reading;
+        await_input();
+        return;
+    }
+    // A pipelined request takes its turn after the other connections, and the stack stays flat.
+    state_ = State::working;
+    asio::post(loop_.executor(), [this, self = shared_from_this()] {
+        state_ = State::reading;
+        set_deadline(deadline_);
+        parse({});
+    });
+}
+
+void Connection::finish() {
+    error_code error;
+    const bool unread = input_unread_ || !unparsed_.empty() || socket_.available(error) > 0;
+    if (!unread || socket_.shutdown(Socket::shutdown_send, error)) {
+        close();
+        return;
+    }
+    state_ = State::draining;
+    set_timeout(drain_timeout);
+    await_input();
+}
+
+void Connection::close() {
+    state_ = State::closed;
+    watch_.reset();
+    wait_.reset();
+    slot_.release();
+    body_memory_.release();
+    timer_.cancel();
+    error_code ignored;
+    std::ignore = socket_.close(ignored);
+    loop_.forget(shared_from_this());
+}
+
+void Connection::set_timeout(Duration timeout) {
+    set_deadline(Instant::clock::now() + timeout);
+}
+
+/// Moving a timer can cost a system call. So it is only ever moved earlier, and when it fires too
+/// soon it is set again.
+void Connection::set_deadline(Instant deadline) {
+    deadline_ = std::min(deadline, loop_.cutoff());
+    if (deadline_ >= timer_due_) {
+        return;
+    }
+    timer_due_ = deadline_;
+    timer_.expires_at(deadline_);
+    timer_.async_wait([this, self = shared_from_this()](error_code cancelled) {
+        if (!cancelled) {
+            timer_due_ = Instant::max();
+            expire();
+        }
+    });
+}
+
+void Connection::expire() {
+    if (state_ == State::closed || state_ == State::working) {
+        return;
+    }
+    if (Instant::clock::now() < deadline_) {
+        set_deadline(deadline_);
+    } else if (state_ == State::waiting) {
+        attempt(true);
+    } else if (state_ == State::reading && parser_.stage() != Stage::idle && !loop_.stopping()) {
+        refuse(problem(408, "timeout", "the rest of the request did not arrive in time"));
+    } else {
+        close();
+    }
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "message/request_parser.hpp"
+#include "server/loop.hpp"
+
+#include <boost/asio/steady_timer.hpp>
+
+namespace feedlog::http {
+
+/// Drives one client's socket: reads a request, runs its route, writes the answer, and starts over.
+/// Its loop owns it until it closes, and every member runs on that loop's thread.
+class Connection : public std::enable_shared_from_this<Connection> {
+public:
+    Connection(Loop& loop, Socket socket);
+
+    void start();
+
+    /// Ends the connection once the request under way, if any, is answered.
+    void stop();
+
+private:
+    enum class State {
+        reading,
+        working, ///< Nothing closes the connection now, so a deferred answer always finds it.
+        waiting,
+        writing,
+        draining,
+        closed,
+    };
+    using Stage = RequestParser::Stage;
+    using Timer =
+        asio::basic_waitable_timer<Instant::clock, asio::wait_traits<Instant::clock>, Executor>;
+
+    const ServerOptions& options() const { return loop_.resources().service.options; }
+
+    void await_input();
+    void receive();
+    void parse(std::string_view fresh);
+    void await_rest(Stage before);
+
+    void handle(Request request);
+    void defer(Deferred deferred);
+    void begin_wait(std::unique_ptr<Wait> wait);
+    void watch();
+    void attempt(bool last);
+
+    void refuse(Response response);
+    void respond(Response response);
+    void write();
+    void finish_write();
+    void finish();
+    void close();
+
+    void set_timeout(Duration timeout);
+    void set_deadline(Instant deadline);
+    void expire();
+
+    Loop& loop_;
+    Socket socket_;
+    Quota::Share slot_;
+    State state_ = State::reading;
+
+    RequestParser parser_;
+    std::string unparsed_;
+    Quota::Share body_memory_;
+    bool awaiting_input_ = false;
+    bool too_late_ = false; ///< The server began to stop before the request's head was in.
+
+    std::unique_ptr<Wait> wait_;
+    Watch watch_;
+
+    std::string head_;
+    Response response_;
+    std::size_t written_ = 0;
+    bool head_only_ = false;
+    bool http_1_0_ = false;
+    bool keep_alive_ = true;
+    bool input_unread_ = false;
+
+    Timer timer_;
+    Instant deadline_ = Instant::max();
+    Instant timer_due_ = Instant::max();
+};
+
+} // namespace feedlog::http

@@ -1,0 +1,78 @@
+#include "server/loop.hpp"
+
+#include "server/connection.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <boost/asio/dispatch.hpp>
+
+#include <algorithm>
+#include <vector>
+
+namespace feedlog::http {
+
+Resources::Resources(Service served)
+    : service{std::move(served)}, connections{service.options.max_connections},
+      body_memory{
+          std::max(service.options.max_body_memory_bytes, service.options.max_request_bytes)} {}
+
+void Resources::report(const std::string& message) const {
+    if (service.options.on_error) {
+        service.options.on_error(message);
+    }
+}
+
+Loop::Loop(Resources& resources) : resources_{resources}, thread_{[this] { run(); }} {}
+
+Loop::~Loop() {
+    context_.stop();
+    join();
+    // A task can have run, and ended the loop, before the thread that posted it has left `post`.
+    const std::scoped_lock lock{posting_};
+}
+
+void Loop::stop() {
+    asio::dispatch(context_, [this] {
+        cutoff_ = Instant::clock::now() + resources_.service.options.stop_timeout;
+        for (const auto& connection : std::vector(connections_.begin(), connections_.end())) {
+            connection->stop();
+        }
+        end_if_done();
+    });
+}
+
+void Loop::join() {
+    if (thread_.joinable()) {
+        thread_.join();
+    }
+}
+
+void Loop::adopt(Socket socket) {
+    const auto connection = std::make_shared<Connection>(*this, std::move(socket));
+    connections_.insert(connection);
+    connection->start();
+}
+
+void Loop::forget(const std::shared_ptr<Connection>& connection) {
+    connections_.erase(connection);
+    end_if_done();
+}
+
+void Loop::end_if_done() {
+    if (stopping() && connections_.empty()) {
+        work_.reset();
+    }
+}
+
+// One connection that runs out of memory must not end the others.
+void Loop::run() {
+    while (!context_.stopped()) {
+        try {
+            context_.run();
+        } catch (const std::exception& error) {
+            resources_.report("a connection failed: " + printable(error.what()));
+        }
+    }
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "routes/route.hpp"
+#include "server/quota.hpp"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
+
+#include <array>
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <unordered_set>
+
+namespace feedlog::http {
+
+namespace asio = boost::asio;
+using Executor = asio::io_context::executor_type;
+using Socket = asio::basic_stream_socket<asio::ip::tcp, Executor>;
+using Instant = std::chrono::steady_clock::time_point;
+
+/// What all the threads of one server share.
+struct Resources {
+    explicit Resources(Service served);
+
+    /// Tells the operator.
+    void report(const std::string& message) const;
+
+    const Service service;
+    Quota connections;
+    Quota body_memory;
+    asio::thread_pool workers{4};
+};
+
+class Connection;
+
+/// One thread and the connections that it alone serves, so that they need no locks.
+class Loop {
+public:
+    explicit Loop(Resources& resources);
+    Loop(const Loop&) = delete;
+    Loop& operator=(const Loop&) = delete;
+    ~Loop();
+
+    Resources& resources() const noexcept { return resources_; }
+    Executor executor() noexcept { return context_.get_executor(); }
+
+    /// Runs `task` on the loop's thread. Any thread may call this.
+    template <class Task>
+    void post(Task task) {
+        const std::scoped_lock lock{posting_};
+        asio::post(context_, std::move(task));
+    }
+
+    /// Has the thread end once its connections are done. Any thread may call this.
+    void stop();
+    void join();
+
+    // The rest is for the loop's own thread.
+
+    void adopt(Socket socket);
+    void forget(const std::shared_ptr<Connection>& connection);
+    bool stopping() const noexcept { return cutoff_ != Instant::max(); }
+
+    /// The time after which no client is waited for.
+    Instant cutoff() const noexcept { return cutoff_; }
+
+    /// Where sockets are read into. It is shared, so that a quiet connection holds no buffer.
+    std::span<char> buffer() noexcept { return buffer_; }
+
+private:
+    void run();
+    void end_if_done();
+
+    Resources& resources_;
+    std::mutex posting_;
+    asio::io_context context_{1};
+    asio::executor_work_guard<Executor> work_{context_.get_executor()};
+    std::unordered_set<std::shared_ptr<Connection>> connections_;
+    Instant cutoff_ = Instant::max();
+    std::array<char, std::size_t{64} << 10> buffer_{};
+    std::thread thread_;
+};
+
+} // namespace feedlog::http

@@ -1,0 +1,90 @@
+#include "server/listener.hpp"
+#include "server/loop.hpp"
+
+#include <feedlog/http/server.hpp>
+
+#include <deque>
+#include <mutex>
+
+namespace feedlog::http {
+namespace {
+
+void require(bool holds, const std::string& rule) {
+    if (!holds) {
+        throw Error{ErrorCode::invalid_argument, "the server's " + rule};
+    }
+}
+
+ServerOptions checked(ServerOptions options) {
+    require(options.threads > 0 && options.threads <= 256, "threads must be from 1 to 256");
+    require(options.max_event_bytes > 0, "limit on an event's size must be above zero");
+    require(options.max_request_bytes > 0, "limit on a request's size must be above zero");
+    require(options.max_connections > 0, "limit on connections must be above zero");
+    require(options.max_body_memory_bytes > 0, "limit on body memory must be above zero");
+    require(options.cache_max_age >= Duration{}, "cache age must not be negative");
+    for (const Duration timeout : {options.header_timeout, options.transfer_timeout,
+                                   options.idle_timeout, options.stop_timeout}) {
+        require(timeout > Duration{} && timeout <= std::chrono::days{365},
+                "timeouts must be above zero and at most a year");
+    }
+    return options;
+}
+
+std::deque<Loop> start_loops(Resources& resources) {
+    std::deque<Loop> loops;
+    while (loops.size() < resources.service.options.threads) {
+        loops.emplace_back(resources);
+    }
+    return loops;
+}
+
+} // namespace
+
+class Server::State {
+public:
+    explicit State(Service service)
+        : resources_{std::move(service)}, loops_{start_loops(resources_)}, listener_{loops_} {
+        loops_.front().post([this] { listener_.accept(); });
+    }
+
+    const std::string& url() const noexcept { return listener_.url(); }
+
+    void stop() {
+        std::call_once(stopped_, [this] {
+            // The listener closes first, so that no loop is dealt a connection after it has ended.
+            loops_.front().post([this] {
+                listener_.close();
+                for (Loop& loop : loops_) {
+                    loop.stop();
+                }
+            });
+            for (Loop& loop : loops_) {
+                loop.join();
+            }
+            resources_.workers.join();
+        });
+    }
+
+private:
+    Resources resources_;
+    std::deque<Loop> loops_;
+    Listener listener_;
+    std::once_flag stopped_;
+};
+
+Server::Server(Log log, ServerOptions options)
+    : state_{std::make_unique<State>(Service{std::move(log), checked(std::move(options))})} {}
+
+Server::~Server() {
+    stop();
+}
+
+const std::string& Server::url() const noexcept {
+    return state_->url();
+}
+
+void Server::stop() {
+    state_->stop();
+}
+
+} // namespace feedlog::http
