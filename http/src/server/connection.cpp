@@ -74,12 +74,11 @@ void Connection::receive() {
         buffer.data(), socket_.read_some(asio::buffer(buffer.data(), buffer.size()), error)};
     if (error && error != asio::error::would_block) {
         close();
-    } else if (error || state_ == State::draining) {
-        await_input();
-    } else if (state_ == State::reading) {
+    } else if (!error && state_ == State::reading) {
         parse(fresh);
-    } else if (unparsed_.append(fresh).size() < buffer.size()) {
-        // A waiting poll reads only to notice that its client left. Requests behind it are kept.
+    } else if (state_ != State::waiting || unparsed_.append(fresh).size() < buffer.size()) {
+        // A waiting poll reads only to notice that its client left. It keeps the requests behind
+        // it, up to a bufferful. Draining keeps nothing.
         await_input();
     }
 }

@@ -75,6 +75,7 @@ private:
 Server::Server(Log log, ServerOptions options)
     : state_{std::make_unique<State>(Service{std::move(log), checked(std::move(options))})} {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): if its threads cannot be joined, nothing can go on.
 Server::~Server() {
     stop();
 }
