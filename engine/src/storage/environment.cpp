@@ -94,7 +94,24 @@ Transaction Environment::begin(unsigned flags) {
     }
 }
 
-void Environment::write(const std::function<void(Transaction&, Space&)>& body) {
+void Environment::write(const Body& body) {
+    try {
+        write_growing(body);
+        return;
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::no_space) {
+            throw;
+        }
+    }
+    // LMDB reuses what a commit frees only after the next one. If a trim came last, nothing else
+    // may be coming to release its pages.
+    write_growing([](Transaction& transaction, Space&) {
+        save(transaction, keys::counters, Counters::read(transaction));
+    });
+    write_growing(body);
+}
+
+void Environment::write_growing(const Body& body) {
     for (;;) {
         try {
             if (try_write(body)) {
@@ -112,7 +129,7 @@ void Environment::write(const std::function<void(Transaction&, Space&)>& body) {
 }
 
 /// Returns false, with nothing written, if the map must first follow a new size cap.
-bool Environment::try_write(const std::function<void(Transaction&, Space&)>& body) {
+bool Environment::try_write(const Body& body) {
     Transaction transaction = begin(0);
     const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
     if (cap_.exchange(cap.value_or(0)) != cap.value_or(0)) {

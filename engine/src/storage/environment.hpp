@@ -20,6 +20,8 @@ namespace feedlog {
 /// while holding the file's gate.
 class Environment {
 public:
+    using Body = std::function<void(Transaction&, Space&)>;
+
     Environment(const DataFile& file, bool must_write);
 
     bool writable() const { return file_.writable() && lock_file_.usable(); }
@@ -38,14 +40,15 @@ public:
     /// A snapshot. A thread holds one transaction at a time, and never across a wait.
     Transaction read();
 
-    /// Commits what `body` writes. `body` runs again, on a new transaction, if the map had to grow.
+    /// Commits what `body` writes. `body` runs again, on a new transaction, if room had to be made.
     /// One thread of the process at a time may call this.
-    void write(const std::function<void(Transaction&, Space&)>& body);
+    void write(const Body& body);
 
 private:
     void open();
     Transaction begin(unsigned flags);
-    bool try_write(const std::function<void(Transaction&, Space&)>& body);
+    void write_growing(const Body& body);
+    bool try_write(const Body& body);
     void commit(Transaction& transaction);
     bool has_panicked() const;
     void reopen();

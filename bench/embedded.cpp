@@ -1,0 +1,105 @@
+// The embedded engine beside the most that the disk allows. Files go in the working folder.
+
+#include <feedlog/feedlog.hpp>
+
+#include <benchmark/benchmark.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace {
+
+using namespace feedlog;
+
+/// Events of 287 bytes, each with its own subject and payload.
+std::vector<std::string> order_events(std::int64_t count) {
+    std::vector<std::string> events;
+    for (std::int64_t order = 100'000; order < 100'000 + count; ++order) {
+        events.push_back(fmt::format(
+            R"({{"specversion":"1.0","type":"com.example.order.updated","source":"/shop/eu-west",)"
+            R"("subject":"order-{0}","time":"2026-12-25T10:00:00.123Z",)"
+            R"("datacontenttype":"application/json","data":{{"order":{0},"status":"shipped",)"
+            R"("total":129.95,"currency":"EUR","items":[{{"sku":"A-1002","qty":2}}]}}}})",
+            order));
+    }
+    return events;
+}
+
+class Folder {
+public:
+    Folder() { std::filesystem::create_directory(path_); }
+    Folder(const Folder&) = delete;
+    Folder& operator=(const Folder&) = delete;
+    ~Folder() { std::filesystem::remove_all(path_); }
+
+    std::filesystem::path file() const { return path_ / "events"; }
+
+private:
+    std::filesystem::path path_ = fmt::format("bench-{}", ::getpid());
+};
+
+void validate_and_append(const Feed& feed, const std::vector<std::string>& events) {
+    Drafts drafts;
+    for (const auto& event : events) {
+        drafts.add_json(event);
+    }
+    feed.append(drafts);
+}
+
+void append_feedlog(benchmark::State& state) {
+    const Folder folder;
+    const auto feed = Log::open(folder.file()).feed("orders");
+    const auto events = order_events(state.range(0));
+    for ([[maybe_unused]] auto round : state) {
+        validate_and_append(feed, events);
+    }
+    state.SetItemsProcessed(static_cast<std::int64_t>(feed.info().count));
+}
+
+void append_plain_file(benchmark::State& state) {
+    const Folder folder;
+    const int file = ::open(folder.file().c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
+    std::string bytes;
+    for (const auto& event : order_events(state.range(0))) {
+        bytes += event;
+    }
+    for ([[maybe_unused]] auto round : state) {
+        if (::write(file, bytes.data(), bytes.size()) != std::ssize(bytes) ||
+            ::fdatasync(file) != 0) {
+            state.SkipWithError("the write failed");
+            break;
+        }
+    }
+    ::close(file);
+    state.SetItemsProcessed(state.iterations() * state.range(0));
+}
+
+void read_feedlog(benchmark::State& state) {
+    const Folder folder;
+    const auto feed = Log::open(folder.file()).feed("orders");
+    const auto events = order_events(1000);
+    for (int batch = 0; batch < 200; ++batch) {
+        validate_and_append(feed, events);
+    }
+    std::int64_t count = 0;
+    for ([[maybe_unused]] auto round : state) {
+        for (Batch batch = feed.read(); !batch.empty();
+             batch = feed.read({.after = batch.position()})) {
+            for (const auto& event : batch) {
+                benchmark::DoNotOptimize(event.json().back());
+                ++count;
+            }
+        }
+    }
+    state.SetItemsProcessed(count);
+}
+
+BENCHMARK(append_feedlog)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
+BENCHMARK(append_plain_file)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
+BENCHMARK(read_feedlog)->UseRealTime();
+
+} // namespace

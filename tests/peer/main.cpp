@@ -1,0 +1,64 @@
+// Another process on a log, for tests. It opens the file and then obeys one command a line. Each
+// step, the opening too, is answered with one line: `ok`, a value, or an error's code and message.
+
+#include "feed/opening.hpp"
+#include "support/sample_log.hpp"
+
+#include <csignal>
+#include <iostream>
+#include <sstream>
+
+namespace {
+
+using namespace feedlog;
+
+std::string obey(const Log& log, const std::string& line) {
+    std::istringstream words{line};
+    std::string verb;
+    std::uint64_t number = 0;
+    std::size_t data_bytes = 8;
+    words >> verb >> number >> data_bytes;
+    const Feed feed = log.feed("f");
+    if (verb == "append") {
+        feed.append(test::sample_events(number, data_bytes));
+    } else if (verb == "count") {
+        return std::to_string(test::read_ids(feed).size());
+    } else if (verb == "keep") {
+        feed.trim({.keep = number});
+    } else if (verb == "drop") {
+        feed.drop();
+    } else if (verb == "cap") {
+        log.set_max_file_bytes(number);
+    } else if (verb == "check") {
+        log.check_writable();
+    } else if (verb == "pin") {
+        static const auto store = open_store(log.path(), {});
+        static const Transaction snapshot = store->environment().read();
+    } else {
+        return "unknown command";
+    }
+    return "ok";
+}
+
+void answer(const std::function<std::string()>& step) {
+    try {
+        std::cout << step();
+    } catch (const Error& error) {
+        std::cout << to_string(error.code()) << ": " << error.what();
+    }
+    std::cout << '\n' << std::flush;
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    std::signal(SIGXFSZ, SIG_IGN);
+    std::optional<Log> log;
+    answer([&] {
+        log = Log::open(argv[1], {.access = argc > 2 ? Access::read : Access::create});
+        return "ok";
+    });
+    for (std::string line; log && std::getline(std::cin, line);) {
+        answer([&] { return obey(*log, line); });
+    }
+}
