@@ -31,3 +31,5 @@ target_include_directories(test_peer PRIVATE ../engine/src)
 target_link_libraries(test_peer PRIVATE test_support)
 add_dependencies(engine_tests test_peer)
 target_compile_definitions(engine_tests PRIVATE TEST_PEER="$<TARGET_FILE:test_peer>")
+
+add_subdirectory(docs)
