@@ -15,6 +15,7 @@ find_package(fmt REQUIRED)
 
 add_subdirectory(engine)
 add_subdirectory(http)
+add_subdirectory(tools)
 
 if(FEEDLOG_BUILD_TESTS)
   enable_testing()

@@ -70,6 +70,9 @@ public:
     Draft operator[](std::size_t index) const;
     void clear() noexcept;
 
+    /// Like `clear`, but kept ids must go on rising from the last one added.
+    void start_next_chunk() noexcept;
+
 private:
     friend class Validator;
 
@@ -88,6 +91,7 @@ private:
     DraftOptions options_;
     std::string members_;
     std::vector<Entry> entries_;
+    Id last_kept_id_;
 };
 
 } // namespace feedlog

@@ -8,6 +8,7 @@
 #include <feedlog/feed.hpp>
 #include <feedlog/id.hpp>
 #include <feedlog/input.hpp>
+#include <feedlog/intake.hpp>
 #include <feedlog/log.hpp>
 #include <feedlog/settings.hpp>
 #include <feedlog/text.hpp>

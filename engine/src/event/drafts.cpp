@@ -91,6 +91,11 @@ Draft Drafts::operator[](std::size_t index) const {
 }
 
 void Drafts::clear() noexcept {
+    start_next_chunk();
+    last_kept_id_ = {};
+}
+
+void Drafts::start_next_chunk() noexcept {
     members_.clear();
     entries_.clear();
 }

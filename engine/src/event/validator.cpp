@@ -110,6 +110,7 @@ void Validator::commit() {
         }
     }
     store(kept_id);
+    drafts_.last_kept_id_ = kept_id;
 }
 
 void Validator::take(std::string_view name, std::size_t name_bytes, JsonValue value,
@@ -229,9 +230,9 @@ Id Validator::id_to_keep(const Attribute* id) const {
                                "1766656800123-0, or append without keeping ids",
                                quote(id->text)));
     }
-    if (!drafts_.empty() && *kept <= drafts_.entries_.back().kept_id) {
+    if (*kept <= drafts_.last_kept_id_) {
         id->refuse(fmt::format("is {}, after {}: kept ids must rise, so sort the events by id",
-                               id->text, to_string(drafts_.entries_.back().kept_id)));
+                               id->text, to_string(drafts_.last_kept_id_)));
     }
     return *kept;
 }

@@ -58,19 +58,6 @@ private:
     std::uint64_t time_ms_ = 0;
 };
 
-void check_not_ahead(const Drafts& drafts, Time now) {
-    const std::uint64_t latest_ms = to_ms(now + max_import_lead);
-    for (std::size_t index = 0; index < drafts.size(); ++index) {
-        if (const Id id = drafts[index].kept_id; id.ms > latest_ms) {
-            throw Error{ErrorCode::invalid_event,
-                        fmt::format("the id {} is more than five minutes ahead of the clock, which "
-                                    "says {}: check both clocks, or append without keeping ids",
-                                    to_string(id), format_time(now)),
-                        index};
-        }
-    }
-}
-
 /// Accounts for the imported events at or below the tip, which come first, in `result`.
 void match_imported(const Transaction& transaction, const Marker& marker, const Drafts& drafts,
                     Stamper& stamper, AppendResult& result) {
@@ -111,6 +98,19 @@ std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper&
 }
 
 } // namespace
+
+void check_not_ahead(const Drafts& drafts, Time now) {
+    const std::uint64_t latest_ms = to_ms(now + max_import_lead);
+    for (std::size_t index = 0; index < drafts.size(); ++index) {
+        if (const Id id = drafts[index].kept_id; id.ms > latest_ms) {
+            throw Error{ErrorCode::invalid_event,
+                        fmt::format("the id {} is more than five minutes ahead of the clock, which "
+                                    "says {}: check both clocks, or append without keeping ids",
+                                    to_string(id), format_time(now)),
+                        index};
+        }
+    }
+}
 
 AppendResult append_drafts(Changes& changes, const AppendContext& context, const Drafts& drafts,
                            const AppendOptions& options) {

@@ -20,4 +20,7 @@ struct AppendContext {
 AppendResult append_drafts(Changes& changes, const AppendContext& context, const Drafts& drafts,
                            const AppendOptions& options);
 
+/// Throws `invalid_event` for a kept id that is too far ahead of `now`.
+void check_not_ahead(const Drafts& drafts, Time now);
+
 } // namespace feedlog

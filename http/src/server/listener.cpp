@@ -50,16 +50,21 @@ void close_on_exec(int descriptor) {
 
 } // namespace
 
-Listener::Listener(std::deque<Loop>& loops)
-    : loops_{loops}, acceptor_{loops.front().executor()}, pause_{loops.front().executor()} {
-    const ServerOptions& options = loops.front().resources().service.options;
-    const tcp::endpoint endpoint = resolve(options.listen, loops.front().executor());
+tcp::endpoint endpoint_of(const ServerOptions& options, const Executor& executor) {
+    tcp::endpoint endpoint = resolve(options.listen, executor);
     if (!endpoint.address().is_loopback() && !options.no_auth) {
         throw Error{ErrorCode::invalid_argument,
                     "listening on " + quote(options.listen) +
                         " would let anyone on the network read and change the log; listen on "
                         "loopback (127.0.0.1), or allow it with --no-auth"};
     }
+    return endpoint;
+}
+
+Listener::Listener(std::deque<Loop>& loops)
+    : loops_{loops}, acceptor_{loops.front().executor()}, pause_{loops.front().executor()} {
+    const ServerOptions& options = loops.front().resources().service.options;
+    const tcp::endpoint endpoint = endpoint_of(options, loops.front().executor());
     try {
         acceptor_ = tcp::acceptor{loops.front().executor(), endpoint};
     } catch (const boost::system::system_error& error) {

@@ -9,6 +9,9 @@
 
 namespace feedlog::http {
 
+/// The address to listen on. Throws `invalid_argument` if it is malformed or not allowed.
+asio::ip::tcp::endpoint endpoint_of(const ServerOptions& options, const Executor& executor);
+
 /// Accepts connections on the first loop's thread, and deals them out to all loops in turn.
 class Listener {
 public:

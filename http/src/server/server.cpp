@@ -40,6 +40,11 @@ std::deque<Loop> start_loops(Resources& resources) {
 
 } // namespace
 
+void ServerOptions::check() const {
+    asio::io_context context;
+    endpoint_of(checked(*this), context.get_executor());
+}
+
 class Server::State {
 public:
     explicit State(Service service)

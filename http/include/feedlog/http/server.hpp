@@ -55,6 +55,9 @@ struct ServerOptions {
     /// Told what an operator should see: answers of 500 and above, and failures to accept. The
     /// message is one printable line. It is called on the server's threads, and must not throw.
     std::function<void(std::string_view message)> on_error{};
+
+    /// Throws `invalid_argument` for what `Server` would refuse, with no need of a log.
+    void check() const;
 };
 
 /// Serves a log over HTTP, on threads of its own, from construction until it is stopped.

@@ -1,0 +1,128 @@
+#include "commands/commands.hpp"
+#include "console/output.hpp"
+#include "flags/values.hpp"
+
+#include <feedlog/http/server.hpp>
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+
+namespace feedlog::tools {
+namespace {
+
+struct ServeFlags {
+    std::string file;
+    std::vector<std::string> feeds;
+    std::string log_format = "text";
+    OpenOptions open;
+    http::ServerOptions server;
+};
+
+/// Writes the lines that an operator reads to standard error.
+struct Logger {
+    bool json = false;
+
+    void write(std::string_view level, std::string_view message) const {
+        const std::string time = format_time(system_time());
+        tell(json ? fmt::format(R"({{"time":"{}","level":"{}","message":{}}})", time, level,
+                                json_string(printable(message)))
+                  : fmt::format("{} {} {}", time, level, message));
+    }
+};
+
+/// Raises the descriptor limit as far as it goes, and returns how many connections it allows. Some
+/// descriptors are kept back for the log, and for telling further clients to come back later.
+std::size_t make_room_for_connections() {
+    constexpr rlim_t kept_back = 128;
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    if (const rlimit raised{limit.rlim_max, limit.rlim_max};
+        ::setrlimit(RLIMIT_NOFILE, &raised) == 0) {
+        limit = raised;
+    }
+    return limit.rlim_cur - std::min(kept_back, limit.rlim_cur / 2);
+}
+
+/// Threads inherit the mask, so this comes before the first one starts.
+sigset_t block_stop_signals() {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    return signals;
+}
+
+void serve(ServeFlags& flags) {
+    flags.server.check();
+    const Logger logger{.json = flags.log_format == "json"};
+    flags.server.on_error = [logger](std::string_view message) { logger.write("error", message); };
+    flags.open.on_upkeep_error = [logger](const Error& error) {
+        logger.write("error", std::string{"upkeep: "} + error.what());
+    };
+    flags.server.max_connections =
+        std::min(flags.server.max_connections, make_room_for_connections());
+    const sigset_t stop_signals = block_stop_signals();
+
+    const Log log = Log::open(flags.file, flags.open);
+    for (const std::string& name : flags.feeds) {
+        log.feed(name).create();
+    }
+    const http::Server server{log, flags.server};
+    logger.write("info", fmt::format("serving {} with durability {}", log.path().string(),
+                                     to_string(log.info().durability)));
+    print("listening on " + server.url() + '\n');
+
+    int received = 0;
+    ::sigwait(&stop_signals, &received);
+    logger.write("info", "stopping");
+}
+
+std::vector<Parameter> parameters(ServeFlags& flags) {
+    http::ServerOptions& server = flags.server;
+    return {
+        {"FILE", "", "The log, created if missing", into(flags.file, parse_text), Occurs::once},
+        {"--listen", "HOST:PORT", "The address (default 127.0.0.1:7420). Port 0 picks one",
+         into(server.listen, parse_text)},
+        {"--feed", "NAME", "Create this feed if it is missing. May be repeated",
+         each_into(flags.feeds, parse_feed_name), Occurs::repeatedly},
+        {"--durability", "disk|process", "Survive a power cut (a new log does), or only a kill",
+         into(flags.open.durability, parse_durability)},
+        {"--source", "URI", "The source of events that have none",
+         into(flags.open.source, parse_text)},
+        {"--max-file-size", "SIZE", "Cap the log's size, such as 2GiB",
+         into(flags.open.max_file_bytes, parse_size)},
+        {"--cache-max-age", "DURATION", "How long a full batch may be cached (default 365d)",
+         into(server.cache_max_age, parse_duration)},
+        {"--no-auth", "", "Serve anyone who can connect, also beyond loopback",
+         into(server.no_auth, parse_switch)},
+        {"--threads", "N", "Threads that serve connections (default 1)",
+         into(server.threads, parse_count)},
+        {"--log-format", "text|json", "The form of log lines (default text)",
+         into(flags.log_format, one_of({"text", "json"}))},
+        {"--max-event-size", "SIZE", "The largest event (default 1MiB)",
+         into(server.max_event_bytes, parse_positive_size)},
+        {"--max-request-size", "SIZE", "The largest request body (default 16MiB)",
+         into(server.max_request_bytes, parse_positive_size)},
+        {"--max-connections", "N", "The most open connections (default 20000)",
+         into(server.max_connections, parse_count)},
+    };
+}
+
+} // namespace
+
+Command serve_command() {
+    const auto flags = std::make_shared<ServeFlags>();
+    return {.name = "serve",
+            .summary = "Serve a log over HTTP",
+            .example = "feedlog serve shop.feedlog --feed orders",
+            .parameters = parameters(*flags),
+            .configurable = true,
+            .run = [flags] { serve(*flags); }};
+}
+
+} // namespace feedlog::tools

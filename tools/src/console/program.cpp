@@ -1,0 +1,57 @@
+#include "console/program.hpp"
+
+#include "console/output.hpp"
+
+#include <feedlog/error.hpp>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+namespace feedlog::tools {
+namespace {
+
+enum ExitCode { done = 0, failed = 1, bad_input = 2, busy = 3 };
+
+ExitCode exit_code_of(const std::exception& failure) {
+    const auto* const error = dynamic_cast<const Error*>(&failure);
+    switch (error ? error->code() : ErrorCode::io) {
+    case ErrorCode::invalid_argument:
+    case ErrorCode::invalid_event:
+    case ErrorCode::too_large:
+    case ErrorCode::conflict:
+        return bad_input;
+    case ErrorCode::busy:
+        return busy;
+    default:
+        return failed;
+    }
+}
+
+/// A log would otherwise be opened as a closed standard stream, and be printed into.
+void occupy_closed_streams() {
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (::fcntl(stream, F_GETFD) < 0) {
+            ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
+} // namespace
+
+int run_program(const std::function<void()>& work) {
+    occupy_closed_streams();
+    // The write that would raise one of these fails instead, and is reported with its cause.
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    try {
+        work();
+        return done;
+    } catch (const std::exception& failure) {
+        tell(std::string{"feedlog: "} + failure.what());
+        return exit_code_of(failure);
+    }
+}
+
+} // namespace feedlog::tools

@@ -1,0 +1,98 @@
+#include "flags/sources.hpp"
+
+#include <feedlog/error.hpp>
+#include <feedlog/text.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace feedlog::tools {
+namespace {
+
+constexpr std::string_view variable_prefix = "FEEDLOG_";
+
+const Parameter* find_parameter(const Command& command, const std::string& name) {
+    const auto found = std::ranges::find(command.parameters, name, &Parameter::name);
+    return found == command.parameters.end() ? nullptr : &*found;
+}
+
+/// Kubernetes sets these in every pod, for each service whose name starts with `feedlog`.
+bool describes_a_service(const std::string& variable) {
+    return (variable + '_').find("_PORT_") != std::string::npos ||
+           variable.ends_with("_SERVICE_HOST");
+}
+
+Assignment read_variable(const Command& command, const std::string& variable,
+                         const std::string& value) {
+    std::string name = "--" + boost::to_lower_copy(variable.substr(variable_prefix.size()));
+    std::ranges::replace(name, '_', '-');
+    std::vector<std::string> values{value};
+    if (const auto* known = find_parameter(command, name);
+        known && known->occurs == Occurs::repeatedly) {
+        boost::split(values, value, boost::is_any_of(","));
+        std::ranges::for_each(values, [](std::string& item) { boost::trim(item); });
+    }
+    return {name, "the variable " + variable, values};
+}
+
+Assignments read_environment(const Command& command) {
+    Assignments assignments;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        const std::string text = *entry;
+        const std::size_t equals = text.find('=');
+        const std::string variable = text.substr(0, equals);
+        if (variable.starts_with(variable_prefix) && !describes_a_service(variable)) {
+            assignments.push_back(read_variable(command, variable, text.substr(equals + 1)));
+        }
+    }
+    return assignments;
+}
+
+void read_values(const Command& command, const Assignment& assignment) {
+    const auto require = [](bool holds, const std::string& cause) {
+        if (!holds) {
+            throw Error{ErrorCode::invalid_argument, cause};
+        }
+    };
+    const Parameter* const parameter = find_parameter(command, assignment.name);
+    const auto& values = assignment.values;
+    require(parameter != nullptr,
+            "there is no such option: `feedlog " + command.name + " --help` lists them");
+    require(values.size() == 1 || parameter->occurs == Occurs::repeatedly, "give one value");
+    require(std::ranges::count(values, "") == 0, "the value is empty");
+    if (!values.empty()) {
+        parameter->read(values);
+    }
+}
+
+void read_all(const Command& command, const Assignments& assignments) {
+    for (const Assignment& assignment : assignments) {
+        try {
+            read_values(command, assignment);
+        } catch (const Error& error) {
+            throw Error{error.code(), assignment.origin + ": " + error.what()};
+        }
+    }
+}
+
+} // namespace
+
+void assign(const Command& command, const Assignments& command_line) {
+    Assignments given = command.configurable ? read_environment(command) : Assignments{};
+    given.insert(given.end(), command_line.begin(), command_line.end());
+
+    const auto names_config = [](const Assignment& one) { return one.name == "--config"; };
+    if (const auto config = std::find_if(given.rbegin(), given.rend(), names_config);
+        config != given.rend()) {
+        read_all(command, read_config_file(config->values.front()));
+    }
+    std::erase_if(given, names_config);
+    read_all(command, given);
+}
+
+} // namespace feedlog::tools

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "flags/command.hpp"
+
+#include <string>
+#include <vector>
+
+namespace feedlog::tools {
+
+/// What one source gives for one parameter.
+struct Assignment {
+    std::string name;   ///< The parameter's, such as `--listen`.
+    std::string origin; ///< Where it was given, for messages.
+    std::vector<std::string> values;
+};
+
+using Assignments = std::vector<Assignment>;
+
+/// The keys of a TOML file.
+Assignments read_config_file(const std::string& path);
+
+/// Reads the parameters from the command line's assignments and, if the command is configurable,
+/// first from the config file and the environment. An unknown name or a bad value throws.
+void assign(const Command& command, const Assignments& command_line);
+
+} // namespace feedlog::tools

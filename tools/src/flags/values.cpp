@@ -1,0 +1,64 @@
+#include "flags/values.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace feedlog::tools {
+namespace {
+
+[[noreturn]] void refuse(const std::string& text, const std::string& accepted) {
+    throw Error{ErrorCode::invalid_argument, quote(text) + " is not " + accepted};
+}
+
+} // namespace
+
+std::string parse_text(const std::string& text) {
+    return text;
+}
+
+std::string parse_feed_name(const std::string& text) {
+    check_name("feed", text);
+    return text;
+}
+
+bool parse_switch(const std::string& text) {
+    const std::string word = one_of({"true", "false", "1", "0"})(text);
+    return word == "true" || word == "1";
+}
+
+std::uint64_t parse_count(const std::string& text) {
+    std::uint64_t count = 0;
+    const char* const end = text.data() + text.size();
+    const auto [stop, failure] = std::from_chars(text.data(), end, count);
+    if (failure != std::errc{} || stop != end) {
+        refuse(text, "a count: write a whole number, such as 100");
+    }
+    return count;
+}
+
+std::uint64_t parse_positive_size(const std::string& text) {
+    const std::uint64_t bytes = parse_size(text);
+    if (bytes == 0) {
+        refuse(text, "above zero");
+    }
+    return bytes;
+}
+
+Durability parse_durability(const std::string& text) {
+    return one_of({"disk", "process"})(text) == "disk" ? Durability::disk : Durability::process;
+}
+
+std::function<std::string(const std::string&)> one_of(std::vector<std::string> words) {
+    return [words = std::move(words)](const std::string& text) {
+        if (std::ranges::find(words, text) == words.end()) {
+            refuse(text, fmt::format("one of {}", fmt::join(words, ", ")));
+        }
+        return text;
+    };
+}
+
+} // namespace feedlog::tools

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "flags/command.hpp"
+
+#include <feedlog/log.hpp>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace feedlog::tools {
+
+// Each parser throws `invalid_argument` with the text and what it accepts.
+
+std::string parse_text(const std::string& text);
+std::string parse_feed_name(const std::string& text);
+bool parse_switch(const std::string& text);
+std::uint64_t parse_count(const std::string& text);
+std::uint64_t parse_positive_size(const std::string& text);
+Durability parse_durability(const std::string& text);
+
+/// A parser that accepts these words alone.
+std::function<std::string(const std::string&)> one_of(std::vector<std::string> words);
+
+template <typename Value, typename Parser>
+Reader into(Value& target, Parser parse) {
+    return [&target, parse](const std::vector<std::string>& values) {
+        target = parse(values.front());
+    };
+}
+
+template <typename Value, typename Parser>
+Reader each_into(std::vector<Value>& target, Parser parse) {
+    return [&target, parse](const std::vector<std::string>& values) {
+        target.clear();
+        for (const std::string& value : values) {
+            target.emplace_back(parse(value));
+        }
+    };
+}
+
+} // namespace feedlog::tools
