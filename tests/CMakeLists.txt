@@ -33,3 +33,12 @@ add_dependencies(engine_tests test_peer)
 target_compile_definitions(engine_tests PRIVATE TEST_PEER="$<TARGET_FILE:test_peer>")
 
 add_subdirectory(docs)
+
+add_suite(tools)
+add_dependencies(tools_tests feedlog)
+target_compile_definitions(tools_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>")
+
+set(interop "interop: GitHub webhook payloads make the round trip through the CloudEvents SDK")
+add_test(NAME ${interop}
+  COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/interop/github_webhooks.js $<TARGET_FILE:feedlog>)
+set_tests_properties(${interop} PROPERTIES TIMEOUT 300)
