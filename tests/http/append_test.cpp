@@ -107,6 +107,22 @@ TEST_CASE_METHOD(Site, "If-Match appends only at that tip") {
     CHECK(feed.info().count == 3);
 }
 
+TEST_CASE_METHOD(Site, "an append ignores the conditions of reads and refuses those of changes") {
+    const std::string date = "Sat, 01 Jan 2000 00:00:00 GMT";
+    CHECK(post("/feeds/f", an_event, {{"If-Modified-Since", date}, {"If-Range", date}}).status ==
+          201);
+    check_problem(post("/feeds/f", an_event, {{"If-Unmodified-Since", date}}), 400,
+                  "invalid_argument", "if-unmodified-since");
+    check_problem(post("/feeds/f", an_event, {{"If-None-Match", "*"}}), 400, "invalid_argument",
+                  "if-none-match");
+    CHECK(feed.info().count == 1);
+}
+
+TEST_CASE_METHOD(Site, "an empty or identity Content-Encoding is no compression") {
+    const auto* coding = GENERATE("", "Identity");
+    CHECK(post("/feeds/f", an_event, {{"Content-Encoding", coding}}).status == 201);
+}
+
 TEST_CASE_METHOD(Site, "an import keeps ids and may be run again") {
     const std::string events = R"({"type":"t","id":"5-1"} {"type":"t","id":"5-3"})";
     CHECK(post("/feeds/f?keepIds=true", events).status == 201);
@@ -138,6 +154,14 @@ TEST_CASE_METHOD(Site, "the type parameter makes the body the data of one event"
     CHECK(event.type() == "a.b");
     CHECK(event.subject() == "x y+");
     CHECK(event.data() == R"([{"total":19.990}])");
+}
+
+TEST_CASE_METHOD(Site, "ce headers beside the type parameter are kept") {
+    CHECK(post("/feeds/f?type=t", "1", {{"ce-id", "mine"}, {"ce-subject", "s"}}).status == 201);
+    CHECK(newest(*this).attribute("originid") == "mine");
+    CHECK(newest(*this).subject() == "s");
+    check_problem(post("/feeds/f?type=t&subject=a", "1", {{"ce-subject", "b"}}), 400,
+                  "invalid_argument", "ce-subject");
 }
 
 TEST_CASE_METHOD(Site, "ce headers become attributes") {

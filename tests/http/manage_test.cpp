@@ -107,12 +107,13 @@ TEST_CASE_METHOD(Site, "an unknown path is 404 and a wrong method is 405 with Al
 }
 
 TEST_CASE_METHOD(Site, "an open server answers only to local host names") {
-    for (const auto* host : {"localhost", "LocalHost:80", "app.localhost:1", "127.0.0.1:7420",
-                             "127.1.2.3", "[::1]", "[::1]:7420"}) {
+    for (const auto* host :
+         {"localhost", "LocalHost:80", "app.localhost:1", "127.0.0.1:7420", "127.1.2.3", "[::1]",
+          "[::1]:7420", "[0:0:0:0:0:0:0:1]:7420", "localhost.:7420"}) {
         CHECK(get("/healthz", {{"Host", host}}).status == 200);
     }
     for (const auto* host : {"shop.example", "localhost.example", "127.0.0.1.example:80",
-                             "notlocalhost", "192.0.2.1", "[::2]:1", ""}) {
+                             "notlocalhost", "192.0.2.1", "[::2]:1", "[", "[]", "[::1", ".", ""}) {
         check_problem(get("/healthz", {{"Host", host}}), 403, "forbidden_host", "--no-auth");
     }
     service.options.no_auth = true;
@@ -127,6 +128,16 @@ TEST_CASE_METHOD(Site, "a page of another origin is always refused") {
     CHECK_FALSE(feed.exists());
     CHECK(post("/feeds/f", an_event, {{"Origin", "http://localhost"}}).status == 201);
     CHECK(post("/feeds/f", an_event, {{"Origin", "https://localhost"}}).status == 201);
+}
+
+TEST_CASE_METHOD(Site, "a proxy may add the origin's default port to Host") {
+    const auto [origin, host, status] = GENERATE(
+        table<std::string, std::string, int>({{"https://localhost", "localhost:443", 200},
+                                              {"http://localhost", "localhost:80", 200},
+                                              {"http://localhost", "localhost:443", 403},
+                                              {"https://localhost", "localhost:80", 403},
+                                              {"http://localhost", "localhost:7420", 403}}));
+    CHECK(get("/healthz", {{"Origin", origin}, {"Host", host}}).status == status);
 }
 
 TEST_CASE("each error of the engine has its status and keeps its code") {

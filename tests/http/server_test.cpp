@@ -135,6 +135,37 @@ TEST_CASE("pipelined requests are answered in order even behind a waiting poll")
     CHECK_THAT(answers.back(), Contains(to_string(site.feed.tip())));
 }
 
+TEST_CASE("requests behind waiting polls are not read faster than they are answered") {
+    Running site;
+    HttpClient client{site.url};
+    std::string polls;
+    while (polls.size() < std::size_t{16} << 20) {
+        polls += "GET /feeds/f?timeout=1 HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    }
+    const auto allocated = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+    const std::size_t before = allocated();
+    const auto sending = std::async(std::launch::async, [&] { client.send_raw(polls); });
+    for (int i = 0; i < 100; ++i) {
+        CHECK(client.receive().body == "[]");
+    }
+    CHECK(allocated() < before + (1 << 20));
+    site.server.stop();
+}
+
+TEST_CASE("a whole URL as the target is served and its host counts instead of Host") {
+    Running site;
+    HttpClient client{site.url};
+    const auto ids = fill(site.feed, 2);
+    CHECK(
+        ids_in(client.get("HTTP://localhost:1/feeds/f?last=1", {{"Host", "shop.example"}}).body) ==
+        std::vector{ids[1]});
+    check_problem(client.get("https://shop.example/feeds/f"), 403, "forbidden_host",
+                  "shop.example");
+    check_problem(client.get("http://localhost?a=/healthz"), 404, "no_route");
+    check_problem(client.get("http://localhost"), 404, "no_route");
+    check_problem(client.get("ftp://localhost/healthz"), 400, "invalid_argument", "must be a path");
+}
+
 TEST_CASE("a request that cannot be framed ends the connection with nothing after it run") {
     Running site;
     HttpClient client{site.url};

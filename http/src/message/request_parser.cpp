@@ -25,6 +25,23 @@ Refusal headers_too_large(const std::string& part) {
     return {431, "headers_too_large", part + " must fit in " + format_size(max_head_bytes)};
 }
 
+/// A client that is set up for a proxy sends a whole URL, whose host then replaces `Host`.
+void reduce_target_to_path(Request& request) {
+    std::string& target = request.target;
+    const std::string start = lower_case(std::string_view{target}.substr(0, 8));
+    if (!start.starts_with("http://") && start != "https://") {
+        return;
+    }
+    const std::size_t host = target.find("//") + 2;
+    const std::size_t path = target.find_first_of("/?", host);
+    std::erase_if(request.headers, [](const auto& header) { return header.name == "host"; });
+    request.headers.push_back({"host", target.substr(host, path - host)});
+    target.erase(0, path);
+    if (!target.starts_with('/')) {
+        target.insert(0, 1, '/');
+    }
+}
+
 } // namespace
 
 /// Beast finds the parts of the message, and this class keeps them.
@@ -83,6 +100,7 @@ private:
 
     void check_head() {
         request_.keep_alive = keep_alive();
+        reduce_target_to_path(request_);
         // Beast takes another coding for "no body", and would read the body as the next request.
         const auto coding = request_.header("transfer-encoding");
         if (coding && (request_.http_1_0 || lower_case(*coding) != "chunked")) {

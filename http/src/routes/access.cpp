@@ -16,16 +16,29 @@ std::string without_port(std::string_view host) {
 }
 
 bool is_local(std::string_view host) {
-    const std::string name = without_port(host);
+    std::string name = without_port(host);
+    if (name.starts_with('[') && name.ends_with(']')) {
+        in6_addr address{};
+        return inet_pton(AF_INET6, name.substr(1, name.size() - 2).c_str(), &address) == 1 &&
+               IN6_IS_ADDR_LOOPBACK(&address);
+    }
+    if (name.ends_with('.')) {
+        name.pop_back();
+    }
     in_addr address{};
-    return name == "localhost" || name.ends_with(".localhost") || name == "[::1]" ||
+    return name == "localhost" || name.ends_with(".localhost") ||
            (name.starts_with("127.") && inet_pton(AF_INET, name.c_str(), &address) == 1);
 }
 
-/// The scheme may be either, since a proxy in front may end TLS.
+/// The scheme may be either, since a proxy in front may end TLS. It may also spell out the default
+/// port, which a browser leaves out.
 bool is_own_origin(std::string_view origin, std::string_view host) {
-    const std::string folded = lower_case(origin);
-    return folded == "http://" + lower_case(host) || folded == "https://" + lower_case(host);
+    const std::string given = lower_case(origin);
+    const auto matches = [&](std::string own, const char* default_port) {
+        own += lower_case(host);
+        return given == own || given + default_port == own;
+    };
+    return matches("http://", ":80") || matches("https://", ":443");
 }
 
 } // namespace

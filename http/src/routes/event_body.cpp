@@ -39,13 +39,19 @@ Drafts read_drafts(const Call& call) {
     if (subject && !type) {
         throw bad_request("the subject parameter needs the type parameter");
     }
+    if (subject && request.header("ce-subject")) {
+        throw bad_request("give the subject parameter or the ce-subject header, not both");
+    }
     if (binary) {
         return draft_with_body(attributes_from_headers(request), request, options);
     }
     if (type) {
-        return draft_with_body(
-            {.type = std::string{*type}, .subject = std::string{subject.value_or("")}}, request,
-            options);
+        NewEvent event = attributes_from_headers(request);
+        event.type = *type;
+        if (subject) {
+            event.subject = *subject;
+        }
+        return draft_with_body(std::move(event), request, options);
     }
     if (request.body.empty()) {
         throw Error{ErrorCode::invalid_event,

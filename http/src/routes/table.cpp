@@ -83,13 +83,15 @@ void check_parameters(const Names& known, const Query& query) {
     }
 }
 
-/// A change must never go ahead with a condition or an encoding left unread.
+/// A change must never go ahead with a condition or an encoding left unread. HTTP has
+/// `If-Modified-Since` and `If-Range` ignored on anything but a read.
 void check_change(const Route& route, const Request& request) {
+    static const Names conditions{"if-match", "if-none-match", "if-unmodified-since"};
     for (const auto& [name, value] : request.headers) {
-        if (name.starts_with("if-") && !contains(route.conditions, name)) {
+        if (contains(conditions, name) && !contains(route.conditions, name)) {
             throw bad_request("the header " + quote(name) + " is not supported on this route");
         }
-        if (name == "content-encoding" && lower_case(value) != "identity") {
+        if (name == "content-encoding" && !value.empty() && lower_case(value) != "identity") {
             throw Refusal{415, "unsupported_media_type",
                           "Content-Encoding " + quote(value) +
                               " is not supported; send the body uncompressed"};

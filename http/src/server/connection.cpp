@@ -69,6 +69,11 @@ void Connection::await_input() {
 
 void Connection::receive() {
     const std::span<char> buffer = loop_.buffer();
+    // A waiting poll reads only to notice that its client left. It keeps the requests behind it,
+    // and leaves them in the socket once it has a bufferful.
+    if (state_ == State::waiting && unparsed_.size() >= buffer.size()) {
+        return;
+    }
     error_code error;
     const std::string_view fresh{
         buffer.data(), socket_.read_some(asio::buffer(buffer.data(), buffer.size()), error)};
@@ -76,9 +81,10 @@ void Connection::receive() {
         close();
     } else if (!error && state_ == State::reading) {
         parse(fresh);
-    } else if (state_ != State::waiting || unparsed_.append(fresh).size() < buffer.size()) {
-        // A waiting poll reads only to notice that its client left. It keeps the requests behind
-        // it, up to a bufferful. Draining keeps nothing.
+    } else {
+        if (state_ == State::waiting) {
+            unparsed_ += fresh;
+        }
         await_input();
     }
 }
