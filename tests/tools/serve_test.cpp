@@ -69,6 +69,7 @@ Answers kill_under_load(const std::string& log, int round) {
     std::vector<Answers> answers(32);
     std::atomic<int> acknowledged = 0;
     std::vector<std::jthread> writers;
+    writers.reserve(answers.size());
     for (Answers& own : answers) {
         writers.emplace_back(write_until_cut_off, sidecar.url,
                              fmt::format("{}/{}", round, writers.size()), std::ref(own),
@@ -162,10 +163,11 @@ TEST_CASE_METHOD(Served, "A flag beats a variable which beats the config file") 
 
 TEST_CASE_METHOD(Served, "A list of feeds comes whole from the strongest source") {
     write_file(config, R"(feed = ["a", "b,c"])");
-    Sidecar{serve(log, {"--config", config, "--feed", "x", "--feed", "y"}, {"FEEDLOG_FEED=z"})};
+    const Sidecar by_flags{
+        serve(log, {"--config", config, "--feed", "x", "--feed", "y"}, {"FEEDLOG_FEED=z"})};
     CHECK(feed_names() == Words{"x", "y"});
-    Sidecar{serve(log, {"--config", config})};
-    Sidecar{serve(log, {}, {"FEEDLOG_FEED=d, e"})};
+    const Sidecar by_file{serve(log, {"--config", config})};
+    const Sidecar by_variable{serve(log, {}, {"FEEDLOG_FEED=d, e"})};
     CHECK(feed_names() == Words{"a", "b,c", "d", "e", "x", "y"});
 }
 

@@ -54,17 +54,18 @@ Assignments read_environment(const Command& command) {
 }
 
 void read_values(const Command& command, const Assignment& assignment) {
-    const auto require = [](bool holds, const std::string& cause) {
-        if (!holds) {
-            throw Error{ErrorCode::invalid_argument, cause};
-        }
-    };
     const Parameter* const parameter = find_parameter(command, assignment.name);
+    if (parameter == nullptr) {
+        throw Error{ErrorCode::invalid_argument,
+                    "there is no such option: `feedlog " + command.name + " --help` lists them"};
+    }
     const auto& values = assignment.values;
-    require(parameter != nullptr,
-            "there is no such option: `feedlog " + command.name + " --help` lists them");
-    require(values.size() == 1 || parameter->occurs == Occurs::repeatedly, "give one value");
-    require(std::ranges::count(values, "") == 0, "the value is empty");
+    if (values.size() != 1 && parameter->occurs != Occurs::repeatedly) {
+        throw Error{ErrorCode::invalid_argument, "give one value"};
+    }
+    if (std::ranges::count(values, "") > 0) {
+        throw Error{ErrorCode::invalid_argument, "the value is empty"};
+    }
     if (!values.empty()) {
         parameter->read(values);
     }

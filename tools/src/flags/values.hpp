@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace feedlog::tools {
@@ -24,14 +25,14 @@ std::function<std::string(const std::string&)> one_of(std::vector<std::string> w
 
 template <typename Value, typename Parser>
 Reader into(Value& target, Parser parse) {
-    return [&target, parse](const std::vector<std::string>& values) {
+    return [&target, parse = std::move(parse)](const std::vector<std::string>& values) {
         target = parse(values.front());
     };
 }
 
 template <typename Value, typename Parser>
 Reader each_into(std::vector<Value>& target, Parser parse) {
-    return [&target, parse](const std::vector<std::string>& values) {
+    return [&target, parse = std::move(parse)](const std::vector<std::string>& values) {
         target.clear();
         for (const std::string& value : values) {
             target.emplace_back(parse(value));
