@@ -150,6 +150,7 @@ TEST_CASE("requests behind waiting polls are not read faster than they are answe
     }
     CHECK(allocated() < before + (1 << 20));
     site.server.stop();
+    sending.wait();
 }
 
 TEST_CASE("a whole URL as the target is served and its host counts instead of Host") {
