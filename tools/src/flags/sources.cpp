@@ -88,11 +88,13 @@ void assign(const Command& command, const Assignments& command_line) {
     given.insert(given.end(), command_line.begin(), command_line.end());
 
     const auto names_config = [](const Assignment& one) { return one.name == "--config"; };
-    if (const auto config = std::find_if(given.rbegin(), given.rend(), names_config);
-        config != given.rend()) {
-        read_all(command, read_config_file(config->values.front()));
+    std::string config;
+    for (const Assignment& assignment : given) {
+        config = names_config(assignment) ? assignment.values.front() : config;
     }
-    std::erase_if(given, names_config);
+    if (std::erase_if(given, names_config) > 0) {
+        read_all(command, read_config_file(config));
+    }
     read_all(command, given);
 }
 
