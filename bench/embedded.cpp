@@ -60,6 +60,19 @@ void append_feedlog(benchmark::State& state) {
     state.SetItemsProcessed(static_cast<std::int64_t>(feed.info().count));
 }
 
+/// The share of an append that needs no disk.
+void validate_feedlog(benchmark::State& state) {
+    const auto events = order_events(1000);
+    Drafts drafts;
+    for ([[maybe_unused]] auto round : state) {
+        drafts.clear();
+        for (const auto& event : events) {
+            drafts.add_json(event);
+        }
+    }
+    state.SetItemsProcessed(state.iterations() * std::ssize(events));
+}
+
 void append_plain_file(benchmark::State& state) {
     const Folder folder;
     const int file = ::open(folder.file().c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
@@ -100,6 +113,7 @@ void read_feedlog(benchmark::State& state) {
 
 BENCHMARK(append_feedlog)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
 BENCHMARK(append_plain_file)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
+BENCHMARK(validate_feedlog);
 BENCHMARK(read_feedlog)->UseRealTime();
 
 } // namespace

@@ -84,7 +84,8 @@ TEST_CASE_METHOD(Site, "an event may nest 256 deep and no deeper") {
     };
     const HttpHeaders json{{"Content-Type", "application/json"}};
     CHECK(post("/feeds/f?type=t", nested(255), json).status == 201);
-    check_problem(post("/feeds/f?type=t", nested(256), json), 400, "invalid_event", "256");
+    check_problem(post("/feeds/f?type=t", nested(256), json), 413, "too_large", "256");
+    check_problem(post("/feeds/f?type=t", nested(256)), 413, "too_large", "256");
     CHECK(feed.info().count == 1);
 }
 

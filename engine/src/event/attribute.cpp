@@ -10,6 +10,7 @@
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <cstring>
 
 namespace feedlog {
 namespace {
@@ -102,7 +103,15 @@ void check_standard(const Attribute& attribute) {
 } // namespace
 
 Role role_of(std::string_view name) {
-    return static_cast<Role>(std::ranges::find(role_names, name) - role_names.begin());
+    // Unrolled, each comparison is with a constant and needs no call.
+#pragma GCC unroll 16
+    for (std::size_t role = 0; role < role_names.size(); ++role) {
+        if (name.size() == role_names[role].size() &&
+            std::memcmp(name.data(), role_names[role].data(), role_names[role].size()) == 0) {
+            return static_cast<Role>(role);
+        }
+    }
+    return Role::extension;
 }
 
 bool Attribute::is_absent() const {

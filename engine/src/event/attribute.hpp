@@ -28,11 +28,18 @@ Role role_of(std::string_view name);
 
 /// One member of an event.
 struct Attribute {
+    // Copying `json` whole would stall on the narrower stores that have just made it.
+    Attribute(std::string_view given_name, Role given_role, const JsonValue& json,
+              const char* given_place)
+        : name{given_name.data(), given_name.size()}, role{given_role},
+          value{{json.text.data(), json.text.size()}, json.compact_size, json.plain},
+          place{given_place} {}
+
     std::string_view name; ///< With its escapes undone, in lower case.
-    Role role = Role::extension;
+    Role role;
     JsonValue value;
-    std::string_view text;       ///< A string value with its escapes undone, but for `data`.
-    const char* place = nullptr; ///< Where the input has it.
+    std::string_view text; ///< A string value with its escapes undone, but for `data`.
+    const char* place;     ///< Where the input has it.
     bool stored = true;
 
     /// Whether it counts as not given.

@@ -1,6 +1,5 @@
 #include "event/json_scanner.hpp"
 
-#include "event/plain_text.hpp"
 #include "event/refusal.hpp"
 #include "event/unicode.hpp"
 
@@ -10,6 +9,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 namespace feedlog {
@@ -77,55 +77,6 @@ JsonScanner::JsonScanner(std::string_view text, std::size_t depth)
     }
 }
 
-bool JsonScanner::enter(char closer) {
-    if (++depth_ > max_nesting) {
-        throw Refusal{fmt::format("the event is nested more than {} levels deep: flatten it, or "
-                                  "send the data as a string",
-                                  max_nesting),
-                      at_};
-    }
-    ++at_;
-    return !leave(closer);
-}
-
-bool JsonScanner::next(char closer) {
-    if (peek() != ',') {
-        if (!leave(closer)) {
-            fail_expecting(closer == '}' ? "a comma or }" : "a comma or ]");
-        }
-        return false;
-    }
-    const char* const comma = at_++;
-    if (peek() == closer) {
-        at_ = comma;
-        fail(trailing_comma);
-    }
-    return true;
-}
-
-JsonValue JsonScanner::name() {
-    if (peek() != '"') {
-        fail_expecting("a name in double quotes");
-    }
-    const JsonValue name = string();
-    if (peek() != ':') {
-        fail_expecting("a colon");
-    }
-    ++at_;
-    return name;
-}
-
-JsonValue JsonScanner::value() {
-    if (peek() == '"') {
-        return string();
-    }
-    const char* const start = at_;
-    const std::size_t spaces_before = spaces_;
-    skip_value();
-    const std::string_view text{start, at_};
-    return {text, text.size() - (spaces_ - spaces_before)};
-}
-
 void JsonScanner::expect_end() {
     peek();
     if (at_ != end_) {
@@ -133,36 +84,39 @@ void JsonScanner::expect_end() {
     }
 }
 
-bool JsonScanner::take(char c) {
-    if (at_ == end_ || *at_ != c) {
-        return false;
-    }
-    ++at_;
-    return true;
+[[gnu::flatten]] void JsonScanner::skip_value() {
+    // A copy whose address nothing takes stays in registers.
+    JsonScanner scanner = *this;
+    scanner.walk_value();
+    at_ = scanner.at_;
+    spaces_ = scanner.spaces_;
 }
 
-inline bool JsonScanner::leave(char closer) {
-    if (peek() != closer) {
-        return false;
-    }
-    ++at_;
-    --depth_;
-    return true;
-}
-
-void JsonScanner::skip_value() {
-    switch (peek()) {
-    case '{':
-        for (bool more = enter('}'); more; more = next('}')) {
+inline void JsonScanner::walk_value() {
+    std::array<char, max_nesting + 1> closers; // For each level that is open.
+    const std::size_t outside = depth_;
+    do {
+        bool more = false;
+        if (const char first = peek(); first == '{' || first == '[') {
+            const char closer = first == '{' ? '}' : ']';
+            more = enter(closer);
+            if (more) {
+                closers[depth_] = closer;
+            }
+        } else {
+            skip_scalar(first);
+        }
+        while (!more && depth_ != outside) {
+            more = next(closers[depth_]);
+        }
+        if (more && closers[depth_] == '}') {
             name();
-            skip_value();
         }
-        break;
-    case '[':
-        for (bool more = enter(']'); more; more = next(']')) {
-            skip_value();
-        }
-        break;
+    } while (depth_ != outside);
+}
+
+inline void JsonScanner::skip_scalar(char first) {
+    switch (first) {
     case '"':
         string();
         break;
@@ -180,16 +134,12 @@ void JsonScanner::skip_value() {
     }
 }
 
-inline JsonValue JsonScanner::string() {
-    const char* const start = at_++;
-    for (bool plain = true;; plain = false) {
-        at_ += plain_prefix(rest());
-        if (take('"')) {
-            const std::string_view text{start, at_};
-            return {text, text.size(), plain};
-        }
-        skip_character();
+[[gnu::noinline]] const char* JsonScanner::end_of_string(JsonScanner scanner) {
+    while (!scanner.take('"')) {
+        scanner.skip_character();
+        scanner.at_ += plain_prefix(scanner.rest());
     }
+    return scanner.at_;
 }
 
 void JsonScanner::skip_character() {
@@ -262,7 +212,7 @@ inline void JsonScanner::skip_digits() {
     if (at_ == end_ || !is_digit(*at_)) {
         fail_expecting("a digit");
     }
-    at_ = std::find_if_not(at_, end_, is_digit);
+    at_ = std::ranges::find_if_not(at_, end_, is_digit);
 }
 
 void JsonScanner::skip_word(std::string_view word) {
@@ -272,16 +222,24 @@ void JsonScanner::skip_word(std::string_view word) {
     at_ += word.size();
 }
 
-void JsonScanner::fail(std::string_view cause) const {
-    const std::string_view before = line_tail({begin_, at_});
+[[gnu::noinline]] void JsonScanner::refuse(std::string_view read, std::string_view cause) {
+    const std::string_view before = line_tail(read);
     throw Refusal{before.empty() ? std::string{cause}
                                  : fmt::format("{} (after `{}`)", cause, printable(before)),
-                  at_};
+                  read.data() + read.size()};
 }
 
-void JsonScanner::fail_expecting(std::string_view expected) const {
-    fail(at_ == end_ ? fmt::format("{}: expected {}", cut_short, expected)
-                     : unexpected_byte(*at_, expected));
+[[gnu::noinline]] void JsonScanner::refuse_token(std::string_view read, std::string_view unread,
+                                                 std::string_view expected) {
+    refuse(read, unread.empty() ? fmt::format("{}: expected {}", cut_short, expected)
+                                : unexpected_byte(unread[0], expected));
+}
+
+[[gnu::noinline]] void JsonScanner::refuse_nesting(const char* place) {
+    throw Refusal{fmt::format("the event is nested more than {} levels deep: flatten it, or send "
+                              "the data as a string",
+                              max_nesting),
+                  place, ErrorCode::too_large};
 }
 
 } // namespace feedlog

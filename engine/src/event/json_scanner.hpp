@@ -1,5 +1,7 @@
 #pragma once
 
+#include "event/plain_text.hpp"
+
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -77,6 +79,8 @@ private:
     bool take(char c);
     bool leave(char closer);
     void skip_value();
+    void walk_value();
+    void skip_scalar(char first);
     JsonValue string();
     void skip_character();
     void skip_escape();
@@ -85,8 +89,17 @@ private:
     void skip_digits();
     void skip_word(std::string_view word);
     std::string_view rest() const { return {at_, end_}; }
-    [[noreturn]] void fail(std::string_view cause) const;
-    [[noreturn]] void fail_expecting(std::string_view expected) const;
+    [[noreturn]] void fail(std::string_view cause) const { refuse({begin_, at_}, cause); }
+    [[noreturn]] void fail_expecting(std::string_view expected) const {
+        refuse_token({begin_, at_}, rest(), expected);
+    }
+
+    // The rare paths are static, so that they do not force a scanner out of registers.
+    static const char* end_of_string(JsonScanner scanner);
+    [[noreturn]] static void refuse(std::string_view read, std::string_view cause);
+    [[noreturn]] static void refuse_token(std::string_view read, std::string_view unread,
+                                          std::string_view expected);
+    [[noreturn]] static void refuse_nesting(const char* place);
 
     const char* begin_;
     const char* at_;
@@ -99,5 +112,81 @@ private:
 std::string unexpected_byte(char found, std::string_view expected);
 
 inline constexpr std::string_view trailing_comma = "JSON allows no trailing comma: remove it";
+
+// Every token takes these steps, and a call would cost more than they do.
+
+[[gnu::always_inline]] inline bool JsonScanner::enter(char closer) {
+    if (++depth_ > max_nesting) {
+        refuse_nesting(at_);
+    }
+    ++at_;
+    return !leave(closer);
+}
+
+[[gnu::always_inline]] inline bool JsonScanner::next(char closer) {
+    if (peek() != ',') {
+        if (!leave(closer)) {
+            fail_expecting(closer == '}' ? "a comma or }" : "a comma or ]");
+        }
+        return false;
+    }
+    const char* const comma = at_++;
+    if (peek() == closer) {
+        at_ = comma;
+        fail(trailing_comma);
+    }
+    return true;
+}
+
+[[gnu::always_inline]] inline JsonValue JsonScanner::name() {
+    if (peek() != '"') {
+        fail_expecting("a name in double quotes");
+    }
+    const JsonValue name = string();
+    if (peek() != ':') {
+        fail_expecting("a colon");
+    }
+    ++at_;
+    return name;
+}
+
+[[gnu::always_inline]] inline JsonValue JsonScanner::value() {
+    if (peek() == '"') {
+        return string();
+    }
+    const char* const start = at_;
+    const std::size_t spaces_before = spaces_;
+    skip_value();
+    const std::string_view text{start, at_};
+    return {text, text.size() - (spaces_ - spaces_before)};
+}
+
+[[gnu::always_inline]] inline JsonValue JsonScanner::string() {
+    const char* const start = at_++;
+    at_ += plain_prefix(rest());
+    const bool plain = take('"');
+    if (!plain) {
+        at_ = end_of_string(*this);
+    }
+    const std::string_view text{start, at_};
+    return {text, text.size(), plain};
+}
+
+inline bool JsonScanner::take(char c) {
+    if (at_ == end_ || *at_ != c) {
+        return false;
+    }
+    ++at_;
+    return true;
+}
+
+inline bool JsonScanner::leave(char closer) {
+    if (peek() != closer) {
+        return false;
+    }
+    ++at_;
+    --depth_;
+    return true;
+}
 
 } // namespace feedlog

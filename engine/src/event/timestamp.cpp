@@ -25,8 +25,16 @@ constexpr std::size_t fraction_at = clock_at + clock_shape.size();
 
 /// In a shape, `0` stands for any digit.
 inline bool has_shape(std::string_view text, std::string_view shape) {
-    return std::ranges::equal(
-        text, shape, [](char c, char wanted) { return wanted == '0' ? is_digit(c) : c == wanted; });
+    if (text.size() != shape.size()) {
+        return false;
+    }
+#pragma GCC unroll 16
+    for (std::size_t at = 0; at < shape.size(); ++at) {
+        if (shape[at] == '0' ? !is_digit(text[at]) : text[at] != shape[at]) {
+            return false;
+        }
+    }
+    return true;
 }
 
 unsigned two_digits(std::string_view text, std::size_t at) {
@@ -76,7 +84,7 @@ std::optional<minutes> read_offset(std::string_view text) {
 
 } // namespace
 
-std::optional<Time> try_parse_time(std::string_view text) {
+[[gnu::flatten]] std::optional<Time> try_parse_time(std::string_view text) {
     if (text.size() < fraction_at ||
         (lower_case(text[separator_at]) != 't' && text[separator_at] != ' ') ||
         !has_shape(text.substr(clock_at, clock_shape.size()), clock_shape)) {

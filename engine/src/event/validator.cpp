@@ -31,14 +31,56 @@ std::size_t stored_size(const Attribute& attribute) {
     return attribute.name.size() + 4 + attribute.value.compact_size;
 }
 
-char* write_member(const Attribute& attribute, char* out) {
-    *out++ = ',';
-    *out++ = '"';
-    out += attribute.name.copy(out, attribute.name.size());
-    *out++ = '"';
-    *out++ = ':';
-    return attribute.value.write_compact(out);
+/// The input's own `"name":value`, if that is already the stored form. Empty otherwise.
+std::string_view as_given(const Attribute& attribute) {
+    const std::string_view value = attribute.value.text;
+    const bool same = attribute.place != nullptr && attribute.name.data() == attribute.place + 1 &&
+                      value.data() == attribute.name.data() + attribute.name.size() + 2 &&
+                      value.size() == attribute.value.compact_size;
+    return same ? std::string_view{attribute.place, value.data() + value.size()} : "";
 }
+
+/// Appends members in their stored form. Neighbours that the input has in that form take one copy.
+class MemberWriter {
+public:
+    explicit MemberWriter(std::string& out) : out_{out} {}
+
+    void write(const Attribute& attribute) {
+        const std::string_view given = as_given(attribute);
+        if (!run_.empty() && given.data() == run_.data() + run_.size() + 1) {
+            run_ = {run_.data(), run_.size() + 1 + given.size()};
+            return;
+        }
+        flush();
+        run_ = given;
+        if (given.empty()) {
+            rewrite(attribute);
+        }
+    }
+
+    void flush() {
+        if (!run_.empty()) {
+            out_ += ',';
+            out_ += std::exchange(run_, {});
+        }
+    }
+
+private:
+    void rewrite(const Attribute& attribute) {
+        const std::size_t start = out_.size();
+        out_.resize(start + stored_size(attribute));
+        char* out = out_.data() + start;
+        *out++ = ',';
+        *out++ = '"';
+        out += attribute.name.copy(out, attribute.name.size());
+        *out++ = '"';
+        *out++ = ':';
+        attribute.value.write_compact(out);
+    }
+
+    std::string& out_;
+    std::string_view run_;
+};
 
 JsonValue read_value(JsonScanner& scanner, const JsonValue& name) {
     try {
@@ -61,7 +103,7 @@ Validator::Validator(Drafts& drafts) : drafts_{drafts} {
     attributes_.reserve(usual_attributes);
 }
 
-void Validator::read(JsonScanner& scanner) {
+[[gnu::flatten]] void Validator::read(JsonScanner& scanner) {
     if (scanner.peek() != '{') {
         const JsonValue value = scanner.value();
         throw Refusal{quote(value.text) + R"( is not a JSON object: an event looks like )"
@@ -115,18 +157,18 @@ void Validator::commit() {
 
 void Validator::take(std::string_view name, std::size_t name_bytes, JsonValue value,
                      const char* place) {
-    Attribute& attribute = attributes_.emplace_back(name, role_of(name), value, "", place);
-    if (attribute.role == Role::extension) {
-        attribute.name = folded(name);
-        attribute.role = role_of(attribute.name);
+    Role role = role_of(name);
+    if (role == Role::extension) {
+        name = folded(name);
+        role = role_of(name);
     }
-    if (attribute.role == Role::extension) {
+    Attribute& attribute = attributes_.emplace_back(name, role, value, place);
+    if (role == Role::extension) {
         ++extensions_;
-    } else if (std::exchange(by_role_[static_cast<std::size_t>(attribute.role)],
-                             attributes_.size()) != 0) {
+    } else if (std::exchange(by_role_[static_cast<std::size_t>(role)], attributes_.size()) != 0) {
         attribute.refuse(given_twice);
     }
-    if (value.is_string() && attribute.role != Role::data) {
+    if (value.is_string() && role != Role::data) {
         attribute.text = text_of(value);
     }
     attribute.stored = !attribute.is_absent();
@@ -134,11 +176,11 @@ void Validator::take(std::string_view name, std::size_t name_bytes, JsonValue va
         attribute.check();
     }
 
-    const bool is_binary = attribute.role == Role::data_base64 && attribute.stored;
+    const bool is_binary = role == Role::data_base64 && attribute.stored;
     const std::size_t bytes =
         name_bytes + 2 + (is_binary ? decoded_size(attribute.text) + 2 : value.compact_size);
     bytes_ += bytes;
-    envelope_bytes_ += is_envelope(attribute.role) ? bytes : 0;
+    envelope_bytes_ += is_envelope(role) ? bytes : 0;
     // Stopping as soon as the event cannot fit bounds the memory that its members take.
     check_size(std::min(envelope_bytes_, max_envelope_bytes));
 }
@@ -153,6 +195,9 @@ inline std::string_view Validator::text_of(const JsonValue& string) {
 }
 
 std::string_view Validator::folded(std::string_view name) {
+    if (std::ranges::equal(name, name, {}, lower_case)) {
+        return name;
+    }
     char* const copy = allocate(name.size());
     return {copy, std::ranges::transform(name, copy, lower_case).out};
 }
@@ -238,21 +283,17 @@ Id Validator::id_to_keep(const Attribute* id) const {
 }
 
 void Validator::store(Id kept_id) {
-    std::string& members = drafts_.members_;
-    Drafts::Entry entry{.members = {.offset = members.size()}, .kept_id = kept_id};
-    for (const Attribute& attribute : attributes_) {
-        entry.members.size += attribute.stored ? stored_size(attribute) : 0;
-    }
-    members.resize(members.size() + entry.members.size);
-
-    char* out = members.data() + entry.members.offset;
+    std::size_t end = drafts_.members_.size();
+    Drafts::Entry entry{.members = {.offset = end}, .kept_id = kept_id};
+    MemberWriter writer{drafts_.members_};
     for (const Attribute& attribute : attributes_) {
         if (!attribute.stored) {
             continue;
         }
-        out = write_member(attribute, out);
+        writer.write(attribute);
+        end += stored_size(attribute);
         const std::size_t size = attribute.value.compact_size;
-        const Drafts::Span value{static_cast<std::size_t>(out - members.data()) - size, size};
+        const Drafts::Span value{end - size, size};
         if (attribute.role == Role::source) {
             entry.source = value;
         } else if (attribute.role == Role::id || attribute.role == Role::originid) {
@@ -261,6 +302,8 @@ void Validator::store(Id kept_id) {
             entry.has_time = true;
         }
     }
+    writer.flush();
+    entry.members.size = end - entry.members.offset;
     drafts_.entries_.push_back(entry);
 }
 

@@ -25,16 +25,18 @@ public:
 
     /// All that comes before the draft's own members.
     std::string_view opening(Id id, const Draft& draft) {
-        opening_.clear();
-        fmt::format_to(fmt::appender{opening_}, FMT_COMPILE(R"({}{}-{}","specversion":"1.0")"),
-                       event_opening, id.ms, id.seq);
+        if (id.ms != ms_) {
+            start_millisecond(id.ms);
+        }
+        char* out = fmt::format_to(opening_.data() + seq_at_, FMT_COMPILE("{}"), id.seq);
+        out = put(R"(","specversion":"1.0")", out);
         if (draft.source.empty()) {
-            opening_.append(source_member_);
+            out = put(source_member_, out);
         }
         if (!draft.has_time) {
-            opening_.append(time_member(id.ms));
+            out = put(time_member(), out);
         }
-        return {opening_.data(), opening_.size()};
+        return {opening_.data(), out};
     }
 
     std::size_t most_bytes(const Draft& draft) const {
@@ -44,18 +46,30 @@ public:
     }
 
 private:
-    const std::string& time_member(std::uint64_t ms) {
-        if (time_member_.empty() || ms != time_ms_) {
-            time_ms_ = ms;
-            time_member_ = R"(,"time":")" + format_time(to_time(ms)) + '"';
+    static char* put(std::string_view text, char* out) { return out + text.copy(out, text.size()); }
+
+    /// The events of a batch mostly share their millisecond, so it is formatted once.
+    void start_millisecond(std::uint64_t ms) {
+        constexpr std::size_t seq_version_and_time = 128;
+        ms_ = ms;
+        opening_ = fmt::format(FMT_COMPILE("{}{}-"), event_opening, ms);
+        seq_at_ = opening_.size();
+        opening_.resize(seq_at_ + seq_version_and_time + source_member_.size());
+        time_member_.clear();
+    }
+
+    const std::string& time_member() {
+        if (time_member_.empty()) {
+            time_member_ = R"(,"time":")" + format_time(to_time(*ms_)) + '"';
         }
         return time_member_;
     }
 
     const std::string& source_member_;
-    fmt::memory_buffer opening_;
+    std::optional<std::uint64_t> ms_;
+    std::string opening_; ///< Starts with all that comes before the id's `seq`.
+    std::size_t seq_at_ = 0;
     std::string time_member_;
-    std::uint64_t time_ms_ = 0;
 };
 
 /// Accounts for the imported events at or below the tip, which come first, in `result`.

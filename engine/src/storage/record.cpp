@@ -6,6 +6,11 @@
 
 #include <xxhash.h>
 
+// This header points the XXH3 calls at the widest vectors that the processor has.
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
+
 namespace feedlog {
 
 std::uint64_t checksum(std::string_view key, std::string_view bytes) {

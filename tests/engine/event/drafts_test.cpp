@@ -199,12 +199,24 @@ TEST_CASE("an event from a feed is not charged for 4 KiB of what a feed adds") {
     CHECK_FAILS(stored(R"("id":"x")", options), too_large, "limit");
 }
 
+TEST_CASE("members are stored alike whichever of them have white space or capitals") {
+    const std::string name = GENERATE(R"("ext")", R"("Ext")", R"("\u0065xt")", R"( "ext" )");
+    const std::string value = GENERATE("[1,{}]", " [1,{}]", "[1, { }]", "[1,{}] ");
+    const std::string between = GENERATE(",", " ,", R"(,"specversion":"1.0",)", R"(,"gone":null,)");
+    Drafts drafts;
+    drafts.add_json(R"({"type":"t",)" + name + R"(:1,"source":"/s")" + between + R"("data":)" +
+                    value + R"(,"id":"7"})");
+    CHECK(drafts[0].members == R"(,"type":"t","ext":1,"source":"/s","data":[1,{}],"originid":"7")");
+    CHECK(drafts[0].source == R"("/s")");
+    CHECK(drafts[0].origin_id == R"("7")");
+}
+
 TEST_CASE("an event nests 256 levels deep and no deeper") {
     Drafts drafts;
     CHECK_NOTHROW(stored(member("data", nested(255))));
     CHECK_NOTHROW(drafts.add({.type = "t", .data = nested(255)}));
-    CHECK_FAILS(stored(member("data", nested(256))), invalid_event, "256 levels");
-    CHECK_FAILS(drafts.add({.type = "t", .data = nested(256)}), invalid_event, "256 levels");
+    CHECK_FAILS(stored(member("data", nested(256))), too_large, "256 levels");
+    CHECK_FAILS(drafts.add({.type = "t", .data = nested(256)}), too_large, "256 levels");
 }
 
 TEST_CASE("an event given member by member is stored as its JSON would be") {

@@ -146,10 +146,10 @@ TEST_CASE("nesting is counted from the event in an array and in a record") {
     };
     const InputOptions wrap{.wrap_type = "r"};
     CHECK(read(event(255), 0, piece).size() == 1);
-    CHECK_FAILS(read(event(256), 0, piece), invalid_event, "256 levels");
-    CHECK_FAILS(read(event(100'000), 0, piece), invalid_event, "256 levels");
+    CHECK_FAILS(read(event(256), 0, piece), too_large, "256 levels");
+    CHECK_FAILS(read(event(100'000), 0, piece), too_large, "256 levels");
     CHECK(read('[' + nested(255) + ']', 0, piece, wrap).size() == 1);
-    CHECK_FAILS(read('[' + nested(256) + ']', 0, piece, wrap), invalid_event, "256 levels");
+    CHECK_FAILS(read('[' + nested(256) + ']', 0, piece, wrap), too_large, "256 levels");
 }
 
 TEST_CASE("plain records become the data of events") {
