@@ -98,6 +98,7 @@ public:
 
     /// The same without blocking. Calls commit in the order made. `done` runs once, on a thread of
     /// the log, and must not throw, block or change the log. Closing the log waits for it.
+    /// Only `read_only` is thrown at once.
     void append_async(Drafts drafts, const AppendOptions& options, AppendCallback done) const;
 
     /// Reads one batch. It is empty if the reader is caught up and the wait is over.
@@ -107,8 +108,8 @@ public:
     std::optional<Event> get(Id id) const;
 
     /// Calls `woken` once, as soon as the tip is past `after` or the feed is dropped, in whichever
-    /// process that happens. The feed need not exist yet. This is a wait that holds no thread.
-    /// It also ends if the feed cannot be read, so read again to learn what happened.
+    /// process that happens. With `0-0`, the feed need not exist yet. This is a wait that holds no
+    /// thread. It also ends if the feed cannot be read, so read again to learn what happened.
     /// `woken` may run on any thread, even before `watch` returns, and must only pass the news on:
     /// it must not throw, block, use the log or destroy a `Watch`.
     [[nodiscard]] Watch watch(Id after, std::function<void()> woken) const;

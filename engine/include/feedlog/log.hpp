@@ -48,6 +48,7 @@ struct OpenOptions {
     bool upkeep = true;
 
     /// Told, on that thread, when a step of upkeep fails. The step is tried again later.
+    /// It must not throw.
     std::function<void(const Error&)> on_upkeep_error{};
 
     Clock clock = system_time;

@@ -83,7 +83,7 @@ void match_imported(const Transaction& transaction, const Marker& marker, const 
             return;
         }
         const auto held = finder.find(id);
-        if (!held && id <= marker.horizon) {
+        if (!held && id >= marker.origin && id <= marker.horizon) {
             ++result.skipped;
         } else if (held == fmt::format("{}{}}}", stamper.opening(id, draft), draft.members)) {
             ++result.duplicates;

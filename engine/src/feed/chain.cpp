@@ -11,15 +11,11 @@
 
 namespace feedlog {
 
-namespace {
-
-Error damaged_range(const Marker& marker, Id after, Id through) {
-    return {ErrorCode::damaged,
+DamagedRange::DamagedRange(const Marker& marker, Id after, Id through)
+    : Error{ErrorCode::damaged,
             fmt::format("the feed {} is damaged: the events after {} and through {} cannot be read",
-                        quote(marker.name), to_string(after), to_string(through))};
-}
-
-} // namespace
+                        quote(marker.name), to_string(after), to_string(through))},
+      after_{after}, through_{through} {}
 
 std::optional<Link> Link::after(const Transaction& transaction, const Marker& marker, Id position) {
     position = std::max(position, marker.base);
@@ -29,16 +25,16 @@ std::optional<Link> Link::after(const Transaction& transaction, const Marker& ma
     const auto record = transaction.first_from(keys::segment(marker.number, successor(position)),
                                                keys::segments(marker.number));
     if (!record) {
-        throw damaged_range(marker, position, marker.tip);
+        throw DamagedRange(marker, position, marker.tip);
     }
     const auto head = SegmentHead::decode(*record);
     if (!head || head->through <= position) {
         const Id through = keys::id_in_segment(record->key);
-        throw damaged_range(marker, position,
-                            through > position ? std::min(through, marker.tip) : marker.tip);
+        throw DamagedRange(marker, position,
+                           through > position ? std::min(through, marker.tip) : marker.tip);
     }
     if (head->after > position) {
-        throw damaged_range(marker, position, head->after);
+        throw DamagedRange(marker, position, head->after);
     }
     return Link{transaction, marker, *record, *head};
 }
@@ -50,7 +46,7 @@ Link Link::covering(const Transaction& transaction, const Marker& marker, Id id)
 Segment Link::segment() const {
     const auto segment = Segment::decode(record_);
     if (!segment) {
-        throw damaged_range(*marker_, head_.after, head_.through);
+        throw DamagedRange(*marker_, head_.after, head_.through);
     }
     return *segment;
 }

@@ -8,8 +8,21 @@
 
 namespace feedlog {
 
+/// The events of a feed in `(after, through]` cannot be read.
+class DamagedRange : public Error {
+public:
+    DamagedRange(const Marker& marker, Id after, Id through);
+
+    Id after() const { return after_; }
+    Id through() const { return through_; }
+
+private:
+    Id after_;
+    Id through_;
+};
+
 /// A place in the chain of one feed's segments. Whatever it cannot vouch for, a bad checksum or a
-/// hole in the chain, throws `damaged` with the feed and the range of ids.
+/// hole in the chain, throws `DamagedRange`.
 class Link {
 public:
     /// The segment that covers the ids just above `position`, or nothing from the tip on.
@@ -26,9 +39,6 @@ public:
 
     /// Checks and opens the whole segment.
     Segment segment() const;
-
-    /// Whether the segment holds no event that was trimmed.
-    bool is_whole() const { return head_.after >= marker_->horizon; }
 
 private:
     Link(const Transaction& transaction, const Marker& marker, Record record, SegmentHead head)

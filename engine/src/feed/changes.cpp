@@ -22,33 +22,33 @@ std::optional<Marker> Changes::find_flushed(const std::string& name) {
     return find(name);
 }
 
-FeedEditor& Changes::open(Marker marker) {
+FeedEditor& Changes::open(const Marker& marker) {
     ++edits_;
-    const std::string name = marker.name;
-    return editors_.try_emplace(name, transaction_, std::move(marker)).first->second;
+    return editors_.try_emplace(marker.name, transaction_, marker).first->second;
 }
 
 FeedEditor& Changes::edit(const std::string& name) {
-    auto marker = find(name);
+    const auto marker = find(name);
     if (!marker) {
         throw no_such_feed(name);
     }
-    return open(std::move(*marker));
+    return open(*marker);
 }
 
 FeedEditor& Changes::edit_or_create(const std::string& name) {
-    if (auto marker = find(name)) {
-        return open(std::move(*marker));
+    if (const auto marker = find(name)) {
+        return open(*marker);
     }
     space_.admit(2 * (sizeof(Marker) + name.size()));
     Marker marker;
     marker.name = name;
-    if (const auto dropped = load<DroppedFeed>(transaction_, keys::dropped(name))) {
-        marker.earlier_tip = dropped->tip;
-        transaction_.erase(keys::dropped(name));
-    }
+    marker.earlier_tip = dropped_tip(name);
     marker.number = ++counters_.serial;
-    return open(std::move(marker));
+    return open(marker);
+}
+
+Id Changes::dropped_tip(const std::string& name) const {
+    return load<DroppedFeed>(transaction_, keys::dropped(name)).value_or(DroppedFeed{}).tip;
 }
 
 bool Changes::drop(const std::string& name) {
@@ -61,7 +61,7 @@ bool Changes::drop(const std::string& name) {
     if (marker->agenda_ms) {
         transaction_.erase(keys::agenda(*marker->agenda_ms, name));
     }
-    if (const Id tip = std::max(marker->tip, marker->earlier_tip); tip != Id{}) {
+    if (const Id tip = marker->tip; tip > dropped_tip(name)) {
         save(transaction_, keys::dropped(name), DroppedFeed{tip});
         // Readers who were told of the loss stand at this id, so no event may get it.
         observe(successor(tip));

@@ -53,7 +53,8 @@ public:
     News finish();
 
 private:
-    FeedEditor& open(Marker marker);
+    FeedEditor& open(const Marker& marker);
+    Id dropped_tip(const std::string& name) const;
 
     Transaction& transaction_;
     Space& space_;

@@ -7,6 +7,19 @@
 
 namespace feedlog {
 
+namespace {
+
+/// Damage to old events must not turn new ones away. Readers and upkeep still report it.
+void unless_damaged(const auto& step) {
+    try {
+        step();
+    } catch (const DamagedRange&) {
+        return;
+    }
+}
+
+} // namespace
+
 void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time now) {
     std::size_t bytes = 0;
     for (const auto part : parts) {
@@ -34,15 +47,18 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time 
 }
 
 SegmentBuilder FeedEditor::open_tail(std::size_t next_event_bytes) {
-    if (marker_.base < marker_.tip) {
-        const Link last = Link::covering(transaction_, marker_, marker_.tip);
-        if (should_extend(last.stored_bytes(), next_event_bytes)) {
-            SegmentBuilder extended{last.segment()};
-            transaction_.erase(keys::segment(marker_.number, marker_.tip));
-            return extended;
+    std::optional<SegmentBuilder> extended;
+    unless_damaged([&] {
+        const auto last = Link::after(transaction_, marker_, predecessor(marker_.tip));
+        if (last && should_extend(last->stored_bytes(), next_event_bytes)) {
+            extended.emplace(last->segment());
         }
+    });
+    if (!extended) {
+        return SegmentBuilder{marker_.tip};
     }
-    return SegmentBuilder{marker_.tip};
+    transaction_.erase(keys::segment(marker_.number, marker_.tip));
+    return std::move(*extended);
 }
 
 void FeedEditor::flush() {
@@ -76,7 +92,7 @@ bool FeedEditor::apply_retention(Time now) {
 bool FeedEditor::save() {
     flush();
     if (appended_at_) {
-        trim(TrimGoal::of(marker_.settings, *appended_at_));
+        unless_damaged([&] { trim(TrimGoal::of(marker_.settings, *appended_at_)); });
     }
     const bool sooner = update_agenda();
     feedlog::save(transaction_, keys::marker(marker_.name), marker_);

@@ -122,10 +122,8 @@ void Log::set_max_file_bytes(std::optional<std::uint64_t> bytes) const {
 
 void Log::check_writable() const {
     log_->write([&](Changes& changes) {
-        const auto record = FileRecord::read(changes.transaction(), path());
-        changes.space().admit(std::min<std::uint64_t>(
-            default_max_event_bytes, record.max_file_bytes.value_or(UINT64_MAX) / 4));
-        save(changes.transaction(), keys::file, record);
+        changes.space().check_room();
+        save(changes.transaction(), keys::file, FileRecord::read(changes.transaction(), path()));
     });
 }
 

@@ -15,7 +15,7 @@ Marker Marker::decode(Record record) {
 }
 
 std::optional<Marker> Marker::find(const Transaction& transaction, std::string_view name) {
-    const auto record = transaction.find(keys::marker(name));
+    const auto record = find_record(transaction, keys::marker(name));
     return record ? std::optional{decode(*record)} : std::nullopt;
 }
 

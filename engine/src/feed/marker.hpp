@@ -28,13 +28,16 @@ struct Marker {
 
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
+    std::uint64_t hidden_count = 0; ///< The trimmed events that the first segment still holds.
+    std::uint64_t hidden_bytes = 0;
     std::optional<std::uint64_t> last_append_ms;
     std::optional<std::uint64_t> agenda_ms; ///< The time in the feed's agenda key, if it has one.
     Settings settings;
 
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.tip, self.first, self.horizon, self.base, self.origin,
-              self.earlier_tip, self.count, self.bytes, self.last_append_ms, self.agenda_ms);
+              self.earlier_tip, self.count, self.bytes, self.hidden_count, self.hidden_bytes,
+              self.last_append_ms, self.agenda_ms);
         auto& kept = self.settings;
         visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after);
     }

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include <condition_variable>
 #include <map>
 
 namespace feedlog {
@@ -15,15 +16,29 @@ namespace {
 struct OpenFile {
     DataFile file;
     std::optional<Store> store{};
-    std::size_t handles = 0;
+    std::size_t handles = 1;
 };
 
 /// A forked child inherits the registry, but not the threads and locks that go with its entries.
 using OpenFileKey = std::pair<pid_t, FileIdentity>;
 
+/// A file that is being opened or closed has a null entry. That work runs outside the mutex, since
+/// it waits for other processes and for callbacks.
 struct Registry {
     std::mutex mutex;
+    std::condition_variable settled;
     std::map<OpenFileKey, std::unique_ptr<OpenFile>> files;
+
+    /// Ends the opening or closing of a file.
+    void settle(const OpenFileKey& key, std::unique_ptr<OpenFile> opened) {
+        const std::scoped_lock lock{mutex};
+        if (opened) {
+            files[key] = std::move(opened);
+        } else {
+            files.erase(key);
+        }
+        settled.notify_all();
+    }
 };
 
 /// Never destroyed, since a static `Log` may close later.
@@ -98,56 +113,67 @@ void release(const OpenFileKey& key) {
     if (key.first != ::getpid()) {
         return;
     }
-    const std::scoped_lock lock{registry().mutex};
-    const auto entry = registry().files.find(key);
-    OpenFile& opened = *entry->second;
-    if (--opened.handles > 0) {
+    std::unique_lock lock{registry().mutex};
+    auto& entry = registry().files.at(key);
+    if (--entry->handles > 0) {
         return;
     }
+    const auto opened = std::move(entry);
+    lock.unlock();
     try {
-        const DataFile::Gate gate{opened.file};
-        opened.store.reset();
+        const DataFile::Gate gate{opened->file};
+        opened->store.reset();
     } catch (const Error&) {
         // A process that has stalled in the gate must not keep this one from closing.
-        opened.store.reset();
+        opened->store.reset();
     }
-    registry().files.erase(entry);
+    registry().settle(key, nullptr);
 }
 
-std::pair<OpenFileKey, Store*> acquire(const std::filesystem::path& path,
-                                       const OpenOptions& options) {
-    const std::scoped_lock lock{registry().mutex};
+/// Counts a handle to the file's store. Returns nothing if the file was swapped meanwhile.
+Store* acquire(const OpenFileKey& key, DataFile file, const OpenOptions& options) {
+    std::unique_lock lock{registry().mutex};
     auto& files = registry().files;
-    for (;;) {
-        DataFile file{path, options.access != Access::read};
-        const OpenFileKey key{::getpid(), file.descriptor().identity()};
-        if (const auto entry = files.find(key); entry != files.end()) {
-            apply_options(*entry->second->store, options, false);
-        } else if (auto opened = try_open(std::move(file), options)) {
-            files[key] = std::move(opened);
-        } else {
-            continue;
-        }
-        ++files[key]->handles;
-        return {key, &*files[key]->store};
+    registry().settled.wait(lock, [&] { return !files.contains(key) || files.at(key); });
+    if (const auto& shared = files[key]) {
+        apply_options(*shared->store, options, false);
+        ++shared->handles;
+        return &*shared->store;
+    }
+    lock.unlock();
+    try {
+        auto opened = try_open(std::move(file), options);
+        Store* const store = opened ? &*opened->store : nullptr;
+        registry().settle(key, std::move(opened));
+        return store;
+    } catch (...) {
+        registry().settle(key, nullptr);
+        throw;
     }
 }
 
 } // namespace
 
 std::shared_ptr<Store> open_store(const std::filesystem::path& path, const OpenOptions& options) {
+    occupy_standard_descriptors();
     const auto resolved = resolve(path);
     if (options.access == Access::create) {
         create_if_missing(resolved, options.durability.value_or(Durability::disk));
     }
-    const auto [key, store] = acquire(resolved, options);
-    std::shared_ptr<Store> handle{store, [key = key](Store*) { release(key); }};
+    std::shared_ptr<Store> store;
+    while (!store) {
+        DataFile file{resolved, options.access != Access::read};
+        const OpenFileKey key{::getpid(), file.descriptor().identity()};
+        if (Store* const acquired = acquire(key, std::move(file), options)) {
+            store = {acquired, [key](Store*) { release(key); }};
+        }
+    }
     if (options.access != Access::read &&
         store->environment().file_record().durability == Durability::disk) {
         // Whoever created or copied the file may not have synced its name.
         sync_directory_of(resolved);
     }
-    return handle;
+    return store;
 }
 
 } // namespace feedlog

@@ -7,26 +7,40 @@ namespace feedlog {
 
 namespace {
 
-/// Whether the goal takes all events of a whole segment, judged by its head alone.
-bool takes_all(const TrimGoal& goal, const Marker& marker, const SegmentHead& head) {
-    return head.last <= goal.through || marker.count - head.count >= goal.max_events ||
-           marker.bytes - head.bytes >= goal.max_bytes;
+/// Removes the first segment if the goal takes all that is left of it. The head alone decides, so
+/// a trim can pass a segment whose events are damaged.
+bool remove_segment(const SegmentHead& head, const TrimGoal& goal, Marker& marker) {
+    const std::uint64_t count = marker.count - (head.count - marker.hidden_count);
+    const std::uint64_t bytes = marker.bytes - (head.bytes - marker.hidden_bytes);
+    if (head.last > goal.through && count < goal.max_events && bytes < goal.max_bytes) {
+        return false;
+    }
+    marker.horizon = std::max(marker.horizon, head.last);
+    marker.count = count;
+    marker.bytes = bytes;
+    return true;
 }
 
-void remove_oldest(Marker& marker, Id last, std::uint64_t count, std::uint64_t bytes) {
-    marker.horizon = std::max(marker.horizon, last);
-    marker.count -= count;
-    marker.bytes -= bytes;
-}
-
-/// Removes a segment's events one by one. Returns false at the first that stays.
-bool remove_events(const Segment& segment, const TrimGoal& goal, Marker& marker) {
-    for (auto index = segment.first_after(marker.horizon); index < segment.size(); ++index) {
-        marker.first = segment.id(index);
+/// Removes the first segment's events one by one. Returns false at the first that stays.
+bool remove_events(const Link& link, const TrimGoal& goal, Marker& marker) {
+    if (marker.hidden_count == 0) {
+        marker.first = link.head().first;
+    }
+    if (goal.is_met_by(marker)) {
+        return false;
+    }
+    const Segment segment = link.segment();
+    while (marker.hidden_count < segment.size()) {
+        marker.first = segment.id(marker.hidden_count);
         if (goal.is_met_by(marker)) {
             return false;
         }
-        remove_oldest(marker, marker.first, 1, segment.json(index).size());
+        const std::size_t bytes = segment.json(marker.hidden_count).size();
+        marker.horizon = marker.first;
+        marker.count -= 1;
+        marker.bytes -= bytes;
+        marker.hidden_count += 1;
+        marker.hidden_bytes += bytes;
     }
     return true;
 }
@@ -66,13 +80,13 @@ Marker plan_trim(const Transaction& transaction, const Marker& marker, const Tri
     for (auto link = Link::after(transaction, marker, Id{}); link; link = link->next()) {
         // Once the step is used up, the walk goes on only to find the oldest event that stays.
         const TrimGoal step_goal = segments++ < max_segments ? goal : TrimGoal{};
-        const SegmentHead& head = link->head();
-        if (link->is_whole() && takes_all(step_goal, trimmed, head)) {
-            remove_oldest(trimmed, head.last, head.count, head.bytes);
-        } else if (!remove_events(link->segment(), step_goal, trimmed)) {
+        if (!remove_segment(link->head(), step_goal, trimmed) &&
+            !remove_events(*link, step_goal, trimmed)) {
             break;
         }
-        trimmed.base = head.through;
+        trimmed.base = link->head().through;
+        trimmed.hidden_count = 0;
+        trimmed.hidden_bytes = 0;
     }
     return trimmed;
 }

@@ -54,13 +54,12 @@ public:
 
     void drain() {
         std::unique_lock lock{mutex_};
-        const std::uint64_t goal = submitted_;
-        while (delivered_ < goal) {
-            if (thread_.get_id() == std::this_thread::get_id()) {
-                deliver_next(lock);
-            } else {
-                progress_.wait(lock);
-            }
+        if (thread_.get_id() != std::this_thread::get_id()) {
+            progress_.wait(lock, [&, goal = submitted_] { return delivered_ >= goal; });
+            return;
+        }
+        for (auto left = undelivered_.size(); left > 0 && !undelivered_.empty(); --left) {
+            deliver_next(lock);
         }
     }
 

@@ -86,6 +86,16 @@ bool DataFile::is_at_path() const {
     return identity_of(path_) == descriptor_.identity();
 }
 
+void DataFile::check_not_deleted() const {
+    struct statx status{};
+    if (::statx(descriptor_.get(), "", AT_EMPTY_PATH, STATX_NLINK, &status) == 0 &&
+        status.stx_nlink == 0) {
+        throw file_failure(ErrorCode::io, path_,
+                           "was deleted or replaced while open, so changes to it would be lost: "
+                           "close the log and open it again");
+    }
+}
+
 void DataFile::check_header() const {
     constexpr std::uint32_t lmdb_magic = 0xBEEFC0DE;
     std::array<std::uint32_t, 11> words{};

@@ -40,6 +40,9 @@ public:
     /// False once the path has been deleted or leads to another file.
     bool is_at_path() const;
 
+    /// Throws if the file has lost its last name, so that what is written to it would vanish.
+    void check_not_deleted() const;
+
     /// Throws unless the file starts as an LMDB file does. LMDB would take over an empty one.
     void check_header() const;
 

@@ -54,6 +54,8 @@ Error system_failure(int error_number, std::string_view action, const std::files
         code = ErrorCode::no_space;
     } else if (error_number == ENOENT) {
         code = ErrorCode::not_found;
+    } else if (error_number == EROFS) {
+        code = ErrorCode::read_only;
     }
     return {code, fmt::format("cannot {} {}: {}", action, printable(path.native()),
                               std::generic_category().message(error_number))};
@@ -61,6 +63,14 @@ Error system_failure(int error_number, std::string_view action, const std::files
 
 Error file_failure(ErrorCode code, const std::filesystem::path& path, std::string_view predicate) {
     return {code, fmt::format("{} {}", printable(path.native()), predicate)};
+}
+
+void occupy_standard_descriptors() {
+    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; ++standard) {
+        if (::fcntl(standard, F_GETFD) < 0 && ::open("/dev/null", O_RDONLY) < 0) {
+            throw system_failure(errno, "open", "/dev/null");
+        }
+    }
 }
 
 void sync_directory_of(const std::filesystem::path& file) {

@@ -49,6 +49,10 @@ Error system_failure(int error_number, std::string_view action, const std::files
 /// "<path> <predicate>".
 Error file_failure(ErrorCode code, const std::filesystem::path& path, std::string_view predicate);
 
+/// Keeps a log from getting the number of a closed standard stream, where a stray message would
+/// overwrite its first page.
+void occupy_standard_descriptors();
+
 /// Makes the name of `file` survive a power cut.
 void sync_directory_of(const std::filesystem::path& file);
 

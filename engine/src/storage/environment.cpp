@@ -95,20 +95,25 @@ Transaction Environment::begin(unsigned flags) {
 }
 
 void Environment::write(const Body& body) {
-    try {
-        write_growing(body);
-        return;
-    } catch (const Error& error) {
-        if (error.code() != ErrorCode::no_space) {
-            throw;
+    for (bool first_try = true;; first_try = false) {
+        try {
+            write_growing(body);
+            return;
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::no_space) {
+                throw;
+            }
+            space_.note_refusal();
+            if (!first_try) {
+                throw;
+            }
         }
+        // LMDB reuses what a commit frees only after the next one. If a trim came last, nothing
+        // else may be coming to release its pages.
+        write_growing([](Transaction& transaction, Space&) {
+            save(transaction, keys::counters, Counters::read(transaction));
+        });
     }
-    // LMDB reuses what a commit frees only after the next one. If a trim came last, nothing else
-    // may be coming to release its pages.
-    write_growing([](Transaction& transaction, Space&) {
-        save(transaction, keys::counters, Counters::read(transaction));
-    });
-    write_growing(body);
 }
 
 void Environment::write_growing(const Body& body) {
@@ -131,6 +136,7 @@ void Environment::write_growing(const Body& body) {
 /// Returns false, with nothing written, if the map must first follow a new size cap.
 bool Environment::try_write(const Body& body) {
     Transaction transaction = begin(0);
+    file_.check_not_deleted();
     const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
     if (cap_.exchange(cap.value_or(0)) != cap.value_or(0)) {
         return false;

@@ -20,7 +20,7 @@ FileRecord FileRecord::fresh(Durability durability) {
 }
 
 FileRecord FileRecord::read(const Transaction& transaction, const std::filesystem::path& path) {
-    const auto record = transaction.find(keys::file);
+    const auto record = find_record(transaction, keys::file);
     if (!record) {
         throw file_failure(ErrorCode::unsupported_format, path,
                            "is not a feedlog file: it is another program's LMDB database");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "storage/record.hpp"
+
 #include <feedlog/id.hpp>
 
 #include <endian.h>
@@ -53,8 +55,9 @@ inline std::string marker(std::string_view feed) {
     return std::string{marker_table}.append(feed);
 }
 
+/// Names share a fixed number of these records, so that dropped feeds cannot fill a file.
 inline std::string dropped(std::string_view feed) {
-    return std::string{dropped_table}.append(feed);
+    return with_number(std::string{dropped_table}, checksum("", feed) % 1024);
 }
 
 /// What the keys of one feed's segments start with.

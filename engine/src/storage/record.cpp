@@ -40,4 +40,20 @@ Error damaged_record(std::string_view key) {
     return {ErrorCode::damaged, subject + " is damaged"};
 }
 
+std::optional<Record> find_record(const Transaction& transaction, std::string_view key) {
+    const auto next = transaction.first_from(key, "");
+    if (next && next->key == key) {
+        return next;
+    }
+    // A search ends beside the record's place, and its checksum still fits the key it should have.
+    constexpr std::size_t largest_record_bytes = 16384;
+    for (const auto& beside : {next, transaction.last_before(key)}) {
+        if (beside && beside->value.size() <= largest_record_bytes &&
+            unseal({key, beside->value})) {
+            throw damaged_record(key);
+        }
+    }
+    return std::nullopt;
+}
+
 } // namespace feedlog

@@ -33,6 +33,10 @@ std::optional<std::string_view> unseal(Record record);
 /// The error for a record other than a segment, named by its key.
 Error damaged_record(std::string_view key);
 
+/// The record with this key. Throws `damaged` if it is there under a key that is damaged, which
+/// must not pass for its absence.
+std::optional<Record> find_record(const Transaction& transaction, std::string_view key);
+
 template <class T>
 concept Plain = std::has_unique_object_representations_v<T>;
 
@@ -122,7 +126,7 @@ T decode(Record record) {
 
 template <class T>
 std::optional<T> load(const Transaction& transaction, std::string_view key) {
-    const auto record = transaction.find(key);
+    const auto record = find_record(transaction, key);
     return record ? std::optional{decode<T>(*record)} : std::nullopt;
 }
 

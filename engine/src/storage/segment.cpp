@@ -10,7 +10,7 @@ namespace feedlog {
 namespace {
 
 constexpr std::size_t index_entry_bytes = sizeof(std::uint32_t);
-constexpr std::size_t head_bytes = 2 * sizeof(Id) + 2 * sizeof(std::uint32_t) + checksum_bytes;
+constexpr std::size_t head_bytes = 3 * sizeof(Id) + 2 * sizeof(std::uint32_t) + checksum_bytes;
 
 /// An event's comma and its entry in the index.
 constexpr std::size_t overhead_per_event = 1 + index_entry_bytes;
@@ -106,6 +106,7 @@ void SegmentBuilder::add(Id id, std::initializer_list<std::string_view> parts) {
     }
     events_ += ',';
     ends_.push_back(static_cast<std::uint32_t>(events_.size()));
+    head_.first = ends_.size() == 1 ? id : head_.first;
     head_.last = id;
 }
 
@@ -119,7 +120,7 @@ void SegmentBuilder::store(Transaction& transaction, std::uint64_t feed_number, 
     const auto value = transaction.put(key, stored_bytes());
     std::ranges::copy(head.bytes(), value.data());
     seal(key, value.first(head_bytes));
-    char* const index = std::copy(events_.begin(), events_.end(), value.data() + head_bytes);
+    char* const index = std::ranges::copy(events_, value.data() + head_bytes).out;
     std::copy_n(reinterpret_cast<const char*>(ends_.data()), ends_.size() * index_entry_bytes,
                 index);
     seal(key, value);

@@ -27,12 +27,13 @@ inline constexpr std::string_view event_opening = R"({"id":")";
 struct SegmentHead {
     Id after;
     Id through; ///< From the key.
-    Id last;    ///< The newest event's id.
+    Id first;   ///< The ids of its oldest and its newest event.
+    Id last;
     std::uint32_t count = 0;
     std::uint32_t bytes = 0; ///< Of the events' JSON.
 
     static void fields(auto& self, auto& visit) {
-        visit(self.after, self.last, self.count, self.bytes);
+        visit(self.after, self.first, self.last, self.count, self.bytes);
     }
 
     /// Nothing if the head is damaged.

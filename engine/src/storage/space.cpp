@@ -26,6 +26,7 @@ void Space::begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap) {
 }
 
 void Space::admit(std::uint64_t bytes) {
+    refused_ = true;
     // An eighth more covers indexes and pages that are not full.
     const std::uint64_t needed = claimed_bytes_ + bytes + bytes / 8;
     if (cap_ && needed > *cap_) {
@@ -36,6 +37,11 @@ void Space::admit(std::uint64_t bytes) {
         throw system_failure(growth_failure_, "grow", file_.path());
     }
     claimed_bytes_ = needed;
+    refused_ = false;
+}
+
+void Space::check_room() {
+    admit(refused_ ? std::min(mib, cap_.value_or(UINT64_MAX) / 4) : 4 * kib);
 }
 
 bool Space::extend_to(std::uint64_t bytes) {

@@ -34,6 +34,29 @@ ErrorCode code_for(int status) {
     }
 }
 
+class Seeker {
+public:
+    Seeker(MDB_txn* transaction, MDB_dbi tree) {
+        MDB_cursor* cursor = nullptr;
+        check_lmdb(mdb_cursor_open(transaction, tree, &cursor), "read the log");
+        cursor_.reset(cursor);
+    }
+
+    std::optional<Record> move(MDB_cursor_op operation, std::string_view key = {}) {
+        MDB_val found = to_lmdb(key);
+        MDB_val value{};
+        const int status = mdb_cursor_get(cursor_.get(), &found, &value, operation);
+        if (status == MDB_NOTFOUND) {
+            return std::nullopt;
+        }
+        check_lmdb(status, "read the log");
+        return Record{from_lmdb(found), from_lmdb(value)};
+    }
+
+private:
+    std::unique_ptr<MDB_cursor, void (*)(MDB_cursor*)> cursor_{nullptr, mdb_cursor_close};
+};
+
 } // namespace
 
 void check_lmdb(int status, std::string_view action) {
@@ -50,26 +73,14 @@ Transaction::Transaction(MDB_txn* handle, std::shared_lock<std::shared_mutex> ma
     check_lmdb(mdb_dbi_open(handle, nullptr, 0, &tree_), "read the log");
 }
 
-std::optional<Record> Transaction::find(std::string_view key) const {
-    const auto record = first_from(key, key);
-    return record && record->key.size() == key.size() ? record : std::nullopt;
+std::optional<Record> Transaction::first_from(std::string_view key, std::string_view prefix) const {
+    const auto record = Seeker{handle_.get(), tree_}.move(MDB_SET_RANGE, key);
+    return record && record->key.starts_with(prefix) ? record : std::nullopt;
 }
 
-std::optional<Record> Transaction::first_from(std::string_view key, std::string_view prefix) const {
-    MDB_cursor* cursor = nullptr;
-    check_lmdb(mdb_cursor_open(handle_.get(), tree_, &cursor), "read the log");
-    const std::unique_ptr<MDB_cursor, void (*)(MDB_cursor*)> owner{cursor, mdb_cursor_close};
-    MDB_val found = to_lmdb(key);
-    MDB_val value{};
-    const int status = mdb_cursor_get(cursor, &found, &value, MDB_SET_RANGE);
-    if (status == MDB_NOTFOUND) {
-        return std::nullopt;
-    }
-    check_lmdb(status, "read the log");
-    if (!from_lmdb(found).starts_with(prefix)) {
-        return std::nullopt;
-    }
-    return Record{from_lmdb(found), from_lmdb(value)};
+std::optional<Record> Transaction::last_before(std::string_view key) const {
+    Seeker seeker{handle_.get(), tree_};
+    return seeker.move(seeker.move(MDB_SET_RANGE, key) ? MDB_PREV : MDB_LAST);
 }
 
 std::span<char> Transaction::put(std::string_view key, std::size_t value_bytes) {
@@ -99,7 +110,10 @@ std::uint64_t Transaction::live_bytes() const {
 }
 
 int Transaction::commit() {
-    return mdb_txn_commit(handle_.release());
+    // If a failed assertion unwinds out of LMDB, the transaction is still ours to roll back.
+    const int status = mdb_txn_commit(handle_.get());
+    std::ignore = handle_.release();
+    return status;
 }
 
 } // namespace feedlog

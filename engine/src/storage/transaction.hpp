@@ -35,13 +35,13 @@ public:
     /// Takes over `handle`. `map_in_use` keeps the map in place for as long as it lives.
     explicit Transaction(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use = {});
 
-    std::optional<Record> find(std::string_view key) const;
-
     /// The first record at or above `key`, if its key starts with `prefix`.
     std::optional<Record> first_from(std::string_view key, std::string_view prefix) const;
     std::optional<Record> first_in(std::string_view prefix) const {
         return first_from(prefix, prefix);
     }
+
+    std::optional<Record> last_before(std::string_view key) const;
 
     /// Makes a record and returns its value, which the caller fills before any other call.
     std::span<char> put(std::string_view key, std::size_t value_bytes);

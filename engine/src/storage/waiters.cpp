@@ -22,7 +22,9 @@ struct Waiters::Waiter {
         if (feed_number == 0) {
             feed_number = tip.feed_number;
         }
-        return tip.id > after || tip.feed_number != feed_number;
+        // Whoever has a position has seen the feed, even if it was gone before the wait began.
+        const bool dropped = tip.feed_number != feed_number || (feed_number == 0 && after != Id{});
+        return tip.id > after || dropped;
     }
 };
 

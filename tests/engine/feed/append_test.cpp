@@ -191,4 +191,31 @@ TEST_CASE("the size of a file does not depend on how its events arrived") {
     CHECK(log.info().file_bytes - log.info().free_bytes < feed.info().bytes * 6 / 5);
 }
 
+TEST_CASE("a callback may close its own log or another") {
+    for (int round = 0; round < 100; ++round) {
+        std::promise<void> release;
+        std::promise<void> closed;
+        std::optional own = Log::temporary().feed("f");
+        own->append_async(sample_events(1), {}, [&](auto&&...) {
+            release.get_future().wait();
+            own.reset();
+            closed.set_value();
+        });
+        release.set_value();
+        closed.get_future().wait();
+
+        bool done = false;
+        Log::temporary().feed("f").append_async(
+            sample_events(1), {}, [&done, other = Log::temporary()](auto&&...) { done = true; });
+        REQUIRE(done);
+    }
+}
+
+TEST_CASE("an import from before all that a feed ever held is a conflict") {
+    const auto feed = Log::temporary().feed("f");
+    feed.append(sample_events(3));
+    feed.trim({.keep = 1});
+    CHECK_FAILS(feed.append(events_with_ids({{5, 0}})), conflict, "no event");
+}
+
 } // namespace feedlog::test

@@ -167,4 +167,13 @@ TEST_CASE("a watch fires once and only for its own feed") {
     CHECK(calls == 2);
 }
 
+TEST_CASE("a watch on a feed that was just dropped ends at once") {
+    const auto feed = Log::temporary().feed("f");
+    const Id tip = feed.append({.type = "t"});
+    feed.drop();
+    bool woken = false;
+    const Watch watch = feed.watch(tip, [&] { woken = true; });
+    CHECK(woken);
+}
+
 } // namespace feedlog::test

@@ -19,7 +19,7 @@ void tamper(const std::string& path, const std::function<void(Transaction&)>& ch
 }
 
 void flip_byte(Transaction& transaction, const std::string& key, std::size_t offset) {
-    std::string value{transaction.find(key)->value};
+    std::string value{find_record(transaction, key)->value};
     value.at(offset) ^= 1;
     value.copy(transaction.put(key, value.size()).data(), value.size());
 }
@@ -130,6 +130,42 @@ TEST_CASE("a damaged tip marker is named") {
     CHECK_FAILS(log.feed("f").read(), damaged, "tip marker of feed \"f\"");
     CHECK_FAILS(log.feed("f").append({.type = "t"}), damaged, "tip marker");
     CHECK_NOTHROW(log.feed("other").append({.type = "t"}));
+}
+
+TEST_CASE("a feed whose key is damaged does not pass for missing") {
+    const auto log = Log::temporary();
+    log.feed("orders").append({.type = "t"});
+    const std::string flipped = GENERATE("mordecs", "mordews");
+    tamper(log.path(), [&](Transaction& transaction) {
+        const std::string value{find_record(transaction, "morders")->value};
+        transaction.erase("morders");
+        value.copy(transaction.put(flipped, value.size()).data(), value.size());
+    });
+    CHECK_FAILS(log.feed("orders").append({.type = "t"}), damaged, "\"orders\" is damaged");
+    CHECK_NOTHROW(log.feed("order").append({.type = "t"}));
+}
+
+TEST_CASE("damaged events stop neither appends nor a trim that passes them") {
+    const auto log = Log::temporary({.upkeep = false});
+    const auto feed = log.feed("f");
+    feed.configure({.max_events = 5});
+    const Id tip = feed.append(sample_events(8)).tip;
+    tamper(log.path(),
+           [&](Transaction& transaction) { flip_byte(transaction, keys::segment(1, tip), 200); });
+
+    const auto later = feed.append(sample_events(2)).ids;
+    CHECK_FAILS(log.maintain(), damaged, to_string(tip));
+    CHECK(feed.trim({.through = tip}) == 5);
+    CHECK(read_ids(feed) == later);
+}
+
+TEST_CASE("a log that was deleted while open refuses changes") {
+    const Scratch scratch;
+    const auto feed = Log::open(scratch / "log").feed("f");
+    feed.append({.type = "t"});
+    fs::remove(scratch / "log");
+    CHECK_FAILS(feed.append({.type = "t"}), io, "deleted or replaced");
+    CHECK(feed.read().size() == 1);
 }
 
 } // namespace feedlog::test

@@ -1,4 +1,5 @@
 #include "engine/peer.hpp"
+#include "feed/opening.hpp"
 #include "support/failure.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
@@ -176,6 +177,35 @@ TEST_CASE("a handle in a forked child refuses to work and harms nothing") {
     CHECK_FALSE(log->feed("f").exists());
     CHECK(Peer{{log->path()}}.ask("append 1") == "ok");
     CHECK(log->feed("f").exists());
+}
+
+TEST_CASE("a program with a closed standard stream does not write into its log") {
+    const Scratch scratch;
+    Log::open(scratch / "log").feed("f").create();
+    const std::string closing_output = R"(exec "$@" >&-)";
+    run({"sh", "-c", closing_output, "sh", TEST_PEER, scratch / "log"}, "append 1\n");
+    CHECK(Log::open(scratch / "log").feed("f").info().count == 1);
+}
+
+TEST_CASE("a waiter is woken even if the writer gave no signal") {
+    const auto log = Log::temporary();
+    std::promise<void> woken;
+    const Watch watch = log.feed("f").watch({}, [&] { woken.set_value(); });
+    open_store(log.path(), {})->environment().write([&](Transaction& transaction, Space& space) {
+        Changes changes{transaction, space};
+        changes.edit_or_create("f").marker().tip = {1, 0};
+        changes.finish();
+    });
+    CHECK(woken.get_future().wait_for(std::chrono::minutes{1}) == std::future_status::ready);
+}
+
+TEST_CASE("there are reader slots for many more threads than LMDB's default") {
+    const auto log = Log::temporary();
+    std::vector<Transaction> snapshots;
+    while (snapshots.size() < 1000) {
+        snapshots.push_back(open_store(log.path(), {})->environment().read());
+    }
+    CHECK_FALSE(log.feed("f").exists());
 }
 
 } // namespace feedlog::test

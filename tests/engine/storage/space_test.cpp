@@ -96,6 +96,7 @@ TEST_CASE("a feed with retention churns within a cap for good") {
         feed.append(sample_events(1 + round * 7 % 23, 100 + round * 131 % 1900));
     }
     CHECK(feed.info().bytes > 1'990'000);
+    CHECK_NOTHROW(log.check_writable());
 }
 
 TEST_CASE("after a commit of unknown outcome the log reopens itself") {
@@ -111,6 +112,16 @@ TEST_CASE("after a commit of unknown outcome the log reopens itself") {
     CHECK(read_ids(feed) == std::vector{before});
     const Id after = feed.append({.type = "t"});
     CHECK(read_ids(feed) == std::vector{before, after});
+}
+
+TEST_CASE("dropped feeds do not fill a file") {
+    const auto log = Log::temporary({.max_file_bytes = 400'000});
+    for (int round = 0; round < 5000; ++round) {
+        const auto feed = log.feed("tenant-" + std::to_string(round) + std::string(100, 'x'));
+        feed.append({.type = "t"});
+        feed.drop();
+    }
+    CHECK_NOTHROW(log.check_writable());
 }
 
 } // namespace feedlog::test
