@@ -1,5 +1,6 @@
 find_package(Boost 1.81 REQUIRED COMPONENTS json url)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -8,4 +9,4 @@ add_library(feedlog::engine ALIAS feedlog_engine)
 target_compile_features(feedlog_engine PUBLIC cxx_std_20)
 target_include_directories(feedlog_engine PUBLIC include PRIVATE src)
 target_link_libraries(feedlog_engine PRIVATE
-  Boost::json Boost::url fmt::fmt PkgConfig::lmdb PkgConfig::xxhash Threads::Threads)
+  Boost::json Boost::url fmt::fmt PkgConfig::lmdb PkgConfig::re2 PkgConfig::xxhash Threads::Threads)
