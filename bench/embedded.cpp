@@ -81,7 +81,7 @@ void append_plain_file(benchmark::State& state) {
         bytes += event;
     }
     for ([[maybe_unused]] auto round : state) {
-        if (::write(file, bytes.data(), bytes.size()) != std::ssize(bytes) ||
+        if (file < 0 || ::write(file, bytes.data(), bytes.size()) != std::ssize(bytes) ||
             ::fdatasync(file) != 0) {
             state.SkipWithError("the write failed");
             break;

@@ -37,7 +37,8 @@ std::string_view as_given(const Attribute& attribute) {
     const bool same = attribute.place != nullptr && attribute.name.data() == attribute.place + 1 &&
                       value.data() == attribute.name.data() + attribute.name.size() + 2 &&
                       value.size() == attribute.value.compact_size;
-    return same ? std::string_view{attribute.place, value.data() + value.size()} : "";
+    return same ? std::string_view{attribute.place, value.data() + value.size()}
+                : std::string_view{};
 }
 
 /// Appends members in their stored form. Neighbours that the input has in that form take one copy.
