@@ -1,0 +1,144 @@
+#pragma once
+
+// Feeds, cursors and logs on a server. Each class is a cheap handle that any thread may call at any
+// time, and that connects only when called. Handles that come from one another share connections.
+//
+// A feedlog server's refusal throws the code that the same call throws on a file. Beyond those:
+// `unavailable` for a failure that may pass, `denied` for a token or a certificate that is not
+// accepted, and `bad_response` for an answer that makes no sense. No call is retried, and no
+// redirect is followed. An append whose answer is lost throws `outcome_unknown`.
+
+#include <feedlog/cursors.hpp>
+#include <feedlog/endpoint.hpp>
+#include <feedlog/feed.hpp>
+#include <feedlog/progress.hpp>
+#include <feedlog/settings.hpp>
+#include <feedlog/units.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace feedlog::http {
+
+struct RemoteOptions {
+    /// Sent as `Authorization: Bearer`. Without it, credentials in the URL are sent as Basic.
+    std::string token{};
+
+    /// A PEM file with the authorities to trust, in place of the system's.
+    std::filesystem::path ca_cert{};
+
+    /// How long connecting, sending and being answered may each take. A read has its wait on top.
+    /// Work that grows with the feed (trim, erase, compact, backup) has an hour on top.
+    Duration timeout = std::chrono::seconds{30};
+
+    /// A longer answer throws `bad_response`. A backup has no such bound.
+    std::size_t max_response_bytes = std::size_t{64} << 20;
+};
+
+/// Whether the text starts with `http://` or `https://`, in any letter case.
+bool is_url(std::string_view text);
+
+class Resource;
+class RemoteLog;
+
+/// A feed at a URL. `read` works with any HTTP Feeds server. The other calls need a feedlog server,
+/// and do what those of `Feed` do.
+class RemoteFeed final : public Readable, public Appendable {
+public:
+    /// Parameters in the URL go with every request. Throws `invalid_argument` for a bad URL.
+    explicit RemoteFeed(std::string_view url, const RemoteOptions& options = {});
+
+    /// The last segment of the URL's path, decoded.
+    const std::string& name() const noexcept { return name_; }
+    FeedKey key() const override;
+
+    /// The server of a URL that ends in `/feeds/NAME`. Throws `invalid_argument` for another.
+    RemoteLog log() const;
+
+    bool exists() const;
+    void create() const;
+
+    using Appendable::append;
+    using Readable::read;
+
+    /// The drafts go as one request, so more than the server takes in one throws `too_large`.
+    AppendResult append(const Drafts& drafts, const AppendOptions& options) const override;
+
+    /// Only a feedlog server can start at the tip, `since` or `last`. With another, those throw
+    /// `invalid_argument`.
+    Batch read(const ReadOptions& options) const override;
+
+    std::optional<Event> get(Id id) const;
+    Id tip() const;
+    FeedInfo info() const;
+
+    /// Settings that only a newer server knows stay as they are.
+    void configure(const Settings& settings) const;
+
+    /// In these three, `dry_run` throws `invalid_argument`. A stop ends the wait for the answer,
+    /// and the server may still finish the work.
+    std::uint64_t trim(const TrimOptions& options) const;
+    std::uint64_t erase(const EraseOptions& options, const Control& control = {}) const;
+    std::uint64_t compact(const CompactOptions& options = {}, const Control& control = {}) const;
+
+    bool drop() const;
+
+private:
+    friend class RemoteLog;
+    explicit RemoteFeed(Resource resource);
+
+    std::shared_ptr<const Resource> resource_;
+    std::string name_;
+};
+
+/// The cursors that a feedlog server keeps. The calls do what those of `Cursors` do, but only for
+/// that server's own feeds: the key of another throws `invalid_argument`.
+class RemoteCursors final : public CursorStore {
+public:
+    std::optional<Cursor> load(const FeedKey& feed, std::string_view name) const override;
+    std::optional<Cursor> save(const FeedKey& feed, std::string_view name, const Position& position,
+                               std::optional<std::uint64_t> if_version) const override;
+    std::optional<Cursor> inspect(const FeedKey& feed, std::string_view name) const;
+    std::vector<Cursor> list(const FeedKey& feed, const ListOptions& options = {}) const;
+    bool remove(const FeedKey& feed, std::string_view name) const;
+
+private:
+    friend class RemoteLog;
+    explicit RemoteCursors(std::shared_ptr<const Resource> server) : server_{std::move(server)} {}
+
+    std::shared_ptr<const Resource> server_;
+};
+
+/// The log that a feedlog server serves.
+class RemoteLog {
+public:
+    /// `url` is the server's, with a proxy's path prefix if there is one.
+    explicit RemoteLog(std::string_view url, const RemoteOptions& options = {});
+
+    /// The URL with no credentials.
+    std::string url() const;
+
+    RemoteFeed feed(std::string_view name) const;
+    std::vector<FeedInfo> feeds(const ListOptions& options = {}) const;
+    RemoteCursors cursors() const;
+
+    /// Hands a backup to `write`, piece by piece. It is whole only if this returns.
+    void backup(const std::function<void(std::string_view)>& write,
+                const Control& control = {}) const;
+
+private:
+    friend class RemoteFeed;
+    explicit RemoteLog(Resource resource);
+
+    std::shared_ptr<const Resource> resource_;
+};
+
+} // namespace feedlog::http
