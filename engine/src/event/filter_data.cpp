@@ -173,26 +173,28 @@ Target read_target(const Part& on) {
     return text == "keys" ? Target::keys : Target::json;
 }
 
-const Part& checked_operand(const Part& operand, Target target) {
+void check_operand(const Part& operand, Target target) {
     if (target != Target::values && !operand.value.is_string()) {
         operand.refuse(R"(must be a string, since "on" makes the tests look at text)");
     }
-    return operand;
 }
 
 std::unique_ptr<const Test> read_test(const Part& test, Target target, Budget& budget) {
     if (test.name == "eq") {
-        return std::make_unique<Equals>(std::vector{checked_operand(test, target).value});
+        check_operand(test, target);
+        return std::make_unique<Equals>(std::vector{test.value});
     }
     if (test.name == "in") {
         std::vector<JsonValue> values;
         for (const Part& element : test.elements(R"(["new", "paid"])")) {
-            values.push_back(checked_operand(element, target).value);
+            check_operand(element, target);
+            values.push_back(element.value);
         }
         return std::make_unique<Equals>(values);
     }
     if (test.name == "lt" || test.name == "lte" || test.name == "gt" || test.name == "gte") {
-        return std::make_unique<Bound>(checked_operand(test, target));
+        check_operand(test, target);
+        return std::make_unique<Bound>(test);
     }
     if (test.name == "regex") {
         return std::make_unique<Regex>(test, budget);

@@ -83,7 +83,7 @@ Part dialect_of(const Part& expression) {
     std::vector<Part> members = expression.members(example);
     if (members.size() > 1) {
         expression.refuse("an expression has one dialect, but here are " + quote(members[0].name) +
-                          " and " + quote(members[1].name) + ": list them in \"all\" or \"any\"");
+                          " and " + quote(members[1].name) + R"(: list them in "all" or "any")");
     }
     return std::move(members[0]);
 }

@@ -22,7 +22,7 @@ void check_value(JsonScanner& scanner, std::size_t levels) {
     if (opener != '{' && opener != '[') {
         const JsonValue value = scanner.value();
         if (value.is_number() && !Decimal{value.text}.in_range()) {
-            throw Refusal{"the number's exponent has more than 15 digits", value.text.data()};
+            throw Refusal{"the number's exponent has more than 15 digits", value.text.begin()};
         }
         return;
     }

@@ -26,8 +26,8 @@ public:
     /// Claims room for new data, or throws `no_space` if that would touch the reserve.
     void admit(std::uint64_t bytes);
 
-    /// Throws unless appends have room. After a refusal that takes room for a large one, since small
-    /// ones may go on fitting a file that is as good as full.
+    /// Throws unless appends have room. After a refusal that takes room for a large one, since
+    /// small ones may go on fitting a file that is as good as full.
     void check_room();
     void note_refusal() { refused_ = true; }
 
@@ -43,7 +43,7 @@ private:
     const DataFile& file_;
     std::optional<std::uint64_t> cap_;
     std::uint64_t claimed_bytes_ = 0;
-    std::uint64_t file_bytes_ = 0;    ///< As last seen. An open file never shrinks.
+    std::uint64_t file_bytes_ = 0; ///< As last seen. An open file never shrinks.
     bool refused_ = false;
     int growth_failure_ = 0;
 };
