@@ -31,6 +31,8 @@ std::string obey(const Log& log, const std::string& line) {
         log.set_max_file_bytes(number);
     } else if (verb == "check") {
         log.check_writable();
+    } else if (verb == "backup") {
+        backup(log, log.path().parent_path() / "small/copy");
     } else if (verb == "pin") {
         static const auto store = open_store(log.path(), {});
         static const Transaction snapshot = store->environment().read();

@@ -21,6 +21,7 @@ enum class ErrorCode {
     unsupported_format, ///< The file is not a log, or is from a newer release.
     damaged,            ///< A checksum or an invariant of the file does not hold.
     io,                 ///< The operating system refused.
+    cancelled,          ///< A stop token ended the work.
     outcome_unknown,    ///< A commit failed at its last step. Read to learn whether it happened.
 };
 

@@ -106,7 +106,8 @@ public:
     /// The newest id of the feed at the time of the read. A remote feed may not tell.
     std::optional<Id> tip() const noexcept { return contents_->tip; }
 
-    /// The last id lost, if events after the reader's position were trimmed or dropped.
+    /// The last id lost, if events after the reader's position were trimmed, dropped or lost to
+    /// damage.
     std::optional<Id> gap() const noexcept { return contents_->gap; }
 
     /// Whether a limit ended the batch, so that more events may be ready.

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <feedlog/drafts.hpp>
+#include <feedlog/endpoint.hpp>
 #include <feedlog/event.hpp>
 #include <feedlog/id.hpp>
+#include <feedlog/progress.hpp>
 #include <feedlog/settings.hpp>
 #include <feedlog/units.hpp>
 
@@ -12,44 +14,10 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 #include <vector>
 
 namespace feedlog {
-
-struct AppendOptions {
-    /// Append only if this is the feed's tip. `0-0` means that nothing was ever appended.
-    std::optional<Id> if_tip{};
-};
-
-struct AppendResult {
-    bool accepted = true;       ///< False if `if_tip` did not hold. Nothing was appended then.
-    std::vector<Id> ids{};      ///< One for each event given, in order.
-    std::size_t duplicates = 0; ///< Events that the feed already held.
-    std::size_t skipped = 0;    ///< Imported events whose ids lie in a range that was removed.
-    Id tip{};                   ///< The feed's tip afterwards.
-
-    std::size_t appended() const noexcept { return ids.size() - duplicates - skipped; }
-};
-
-struct ReadOptions {
-    /// Read events strictly after this position, which need not be an event's id.
-    Position after{};
-
-    /// With no `after`: start at this append time, or at the newest `last` events. With both, the
-    /// later start counts.
-    std::optional<Time> since{};
-    std::optional<std::uint64_t> last{};
-
-    /// The batch is cut at this many events or bytes, but holds at least one event if any is ready.
-    std::size_t limit = 1000;
-    std::size_t max_bytes = std::size_t{4} << 20;
-
-    /// How long to wait for a first event, and what ends the wait early.
-    Duration wait{};
-    std::stop_token stop{};
-};
 
 /// Which of the oldest events to remove. Exactly one of the first three members is set.
 struct TrimOptions {
@@ -57,6 +25,18 @@ struct TrimOptions {
     std::optional<Time> before{};        ///< Those appended before this time.
     std::optional<std::uint64_t> keep{}; ///< All but this many.
     bool dry_run = false;                ///< Only count them.
+};
+
+/// Which events to erase. Exactly one of the first three members is set.
+struct EraseOptions {
+    std::optional<std::string> subject{};
+    std::optional<std::vector<Id>> ids{};
+    Filter filter{};
+    bool dry_run = false; ///< Only count them.
+};
+
+struct CompactOptions {
+    bool dry_run = false; ///< Only count what would be removed.
 };
 
 /// A pending `Feed::watch`. Once it is reset or destroyed, its callback is not running and will not
@@ -76,33 +56,30 @@ class OpenLog;
 /// A handle to one feed of a log, which it keeps open. It is cheap to copy, and any thread may call
 /// it at any time. Appending, `create` and `configure` bring the feed into being; until then the
 /// other calls throw `not_found`, unless they say otherwise. A change is durable when it returns.
-class Feed {
+class Feed final : public Readable, public Appendable {
 public:
     /// Takes a result, or the `Error` that a blocking append would have thrown.
     using AppendCallback = std::function<void(AppendResult, std::exception_ptr)>;
 
     const std::string& name() const noexcept { return name_; }
+    FeedKey key() const override;
     bool exists() const;
 
     /// Creates the feed, empty, unless it exists.
     void create() const;
 
-    /// Validates and appends one event.
-    Id append(const NewEvent& event) const;
+    using Appendable::append;
+    using Readable::read;
 
-    /// Appends all the events or none. Appends that arrive together share one commit.
-    ///
-    /// An import may be run again: an id at or below the tip is a duplicate if the feed holds that
-    /// event, is skipped if it was removed, and otherwise throws `conflict`.
-    AppendResult append(const Drafts& drafts, const AppendOptions& options = {}) const;
+    /// Appends that arrive together share one commit.
+    AppendResult append(const Drafts& drafts, const AppendOptions& options) const override;
 
     /// The same without blocking. Calls commit in the order made. `done` runs once, on a thread of
     /// the log, and must not throw, block or change the log. Closing the log waits for it.
     /// Only `read_only` is thrown at once.
     void append_async(Drafts drafts, const AppendOptions& options, AppendCallback done) const;
 
-    /// Reads one batch. It is empty if the reader is caught up and the wait is over.
-    Batch read(const ReadOptions& options = {}) const;
+    Batch read(const ReadOptions& options) const override;
 
     /// The event with this id, if the feed holds it.
     std::optional<Event> get(Id id) const;
@@ -122,14 +99,25 @@ public:
     /// Replaces all settings, and applies the new retention before it returns.
     void configure(const Settings& settings) const;
 
-    /// Removes the oldest events and returns how many. A large trim takes many short commits.
+    /// Removes the oldest events, whatever cursors say, and returns how many. Like the two calls
+    /// below, it works in many short commits, and what a crash interrupts is left half done.
     std::uint64_t trim(const TrimOptions& options) const;
+
+    /// Removes the chosen events from among those there are now, and returns how many. Readers get
+    /// no gap. The bytes stay in the file's free pages until `shrink`.
+    std::uint64_t erase(const EraseOptions& options, const Control& control = {}) const;
+
+    /// Removes each event that a newer one with the same subject has replaced, and each `DELETE`
+    /// event past `Settings::tombstone_age`. Returns how many. Readers get no gap. It takes memory
+    /// for each distinct subject appended since the feed was last compacted.
+    std::uint64_t compact(const CompactOptions& options = {}, const Control& control = {}) const;
 
     /// Removes the feed with all that belongs to it. Returns false if it did not exist.
     bool drop() const;
 
 private:
     friend class Log;
+    friend class OpenLog;
     Feed(std::shared_ptr<OpenLog> log, std::string name);
 
     std::shared_ptr<OpenLog> log_;

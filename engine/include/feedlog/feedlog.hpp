@@ -2,14 +2,20 @@
 
 // The whole engine. Start reading at log.hpp and feed.hpp.
 
+#include <feedlog/cursors.hpp>
 #include <feedlog/drafts.hpp>
+#include <feedlog/endpoint.hpp>
 #include <feedlog/error.hpp>
 #include <feedlog/event.hpp>
 #include <feedlog/feed.hpp>
+#include <feedlog/files.hpp>
+#include <feedlog/filter.hpp>
 #include <feedlog/id.hpp>
 #include <feedlog/input.hpp>
 #include <feedlog/intake.hpp>
 #include <feedlog/log.hpp>
+#include <feedlog/progress.hpp>
+#include <feedlog/scan.hpp>
 #include <feedlog/settings.hpp>
 #include <feedlog/text.hpp>
 #include <feedlog/units.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <feedlog/cursors.hpp>
 #include <feedlog/error.hpp>
 #include <feedlog/feed.hpp>
 #include <feedlog/settings.hpp>
@@ -64,11 +65,6 @@ struct LogInfo {
     std::uint64_t free_bytes = 0; ///< The part of the file that new events can use.
 };
 
-struct ListOptions {
-    std::string after{}; ///< Start after this name. Names are in byte order.
-    std::size_t limit = 1000;
-};
-
 /// A handle to a file of feeds. It is cheap to copy, and any thread may call it at any time. The
 /// file closes with the last `Log`, `Feed` or `Watch` that came from it. Other handles and other
 /// processes may have the file open too. A handle does not survive `fork`.
@@ -85,6 +81,8 @@ public:
     /// One page of the feeds that exist.
     std::vector<FeedInfo> feeds(const ListOptions& options = {}) const;
 
+    Cursors cursors() const;
+
     LogInfo info() const;
 
     /// The file's absolute path, with links resolved.
@@ -94,18 +92,19 @@ public:
     Time now() const;
 
     /// Caps the file's size for every opener, or lifts the cap. At the cap, appends throw
-    /// `no_space` while reads, trims and drops go on. The least cap is 256 KiB.
+    /// `no_space` while reads, trims, drops and cursor moves go on. The least cap is 256 KiB.
     void set_max_file_bytes(std::optional<std::uint64_t> bytes) const;
 
     /// Throws what an append would throw for want of room or of a working disk. It adds no event,
     /// but costs a commit.
     void check_writable() const;
 
-    /// Does the upkeep that is due: retention by age, and freeing the space of dropped feeds.
+    /// Does the upkeep that is due: retention, compaction, and freeing the space of dropped feeds.
     /// Returns when more will be due, if any is planned.
     std::optional<Time> maintain() const;
 
 private:
+    friend class OpenLog;
     explicit Log(std::shared_ptr<OpenLog> log);
 
     std::shared_ptr<OpenLog> log_;

@@ -18,6 +18,15 @@ struct Settings {
     std::optional<std::int64_t> max_bytes{};
     std::optional<Duration> max_age{};
 
+    /// Retention and the expiry of tombstones spare what a cursor in this file has not passed.
+    bool keep_unconsumed = false;
+
+    /// Compact by subject in the background.
+    bool compact = false;
+
+    /// Compaction removes a subject's last event, if it is a `DELETE`, once it is this old.
+    std::optional<Duration> tombstone_age{};
+
     /// The feed counts as fresh for this long after an append.
     std::optional<Duration> stale_after{};
 
@@ -39,9 +48,13 @@ struct FeedInfo {
     std::optional<Id> first_id{};        ///< The oldest retained event.
     Id tip{};                            ///< The newest id ever appended, or `0-0`.
     std::optional<Id> trimmed_through{}; ///< The newest id that was trimmed.
+    std::optional<Id> tombstones_expired_through{};
     std::optional<Time> last_append_at{};
     std::optional<bool> fresh{}; ///< Known only with `Settings::stale_after`.
     Settings settings{};
+
+    /// Reads the JSON object of the HTTP API. It passes over members from a newer release.
+    static FeedInfo from_json(std::string_view json);
 };
 
 /// The JSON objects of the HTTP API.

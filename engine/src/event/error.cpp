@@ -26,6 +26,8 @@ std::string_view to_string(ErrorCode code) {
         return "damaged";
     case ErrorCode::io:
         return "io";
+    case ErrorCode::cancelled:
+        return "cancelled";
     case ErrorCode::outcome_unknown:
         return "outcome_unknown";
     }

@@ -40,4 +40,9 @@ constexpr Id just_before(Time time) {
     return predecessor({to_ms(time), 0});
 }
 
+/// The newest id that has this age or more.
+constexpr Id last_id_aged(Duration age, Time now) {
+    return now.time_since_epoch() >= age ? Id{to_ms(now - age), UINT64_MAX} : Id{};
+}
+
 } // namespace feedlog

@@ -83,7 +83,8 @@ void match_imported(const Transaction& transaction, const Marker& marker, const 
             return;
         }
         const auto held = finder.find(id);
-        if (!held && id >= marker.origin && id <= marker.horizon) {
+        if (!held && id >= marker.origin &&
+            id <= std::max(marker.horizon, marker.removed_through)) {
             ++result.skipped;
         } else if (held == fmt::format("{}{}}}", stamper.opening(id, draft), draft.members)) {
             ++result.duplicates;

@@ -57,6 +57,7 @@ std::optional<std::string_view> EventFinder::find(Id id) {
     }
     if (!segment_ || id <= segment_->head().after || id > segment_->head().through) {
         segment_ = Link::covering(transaction_, marker_, id).segment();
+        ++segments_read_;
     }
     const std::size_t index = segment_->first_after(predecessor(id));
     if (index == segment_->size() || segment_->id(index) != id) {

@@ -59,10 +59,13 @@ public:
     /// The JSON of the retained event with this id, in the map.
     std::optional<std::string_view> find(Id id);
 
+    std::size_t segments_read() const { return segments_read_; }
+
 private:
     const Transaction& transaction_;
     const Marker& marker_;
     std::optional<Segment> segment_;
+    std::size_t segments_read_ = 0;
 };
 
 } // namespace feedlog

@@ -58,6 +58,9 @@ bool Changes::drop(const std::string& name) {
     }
     editors_.erase(name);
     transaction_.erase(keys::marker(name));
+    while (const auto cursor = transaction_.first_in(keys::cursors(name))) {
+        transaction_.erase(cursor->key);
+    }
     if (marker->agenda_ms) {
         transaction_.erase(keys::agenda(*marker->agenda_ms, name));
     }
@@ -80,6 +83,13 @@ Id Changes::mint(Time now) {
 void Changes::observe(Id id) {
     ++edits_;
     counters_.clock = std::max(counters_.clock, id);
+}
+
+// Following the clock keeps versions from repeating after a backup is restored.
+std::uint64_t Changes::next_version(Time now) {
+    ++edits_;
+    counters_.version = std::max(counters_.version + 1, to_ms(now) * 1000);
+    return counters_.version;
 }
 
 News Changes::finish() {

@@ -46,6 +46,9 @@ public:
     /// Moves the file's clock up to an imported id.
     void observe(Id id);
 
+    /// A number for a cursor that no cursor of the file has had.
+    std::uint64_t next_version(Time now);
+
     /// Rises with every change.
     std::uint64_t edits() const { return edits_ + transaction_.writes(); }
 

@@ -1,10 +1,14 @@
 #include "feed/chain.hpp"
+#include "feed/compaction.hpp"
+#include "feed/cursor_shelf.hpp"
 #include "feed/open_log.hpp"
-#include "feed/reading.hpp"
+#include "feed/sieve.hpp"
 #include "feed/upkeep.hpp"
 
 #include <feedlog/feed.hpp>
+#include <feedlog/scan.hpp>
 
+#include <algorithm>
 #include <condition_variable>
 
 namespace feedlog {
@@ -38,18 +42,16 @@ bool wait_for_news(const Feed& feed, Id after, Deadline deadline, const std::sto
 Feed::Feed(std::shared_ptr<OpenLog> log, std::string name)
     : log_{std::move(log)}, name_{std::move(name)} {}
 
+FeedKey Feed::key() const {
+    return {.place = log_->place(), .name = name_};
+}
+
 bool Feed::exists() const {
     return Marker::find(log_->read(), name_).has_value();
 }
 
 void Feed::create() const {
     append(Drafts{});
-}
-
-Id Feed::append(const NewEvent& event) const {
-    Drafts drafts;
-    drafts.add(event);
-    return append(drafts).ids.front();
 }
 
 AppendResult Feed::append(const Drafts& drafts, const AppendOptions& options) const {
@@ -80,23 +82,17 @@ void Feed::append_async(Drafts drafts, const AppendOptions& options, AppendCallb
 }
 
 Batch Feed::read(const ReadOptions& options) const {
-    const auto read_now = [&](const ReadOptions& current) {
-        const Time now = log_->now();
-        const Transaction transaction = log_->read();
-        return read_batch(transaction, Marker::read(transaction, name_), current, now);
-    };
     const Deadline deadline = deadline_after(options.wait);
-    Batch::Contents batch = read_now(options);
-    while (batch.ends.empty() && std::chrono::steady_clock::now() < deadline &&
-           wait_for_news(*this, *batch.position.id(), deadline, options.stop)) {
-        ReadOptions again = options;
-        again.after = batch.position;
-        const auto earlier_gap = batch.gap;
-        batch = read_now(again);
-        batch.gap = std::max(batch.gap, earlier_gap);
-        batch.stable = batch.stable && !batch.gap && options.after.id();
+    for (Scan scan{*this, options};;) {
+        const auto batch = scan.step();
+        if (!batch) {
+            continue;
+        }
+        if (!batch->empty() || batch->cut() || std::chrono::steady_clock::now() >= deadline ||
+            !wait_for_news(*this, *batch->position().id(), deadline, options.stop)) {
+            return *batch;
+        }
     }
-    return Batch{std::move(batch)};
 }
 
 std::optional<Event> Feed::get(Id id) const {
@@ -131,7 +127,12 @@ void Feed::configure(const Settings& settings) const {
     const Time now = log_->now();
     bool settled = log_->write([&](Changes& changes) {
         FeedEditor& editor = changes.edit_or_create(name_);
-        editor.marker().settings = settings;
+        Marker& marker = editor.marker();
+        if (settings.compact && !marker.settings.compact) {
+            postpone_compaction(marker, now);
+        }
+        marker.settings = settings;
+        update_consumed(changes.transaction(), marker);
         return editor.apply_retention(now);
     });
     while (!settled) {
@@ -160,6 +161,29 @@ std::uint64_t Feed::trim(const TrimOptions& options) const {
             return total;
         }
     }
+}
+
+std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) const {
+    if ((options.subject ? 1 : 0) + (options.ids ? 1 : 0) + (options.filter.empty() ? 0 : 1) != 1) {
+        throw Error{ErrorCode::invalid_argument,
+                    "an erasure takes exactly one of subject, ids and a filter that is not empty"};
+    }
+    const Sieve sieve{*log_, name_, control, options.dry_run};
+    if (options.ids) {
+        std::vector<Id> ids = *options.ids;
+        std::ranges::sort(ids);
+        ids.erase(std::ranges::unique(ids).begin(), ids.end());
+        sieve.tracker().expect(ids.size());
+        return sieve.remove_ids(ids);
+    }
+    const Filter filter =
+        options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
+    sieve.tracker().expect(sieve.marker().count);
+    return sieve.run({}, [&](Id, std::string_view json) { return filter.matches(json); });
+}
+
+std::uint64_t Feed::compact(const CompactOptions& options, const Control& control) const {
+    return compact_feed(*log_, name_, options, control);
 }
 
 bool Feed::drop() const {

@@ -2,6 +2,8 @@
 
 #include "event/id_order.hpp"
 #include "feed/chain.hpp"
+#include "feed/compaction.hpp"
+#include "feed/rewriting.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -27,12 +29,14 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time 
     }
     if (!tail_) {
         tail_ = open_tail(bytes);
-    } else if (!tail_->has_room_for(bytes)) {
-        tail_->store(transaction_, marker_.number, marker_.tip);
+    } else if (tail_->spill_unless_room_for(bytes, transaction_, marker_.number)) {
         ++segments_written_;
     }
     tail_->add(id, parts);
 
+    if (marker_.tip == marker_.compacted_through) {
+        postpone_compaction(marker_, now);
+    }
     if (marker_.tip == Id{}) {
         marker_.origin = id;
     }
@@ -43,14 +47,15 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time 
     marker_.count += 1;
     marker_.bytes += bytes;
     marker_.last_append_ms = to_ms(now);
-    appended_at_ = now;
+    retain_at_ = now;
 }
 
 SegmentBuilder FeedEditor::open_tail(std::size_t next_event_bytes) {
     std::optional<SegmentBuilder> extended;
     unless_damaged([&] {
         const auto last = Link::after(transaction_, marker_, predecessor(marker_.tip));
-        if (last && should_extend(last->stored_bytes(), next_event_bytes)) {
+        if (last && !last->head().is_lost() &&
+            should_extend(last->stored_bytes(), next_event_bytes)) {
             extended.emplace(last->segment());
         }
     });
@@ -74,25 +79,40 @@ bool FeedEditor::trim(const TrimGoal& goal) {
     }
     flush();
     // Old segments may be a fifth the size of new ones, and retention must keep up with appends.
-    marker_ = plan_trim(transaction_, marker_, goal, segments_per_step + 6 * segments_written_);
+    advance_base(goal, segments_per_step + 6 * segments_written_);
+    return goal.is_met_by(marker_);
+}
+
+std::uint64_t FeedEditor::remove(std::span<const Id> ids) {
+    flush();
+    const std::uint64_t before = marker_.count;
+    rewrite_without(transaction_, marker_, ids);
+    if (marker_.count != before && ids.front() <= marker_.first) {
+        advance_base({}, 0);
+    }
+    return before - marker_.count;
+}
+
+/// Even with no goal, this drops empty segments from the front and finds the oldest event.
+void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
+    marker_ = plan_trim(transaction_, marker_, goal, max_segments);
     const std::string segments = keys::segments(marker_.number);
     for (auto oldest = transaction_.first_in(segments);
          oldest && keys::id_in_segment(oldest->key) <= marker_.base;
          oldest = transaction_.first_in(segments)) {
         transaction_.erase(oldest->key);
     }
-    return goal.is_met_by(marker_);
 }
 
 bool FeedEditor::apply_retention(Time now) {
     replan_ = true;
-    return trim(TrimGoal::of(marker_.settings, now));
+    return trim(TrimGoal::of_retention(marker_, now));
 }
 
 bool FeedEditor::save() {
     flush();
-    if (appended_at_) {
-        unless_damaged([&] { trim(TrimGoal::of(marker_.settings, *appended_at_)); });
+    if (retain_at_) {
+        unless_damaged([&] { trim(TrimGoal::of_retention(marker_, *retain_at_)); });
     }
     const bool sooner = update_agenda();
     feedlog::save(transaction_, keys::marker(marker_.name), marker_);
@@ -101,7 +121,10 @@ bool FeedEditor::save() {
 
 /// An entry that is too early costs upkeep one look, so appends leave it and write one page less.
 bool FeedEditor::update_agenda() {
-    const auto due = retention_due_ms(marker_);
+    auto due = retention_due_ms(marker_);
+    if (const auto compaction = compaction_due_ms(marker_)) {
+        due = std::min(due.value_or(UINT64_MAX), *compaction);
+    }
     const bool sooner = due.value_or(UINT64_MAX) < marker_.agenda_ms.value_or(UINT64_MAX);
     if (sooner || (replan_ && due != marker_.agenda_ms)) {
         if (marker_.agenda_ms) {

@@ -6,6 +6,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <span>
 
 namespace feedlog {
 
@@ -31,18 +32,28 @@ public:
     /// A step of `trim` for the feed's settings, after which its agenda entry is exact.
     bool apply_retention(Time now);
 
+    /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many.
+    std::uint64_t remove(std::span<const Id> ids);
+
+    /// Has `save` take a step of retention.
+    void retain_on_save(Time now) { retain_at_ = now; }
+
+    /// Has `save` make the feed's agenda entry exact, even if that moves it later.
+    void replan() { replan_ = true; }
+
     /// Stores everything. Returns whether upkeep is now due earlier than it was.
     bool save();
 
 private:
     SegmentBuilder open_tail(std::size_t next_event_bytes);
+    void advance_base(const TrimGoal& goal, std::size_t max_segments);
     bool update_agenda();
 
     Transaction& transaction_;
     Marker marker_;
     std::optional<SegmentBuilder> tail_;
     std::size_t segments_written_ = 0;
-    std::optional<Time> appended_at_;
+    std::optional<Time> retain_at_;
     bool replan_ = false;
 };
 

@@ -89,6 +89,10 @@ std::vector<FeedInfo> Log::feeds(const ListOptions& options) const {
     return feeds;
 }
 
+Cursors Log::cursors() const {
+    return Cursors{log_};
+}
+
 LogInfo Log::info() const {
     const Transaction transaction = log_->read();
     const auto record = FileRecord::read(transaction, path());

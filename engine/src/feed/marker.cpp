@@ -35,6 +35,9 @@ FeedInfo Marker::info(Time now) const {
     if (horizon != Id{}) {
         info.trimmed_through = horizon;
     }
+    if (tombstones_expired_through != Id{}) {
+        info.tombstones_expired_through = tombstones_expired_through;
+    }
     if (last_append_ms) {
         info.last_append_at = to_time(*last_append_ms);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "event/id_order.hpp"
 #include "storage/transaction.hpp"
 
 #include <feedlog/settings.hpp>
@@ -19,7 +20,7 @@ struct Marker {
     std::uint64_t number = 0;
 
     Id tip;
-    Id first;   ///< The oldest retained event, if `count` is not 0.
+    Id first;   ///< The oldest retained event, or `0-0`.
     Id horizon; ///< The newest id that was trimmed. Readers see nothing up to here.
     Id base;    ///< The segments cover `(base, tip]`. The first may still hold trimmed events.
 
@@ -32,15 +33,29 @@ struct Marker {
     std::uint64_t hidden_bytes = 0;
     std::optional<std::uint64_t> last_append_ms;
     std::optional<std::uint64_t> agenda_ms; ///< The time in the feed's agenda key, if it has one.
+
+    Id consumed_through = greatest_id; ///< With `keep_unconsumed`, the lowest cursor.
+    Id removed_through;                ///< The newest id that was compacted away, erased or lost.
+    Id compacted_through;              ///< Up to here no two events have the same subject.
+    Id tombstones_expired_through;
+    std::optional<Id> oldest_tombstone; ///< Of those that the last compaction left.
+    std::uint64_t compaction_ms = 0;    ///< Background compaction waits until then.
+
     Settings settings;
 
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.tip, self.first, self.horizon, self.base, self.origin,
               self.earlier_tip, self.count, self.bytes, self.hidden_count, self.hidden_bytes,
               self.last_append_ms, self.agenda_ms);
+        visit(self.consumed_through, self.removed_through, self.compacted_through,
+              self.tombstones_expired_through, self.oldest_tombstone, self.compaction_ms);
         auto& kept = self.settings;
-        visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after);
+        visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age,
+              kept.keep_unconsumed, kept.compact);
     }
+
+    bool is_compacted() const { return settings.compact || compacted_through != Id{}; }
+    bool operator==(const Marker&) const = default;
 
     static Marker decode(Record record);
     static std::optional<Marker> find(const Transaction& transaction, std::string_view name);

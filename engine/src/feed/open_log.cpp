@@ -36,7 +36,7 @@ OpenLog::OpenLog(const std::filesystem::path& path, OpenOptions options,
                  std::shared_ptr<void> keepsake)
     : options_{checked(std::move(options))}, keepsake_{std::move(keepsake)},
       store_{open_store(path, options_)},
-      source_prefix_{"urn:feedlog:" + store_->environment().file_record().uuid_text() + ':'} {
+      place_{"urn:feedlog:" + store_->environment().file_record().uuid_text()} {
     if (options_.upkeep && options_.access != Access::read) {
         upkeep_ = std::make_unique<std::jthread>(
             [this](const std::stop_token& stop) { keep_up(*this, stop); });
@@ -56,7 +56,7 @@ OpenLog::~OpenLog() {
 AppendContext OpenLog::append_context(const std::string& feed) const {
     const std::string source =
         options_.source.empty()
-            ? source_prefix_ + boost::urls::encode(feed, boost::urls::unreserved_chars)
+            ? place_ + ':' + boost::urls::encode(feed, boost::urls::unreserved_chars)
             : options_.source;
     return {.feed = feed, .source_member = R"(,"source":)" + json_string(source), .now = now()};
 }

@@ -20,6 +20,12 @@ public:
     OpenLog& operator=(const OpenLog&) = delete;
     ~OpenLog();
 
+    static const OpenLog& of(const Log& log) { return *log.log_; }
+    static const OpenLog& of(const Feed& feed) { return *feed.log_; }
+
+    /// The `FeedKey::place` of the file's feeds.
+    const std::string& place() const { return place_; }
+
     Store& store() const { return *store_; }
     const OpenOptions& options() const { return options_; }
     Time now() const { return options_.clock(); }
@@ -49,7 +55,7 @@ private:
     const OpenOptions options_;
     const std::shared_ptr<void> keepsake_;
     const std::shared_ptr<Store> store_;
-    const std::string source_prefix_;
+    const std::string place_;
     std::unique_ptr<std::jthread> upkeep_;
 };
 

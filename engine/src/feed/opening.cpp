@@ -47,28 +47,14 @@ Registry& registry() {
     return *instance;
 }
 
-/// LMDB names the lock file after the path it is given, so a link must not get one of its own.
-std::filesystem::path resolve(const std::filesystem::path& path) {
-    std::error_code failure;
-    auto resolved = std::filesystem::absolute(path, failure);
-    if (!failure) {
-        resolved = std::filesystem::weakly_canonical(resolved, failure);
-    }
-    if (failure) {
-        throw system_failure(failure.value(), "open", path);
-    }
-    return resolved;
-}
-
 void create_if_missing(const std::filesystem::path& path, Durability durability) {
     if (identity_of(path)) {
         return;
     }
     NewFile file{path};
-    file.write([&](Transaction& transaction) {
-        save(transaction, keys::file, FileRecord::fresh(durability));
-        save(transaction, keys::counters, Counters{});
-    });
+    file.start(0);
+    save(file.transaction(), keys::file, FileRecord::fresh(durability));
+    save(file.transaction(), keys::counters, Counters{});
     // If another process was quicker, its file serves as well.
     std::ignore = file.publish();
 }
@@ -79,8 +65,11 @@ void apply_options(Store& store, const OpenOptions& options, bool only_handle) {
     if (options.access != Access::read && !environment.writable()) {
         throw file_failure(ErrorCode::read_only, path, "is already open here, for reading only");
     }
-    const Durability durability = environment.file_record().durability;
-    if (options.durability.value_or(durability) != durability) {
+    if (!options.durability) {
+        return;
+    }
+    if (const auto durability = environment.file_record().durability;
+        durability != options.durability) {
         if (!only_handle || store.file().has_other_openers()) {
             throw file_failure(ErrorCode::busy, path,
                                "is open elsewhere with durability " +

@@ -4,46 +4,11 @@
 #include "feed/chain.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <utility>
 
 namespace feedlog {
 
 namespace {
-
-/// The position that has the newest `count` events after it.
-Id before_newest(const Transaction& transaction, const Marker& marker, std::uint64_t count) {
-    if (count >= marker.count) {
-        return {};
-    }
-    Id position = marker.tip;
-    while (count > 0) {
-        const Link link = Link::covering(transaction, marker, position);
-        if (link.head().count > count) {
-            return link.segment().id(link.head().count - count - 1);
-        }
-        count -= link.head().count;
-        position = link.head().after;
-    }
-    return position;
-}
-
-/// Where a reader that gave no id starts.
-Id implied_start(const Transaction& transaction, const Marker& marker, const ReadOptions& options,
-                 Time now) {
-    if (options.after.is_tip()) {
-        return marker.tip;
-    }
-    Id start;
-    if (options.since) {
-        // For a past time the tip says as much, and is a position that a cursor can hold.
-        start = just_before(*options.since);
-        start = *options.since > now ? start : std::min(start, marker.tip);
-    }
-    if (options.last) {
-        start = std::max(start, before_newest(transaction, marker, *options.last));
-    }
-    return start;
-}
 
 std::optional<Id> given_id(const Position& position) {
     if (position.is_oldest() || position.is_tip()) {
@@ -59,7 +24,7 @@ bool is_from_earlier_life(const Marker& marker, Id position) {
            (marker.origin == Id{} || position < marker.origin);
 }
 
-/// The last id that a reader at `position` has lost.
+/// The last id that a reader at `position` has lost to a trim or a drop.
 std::optional<Id> gap_after(const Marker& marker, Id position) {
     if (position < marker.horizon) {
         return marker.horizon;
@@ -71,84 +36,190 @@ std::optional<Id> gap_after(const Marker& marker, Id position) {
                                  : std::min(marker.earlier_tip, predecessor(marker.origin));
 }
 
-/// Gathers runs of stored events, so that the batch's bytes are allocated once and copied once.
-class Gatherer {
-public:
-    Gatherer(const ReadOptions& options, Batch::Contents& batch)
-        : options_{options}, batch_{batch} {}
-
-    /// Takes the events above `position` until a limit cuts the batch.
-    void take(const Segment& segment, Id position) {
-        const std::size_t first = segment.first_after(position);
-        std::size_t last = first;
-        for (; last < segment.size() && !batch_.cut; ++last) {
-            const std::size_t size = bytes_ + segment.offset(last + 1) - segment.offset(last);
-            if (size > options_.max_bytes && !batch_.ends.empty()) {
-                batch_.cut = true;
-                break;
-            }
-            bytes_ = size;
-            batch_.ends.push_back(bytes_ - 1);
-            batch_.cut = batch_.ends.size() >= options_.limit;
-        }
-        if (last > first) {
-            runs_.push_back(segment.run(first, last));
-            last_id_ = segment.id(last - 1);
-        }
-    }
-
-    Id last_id() const { return last_id_; }
-
-    void copy_out() {
-        if (runs_.empty()) {
-            return;
-        }
-        batch_.json.reserve(bytes_);
-        batch_.json = '[';
-        for (const auto run : runs_) {
-            batch_.json += run;
-        }
-        batch_.json.back() = ']';
-    }
-
-private:
-    const ReadOptions& options_;
-    Batch::Contents& batch_;
-    std::vector<std::string_view> runs_;
-    std::size_t bytes_ = 1;
-    Id last_id_;
-};
-
 } // namespace
 
-Batch::Contents read_batch(const Transaction& transaction, const Marker& marker,
-                           const ReadOptions& options, Time now) {
-    if (options.limit == 0) {
+Reading::Reading(ReadOptions options)
+    : options_{std::move(options)}, given_{given_id(options_.after)} {
+    if (options_.limit == 0) {
         throw Error{ErrorCode::invalid_argument, "a read's limit must be at least 1"};
     }
-    Batch::Contents batch{.tip = marker.tip};
-    const auto given = given_id(options.after);
-    Id start = given ? *given : implied_start(transaction, marker, options, now);
-    if (given) {
-        batch.gap = gap_after(marker, start);
-    }
-    if (batch.gap && marker.tip == Id{}) {
-        // The drop set this id aside, so that a reader is told once and misses no later event.
-        start = successor(marker.earlier_tip);
-    }
-    start = std::max(start, marker.horizon);
+}
 
-    Gatherer gatherer{options, batch};
-    for (auto link = Link::after(transaction, marker, start); link; link = link->next()) {
-        gatherer.take(link->segment(), start);
-        if (batch.cut) {
-            break;
+std::optional<Batch> Reading::step(const Transaction& transaction, const Marker& marker, Time now) {
+    if (!std::exchange(started_, true)) {
+        start(marker, now);
+    }
+    if (!step_back(transaction, marker)) {
+        return std::nullopt;
+    }
+    const bool complete = step_forward(transaction, marker);
+    copy_runs();
+    if (!complete && !options_.partial) {
+        return std::nullopt;
+    }
+    batch_.cut = batch_.cut || !complete;
+    return finish(marker);
+}
+
+void Reading::start(const Marker& marker, Time now) {
+    if (!options_.after.is_oldest()) {
+        position_ = given_.value_or(marker.tip);
+        return;
+    }
+    if (options_.last) {
+        position_ = marker.tip;
+        to_go_back_ = *options_.last;
+    }
+    if (options_.since) {
+        floor_ = just_before(*options_.since);
+        // For a past time the tip says as much, and is a position that a cursor can hold.
+        position_ =
+            std::max(position_, *options_.since > now ? floor_ : std::min(floor_, marker.tip));
+    }
+}
+
+/// Moves the position back over the newest matches. Returns whether that is done.
+bool Reading::step_back(const Transaction& transaction, const Marker& marker) {
+    const Id lowest = std::max({marker.horizon, marker.base, floor_});
+    for (std::size_t scanned = 0;
+         to_go_back_ > 0 && position_ > lowest && position_ <= marker.tip;) {
+        if (scanned >= slice_bytes) {
+            return false;
+        }
+        const Link link = Link::covering(transaction, marker, position_);
+        const SegmentHead& head = link.head();
+        if (options_.filter.empty() && head.count < to_go_back_) {
+            to_go_back_ -= head.count;
+            position_ = std::max(head.after, lowest);
+            continue;
+        }
+        const Segment segment = link.segment();
+        std::size_t index = segment.first_after(position_);
+        while (index > 0 && to_go_back_ > 0) {
+            to_go_back_ -= options_.filter.matches(segment.json(--index)) ? 1U : 0U;
+        }
+        position_ = std::max(index > 0 ? segment.id(index - 1) : head.after, lowest);
+        scanned += link.stored_bytes();
+    }
+    if (std::exchange(to_go_back_, 0) > 0) {
+        position_ = std::max(position_, marker.horizon);
+    }
+    return true;
+}
+
+/// Returns whether the batch is complete.
+bool Reading::step_forward(const Transaction& transaction, const Marker& marker) {
+    // A reader that asked for the oldest event or a time has no claim to what was trimmed.
+    const bool has_claim = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
+    if (const auto lost = gap_after(marker, position_); lost && has_claim) {
+        if (!pass_gap(*lost)) {
+            return true;
+        }
+        if (marker.tip == Id{}) {
+            // The drop set this id aside, so that a reader is told once and misses no later event.
+            position_ = successor(marker.earlier_tip);
         }
     }
-    gatherer.copy_out();
-    batch.position = batch.cut ? gatherer.last_id() : std::max(start, marker.tip);
-    batch.stable = batch.cut && given && !batch.gap;
-    return batch;
+    position_ = std::max({position_, marker.horizon, std::min(floor_, marker.tip)});
+
+    std::size_t scanned = 0;
+    for (auto link = Link::after(transaction, marker, position_); link; link = link->next()) {
+        if (scanned >= slice_bytes) {
+            return false;
+        }
+        if (link->head().is_lost() && !pass_gap(link->head().through)) {
+            return true;
+        }
+        take(link->segment());
+        if (batch_.cut) {
+            return true;
+        }
+        position_ = link->head().through;
+        scanned += options_.filter.empty() ? 0 : link->stored_bytes();
+    }
+    position_ = std::max(position_, marker.tip);
+    return true;
+}
+
+/// A gap lies before all events of its batch. Returns false if it must be left to the next one.
+bool Reading::pass_gap(Id lost) {
+    batch_.cut = !batch_.ends.empty();
+    if (!batch_.cut) {
+        gap_ = lost;
+    }
+    return !batch_.cut;
+}
+
+void Reading::take(const Segment& segment) {
+    std::optional<std::size_t> last_taken;
+    for (auto index = segment.first_after(position_); index < segment.size() && !full_; ++index) {
+        const auto with_comma = segment.run(index, index + 1);
+        if (!options_.filter.empty() && !options_.filter.matches(segment.json(index))) {
+            continue;
+        }
+        if (bytes_ + with_comma.size() > options_.max_bytes && !batch_.ends.empty()) {
+            full_ = true;
+            break;
+        }
+        if (!runs_.empty() && runs_.back().end() == with_comma.begin()) {
+            runs_.back() = {runs_.back().begin(), with_comma.end()};
+        } else {
+            runs_.push_back(with_comma);
+        }
+        bytes_ += with_comma.size();
+        batch_.ends.push_back(bytes_ - 1);
+        last_taken = index;
+        full_ = batch_.ends.size() >= options_.limit;
+    }
+    if (last_taken) {
+        batch_.position = segment.id(*last_taken);
+    }
+    if (full_) {
+        batch_.cut = true;
+        position_ = *batch_.position.id();
+    }
+}
+
+void Reading::copy_runs() {
+    if (runs_.empty()) {
+        return;
+    }
+    if (batch_.json.back() == ']') {
+        batch_.json = '[';
+    }
+    batch_.json.reserve(bytes_);
+    for (const auto run : runs_) {
+        batch_.json += run;
+    }
+    runs_.clear();
+}
+
+Batch Reading::finish(const Marker& marker) {
+    batch_.json.back() = ']';
+    batch_.position = position_;
+    batch_.tip = marker.tip;
+    batch_.gap = gap_;
+    batch_.stable = full_ && given_ && !gap_ && !marker.is_compacted();
+    if (!batch_.ends.empty()) {
+        gap_.reset();
+    }
+    full_ = false;
+    bytes_ = 1;
+    return Batch{std::exchange(batch_, {})};
+}
+
+std::uint64_t count_after(const Transaction& transaction, const Marker& marker, Id position) {
+    if (position <= marker.horizon) {
+        return marker.count;
+    }
+    std::uint64_t count = 0;
+    for (auto link = Link::after(transaction, marker, position); link; link = link->next()) {
+        count += link->head().count;
+        if (link->head().after < position) {
+            count -= link->segment().first_after(position);
+        }
+    }
+    return count;
 }
 
 } // namespace feedlog

@@ -1,14 +1,54 @@
 #pragma once
 
 #include "feed/marker.hpp"
+#include "storage/segment.hpp"
 
-#include <feedlog/event.hpp>
-#include <feedlog/feed.hpp>
+#include <feedlog/endpoint.hpp>
+
+#include <optional>
+#include <string_view>
+#include <vector>
 
 namespace feedlog {
 
-/// Reads what is there now, as `Feed::read` describes. It does not wait.
-Batch::Contents read_batch(const Transaction& transaction, const Marker& marker,
-                           const ReadOptions& options, Time now);
+/// How many stored bytes one transaction scans, where it does not simply copy them.
+inline constexpr std::size_t slice_bytes = 1 << 20;
+
+/// The state of one read between its slices, each of which may see a later snapshot.
+class Reading {
+public:
+    explicit Reading(ReadOptions options);
+
+    /// As `Scan::step`.
+    std::optional<Batch> step(const Transaction& transaction, const Marker& marker, Time now);
+
+private:
+    void start(const Marker& marker, Time now);
+    bool step_back(const Transaction& transaction, const Marker& marker);
+    bool step_forward(const Transaction& transaction, const Marker& marker);
+    bool pass_gap(Id lost);
+    void take(const Segment& segment);
+    void copy_runs();
+    Batch finish(const Marker& marker);
+
+    const ReadOptions options_;
+    std::optional<Id> given_;
+
+    bool started_ = false;
+    Id position_;                  ///< All up to here is dealt with.
+    Id floor_;                     ///< From `since`: no event up to here is wanted.
+    std::uint64_t to_go_back_ = 0; ///< From `last`: matches still to be found below `position_`.
+
+    Batch::Contents batch_;
+    std::optional<Id> gap_;
+    bool full_ = false;
+    std::size_t bytes_ = 1;
+
+    /// Events in the map that belong to the batch. Collecting them first makes for one allocation.
+    std::vector<std::string_view> runs_;
+};
+
+/// How many retained events lie after `position`.
+std::uint64_t count_after(const Transaction& transaction, const Marker& marker, Id position);
 
 } // namespace feedlog

@@ -12,7 +12,9 @@ namespace {
 bool remove_segment(const SegmentHead& head, const TrimGoal& goal, Marker& marker) {
     const std::uint64_t count = marker.count - (head.count - marker.hidden_count);
     const std::uint64_t bytes = marker.bytes - (head.bytes - marker.hidden_bytes);
-    if (head.last > goal.through && count < goal.max_events && bytes < goal.max_bytes) {
+    const bool wanted =
+        head.last <= goal.through || count >= goal.max_events || bytes >= goal.max_bytes;
+    if (count != marker.count && (!wanted || head.last > goal.spare_after)) {
         return false;
     }
     marker.horizon = std::max(marker.horizon, head.last);
@@ -58,19 +60,20 @@ TrimGoal TrimGoal::of(const TrimOptions& options) {
     return goal;
 }
 
-TrimGoal TrimGoal::of(const Settings& settings, Time now) {
+TrimGoal TrimGoal::of_retention(const Marker& marker, Time now) {
+    const Settings& settings = marker.settings;
     TrimGoal goal;
-    if (settings.max_age && now.time_since_epoch() >= *settings.max_age) {
-        goal.through = {to_ms(now - *settings.max_age), UINT64_MAX};
-    }
+    goal.spare_after = marker.consumed_through;
+    goal.through = settings.max_age ? last_id_aged(*settings.max_age, now) : Id{};
     goal.max_events = static_cast<std::uint64_t>(settings.max_events.value_or(INT64_MAX));
     goal.max_bytes = static_cast<std::uint64_t>(settings.max_bytes.value_or(INT64_MAX));
     return goal;
 }
 
 bool TrimGoal::is_met_by(const Marker& marker) const {
-    return marker.count == 0 || (marker.first > through && marker.count <= max_events &&
-                                 (marker.bytes <= max_bytes || marker.count == 1));
+    return marker.count == 0 || marker.first > spare_after ||
+           (marker.first > through && marker.count <= max_events &&
+            (marker.bytes <= max_bytes || marker.count == 1));
 }
 
 Marker plan_trim(const Transaction& transaction, const Marker& marker, const TrimGoal& goal,
@@ -88,14 +91,17 @@ Marker plan_trim(const Transaction& transaction, const Marker& marker, const Tri
         trimmed.hidden_count = 0;
         trimmed.hidden_bytes = 0;
     }
+    if (trimmed.count == 0) {
+        trimmed.first = {};
+    }
     return trimmed;
 }
 
 std::optional<std::uint64_t> retention_due_ms(const Marker& marker) {
-    if (!TrimGoal::of(marker.settings, Time{}).is_met_by(marker)) {
+    if (!TrimGoal::of_retention(marker, Time{}).is_met_by(marker)) {
         return 1;
     }
-    if (marker.settings.max_age && marker.count > 0) {
+    if (marker.settings.max_age && marker.count > 0 && marker.first <= marker.consumed_through) {
         return marker.first.ms + static_cast<std::uint64_t>(marker.settings.max_age->count());
     }
     return std::nullopt;

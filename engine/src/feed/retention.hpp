@@ -12,15 +12,16 @@ namespace feedlog {
 /// How many segments one commit frees, beyond those it writes. It keeps commits short.
 inline constexpr std::size_t segments_per_step = 64;
 
-/// What a trim is to reach. An event goes if any member says so.
+/// What a trim is to reach. An event goes if any of the first three members says so.
 struct TrimGoal {
     Id through;
     std::uint64_t max_events = UINT64_MAX;
     std::uint64_t max_bytes = UINT64_MAX;
+    Id spare_after = greatest_id; ///< Later events stay all the same.
 
     /// Throws `invalid_argument` unless the options name exactly one goal.
     static TrimGoal of(const TrimOptions& options);
-    static TrimGoal of(const Settings& settings, Time now);
+    static TrimGoal of_retention(const Marker& marker, Time now);
 
     bool is_met_by(const Marker& marker) const;
 };

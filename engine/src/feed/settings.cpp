@@ -18,6 +18,9 @@ void each_setting(auto& settings, const auto& visit) {
     visit("maxEvents", settings.max_events);
     visit("maxBytes", settings.max_bytes);
     visit("maxAge", settings.max_age);
+    visit("keepUnconsumed", settings.keep_unconsumed);
+    visit("compact", settings.compact);
+    visit("tombstoneAge", settings.tombstone_age);
     visit("staleAfter", settings.stale_after);
 }
 
@@ -44,6 +47,32 @@ void read_setting(std::string_view name, const json::value& value,
     } catch (const Error& error) {
         throw bad_setting(name, std::string{"is wrong: "} + error.what());
     }
+}
+
+void read_setting(std::string_view name, const json::value& value, bool& setting) {
+    if (!value.is_bool()) {
+        throw bad_setting(name, "must be true or false");
+    }
+    setting = value.get_bool();
+}
+
+/// Takes the settings that this release knows out of `members`.
+Settings take_settings(json::object& members) {
+    Settings settings;
+    each_setting(settings, [&](const char* name, auto& setting) {
+        if (const auto* value = members.if_contains(name); value && !value->is_null()) {
+            read_setting(name, *value, setting);
+        }
+        members.erase(name);
+    });
+    return settings;
+}
+
+/// Nothing for a member that is missing or null.
+template <class Parse>
+auto parse_member(const json::object& object, const char* name, const Parse& parse) {
+    const auto* value = object.if_contains(name);
+    return value && !value->is_null() ? std::optional{parse(value->as_string())} : std::nullopt;
 }
 
 json::value to_value(std::integral auto value) {
@@ -85,16 +114,12 @@ Settings Settings::from_json(std::string_view json) {
                         (failure ? ": " + failure.message() : "")};
     }
     json::object& members = document.get_object();
-    Settings settings;
-    std::string names;
-    each_setting(settings, [&](const char* name, auto& setting) {
-        if (const auto* value = members.if_contains(name); value && !value->is_null()) {
-            read_setting(name, *value, setting);
-        }
-        members.erase(name);
-        names += (names.empty() ? "" : ", ") + std::string{name};
-    });
+    const Settings settings = take_settings(members);
     if (!members.empty()) {
+        std::string names;
+        each_setting(settings, [&](const char* name, const auto&) {
+            names += (names.empty() ? "" : ", ") + std::string{name};
+        });
         throw bad_setting(quote(members.begin()->key()), "is unknown: there are " + names);
     }
     settings.check();
@@ -102,11 +127,33 @@ Settings Settings::from_json(std::string_view json) {
 }
 
 void Settings::check() const {
-    each_setting(*this, []<class T>(const char* name, const std::optional<T>& setting) {
-        if (setting && *setting <= T{}) {
-            throw bad_setting(name, "must be above zero: leave it out to turn it off");
+    each_setting(*this, []<class T>(const char* name, const T& setting) {
+        if constexpr (!std::is_same_v<T, bool>) {
+            if (setting && *setting <= typename T::value_type{}) {
+                throw bad_setting(name, "must be above zero: leave it out to turn it off");
+            }
         }
     });
+}
+
+FeedInfo FeedInfo::from_json(std::string_view json) {
+    try {
+        json::object object = json::parse(json).as_object();
+        const json::value& fresh = object["fresh"];
+        return {.name = std::string{object.at("name").as_string().subview()},
+                .count = object.at("count").to_number<std::uint64_t>(),
+                .bytes = object.at("bytes").to_number<std::uint64_t>(),
+                .first_id = parse_member(object, "firstId", Id::parse),
+                .tip = parse_member(object, "tip", Id::parse).value_or(Id{}),
+                .trimmed_through = parse_member(object, "trimmedThrough", Id::parse),
+                .tombstones_expired_through =
+                    parse_member(object, "tombstonesExpiredThrough", Id::parse),
+                .last_append_at = parse_member(object, "lastAppendAt", parse_time),
+                .fresh = fresh.is_null() ? std::nullopt : std::optional{fresh.as_bool()},
+                .settings = take_settings(object.at("settings").as_object())};
+    } catch (const std::exception&) {
+        throw Error{ErrorCode::invalid_argument, quote(json) + " is not the info of a feed"};
+    }
 }
 
 std::string to_json(const Settings& settings) {
@@ -114,17 +161,18 @@ std::string to_json(const Settings& settings) {
 }
 
 std::string to_json(const FeedInfo& info) {
-    return json::serialize(json::object{{"name", info.name},
-                                        {"count", info.count},
-                                        {"bytes", info.bytes},
-                                        {"firstId", to_value(info.first_id)},
-                                        {"tip", to_value(info.tip)},
-                                        {"trimmedThrough", to_value(info.trimmed_through)},
-                                        {"tombstonesExpiredThrough", nullptr},
-                                        {"lastAppendAt", to_value(info.last_append_at)},
-                                        {"fresh", to_value(info.fresh)},
-                                        {"scheduled", 0},
-                                        {"settings", to_object(info.settings)}});
+    return json::serialize(
+        json::object{{"name", info.name},
+                     {"count", info.count},
+                     {"bytes", info.bytes},
+                     {"firstId", to_value(info.first_id)},
+                     {"tip", to_value(info.tip)},
+                     {"trimmedThrough", to_value(info.trimmed_through)},
+                     {"tombstonesExpiredThrough", to_value(info.tombstones_expired_through)},
+                     {"lastAppendAt", to_value(info.last_append_at)},
+                     {"fresh", to_value(info.fresh)},
+                     {"scheduled", 0},
+                     {"settings", to_object(info.settings)}});
 }
 
 } // namespace feedlog

@@ -1,6 +1,7 @@
 #include "feed/upkeep.hpp"
 
 #include "event/id_order.hpp"
+#include "feed/compaction.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -73,6 +74,10 @@ void tend_feed(const OpenLog& log, const std::string& feed, Time now, const std:
     };
     while (!log.write(step) && !stop.stop_requested()) {
     }
+    const auto marker = Marker::find(log.read(), feed);
+    if (marker && compaction_due_ms(*marker).value_or(UINT64_MAX) <= to_ms(now)) {
+        compact_feed(log, feed, {}, {.stop = stop});
+    }
 }
 
 /// Maintains the log unless another thread or process is doing so.
@@ -111,8 +116,15 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
     const auto attempt = [&](const auto& work) {
         try {
             work();
-        } catch (const Error&) {
-            first_failure = first_failure ? first_failure : std::current_exception();
+        } catch (const Error& error) {
+            // A feed that was dropped or rewound meanwhile is looked at anew, and a stop is no
+            // failure.
+            const bool passing = error.code() == ErrorCode::not_found ||
+                                 error.code() == ErrorCode::conflict ||
+                                 error.code() == ErrorCode::cancelled;
+            if (!passing && !first_failure) {
+                first_failure = std::current_exception();
+            }
         }
     };
     attempt([&] { collect_garbage(log, stop); });

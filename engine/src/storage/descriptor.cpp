@@ -44,6 +44,18 @@ std::optional<FileIdentity> identity_of(const std::filesystem::path& path) {
     return FileIdentity{status.st_dev, status.st_ino};
 }
 
+std::filesystem::path resolve(const std::filesystem::path& path) {
+    std::error_code failure;
+    auto resolved = std::filesystem::absolute(path, failure);
+    if (!failure) {
+        resolved = std::filesystem::weakly_canonical(resolved, failure);
+    }
+    if (failure) {
+        throw system_failure(failure.value(), "open", path);
+    }
+    return resolved;
+}
+
 bool means_no_space(int error_number) {
     return error_number == ENOSPC || error_number == EDQUOT || error_number == EFBIG;
 }

@@ -41,6 +41,10 @@ private:
 
 std::optional<FileIdentity> identity_of(const std::filesystem::path& path);
 
+/// The absolute path with no link in it. LMDB names the lock file after the path it is given, and
+/// a link must not get one of its own.
+std::filesystem::path resolve(const std::filesystem::path& path);
+
 bool means_no_space(int error_number);
 
 /// "cannot <action> <path>: <reason>", with the code that fits the `errno` value.

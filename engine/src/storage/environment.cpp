@@ -14,9 +14,23 @@ namespace feedlog {
 Environment::Environment(const DataFile& file, bool must_write)
     : file_{file}, opener_{::getpid()}, lock_file_{file, must_write}, space_{file} {
     open();
-    record_ = FileRecord::read(read(), file_.path());
+    try {
+        record_ = FileRecord::read(read(), file_.path());
+    } catch (const Error& error) {
+        record_is_damaged_ = error.code() == ErrorCode::damaged;
+        if (!record_is_damaged_) {
+            throw;
+        }
+    }
     lock_file_.keep();
     mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, record_.durability == Durability::process ? 1 : 0);
+}
+
+const FileRecord& Environment::file_record() const {
+    if (record_is_damaged_) {
+        throw damaged_record(keys::file);
+    }
+    return record_;
 }
 
 void Environment::open() {
@@ -55,6 +69,14 @@ void Environment::set_durability(Durability durability) {
 
 Transaction Environment::read() {
     return begin(MDB_RDONLY);
+}
+
+Transaction Environment::long_read() {
+    refuse_if_forked();
+    if (fitting_map_bytes(0) > map_bytes_ + map_bytes_ / 2) {
+        remap(0);
+    }
+    return read();
 }
 
 bool Environment::is_forked() const {

@@ -32,13 +32,17 @@ public:
     void refuse_if_forked() const;
 
     /// The file's record as it was at opening. Only its size cap changes while the file is open.
-    const FileRecord& file_record() const { return record_; }
+    /// Throws if it is damaged, in which case the file is open only to be verified.
+    const FileRecord& file_record() const;
 
     /// Changes the file's mode. Call it only as the sole opener, before any other use.
     void set_durability(Durability durability);
 
     /// A snapshot. A thread holds one transaction at a time, and never across a wait.
     Transaction read();
+
+    /// A snapshot that will be held for long. It first gives the map room, which cannot grow then.
+    Transaction long_read();
 
     /// Commits what `body` writes. `body` runs again, on a new transaction, if room had to be made.
     /// One thread of the process at a time may call this.
@@ -62,6 +66,7 @@ private:
     LockFile lock_file_;
     Space space_;
     FileRecord record_;
+    bool record_is_damaged_ = false;
 
     /// Transactions share `map_mutex_`. They pass `turnstile_` first, so that they cannot starve a
     /// thread that needs the members below for itself.

@@ -37,10 +37,11 @@ struct FileRecord {
 
 /// The numbers that the feeds of a file share, and that only rise.
 struct Counters {
-    Id clock;                 ///< No id at or below this is minted again.
-    std::uint64_t serial = 0; ///< The last number given to a feed.
+    Id clock;                  ///< No id at or below this is minted again.
+    std::uint64_t serial = 0;  ///< The last number given to a feed.
+    std::uint64_t version = 0; ///< The last version given to a cursor.
 
-    static void fields(auto& self, auto& visit) { visit(self.clock, self.serial); }
+    static void fields(auto& self, auto& visit) { visit(self.clock, self.serial, self.version); }
 
     static Counters read(const Transaction& transaction);
 

@@ -18,9 +18,12 @@ inline constexpr std::string_view file = "#feedlog";
 inline constexpr std::string_view counters = "#next";
 
 inline constexpr std::string_view agenda_table = "a";
+inline constexpr std::string_view cursor_table = "c";
+inline constexpr std::string_view foreign_cursor_table = "f";
 inline constexpr std::string_view garbage_table = "g";
 inline constexpr std::string_view marker_table = "m";
 inline constexpr std::string_view segment_table = "s";
+inline constexpr std::string_view after_segment_table = "t";
 inline constexpr std::string_view dropped_table = "x";
 
 inline std::string with_number(std::string key, std::uint64_t number) {
@@ -45,6 +48,17 @@ inline std::string agenda(std::uint64_t due_ms, std::string_view feed) {
 
 inline std::string_view feed_in_agenda(std::string_view key) {
     return key.substr(agenda(0, "").size());
+}
+
+/// What the keys of one feed's cursors start with. No name holds a zero byte.
+inline std::string cursors(std::string_view feed) {
+    return std::string{cursor_table}.append(feed) + '\0';
+}
+
+/// The same for a feed elsewhere, whose URL may be longer than a key can be.
+inline std::string foreign_cursors(std::string_view feed) {
+    return with_number(with_number(std::string{foreign_cursor_table}, checksum("1", feed)),
+                       checksum("2", feed));
 }
 
 inline std::string garbage(std::uint64_t feed_number) {

@@ -2,57 +2,158 @@
 
 #include "storage/space.hpp"
 
+#include <feedlog/units.hpp>
+
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <lmdb.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 namespace feedlog {
 
+namespace {
+
+constexpr std::uint64_t bytes_per_commit = 4 << 20;
+
+} // namespace
+
 NewFile::NewFile(std::filesystem::path destination)
-    : destination_{std::move(destination)}, temporary_{destination_.native() + "-new-XXXXXX"},
-      descriptor_{::mkostemp(temporary_.data(), O_CLOEXEC)} {
-    if (!descriptor_) {
-        throw system_failure(errno, "create", destination_);
+    : destination_{std::move(destination)},
+      descriptor_{
+          ::open(destination_.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)} {
+    if (!descriptor_ || !identity_of(current_path())) {
+        std::string name = destination_.native() + "-new-XXXXXX";
+        descriptor_ = Descriptor{::mkostemp(name.data(), O_CLOEXEC)};
+        if (!descriptor_) {
+            throw system_failure(errno, "create", destination_);
+        }
+        temporary_name_ = name;
     }
 }
 
 NewFile::~NewFile() {
-    ::unlink(temporary_.c_str());
-}
-
-void NewFile::write(const std::function<void(Transaction&)>& fill) {
-    if (!lmdb_) {
-        lmdb_ = open_lmdb(temporary_, MDB_NOLOCK | MDB_NOSYNC, roomy_map_bytes(0));
+    if (!temporary_name_.empty()) {
+        ::unlink(temporary_name_.c_str());
     }
-    MDB_txn* handle = nullptr;
-    check_lmdb(mdb_txn_begin(lmdb_.get(), nullptr, 0, &handle), "write a new log");
-    Transaction transaction{handle};
-    fill(transaction);
-    check_lmdb(transaction.commit(), "write a new log");
 }
 
-bool NewFile::publish() {
+std::string NewFile::current_path() const {
+    return temporary_name_.empty() ? fmt::format("/proc/self/fd/{}", descriptor_.get())
+                                   : temporary_name_;
+}
+
+void NewFile::take_owner_and_mode_of(const Descriptor& original) const {
+    struct stat status{};
+    if (::fstat(original.get(), &status) != 0 ||
+        ::fchown(descriptor_.get(), status.st_uid, status.st_gid) != 0 ||
+        ::fchmod(descriptor_.get(), status.st_mode & 07777) != 0) {
+        throw system_failure(errno, "keep the owner and the mode of", destination_);
+    }
+}
+
+void NewFile::start(std::uint64_t expected_bytes) {
+    const std::uint64_t needed = expected_bytes + reserve_bytes(expected_bytes);
+    // Root may use the blocks that the file system holds back from others.
+    if (struct statvfs disk{}; ::fstatvfs(descriptor_.get(), &disk) == 0 && disk.f_blocks > 0) {
+        const std::uint64_t room =
+            (::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+        if (room < needed) {
+            throw file_failure(ErrorCode::no_space, destination_.parent_path(),
+                               fmt::format("has {} free, and the new file needs about {}",
+                                           format_size(room), format_size(needed)));
+        }
+    }
+    lmdb_ = open_lmdb(current_path(), MDB_NOLOCK | MDB_NOSYNC, roomy_map_bytes(needed));
+}
+
+Transaction& NewFile::transaction() {
+    if (transaction_ && transaction_->bytes_put() >= bytes_per_commit) {
+        commit();
+    }
+    if (!transaction_) {
+        MDB_txn* handle = nullptr;
+        check_lmdb(mdb_txn_begin(lmdb_.get(), nullptr, 0, &handle), "write the new file");
+        transaction_.emplace(handle);
+        transaction_->expect_rising_keys();
+    }
+    return *transaction_;
+}
+
+void NewFile::commit() {
+    const int status = transaction_->commit();
+    transaction_.reset();
+    check_lmdb(status, "write the new file");
+}
+
+void NewFile::finish() {
+    commit();
     const std::uint64_t used = used_bytes(lmdb_);
     lmdb_.reset();
     const auto size = static_cast<off_t>(used + reserve_bytes(used));
     if (const int failure = ::posix_fallocate(descriptor_.get(), 0, size); failure != 0) {
         throw system_failure(failure, "create", destination_);
     }
+}
+
+void NewFile::sync() const {
     if (::fsync(descriptor_.get()) != 0) {
         throw system_failure(errno, "sync", destination_);
     }
-    // Unlike rename, link never replaces a file that another process made meanwhile.
-    if (::link(temporary_.c_str(), destination_.c_str()) != 0) {
-        if (errno == EEXIST) {
-            return false;
-        }
-        throw system_failure(errno, "create", destination_);
+}
+
+/// Unlike rename, link never replaces a file that another process made meanwhile.
+bool NewFile::link_as(const std::string& name) const {
+    if (::linkat(AT_FDCWD, current_path().c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) ==
+        0) {
+        // Without a journal, the new link count is not synced along with the folder.
+        sync();
+        return true;
     }
-    ::unlink(temporary_.c_str());
+    if (errno != EEXIST) {
+        throw system_failure(errno, "create", name);
+    }
+    return false;
+}
+
+bool NewFile::publish() {
+    finish();
+    sync();
+    if (!link_as(destination_)) {
+        return false;
+    }
     sync_directory_of(destination_);
     return true;
+}
+
+void NewFile::replace() {
+    finish();
+    sync();
+    if (temporary_name_.empty()) {
+        // Only a rename replaces a file in one step, and that takes a name. This one says which
+        // file it is to replace, so it is nobody else's, and a second try clears up after a crash.
+        const std::string name =
+            fmt::format("{}-new-{}", destination_.native(),
+                        identity_of(destination_).value_or(FileIdentity{}).inode);
+        ::unlink(name.c_str());
+        if (!link_as(name)) {
+            throw system_failure(EEXIST, "create", name);
+        }
+        temporary_name_ = name;
+    }
+    if (::rename(temporary_name_.c_str(), destination_.c_str()) != 0) {
+        throw system_failure(errno, "replace", destination_);
+    }
+    temporary_name_.clear();
+    sync_directory_of(destination_);
+}
+
+Descriptor NewFile::keep_nameless() {
+    finish();
+    return std::move(descriptor_);
 }
 
 } // namespace feedlog

@@ -5,12 +5,13 @@
 #include "storage/transaction.hpp"
 
 #include <filesystem>
-#include <functional>
+#include <optional>
+#include <string>
 
 namespace feedlog {
 
-/// A log file in the making. It has a temporary name beside its destination until it is whole, so
-/// that a crash never leaves half a log. It is removed unless it is published.
+/// A log file in the making. It gets its name only once it is whole and synced, so that a crash
+/// never leaves half a log. Until then it has no name at all, where the file system allows.
 class NewFile {
 public:
     explicit NewFile(std::filesystem::path destination);
@@ -18,17 +19,36 @@ public:
     NewFile& operator=(const NewFile&) = delete;
     ~NewFile();
 
-    /// Commits what `fill` writes.
-    void write(const std::function<void(Transaction&)>& fill);
+    void take_owner_and_mode_of(const Descriptor& original) const;
 
-    /// Syncs the file and gives it its name. Returns false if that name is taken.
+    /// Throws `no_space` unless the disk has room for about this much.
+    void start(std::uint64_t expected_bytes);
+
+    /// Where to write next. It is committed and begun anew as it fills, which bounds its memory.
+    Transaction& transaction();
+
+    // Each of these ends the work.
+
+    /// Gives the file its name. Returns false if that is taken.
     [[nodiscard]] bool publish();
 
+    /// Gives the file its name in place of the file that has it.
+    void replace();
+
+    Descriptor keep_nameless();
+
 private:
+    std::string current_path() const;
+    void commit();
+    void finish();
+    void sync() const;
+    bool link_as(const std::string& name) const;
+
     std::filesystem::path destination_;
-    std::string temporary_;
+    std::string temporary_name_; ///< Empty while it has none.
     Descriptor descriptor_;
     LmdbHandle lmdb_{nullptr, nullptr};
+    std::optional<Transaction> transaction_;
 };
 
 } // namespace feedlog

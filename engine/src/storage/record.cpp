@@ -34,9 +34,15 @@ std::optional<std::string_view> unseal(Record record) {
 }
 
 Error damaged_record(std::string_view key) {
-    const std::string subject = key.starts_with(keys::marker_table)
-                                    ? "the tip marker of feed " + quote(key.substr(1))
-                                    : "the record " + quote(key);
+    std::string subject = "the record " + quote(key);
+    const auto rest = key.substr(1);
+    if (key.starts_with(keys::marker_table)) {
+        subject = "the tip marker of feed " + quote(rest);
+    } else if (const auto end = rest.find('\0');
+               key.starts_with(keys::cursor_table) && end != std::string_view::npos) {
+        subject =
+            "the cursor " + quote(rest.substr(end + 1)) + " of feed " + quote(rest.substr(0, end));
+    }
     return {ErrorCode::damaged, subject + " is damaged"};
 }
 

@@ -61,6 +61,11 @@ private:
         write(value.value_or(T{}));
     }
 
+    void write(const std::string& text) {
+        write(static_cast<std::uint32_t>(text.size()));
+        bytes_ += text;
+    }
+
     std::string bytes_;
 };
 
@@ -91,6 +96,14 @@ private:
         T stored{};
         read(stored);
         value = stored == T{} ? std::nullopt : std::optional{stored};
+    }
+
+    void read(std::string& text) {
+        std::uint32_t size = 0;
+        read(size);
+        overrun_ = overrun_ || rest_.size() < size;
+        text = rest_.substr(0, size);
+        rest_.remove_prefix(text.size());
     }
 
     std::string_view rest_;

@@ -96,8 +96,19 @@ std::size_t SegmentBuilder::stored_bytes() const {
     return head_bytes + events_.size() + ends_.size() * index_entry_bytes + checksum_bytes;
 }
 
-bool SegmentBuilder::has_room_for(std::size_t event_bytes) const {
-    return empty() || stored_bytes() + event_bytes + overhead_per_event <= max_segment_bytes;
+bool SegmentBuilder::spill_unless_room_for(std::size_t event_bytes, Transaction& transaction,
+                                           std::uint64_t feed_number) {
+    if (empty() || stored_bytes() + event_bytes + overhead_per_event <= max_segment_bytes) {
+        return false;
+    }
+    store(transaction, feed_number, head_.last);
+    return true;
+}
+
+void SegmentBuilder::store_as_lost(Transaction& transaction, std::uint64_t feed_number,
+                                   Id through) {
+    head_.last = through;
+    store(transaction, feed_number, through);
 }
 
 void SegmentBuilder::add(Id id, std::initializer_list<std::string_view> parts) {

@@ -36,6 +36,9 @@ struct SegmentHead {
         visit(self.after, self.first, self.last, self.count, self.bytes);
     }
 
+    /// Whether it stands for events that a salvage could not recover.
+    bool is_lost() const { return count == 0 && last == through; }
+
     /// Nothing if the head is damaged.
     static std::optional<SegmentHead> decode(Record record);
 };
@@ -82,14 +85,19 @@ public:
 
     bool empty() const { return ends_.empty(); }
 
-    /// An empty segment has room for an event of any size.
-    bool has_room_for(std::size_t event_bytes) const;
+    /// Stores the segment, as reaching its last event, if one more of this size would overfill it.
+    /// Returns whether it did.
+    bool spill_unless_room_for(std::size_t event_bytes, Transaction& transaction,
+                               std::uint64_t feed_number);
 
     /// Adds the event whose JSON is `parts`, joined.
     void add(Id id, std::initializer_list<std::string_view> parts);
 
     /// Stores the segment as reaching `through`, and starts the next one there.
     void store(Transaction& transaction, std::uint64_t feed_number, Id through);
+
+    /// Stores the segment, which is empty, as standing for events that were lost.
+    void store_as_lost(Transaction& transaction, std::uint64_t feed_number, Id through);
 
 private:
     std::size_t stored_bytes() const;

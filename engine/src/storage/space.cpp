@@ -29,15 +29,24 @@ void Space::admit(std::uint64_t bytes) {
     refused_ = true;
     // An eighth more covers indexes and pages that are not full.
     const std::uint64_t needed = claimed_bytes_ + bytes + bytes / 8;
-    if (cap_ && needed > *cap_) {
-        throw cap_reached();
-    }
-    extend_to(needed);
-    if (file_bytes_ < needed) {
-        throw system_failure(growth_failure_, "grow", file_.path());
-    }
+    require(needed);
     claimed_bytes_ = needed;
     refused_ = false;
+}
+
+void Space::admit_to_reserve(std::uint64_t bytes) {
+    require(claimed_bytes_ + bytes - reserve_bytes(claimed_bytes_) / 2);
+    claimed_bytes_ += bytes;
+}
+
+void Space::require(std::uint64_t file_bytes) {
+    if (cap_ && file_bytes > *cap_) {
+        throw cap_reached();
+    }
+    extend_to(file_bytes);
+    if (file_bytes_ < file_bytes) {
+        throw system_failure(growth_failure_, "grow", file_.path());
+    }
 }
 
 void Space::check_room() {

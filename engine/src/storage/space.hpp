@@ -26,6 +26,10 @@ public:
     /// Claims room for new data, or throws `no_space` if that would touch the reserve.
     void admit(std::uint64_t bytes);
 
+    /// The same for a small record that a full file needs to be drained. It may take half the
+    /// reserve.
+    void admit_to_reserve(std::uint64_t bytes);
+
     /// Throws unless appends have room. After a refusal that takes room for a large one, since
     /// small ones may go on fitting a file that is as good as full.
     void check_room();
@@ -40,6 +44,8 @@ public:
     Error cap_reached() const;
 
 private:
+    void require(std::uint64_t file_bytes);
+
     const DataFile& file_;
     std::optional<std::uint64_t> cap_;
     std::uint64_t claimed_bytes_ = 0;

@@ -88,7 +88,15 @@ std::span<char> Transaction::put(std::string_view key, std::size_t value_bytes) 
     bytes_put_ += key.size() + value_bytes;
     MDB_val lmdb_key = to_lmdb(key);
     MDB_val value{value_bytes, nullptr};
-    check_lmdb(mdb_put(handle_.get(), tree_, &lmdb_key, &value, MDB_RESERVE), "write to the log");
+    int status = MDB_KEYEXIST;
+    if (rising_keys_) {
+        status = mdb_put(handle_.get(), tree_, &lmdb_key, &value, MDB_RESERVE | MDB_APPEND);
+    }
+    if (status == MDB_KEYEXIST) {
+        value = {value_bytes, nullptr};
+        status = mdb_put(handle_.get(), tree_, &lmdb_key, &value, MDB_RESERVE);
+    }
+    check_lmdb(status, "write to the log");
     return {static_cast<char*>(value.mv_data), value_bytes};
 }
 

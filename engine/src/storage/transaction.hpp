@@ -47,6 +47,9 @@ public:
     std::span<char> put(std::string_view key, std::size_t value_bytes);
     void erase(std::string_view key);
 
+    /// Fills pages to the brim where keys are put in order.
+    void expect_rising_keys() { rising_keys_ = true; }
+
     /// The size of the pages that hold records.
     std::uint64_t live_bytes() const;
 
@@ -60,6 +63,7 @@ private:
     std::shared_lock<std::shared_mutex> map_in_use_;
     std::unique_ptr<MDB_txn, void (*)(MDB_txn*)> handle_;
     unsigned tree_ = 0;
+    bool rising_keys_ = false;
     std::uint64_t writes_ = 0;
     std::uint64_t bytes_put_ = 0;
 };

@@ -176,4 +176,49 @@ TEST_CASE("a watch on a feed that was just dropped ends at once") {
     CHECK(woken);
 }
 
+TEST_CASE("a filtered read scans to the tip unless it may be partial") {
+    const auto feed = Log::temporary().feed("f");
+    std::vector<Id> hits;
+    for (int round = 0; round < 3; ++round) {
+        feed.append(sample_events(300, 10'000));
+        hits.push_back(feed.append({.type = "t", .subject = "hit"}));
+    }
+    const Id tip = feed.append({.type = "t"});
+    const Filter filter = Filter::any_of("subject", {"hit"});
+
+    const Batch whole = feed.read({.filter = filter});
+    CHECK(ids_of(whole) == hits);
+    CHECK(whole.position() == tip);
+    CHECK_FALSE(whole.cut());
+    CHECK(feed.read({.filter = filter, .limit = 2}).position() == hits[1]);
+    CHECK(ids_of(feed.read({.last = 2, .filter = filter})) == from(hits, 1));
+    CHECK(ids_of(feed.read({.last = 9, .filter = filter})) == hits);
+
+    const Batch first = feed.read({.filter = filter, .partial = true, .wait = 1h});
+    CHECK(first.empty());
+    CHECK(first.cut());
+    CHECK(first.position().id() > Id{});
+    CHECK(ids_of(feed.read({.after = first.position(), .filter = filter})) == hits);
+}
+
+TEST_CASE("a trim that overtakes a scan ends its batch before the gap") {
+    const auto feed = Log::temporary().feed("f");
+    const Id hit = feed.append({.type = "t", .subject = "hit"});
+    const Id trimmed = feed.append(sample_events(300, 10'000)).tip;
+    const Id later = feed.append({.type = "t", .subject = "hit"});
+    ReadOptions options{.filter = Filter::any_of("subject", {"hit"})};
+
+    Scan scan{feed, options};
+    CHECK_FALSE(scan.step());
+    feed.trim({.through = trimmed});
+    const Batch before = scan.step().value();
+    CHECK(ids_of(before) == std::vector{hit});
+    CHECK(before.cut());
+    CHECK_FALSE(before.gap());
+
+    options.after = before.position();
+    CHECK(feed.read(options).gap() == trimmed);
+    CHECK(ids_of(feed.read(options)) == std::vector{later});
+}
+
 } // namespace feedlog::test

@@ -1,6 +1,4 @@
-#include "feed/opening.hpp"
-#include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "engine/tamper.hpp"
 #include "support/failure.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
@@ -10,21 +8,6 @@
 namespace feedlog::test {
 
 namespace fs = std::filesystem;
-
-namespace {
-
-void tamper(const std::string& path, const std::function<void(Transaction&)>& change) {
-    open_store(path, {})->environment().write(
-        [&](Transaction& transaction, Space&) { change(transaction); });
-}
-
-void flip_byte(Transaction& transaction, const std::string& key, std::size_t offset) {
-    std::string value{find_record(transaction, key)->value};
-    value.at(offset) ^= 1;
-    value.copy(transaction.put(key, value.size()).data(), value.size());
-}
-
-} // namespace
 
 TEST_CASE("a log is one private file that can be copied when closed") {
     const Scratch scratch;

@@ -1,0 +1,107 @@
+#pragma once
+
+// Reading and appending, as a feed in a file and a feed on a server both offer them.
+
+#include <feedlog/drafts.hpp>
+#include <feedlog/event.hpp>
+#include <feedlog/filter.hpp>
+#include <feedlog/id.hpp>
+#include <feedlog/units.hpp>
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+namespace feedlog {
+
+struct AppendOptions {
+    /// Append only if this is the feed's tip. `0-0` means that nothing was ever appended.
+    std::optional<Id> if_tip{};
+};
+
+struct AppendResult {
+    bool accepted = true;       ///< False if `if_tip` did not hold. Nothing was appended then.
+    std::vector<Id> ids{};      ///< One for each event given, in order.
+    std::size_t duplicates = 0; ///< Events that the feed already held.
+    std::size_t skipped = 0;    ///< Imported events whose ids lie in a range that was removed.
+    Id tip{};                   ///< The feed's tip afterwards.
+
+    std::size_t appended() const noexcept { return ids.size() - duplicates - skipped; }
+};
+
+struct ReadOptions {
+    /// Read events strictly after this position, which need not be an event's id.
+    Position after{};
+
+    /// With no `after`: start at this append time, or at the newest `last` events that match. With
+    /// both, the later start counts.
+    std::optional<Time> since{};
+    std::optional<std::uint64_t> last{};
+
+    /// Read only the events that match. The batch's position passes over the others.
+    Filter filter{};
+
+    /// Lets a filtered read return, even with no event, before it has scanned to the tip. The batch
+    /// is then cut, and its position shows the progress.
+    bool partial = false;
+
+    /// The batch is cut at this many events or bytes, but holds at least one event if any is ready.
+    std::size_t limit = 1000;
+    std::size_t max_bytes = std::size_t{4} << 20;
+
+    /// How long to wait for a first event, and what ends the wait early.
+    Duration wait{};
+    std::stop_token stop{};
+};
+
+/// Tells a feed from all others, in any file and on any server.
+struct FeedKey {
+    /// The file's UUID as `urn:feedlog:<uuid>`, or a remote feed's URL with no credentials.
+    std::string place{};
+
+    /// The feed's name in that file. Empty with a URL.
+    std::string name{};
+
+    friend auto operator<=>(const FeedKey&, const FeedKey&) = default;
+};
+
+/// A feed that can be read. Any thread may call it at any time.
+class Readable {
+public:
+    virtual ~Readable() = default;
+
+    virtual FeedKey key() const = 0;
+
+    /// Reads one batch. If it is empty and not cut, the reader is caught up and the wait is over.
+    /// Throws `not_found` if the feed does not exist.
+    virtual Batch read(const ReadOptions& options) const = 0;
+
+    Batch read() const { return read({}); }
+};
+
+/// A feed that can be appended to. Any thread may call it at any time.
+class Appendable {
+public:
+    virtual ~Appendable() = default;
+
+    /// Appends all the events or none, and creates the feed if need be. They are durable on return.
+    ///
+    /// An import may be run again: an id at or below the tip is a duplicate if the feed holds that
+    /// event, is skipped if it was removed, and otherwise throws `conflict`.
+    virtual AppendResult append(const Drafts& drafts, const AppendOptions& options) const = 0;
+
+    AppendResult append(const Drafts& drafts) const { return append(drafts, {}); }
+
+    /// Validates and appends one event.
+    Id append(const NewEvent& event) const {
+        Drafts drafts;
+        drafts.add(event);
+        return append(drafts).ids.at(0);
+    }
+};
+
+} // namespace feedlog

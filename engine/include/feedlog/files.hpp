@@ -1,0 +1,90 @@
+#pragma once
+
+// Work on a log's file as a whole. Each call streams, in memory that does not grow with the number
+// of events. A new file appears under its name only once it is whole and synced, has mode 0600, and
+// never replaces another: a name that is taken throws `conflict`. Lack of room for it throws
+// `no_space` before any copying.
+
+#include <feedlog/log.hpp>
+#include <feedlog/progress.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace feedlog {
+
+/// Copies the log as it is now, while others go on writing. The copy is compact, holds no byte of
+/// a removed event, and is the same log: it has the same UUID. Throws `damaged` rather than copy
+/// damage.
+void backup(const Log& log, const std::filesystem::path& destination, const Control& control = {});
+
+/// A backup to be read once, from a file that has no name and vanishes with this object.
+class BackupStream {
+public:
+    /// Makes the whole copy, in `folder` or else beside the log.
+    explicit BackupStream(const Log& log, const Control& control = {},
+                          const std::filesystem::path& folder = {});
+    BackupStream(BackupStream&&) noexcept;
+    BackupStream& operator=(BackupStream&&) noexcept;
+    ~BackupStream();
+
+    std::uint64_t size() const;
+
+    /// Fills the start of `buffer` with the next bytes, and returns how many: 0 at the end.
+    std::size_t read(std::span<char> buffer);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+/// Replaces the file with a backup of itself, which returns free space to the disk and erases what
+/// was removed. Mode and owner stay. A crash leaves the old file or the new one. Throws `busy` if
+/// anyone has the log open, in this process too.
+void shrink(const std::filesystem::path& path, const Control& control = {});
+
+/// One thing that is wrong with a file.
+struct Damage {
+    std::string message{}; ///< Says it all, for a person.
+    std::string feed{};    ///< Empty if no one feed is affected.
+
+    /// The events in `(after, through]` cannot be read. Unset if no event is lost.
+    std::optional<Id> after{};
+    std::optional<Id> through{};
+};
+
+struct Verdict {
+    std::uint64_t feeds = 0;
+    std::uint64_t events = 0; ///< Those that are sound.
+    std::vector<Damage> damage{};
+};
+
+/// Checks every checksum and invariant of a file, which may be in use. Damage that keeps it from
+/// opening throws. Damage to LMDB's own pages can crash the process, so a program that must survive
+/// it calls this in a child.
+Verdict verify(const std::filesystem::path& path, const Control& control = {});
+
+/// As `verify`, and copies what is sound to a new log. There, a reader that passes a range that was
+/// lost gets the gap signal. The damaged file is not changed.
+Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& destination,
+                const Control& control = {});
+
+/// A stored segment, for a look at the physical layout.
+struct SegmentInfo {
+    Id after{}; ///< It covers the ids in `(after, through]`.
+    Id through{};
+    std::uint64_t count = 0; ///< With trimmed events that it still holds.
+    std::uint64_t stored_bytes = 0;
+    bool lost = false; ///< It stands for events that a salvage could not recover.
+};
+
+/// Up to `limit` of a feed's segments, from the one that covers the ids just above `after`.
+std::vector<SegmentInfo> segments(const Feed& feed, Id after = {}, std::size_t limit = 1000);
+
+} // namespace feedlog

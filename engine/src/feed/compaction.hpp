@@ -1,0 +1,23 @@
+#pragma once
+
+#include "feed/marker.hpp"
+
+#include <feedlog/feed.hpp>
+
+#include <cstdint>
+#include <optional>
+
+namespace feedlog {
+
+/// Compacts as `Feed::compact` describes.
+std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
+                           const CompactOptions& options, const Control& control);
+
+/// Puts the next background compaction a pause away. Each reads the whole feed, so the pause grows
+/// with the feed.
+void postpone_compaction(Marker& marker, Time now);
+
+/// When background compaction will next have something to do, if no event is appended.
+std::optional<std::uint64_t> compaction_due_ms(const Marker& marker);
+
+} // namespace feedlog

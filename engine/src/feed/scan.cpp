@@ -1,0 +1,27 @@
+#include "feed/open_log.hpp"
+#include "feed/reading.hpp"
+
+#include <feedlog/scan.hpp>
+
+namespace feedlog {
+
+struct Scan::State {
+    Feed feed;
+    Reading reading;
+};
+
+Scan::Scan(Feed feed, ReadOptions options)
+    : state_{std::make_unique<State>(std::move(feed), Reading{std::move(options)})} {}
+
+Scan::Scan(Scan&&) noexcept = default;
+Scan& Scan::operator=(Scan&&) noexcept = default;
+Scan::~Scan() = default;
+
+std::optional<Batch> Scan::step() {
+    const OpenLog& log = OpenLog::of(state_->feed);
+    const Time now = log.now();
+    const Transaction transaction = log.read();
+    return state_->reading.step(transaction, Marker::read(transaction, state_->feed.name()), now);
+}
+
+} // namespace feedlog

@@ -1,0 +1,115 @@
+#include "feed/chain.hpp"
+#include "feed/open_log.hpp"
+#include "feed/opening.hpp"
+#include "file/survey.hpp"
+
+#include <feedlog/files.hpp>
+
+#include <unistd.h>
+
+namespace feedlog {
+
+namespace {
+
+Error name_taken(const std::filesystem::path& path) {
+    return file_failure(ErrorCode::conflict, path,
+                        "already exists: remove it or choose another name");
+}
+
+Verdict copy_log(Environment& environment, NewFile& copy, bool strict, const Control& control) {
+    const Transaction snapshot = environment.long_read();
+    copy.start(snapshot.live_bytes());
+    return survey(snapshot, {.copy = &copy, .strict = strict}, control);
+}
+
+Verdict copy_to(Environment& environment, const std::filesystem::path& destination, bool strict,
+                const Control& control) {
+    const auto path = resolve(destination);
+    if (identity_of(path)) {
+        throw name_taken(path);
+    }
+    NewFile copy{path};
+    Verdict verdict = copy_log(environment, copy, strict, control);
+    if (!copy.publish()) {
+        throw name_taken(path);
+    }
+    return verdict;
+}
+
+} // namespace
+
+void backup(const Log& log, const std::filesystem::path& destination, const Control& control) {
+    copy_to(OpenLog::of(log).store().environment(), destination, true, control);
+}
+
+struct BackupStream::State {
+    Descriptor file;
+};
+
+BackupStream::BackupStream(const Log& log, const Control& control,
+                           const std::filesystem::path& folder) {
+    NewFile copy{folder.empty() ? log.path() : resolve(folder) / log.path().filename()};
+    copy_log(OpenLog::of(log).store().environment(), copy, true, control);
+    state_ = std::make_unique<State>(copy.keep_nameless());
+}
+
+BackupStream::BackupStream(BackupStream&&) noexcept = default;
+BackupStream& BackupStream::operator=(BackupStream&&) noexcept = default;
+BackupStream::~BackupStream() = default;
+
+std::uint64_t BackupStream::size() const {
+    return state_->file.size();
+}
+
+std::size_t BackupStream::read(std::span<char> buffer) {
+    const ssize_t size = ::read(state_->file.get(), buffer.data(), buffer.size());
+    if (size < 0) {
+        throw system_failure(errno, "read", "the backup");
+    }
+    return static_cast<std::size_t>(size);
+}
+
+void shrink(const std::filesystem::path& path, const Control& control) {
+    occupy_standard_descriptors();
+    const DataFile file{resolve(path), true};
+    // Whoever comes to the gate meanwhile finds, once through it, that the path has a new file.
+    const DataFile::Gate gate{file};
+    if (file.has_other_openers() || !file.is_at_path()) {
+        throw file_failure(ErrorCode::busy, file.path(),
+                           "is in use, and can be shrunk only while nobody has it open");
+    }
+    file.check_header();
+    NewFile copy{file.path()};
+    copy.take_owner_and_mode_of(file.descriptor());
+    {
+        Environment environment{file, true};
+        copy_log(environment, copy, true, control);
+    }
+    copy.replace();
+}
+
+Verdict verify(const std::filesystem::path& path, const Control& control) {
+    return survey(open_store(path, {.access = Access::read})->environment().long_read(), {},
+                  control);
+}
+
+Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& destination,
+                const Control& control) {
+    return copy_to(open_store(path, {.access = Access::read})->environment(), destination, false,
+                   control);
+}
+
+std::vector<SegmentInfo> segments(const Feed& feed, Id after, std::size_t limit) {
+    const Transaction transaction = OpenLog::of(feed).read();
+    const Marker marker = Marker::read(transaction, feed.name());
+    std::vector<SegmentInfo> found;
+    for (auto link = Link::after(transaction, marker, after); link && found.size() < limit;
+         link = link->next()) {
+        const SegmentHead& head = link->head();
+        found.push_back(
+            {head.after, head.through, head.count, link->stored_bytes(), head.is_lost()});
+    }
+    return found;
+}
+
+} // namespace feedlog

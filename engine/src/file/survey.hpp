@@ -1,0 +1,23 @@
+#pragma once
+
+#include "feed/tracker.hpp"
+#include "storage/new_file.hpp"
+#include "storage/transaction.hpp"
+
+#include <feedlog/files.hpp>
+
+namespace feedlog {
+
+struct SurveyOptions {
+    /// Gets what is sound, tightly packed, and a record of each range of events that is not.
+    NewFile* copy = nullptr;
+
+    /// Throw at the first damage, rather than list it.
+    bool strict = false;
+};
+
+/// Walks every record of a snapshot, and checks its checksum and how it fits the others.
+Verdict survey(const Transaction& transaction, const SurveyOptions& options,
+               const Control& control);
+
+} // namespace feedlog

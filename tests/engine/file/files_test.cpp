@@ -1,0 +1,216 @@
+#include "engine/peer.hpp"
+#include "engine/tamper.hpp"
+#include "support/failure.hpp"
+#include "support/sample_log.hpp"
+#include "support/scratch.hpp"
+
+#include <future>
+
+namespace feedlog::test {
+
+namespace fs = std::filesystem;
+using Catch::Matchers::Contains;
+
+namespace {
+
+/// All that a user can see of a log.
+std::string describe(const Log& log) {
+    std::string text = log.info().uuid;
+    for (const auto& info : log.feeds()) {
+        const auto feed = log.feed(info.name);
+        text += to_json(info) +
+                std::string{feed.read({.limit = SIZE_MAX, .max_bytes = SIZE_MAX}).json()};
+        for (const auto& cursor : log.cursors().list(feed.key())) {
+            text += to_json(cursor);
+        }
+    }
+    return text;
+}
+
+/// A log that has had secrets removed in every way there is.
+std::string make_used_log(const std::string& path) {
+    const auto log = Log::open(path, {.max_file_bytes = 50'000'000});
+    const auto feed = log.feed("f");
+    feed.configure({.max_age = std::chrono::days{9}});
+    const Id trimmed = feed.append({.type = "secret"});
+    const Id erased = feed.append({.type = "secret"});
+    feed.append({.type = "secret", .subject = "s"});
+    feed.append({.type = "t", .subject = "s"});
+    feed.append(sample_events(100, 3000));
+    log.feed("dropped").append(sample_events(1000, 3000));
+    log.feed("dropped").append({.type = "secret"});
+    log.feed("dropped").drop();
+    feed.erase({.ids = {{erased}}});
+    feed.compact();
+    feed.trim({.through = trimmed});
+    log.feed("g").configure({.max_events = 1});
+    log.feed("g").append({.type = "secret"});
+    log.feed("g").append({.type = "t"});
+    log.feed("empty").create();
+    log.cursors().save(feed.key(), "c", erased, 0);
+    return describe(log);
+}
+
+} // namespace
+
+TEST_CASE("a backup is the same log without what was removed") {
+    const Scratch scratch;
+    const std::string contents = make_used_log(scratch / "log");
+    const auto log = Log::open(scratch / "log", {.access = Access::read});
+    SECTION("to a file") {
+        backup(log, scratch / "copy");
+        CHECK_FAILS(backup(log, scratch / "copy"), conflict, "already exists");
+        CHECK_FAILS(backup(log, scratch / "log"), conflict, "already exists");
+    }
+    SECTION("as a stream") {
+        BackupStream stream{log};
+        std::string bytes(stream.size() + 1, '\0');
+        bytes.resize(stream.read(bytes));
+        CHECK(bytes.size() == stream.size());
+        write_file(scratch / "copy", bytes);
+    }
+    CHECK(std::distance(fs::directory_iterator{scratch.path()}, {}) == 3);
+    CHECK((describe(Log::open(scratch / "copy")) == contents));
+    CHECK(verify(scratch / "copy").damage.empty());
+    CHECK(read_file(scratch / "copy").find("secret") == std::string::npos);
+}
+
+TEST_CASE("shrinking returns space and erases what was removed") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    const std::string contents = make_used_log(path);
+    const auto mode = fs::perms::owner_read | fs::perms::owner_write | fs::perms::group_read;
+    fs::permissions(path, mode);
+    fs::create_symlink(path, scratch / "alias");
+    REQUIRE(read_file(path).find("secret") != std::string::npos);
+
+    shrink(scratch / "alias");
+    CHECK(fs::is_symlink(scratch / "alias"));
+    CHECK(fs::file_size(path) < 600'000);
+    CHECK(fs::status(path).permissions() == mode);
+    CHECK(read_file(path).find("secret") == std::string::npos);
+    const auto log = Log::open(path);
+    CHECK((describe(log) == contents));
+    CHECK(log.info().max_file_bytes == 50'000'000);
+    CHECK(log.maintain().has_value());
+    CHECK(log.feed("g").append(sample_events(3)).accepted);
+    CHECK(verify(path).damage.empty());
+}
+
+TEST_CASE("a log that anyone has open is not shrunk") {
+    const Scratch scratch;
+    std::optional log = Log::open(scratch / "log");
+    CHECK_FAILS(shrink(scratch / "log"), busy, "in use");
+    log.reset();
+    const Peer reader{{scratch / "log", "read"}};
+    CHECK_FAILS(shrink(scratch / "log"), busy, "in use");
+}
+
+TEST_CASE("no append is lost to a shrink that races its opening") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    Log::open(path).feed("f").append(sample_events(100, 10'000));
+    auto writer = std::async(std::launch::async, [&] {
+        int appended = 0;
+        while (appended < 40 && Peer{{path}}.ask("append 1") == "ok") {
+            ++appended;
+        }
+        return appended;
+    });
+    while (writer.wait_for(std::chrono::milliseconds{3}) != std::future_status::ready) {
+        try {
+            shrink(path);
+        } catch (const Error& error) {
+            REQUIRE(error.code() == ErrorCode::busy);
+        }
+    }
+    CHECK(writer.get() == 40);
+    CHECK(verify(path).events == 140);
+}
+
+TEST_CASE("a copy is refused where the disk has no room for it") {
+    const Scratch scratch;
+    fs::create_directory(scratch / "small");
+    Peer peer{{scratch / "log"},
+              with_mounts("mount -t tmpfs -o size=1m small " + scratch / "small")};
+    CHECK(peer.ask("append 20 100000") == "ok");
+    CHECK_THAT(peer.ask("backup"), Contains("no_space") && Contains("needs about"));
+}
+
+TEST_CASE("salvage recovers all but a damaged segment and passes the loss on as a gap") {
+    const Scratch scratch;
+    const auto log = Log::open(scratch / "log");
+    const auto ids = log.feed("f").append(sample_events(6, 30'000)).ids;
+    log.feed("other").append({.type = "t"});
+    const std::size_t lost = GENERATE(0UL, 2UL, 4UL);
+    const std::size_t offset = GENERATE(3UL, 20'000UL, SIZE_MAX);
+    tamper(log.path(), [&](Transaction& transaction) {
+        const std::string key = keys::segment(1, ids[lost + 1]);
+        offset == SIZE_MAX ? transaction.erase(key) : flip_byte(transaction, key, offset);
+    });
+    const Id before = lost == 0 ? Id{} : ids[lost - 1];
+    CHECK_FAILS(backup(log, scratch / "new"), damaged, "salvage");
+
+    const Verdict verdict = salvage(log.path(), scratch / "new");
+    CHECK(verdict.events == 5);
+    REQUIRE(verdict.damage.size() == 1);
+    CHECK(verdict.damage[0].feed == "f");
+    CHECK(verdict.damage[0].after == before);
+    CHECK(verdict.damage[0].through == ids[lost + 1]);
+
+    shrink(scratch / "new");
+    const auto feed = Log::open(scratch / "new").feed("f");
+    auto left = ids;
+    std::erase_if(left, [&](Id id) { return id > before && id <= ids[lost + 1]; });
+    left.push_back(feed.append({.type = "t"}));
+    CHECK(read_ids(feed) == left);
+    CHECK(feed.info().count == 5);
+    CHECK(feed.read({.after = before}).gap() == ids[lost + 1]);
+    CHECK_FALSE(feed.read({.after = ids[lost + 1]}).gap());
+
+    feed.erase({.ids = {{left[0], left[1], left[2], left[3]}}});
+    CHECK(feed.read({.after = before}).gap() == ids[lost + 1]);
+    CHECK(verify(scratch / "new").damage.empty());
+}
+
+TEST_CASE("verify names any damaged record and salvage keeps every event") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    make_used_log(path);
+    const auto ids = read_ids(Log::open(path).feed("f"));
+    const auto [prefix, named] =
+        GENERATE(table<std::string, std::string>({{"#feedlog", "own record"},
+                                                  {"#next", "id clock"},
+                                                  {"a", "the record"},
+                                                  {"cf", "cursor \"c\""},
+                                                  {"mf", "marker of feed \"f\""},
+                                                  {"x", "the record"}}));
+    tamper(path, [&, prefix = prefix](Transaction& transaction) {
+        const Record record = transaction.first_in(prefix).value();
+        flip_byte(transaction, std::string{record.key}, record.value.size() - 1);
+    });
+    std::string messages;
+    for (const auto& damage : verify(path).damage) {
+        messages += damage.message;
+    }
+    CHECK_THAT(messages, Contains(named));
+
+    salvage(path, scratch / "new");
+    CHECK(verify(scratch / "new").damage.empty());
+    const auto feed = Log::open(scratch / "new").feed("f");
+    CHECK(read_ids(feed) == ids);
+    CHECK(feed.append({.type = "t"}) > ids.back());
+}
+
+TEST_CASE("verify notices a tip marker that miscounts") {
+    const auto log = Log::temporary();
+    log.feed("f").append(sample_events(3));
+    tamper(log.path(), [](Transaction& transaction) {
+        Marker marker = Marker::read(transaction, "f");
+        ++marker.count;
+        save(transaction, keys::marker("f"), marker);
+    });
+    CHECK_THAT(verify(log.path()).damage.at(0).message, Contains("counts 4 events"));
+}
+
+} // namespace feedlog::test

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "feed/opening.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+// Damage to a record that leaves LMDB's pages sound.
+
+namespace feedlog::test {
+
+inline void tamper(const std::string& path, const std::function<void(Transaction&)>& change) {
+    open_store(path, {})->environment().write(
+        [&](Transaction& transaction, Space&) { change(transaction); });
+}
+
+inline void flip_byte(Transaction& transaction, const std::string& key, std::size_t offset) {
+    std::string value{find_record(transaction, key)->value};
+    value.at(offset) ^= 1;
+    value.copy(transaction.put(key, value.size()).data(), value.size());
+}
+
+} // namespace feedlog::test
