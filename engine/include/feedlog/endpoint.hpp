@@ -53,7 +53,7 @@ struct ReadOptions {
     std::size_t limit = 1000;
     std::size_t max_bytes = std::size_t{4} << 20;
 
-    /// How long to wait for a first event, and what ends the wait early.
+    /// How long to wait for a first event, and what ends the wait, or a long scan, early.
     Duration wait{};
     std::stop_token stop{};
 };

@@ -96,7 +96,6 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
             throw Error{ErrorCode::conflict, "a cursor moved back during compaction: run it again"};
         }
         marker.tombstones_expired_through = std::max(marker.tombstones_expired_through, last);
-        expiring.erase(expiring.begin(), std::prev(past));
     };
     const std::uint64_t removed = sieve.run({}, test, note_expired);
 

@@ -54,7 +54,7 @@ std::optional<Batch> Reading::step(const Transaction& transaction, const Marker&
     }
     const bool complete = step_forward(transaction, marker);
     copy_runs();
-    if (!complete && !options_.partial) {
+    if (!complete && !options_.partial && !options_.stop.stop_requested()) {
         return std::nullopt;
     }
     batch_.cut = batch_.cut || !complete;

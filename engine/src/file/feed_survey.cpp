@@ -29,6 +29,7 @@ public:
     FeedSurvey(const SurveyContext& context, const Marker& marker)
         : context_{context}, stored_{marker}, found_{marker}, position_{marker.base},
           stored_through_{marker.base}, builder_{marker.base} {
+        found_.first = {};
         found_.count = found_.bytes = found_.hidden_count = found_.hidden_bytes = 0;
     }
 
