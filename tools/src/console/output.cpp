@@ -7,9 +7,23 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <mutex>
 #include <system_error>
+#include <utility>
 
 namespace feedlog::tools {
+
+namespace {
+
+void write_over_status(const std::string& text, bool is_status) {
+    static std::mutex mutex;
+    static bool status_shown = false;
+    const std::scoped_lock lock{mutex};
+    const std::string erase_line = std::exchange(status_shown, is_status) ? "\r\x1b[K" : "";
+    std::fputs((erase_line + text).c_str(), stderr);
+}
+
+} // namespace
 
 bool print(std::string_view text) {
     while (!text.empty()) {
@@ -30,11 +44,27 @@ bool print(std::string_view text) {
 }
 
 void tell(std::string_view line) {
-    std::fputs((printable(line) + '\n').c_str(), stderr);
+    write_over_status(printable(line) + '\n', false);
+}
+
+void warn(std::string_view message) {
+    tell("feedlog: warning: " + std::string{message});
+}
+
+void show_status(std::string_view text) {
+    write_over_status(std::string{text}, !text.empty());
+}
+
+bool output_is_terminal() {
+    return ::isatty(STDOUT_FILENO) == 1;
+}
+
+std::string count_of(std::uint64_t count, std::string_view noun) {
+    return std::to_string(count) + ' ' + std::string{noun} + (count == 1 ? "" : "s");
 }
 
 std::string count_of_events(std::uint64_t count) {
-    return std::to_string(count) + (count == 1 ? " event" : " events");
+    return count_of(count, "event");
 }
 
 } // namespace feedlog::tools

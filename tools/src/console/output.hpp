@@ -13,6 +13,17 @@ bool print(std::string_view text);
 /// Writes one line to standard error, with control characters escaped. Any thread may call it.
 void tell(std::string_view line);
 
+/// `tell`, as a warning from the program.
+void warn(std::string_view message);
+
+/// Shows text on the terminal's last line, until other text, nothing, or `tell` replaces it.
+void show_status(std::string_view text);
+
+bool output_is_terminal();
+
+/// "1 feed" or "2 feeds".
+std::string count_of(std::uint64_t count, std::string_view noun);
+
 /// "1 event" or "2 events".
 std::string count_of_events(std::uint64_t count);
 

@@ -19,9 +19,16 @@ struct Parameter {
     std::string help;
     Reader read;
     Occurs occurs = Occurs::at_most_once;
+    std::string group = "Options"; ///< The heading above a flag in the help.
 
     bool is_flag() const { return name.starts_with("--"); }
 };
+
+inline std::vector<Parameter> operator+(std::vector<Parameter> left,
+                                        const std::vector<Parameter>& right) {
+    left.insert(left.end(), right.begin(), right.end());
+    return left;
+}
 
 /// A command declares itself as plain data, so that its file does not include the flag parser.
 struct Command {

@@ -48,6 +48,18 @@ std::uint64_t parse_positive_size(const std::string& text) {
     return bytes;
 }
 
+Time parse_moment(const std::string& text) {
+    constexpr std::size_t date_size = std::string_view{"2026-12-25"}.size();
+    try {
+        if (text.find('-') == std::string::npos) {
+            return system_time() - parse_duration(text);
+        }
+        return parse_time(text.size() == date_size ? text + "T00:00:00Z" : text);
+    } catch (const Error&) {
+        refuse(text, "a time: write 2026-12-25T10:00:00Z, 2026-12-25, or an age such as 15m");
+    }
+}
+
 Durability parse_durability(const std::string& text) {
     return one_of({"disk", "process"})(text) == "disk" ? Durability::disk : Durability::process;
 }

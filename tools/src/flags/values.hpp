@@ -18,6 +18,10 @@ std::string parse_feed_name(const std::string& text);
 bool parse_switch(const std::string& text);
 std::uint64_t parse_count(const std::string& text);
 std::uint64_t parse_positive_size(const std::string& text);
+
+/// RFC 3339, a date in UTC, or a duration ago.
+Time parse_moment(const std::string& text);
+
 Durability parse_durability(const std::string& text);
 
 /// A parser that accepts these words alone.

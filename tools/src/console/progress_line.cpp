@@ -1,0 +1,53 @@
+#include "console/progress_line.hpp"
+
+#include "console/output.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+
+namespace feedlog::tools {
+namespace {
+
+constexpr std::chrono::milliseconds interval{200};
+constexpr std::size_t bar_width = 24;
+
+std::string describe(const Progress& progress) {
+    const std::uint64_t done = progress.done;
+    const std::uint64_t total = progress.total;
+    if (total == 0) {
+        return done == 0 ? "..." : count_of_events(done);
+    }
+    // The total is an estimate, so only the end of the work means that it is all done.
+    const std::uint64_t percent = std::min<std::uint64_t>(done * 100 / total, 99);
+    return fmt::format("[{:<{}}] {}%", std::string(percent * bar_width / 100, '#'), bar_width,
+                       percent);
+}
+
+void paint(const std::stop_token& stop, const std::string& activity, const Progress& progress) {
+    std::mutex mutex;
+    std::unique_lock lock{mutex};
+    std::condition_variable_any pause;
+    for (auto elapsed = interval;
+         !pause.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); });
+         elapsed += interval) {
+        show_status(fmt::format("{} {}, {}s", printable(activity), describe(progress),
+                                elapsed / std::chrono::seconds{1}));
+    }
+    show_status({});
+}
+
+} // namespace
+
+ProgressLine::ProgressLine(std::string activity, bool wanted) {
+    if (wanted && ::isatty(STDERR_FILENO) == 1) {
+        painter_ = std::jthread{paint, std::move(activity), std::cref(progress_)};
+    }
+}
+
+} // namespace feedlog::tools

@@ -1,0 +1,58 @@
+#include "flags/range_flags.hpp"
+
+#include "console/output.hpp"
+#include "flags/values.hpp"
+
+#include <stdexcept>
+
+namespace feedlog::tools {
+
+std::vector<Parameter> RangeFlags::parameters() {
+    std::vector<Parameter> parameters{
+        {"--after", "ID", "Start after this id", into(range_.after, Position::from_text)},
+        {"--through", "ID", "End with this id", into(range_.through, Id::parse)},
+        {"--since", "TIME", "Start at this append time: RFC 3339, a date, or an age such as 15m",
+         into(range_.since, parse_moment)},
+        {"--until", "TIME", "End before this append time", into(range_.until, parse_moment)},
+        {"--type", "TYPE", "Only events of this type. Repeat it for any of several",
+         each_into(types_, parse_text), Occurs::repeatedly},
+        {"--subject", "SUBJECT", "Only events with this subject, likewise",
+         each_into(subjects_, parse_text), Occurs::repeatedly},
+        {"--source", "URI", "Only events from this source, likewise",
+         each_into(sources_, parse_text), Occurs::repeatedly},
+        {"--filter", "JSON", R"(Only events that match, as in {"prefix":{"type":"order."}})",
+         into(range_.filter, Filter::parse)},
+        {"--last", "N", "Only the newest N of those", into(range_.last, parse_count)},
+        {"--limit", "N", "Stop after N events", into(range_.limit, parse_count)},
+    };
+    for (Parameter& parameter : parameters) {
+        parameter.group = "Range";
+    }
+    return parameters;
+}
+
+Range RangeFlags::range() const {
+    Range range = range_;
+    range.filter = Filter::any_of("type", types_) && Filter::any_of("subject", subjects_) &&
+                   Filter::any_of("source", sources_) && range_.filter;
+    return range;
+}
+
+Parameter GapFlag::parameter() {
+    return {"--on-gap", "continue|stop", "If events were removed unread: warn (default), or fail",
+            into(choice_, one_of({"continue", "stop"}))};
+}
+
+std::function<void(const Position&, Id)> GapFlag::handler() const {
+    return [stop = choice_ == "stop"](const Position& after, Id through) {
+        const std::string loss = "events" +
+                                 (after.is_oldest() ? "" : " after " + to_string(after)) +
+                                 " through " + to_string(through) + " were removed";
+        if (stop) {
+            throw std::runtime_error{loss + ", and --on-gap is stop"};
+        }
+        warn(loss);
+    };
+}
+
+} // namespace feedlog::tools

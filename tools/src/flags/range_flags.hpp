@@ -1,0 +1,40 @@
+#pragma once
+
+#include "flags/command.hpp"
+
+#include <feedlog/range.hpp>
+
+#include <string>
+#include <vector>
+
+namespace feedlog::tools {
+
+/// The flags that choose a part of a feed.
+class RangeFlags {
+public:
+    /// The parameters fill in this object, which must stay where it is.
+    std::vector<Parameter> parameters();
+
+    Range range() const;
+
+private:
+    Range range_;
+    std::vector<std::string> types_;
+    std::vector<std::string> subjects_;
+    std::vector<std::string> sources_;
+};
+
+/// What a reader does about events that were removed before it read them.
+class GapFlag {
+public:
+    /// `--on-gap`. Without it, a gap is a warning.
+    Parameter parameter();
+
+    /// For `RangeOptions::on_gap`: warns, or throws if the flag says to stop.
+    std::function<void(const Position&, Id)> handler() const;
+
+private:
+    std::string choice_ = "continue";
+};
+
+} // namespace feedlog::tools
