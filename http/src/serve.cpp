@@ -4,6 +4,7 @@
 #include <feedlog/http/serve.hpp>
 
 #include <condition_variable>
+#include <limits>
 #include <mutex>
 
 namespace feedlog::http {
@@ -26,14 +27,21 @@ void block(const Wait& wait, Deadline deadline, const std::stop_token& stop) {
 
 Response read(const Feed& feed, std::string_view query, const std::stop_token& stop) {
     try {
-        LongPoll poll{feed, ReadQuery::parse(Query{query}), default_cache_max_age};
+        // The caller's own server bounds how many answers it holds.
+        Quota memory{std::numeric_limits<std::size_t>::max()};
+        LongPoll poll{feed, ReadQuery::parse(Query{query}), default_cache_max_age, memory};
         const Deadline deadline = Deadline::clock::now() + poll.timeout();
         for (;;) {
-            const bool last = stop.stop_requested() || Deadline::clock::now() >= deadline;
-            if (auto response = poll.attempt(last)) {
+            const bool stopped = stop.stop_requested();
+            if (auto response = poll.attempt(stopped || Deadline::clock::now() >= deadline)) {
                 return std::move(*response);
             }
-            block(poll, deadline, stop);
+            if (stopped) {
+                return stopping_problem();
+            }
+            if (!poll.unfinished()) {
+                block(poll, deadline, stop);
+            }
         }
     } catch (const std::exception&) {
         return problem(std::current_exception());

@@ -38,7 +38,7 @@ TEST_CASE_METHOD(Site, "PUT creates the feed and replaces all its settings") {
 
 TEST_CASE_METHOD(Site, "bad settings are refused and create nothing") {
     const auto* body =
-        GENERATE(R"({"maxEvent":5})", R"({"maxEvents":0})", R"({"compact":true})", "", "[]");
+        GENERATE(R"({"maxEvent":5})", R"({"maxEvents":0})", R"({"compact":1})", "", "[]");
     check_problem(request("PUT", "/feeds/f/settings", body), 400, "invalid_argument");
     CHECK_FALSE(feed.exists());
 }
@@ -77,13 +77,21 @@ TEST_CASE_METHOD(Site, "DELETE drops a feed unless it carries a condition") {
     check_problem(request("DELETE", "/feeds/f"), 404, "not_found");
 }
 
-TEST_CASE_METHOD(Site, "routes that wait for a commit never run on the sockets' thread") {
-    const auto [method, target] =
-        GENERATE(table<std::string, std::string>({{"DELETE", "/feeds/f"},
-                                                  {"PUT", "/feeds/f/settings"},
-                                                  {"POST", "/feeds/f/trim"},
-                                                  {"GET", "/healthz?write"}}));
-    CHECK(std::get<http::Deferred>(start(method, target)).blocks);
+TEST_CASE_METHOD(Site, "small commits and counting and long work each keep to their own threads") {
+    using enum http::Lane;
+    const auto [method, target, lane] = GENERATE(
+        table<std::string, std::string, http::Lane>({{"GET", "/healthz?write", commit},
+                                                     {"PUT", "/feeds/f/cursors/c", commit},
+                                                     {"DELETE", "/feeds/f/cursors/c", commit},
+                                                     {"GET", "/feeds/f/cursors/c", compute},
+                                                     {"GET", "/feeds/f/cursors", compute},
+                                                     {"DELETE", "/feeds/f", chore},
+                                                     {"PUT", "/feeds/f/settings", chore},
+                                                     {"POST", "/feeds/f/trim", chore},
+                                                     {"POST", "/feeds/f/erase", chore},
+                                                     {"POST", "/feeds/f/compact", chore},
+                                                     {"GET", "/backup", chore}}));
+    CHECK(std::get<http::Deferred>(start(method, target)).lane == lane);
 }
 
 TEST_CASE_METHOD(Site, "a full log refuses appends with 507 and stays healthy for reads") {
@@ -97,7 +105,7 @@ TEST_CASE_METHOD(Site, "a full log refuses appends with 507 and stays healthy fo
 }
 
 TEST_CASE_METHOD(Site, "an unknown path is 404 and a wrong method is 405 with Allow") {
-    for (const auto* path : {"/", "/feeds/", "/feeds//info", "/feeds/f/compact", "/backup"}) {
+    for (const auto* path : {"/", "/feeds/", "/feeds//info", "/feeds/f/cursors/", "/backups"}) {
         check_problem(get(path), 404, "no_route");
     }
     check_problem(get("*"), 400, "invalid_argument", "must be a path");
@@ -149,6 +157,7 @@ TEST_CASE("each error of the engine has its status and keeps its code") {
                                                                 {conflict, 409},
                                                                 {too_large, 413},
                                                                 {busy, 503},
+                                                                {cancelled, 503},
                                                                 {no_space, 507},
                                                                 {damaged, 500},
                                                                 {io, 500},

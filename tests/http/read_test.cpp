@@ -78,12 +78,9 @@ TEST_CASE_METHOD(Site, "a doubtful lastEventId is refused and never replays the 
     check_problem(get("/feeds/f?" + query), 400, "invalid_argument", "lastEventId");
 }
 
-TEST_CASE_METHOD(Site, "filters and streams are refused by name") {
+TEST_CASE_METHOD(Site, "streams are refused by name") {
     fill(feed, 1);
-    for (const std::string name :
-         {"type", "subject", "source", "filter", "partial", "access_token"}) {
-        check_problem(get("/feeds/f?" + name + "=x"), 400, "invalid_argument", name);
-    }
+    check_problem(get("/feeds/f?access_token=x"), 400, "invalid_argument", "access_token");
     check_problem(get("/feeds/f", {{"Accept", "Text/Event-Stream"}}), 400, "invalid_argument",
                   "text/event-stream");
     check_problem(get("/feeds/f", {{"Last-Event-ID", "1-1"}}), 400, "invalid_argument",
@@ -179,6 +176,7 @@ TEST_CASE_METHOD(Site, "a reader that trimming overtook is told of the gap") {
     CHECK_FALSE(get("/feeds/f").headers.contains("feed-gap"));
 
     check_problem(get(after(ids[0]) + "&onGap=error"), 410, "gap", to_string(ids[2]));
+    CHECK(get(after(ids[0]) + "&onGap=error").header("feed-position") == to_string(ids[2]));
     CHECK(get(after(ids[2]) + "&onGap=error").status == 200);
     check_problem(get(after(ids[2]) + "&onGap=fail"), 400, "invalid_argument", "onGap");
 }
@@ -226,7 +224,8 @@ TEST_CASE_METHOD(Site, "one event is read by its id") {
 
 TEST_CASE_METHOD(Site, "serve answers a read as the route does") {
     fill(feed, 3);
-    const std::string query = GENERATE("", "lastEventId=0-0&limit=2", "lastEventId=bad");
+    const std::string query = GENERATE("", "lastEventId=0-0&limit=2", "lastEventId=bad",
+                                       "type=t&limit=1", "type=u", "filter=bad");
     const http::Answer answer = http::serve(feed, query);
     HttpResponse served{answer.status, {}, answer.body};
     for (const auto& [name, value] : answer.headers) {

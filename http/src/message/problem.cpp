@@ -21,6 +21,7 @@ int status_of(ErrorCode code) {
     case ErrorCode::too_large:
         return 413;
     case ErrorCode::busy:
+    case ErrorCode::cancelled:
         return 503;
     case ErrorCode::no_space:
         return 507;
@@ -30,6 +31,10 @@ int status_of(ErrorCode code) {
 }
 
 } // namespace
+
+Error no_feed(std::string_view name) {
+    return Error{ErrorCode::not_found, "the feed " + quote(name) + " does not exist"};
+}
 
 Response problem(int status, std::string_view code, std::string_view detail,
                  std::string_view members) {
@@ -42,6 +47,10 @@ Response problem(int status, std::string_view code, std::string_view detail,
         response.headers.emplace_back("Retry-After", "1");
     }
     return response;
+}
+
+Response stopping_problem() {
+    return problem(503, "stopping", "the server is stopping");
 }
 
 Response problem(const std::exception_ptr& failure) {

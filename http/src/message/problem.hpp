@@ -29,9 +29,14 @@ inline Error bad_request(const std::string& detail) {
     return Error{ErrorCode::invalid_argument, detail};
 }
 
+Error no_feed(std::string_view name);
+
 /// An RFC 9457 problem. `members` is JSON text to add to it, with a comma before each member.
 Response problem(int status, std::string_view code, std::string_view detail,
                  std::string_view members = {});
+
+/// The answer to a request that a stop cuts short.
+Response stopping_problem();
 
 /// The problem that describes an exception.
 Response problem(const std::exception_ptr& failure);

@@ -35,6 +35,11 @@ std::string lower_case(std::string_view text) {
     return folded;
 }
 
+std::string_view unquoted(std::string_view tag) {
+    const bool quoted = tag.size() > 1 && tag.starts_with('"') && tag.ends_with('"');
+    return quoted ? tag.substr(1, tag.size() - 2) : tag;
+}
+
 std::string media_type(std::string_view content_type) {
     return lower_case(content_type.substr(0, content_type.find_first_of("; \t")));
 }

@@ -30,6 +30,9 @@ struct Request {
 /// Folds ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);
 
+/// An entity tag less its quotes, which people tend to leave out.
+std::string_view unquoted(std::string_view tag);
+
 /// A `Content-Type` in lower case and without its parameters.
 std::string media_type(std::string_view content_type);
 

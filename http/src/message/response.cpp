@@ -44,7 +44,15 @@ std::string_view current_date() {
 
 } // namespace
 
+Download* Response::download() const {
+    const auto* held = std::get_if<std::shared_ptr<Download>>(&content);
+    return held ? held->get() : nullptr;
+}
+
 std::string_view Response::body() const {
+    if (const Download* parts = download()) {
+        return parts->part();
+    }
     const auto* batch = std::get_if<Batch>(&content);
     return batch ? batch->json() : std::get<std::string>(content);
 }
@@ -65,7 +73,8 @@ std::string format_head(const Response& response) {
     add("Date", current_date());
     response.for_each_header(add);
     if (!response.content_type.empty()) {
-        add("Content-Length", std::to_string(response.body().size()));
+        const Download* download = response.download();
+        add("Content-Length", std::to_string(download ? download->size() : response.body().size()));
     }
     head.append("\r\n");
     return head;

@@ -2,6 +2,8 @@
 
 #include <feedlog/event.hpp>
 
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,16 +12,35 @@
 
 namespace feedlog::http {
 
+/// A body too large to hold in memory. It is sent a part at a time.
+class Download {
+public:
+    virtual ~Download() = default;
+
+    virtual std::uint64_t size() const = 0;
+
+    /// The bytes at hand: none before the first `advance`.
+    virtual std::string_view part() const = 0;
+
+    /// Moves to the next part, or returns false at the end. It may throw.
+    virtual bool advance() = 0;
+};
+
 /// Header names and the content type are literals, and no header holds a user's text.
 struct Response {
     int status = 200;
     std::string_view content_type = "application/json"; ///< Empty if there is no content.
-    std::variant<std::string, Batch> content{};         ///< A batch is sent without a copy.
+    std::variant<std::string, Batch, std::shared_ptr<Download>>
+        content{}; ///< A batch is sent without a copy.
     std::string cache_control = "no-store";
     std::vector<std::pair<std::string_view, std::string>> headers{};
     std::string cause{}; ///< Of a failure, for the operator.
 
+    /// Of a download, this is the part at hand.
     std::string_view body() const;
+
+    /// Null unless the content is one.
+    Download* download() const;
 
     /// Calls `visit(name, value)` for each header but those that frame the message.
     template <class Visit>

@@ -59,6 +59,16 @@ std::optional<std::string_view> Query::get(std::string_view name) const {
     return found->value;
 }
 
+std::vector<std::string> Query::all(std::string_view name) const {
+    std::vector<std::string> values;
+    for (const Parameter& parameter : parameters_) {
+        if (parameter.name == name) {
+            values.push_back(parameter.value);
+        }
+    }
+    return values;
+}
+
 bool Query::flag(std::string_view name) const {
     const std::string_view value = get(name).value_or("false");
     if (!value.empty() && value != "true" && value != "false") {

@@ -26,6 +26,9 @@ public:
     /// Throws if the parameter is repeated.
     std::optional<std::string_view> get(std::string_view name) const;
 
+    /// Every value of a parameter that may be repeated.
+    std::vector<std::string> all(std::string_view name) const;
+
     /// Whether the parameter is given alone or as `true`. Throws unless it is that or `false`.
     bool flag(std::string_view name) const;
 

@@ -18,8 +18,7 @@ std::optional<Id> expected_tip(const Request& request) {
     if (!header) {
         return std::nullopt;
     }
-    const bool quoted = header->size() > 1 && header->starts_with('"') && header->ends_with('"');
-    const auto id = Id::try_parse(quoted ? header->substr(1, header->size() - 2) : *header);
+    const auto id = Id::try_parse(unquoted(*header));
     if (!id) {
         throw bad_request(R"(If-Match must be one id, such as "1766656800123-0", not )" +
                           quote(*header));
@@ -61,7 +60,7 @@ Outcome append_events(Call& call) {
     const bool large = call.request.body.size() > max_inline_bytes;
     return Deferred{
         [call = std::move(call)](Respond respond) { start_append(call, std::move(respond)); },
-        large};
+        large ? Lane::compute : Lane::socket};
 }
 
 } // namespace feedlog::http

@@ -4,34 +4,80 @@
 
 #include <fmt/core.h>
 
-namespace feedlog::http {
+#include <algorithm>
 
-LongPoll::LongPoll(Feed feed, ReadQuery query, Duration cache_max_age)
-    : feed_{std::move(feed)}, query_{std::move(query)}, cache_max_age_{cache_max_age},
-      starts_from_id_{query_.options.after.id().has_value()} {}
+namespace feedlog::http {
+namespace {
+
+/// A socket's buffer takes this much at once, so that it is hardly ever held.
+constexpr std::size_t least_batch_bytes = std::size_t{16} << 10;
+
+std::size_t room_in(const Quota& memory) {
+    return std::max(memory.left(), least_batch_bytes);
+}
+
+ReadOptions cut_at(ReadOptions options, std::size_t max_bytes) {
+    options.max_bytes = max_bytes;
+    return options;
+}
+
+/// The first events that fit, and at least one. Memory can run short while a poll waits, as when
+/// one large append wakes thousands.
+Batch shortened(Batch batch, std::size_t max_bytes) {
+    if (batch.json().size() <= max_bytes || batch.size() < 2) {
+        return batch;
+    }
+    Batch::Contents kept{.tip = batch.tip(), .gap = batch.gap(), .cut = true};
+    std::size_t end = 0;
+    for (const Event& event : batch) {
+        end += 1 + event.json().size();
+        if (end >= max_bytes && !kept.ends.empty()) {
+            break;
+        }
+        kept.ends.push_back(end);
+    }
+    kept.json = batch.json().substr(0, kept.ends.back() + 1);
+    kept.json.back() = ']';
+    kept.position = batch[kept.ends.size() - 1].position();
+    return Batch{std::move(kept)};
+}
+
+Response report_gap(Id gap) {
+    const std::string lost = to_string(gap);
+    Response response =
+        problem(410, "gap",
+                fmt::format("events through {0} were removed; go on with lastEventId={0}", lost));
+    response.headers.emplace_back("Feed-Position", lost);
+    response.headers.emplace_back("Feed-Gap", lost);
+    return response;
+}
+
+} // namespace
+
+LongPoll::LongPoll(Feed feed, ReadQuery query, Duration cache_max_age, Quota& memory)
+    : feed_{std::move(feed)}, timeout_{query.timeout}, gap_is_error_{query.gap_is_error},
+      cache_max_age_{cache_max_age}, memory_{memory},
+      max_bytes_{std::min(query.options.max_bytes, room_in(memory))}, matches_{memory},
+      scan_{feed_, cut_at(std::move(query.options), max_bytes_)} {}
 
 Watch LongPoll::watch(std::function<void()> woken) const {
     return feed_.watch(reached_, std::move(woken));
 }
 
-std::optional<Response> LongPoll::attempt(bool last) {
-    ReadOptions& options = query_.options;
-    Batch batch = feed_.read(options);
-    if (batch.gap()) {
-        gap_ = batch.gap();
+std::optional<Response> LongPoll::attempt(bool expired) {
+    std::optional<Batch> batch = scan_.step();
+    unfinished_ = !batch;
+    matches_.hold(unfinished_ ? max_bytes_ : 0);
+    if (unfinished_) {
+        return std::nullopt;
     }
-    if (gap_ && query_.gap_is_error) {
-        return report_gap();
+    if (batch->gap() && gap_is_error_) {
+        return report_gap(*batch->gap());
     }
-    if (last || !batch.empty()) {
-        return deliver(std::move(batch));
+    if (expired || !batch->empty() || batch->cut()) {
+        return deliver(shortened(std::move(*batch), room_in(memory_)));
     }
-    reached_ = batch.position().id().value_or(Id{});
-    // `$` and `last` count from the tip as the request found it. The oldest event and a time mean
-    // the same at every attempt.
-    if (!options.after.is_oldest() || options.last) {
-        options.after = reached_;
-    }
+    reached_ = batch->position().id().value_or(Id{});
     return std::nullopt;
 }
 
@@ -39,26 +85,17 @@ Response LongPoll::deliver(Batch batch) const {
     Response response{.content_type = "application/cloudevents-batch+json"};
     response.headers.reserve(3);
     response.headers.emplace_back("Feed-Position", to_string(batch.position()));
-    if (batch.stable() && starts_from_id_ && !gap_) {
+    if (batch.stable() && !batch.empty()) {
         const auto age = std::chrono::duration_cast<std::chrono::seconds>(cache_max_age_);
         response.cache_control = fmt::format("private, max-age={}", age.count());
         response.headers.emplace_back("Vary", "Accept, Origin");
     } else {
         response.headers.emplace_back("Feed-Tip", to_string(batch.tip().value_or(Id{})));
     }
-    if (gap_) {
-        response.headers.emplace_back("Feed-Gap", to_string(*gap_));
+    if (const auto gap = batch.gap()) {
+        response.headers.emplace_back("Feed-Gap", to_string(*gap));
     }
     response.content = std::move(batch);
-    return response;
-}
-
-Response LongPoll::report_gap() const {
-    const std::string lost = to_string(*gap_);
-    Response response =
-        problem(410, "gap",
-                fmt::format("events through {0} were removed; go on with lastEventId={0}", lost));
-    response.headers.emplace_back("Feed-Gap", lost);
     return response;
 }
 

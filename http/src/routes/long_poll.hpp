@@ -3,27 +3,35 @@
 #include "routes/read_query.hpp"
 #include "routes/route.hpp"
 
+#include <feedlog/scan.hpp>
+
 namespace feedlog::http {
 
-/// One read of a feed, repeated until it finds events or its time is up.
+/// One read of a feed, a slice at each attempt, until it finds events or is at the tip with its
+/// time up.
 class LongPoll final : public Wait {
 public:
-    LongPoll(Feed feed, ReadQuery query, Duration cache_max_age);
+    /// The batch is cut to what is left of `memory`.
+    LongPoll(Feed feed, ReadQuery query, Duration cache_max_age, Quota& memory);
 
-    Duration timeout() const override { return query_.timeout; }
+    Duration timeout() const override { return timeout_; }
+    bool unfinished() const override { return unfinished_; }
     Watch watch(std::function<void()> woken) const override;
-    std::optional<Response> attempt(bool last) override;
+    std::optional<Response> attempt(bool expired) override;
 
 private:
     Response deliver(Batch batch) const;
-    Response report_gap() const;
 
     Feed feed_;
-    ReadQuery query_;
+    Duration timeout_;
+    bool gap_is_error_;
     Duration cache_max_age_;
-    bool starts_from_id_; ///< As the URL has it. Only then does it always mean the same events.
+    Quota& memory_;
+    std::size_t max_bytes_;
+    Quota::Share matches_; ///< Stands for what an unfinished scan may have gathered.
+    Scan scan_;
+    bool unfinished_ = false;
     Id reached_;
-    std::optional<Id> gap_;
 };
 
 } // namespace feedlog::http

@@ -8,8 +8,6 @@ Outcome list_feeds(Call& call);
 Outcome get_info(Call& call);
 Outcome get_settings(Call& call);
 Outcome put_settings(Call& call);
-Outcome trim_feed(Call& call);
-Outcome drop_feed(Call& call);
 Outcome check_health(Call& call);
 
 } // namespace feedlog::http

@@ -24,11 +24,19 @@ void refuse_streams(const Request& request) {
 
 Outcome read_events(Call& call) {
     refuse_streams(call.request);
-    LongPoll poll{call.feed(), ReadQuery::parse(call.query), call.service.options.cache_max_age};
-    if (call.request.method == "HEAD" || poll.timeout() == Duration{}) {
-        return *poll.attempt(true);
+    ReadQuery query = ReadQuery::parse(call.query);
+    if (call.request.method == "HEAD") {
+        query.timeout = {};
     }
-    return std::make_unique<LongPoll>(std::move(poll));
+    auto poll = std::make_unique<LongPoll>(call.feed(), std::move(query),
+                                           call.service.options.cache_max_age,
+                                           call.service.response_memory);
+    if (poll->timeout() == Duration{}) {
+        if (auto response = poll->attempt(true)) {
+            return std::move(*response);
+        }
+    }
+    return poll;
 }
 
 Outcome get_event(Call& call) {

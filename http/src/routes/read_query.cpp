@@ -17,8 +17,7 @@ namespace {
 constexpr std::int64_t max_limit = 1000;
 constexpr Duration max_timeout{30'000};
 
-constexpr auto unsupported = std::to_array<std::string_view>(
-    {"type", "subject", "source", "filter", "partial", "access_token"});
+constexpr auto filtered_attributes = std::to_array<std::string_view>({"type", "subject", "source"});
 
 /// A whole number. One that does not fit becomes the nearest that does.
 std::optional<std::int64_t> parse_integer(std::string_view text) {
@@ -45,9 +44,23 @@ void check_name(std::string_view name) {
     if (name != "lastEventId" && resembles_last_event_id(name)) {
         throw bad_request("the parameter " + quote(name) + " is unknown; use lastEventId");
     }
-    if (std::ranges::find(unsupported, name) != unsupported.end()) {
+    // Some clients write a list as `type[]=a&type[]=b`.
+    const std::string_view stem = name.substr(0, name.find('['));
+    if (stem != name && (stem == "filter" || std::ranges::count(filtered_attributes, stem) > 0)) {
+        throw bad_request("the parameter " + quote(name) + " is unknown; use " + std::string{stem});
+    }
+    if (name == "access_token") {
         throw bad_request("the parameter " + quote(name) + " is not supported on a read");
     }
+}
+
+Filter parse_filter(const Query& query) {
+    const auto json = query.get("filter");
+    Filter filter = json ? Filter::parse(*json) : Filter{};
+    for (const std::string_view attribute : filtered_attributes) {
+        filter = Filter::any_of(attribute, query.all(attribute)) && filter;
+    }
+    return filter;
 }
 
 Position parse_position(std::string_view text) {
@@ -101,6 +114,8 @@ ReadQuery ReadQuery::parse(const Query& query) {
     ReadQuery read;
     read.options.after = parse_position(query.get("lastEventId").value_or(""));
     read.options.limit = page_limit(query);
+    read.options.filter = parse_filter(query);
+    read.options.partial = query.flag("partial");
     read.timeout =
         std::clamp(parse_timeout(query.get("timeout").value_or("0")), Duration{}, max_timeout);
     if (const auto since = query.get("since")) {

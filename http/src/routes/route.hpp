@@ -3,6 +3,7 @@
 #include "message/request.hpp"
 #include "message/response.hpp"
 #include "message/target.hpp"
+#include "routes/quota.hpp"
 
 #include <feedlog/http/server.hpp>
 #include <feedlog/log.hpp>
@@ -10,6 +11,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,6 +22,12 @@ namespace feedlog::http {
 struct Service {
     Log log;
     ServerOptions options;
+    mutable Quota response_memory{options.max_response_memory_bytes};
+    mutable Quota backups{options.max_backups};
+    std::stop_source stopping{};
+
+    /// Ends long work when the server stops.
+    Control control() const { return {.stop = stopping.get_token()}; }
 };
 
 /// A request that has found its route, which may move it away.
@@ -32,27 +40,44 @@ struct Call {
     Feed feed() const { return service.log.feed(arguments.at(0)); }
 };
 
-/// An answer that may need a change to the log first. Waiting for it holds no thread.
+/// An answer that may need many turns, or a change to the log first. Waiting for it holds no
+/// thread.
 class Wait {
 public:
     virtual ~Wait() = default;
 
     virtual Duration timeout() const = 0;
 
-    /// After an attempt, has `woken` called when another is worth making, as `Feed::watch` does.
+    /// Whether the attempt before left work undone, so that the next is due at once.
+    virtual bool unfinished() const = 0;
+
+    /// After an attempt that finished, has `woken` called when another is worth making, as
+    /// `Feed::watch` does.
     virtual Watch watch(std::function<void()> woken) const = 0;
 
-    /// The answer, if there is one yet. The `last` attempt always gives one. It may throw.
-    virtual std::optional<Response> attempt(bool last) = 0;
+    /// The answer, if there is one yet. Once `expired`, every attempt that finishes gives one. It
+    /// may throw.
+    virtual std::optional<Response> attempt(bool expired) = 0;
 };
 
 using Respond = std::function<void(Response)>;
 
+/// Where work runs. Each lane has threads of its own, so that no kind of work holds up another.
+enum class Lane {
+    socket,  ///< It is quick enough for a thread that serves sockets.
+    commit,  ///< It waits for one small commit.
+    compute, ///< It takes a while, but waits for no commit.
+    chore,   ///< It may rewrite or copy a whole feed or file.
+};
+
 /// An answer that comes later. `start` either throws, or has `respond` called once, on any thread.
 struct Deferred {
     std::function<void(Respond respond)> start;
-    bool blocks = false; ///< Whether `start` may take too long for a thread that serves sockets.
+    Lane lane = Lane::socket;
 };
+
+/// Moves the call to a lane, where `work` answers it.
+Deferred defer(Lane lane, Call& call, std::function<Response(const Call&)> work);
 
 /// Starts the work. Whether it fails or not, `respond` is called once.
 void run(const Deferred& deferred, const Respond& respond);

@@ -1,8 +1,11 @@
 #include "message/problem.hpp"
 #include "routes/access.hpp"
 #include "routes/append.hpp"
+#include "routes/backup.hpp"
+#include "routes/cursors.hpp"
 #include "routes/manage.hpp"
 #include "routes/read.hpp"
+#include "routes/removal.hpp"
 #include "routes/route.hpp"
 
 #include <feedlog/text.hpp>
@@ -20,13 +23,13 @@ struct Route {
     std::string_view method; ///< A `GET` route serves `HEAD` too.
     Names path;              ///< A segment in braces stands for any.
     Outcome (*handle)(Call&);
-    std::optional<Names> parameters = Names{}; ///< Others are refused. Unset: the route decides.
-    Names conditions{};                        ///< The conditional headers that it obeys.
+    Names parameters{}; ///< Those that a change takes.
+    Names conditions{}; ///< The conditional headers that it obeys.
 };
 
 const std::vector<Route>& routes() {
     static const std::vector<Route> table{
-        {"GET", {"feeds", "{feed}"}, read_events, std::nullopt},
+        {"GET", {"feeds", "{feed}"}, read_events},
         {"POST",
          {"feeds", "{feed}"},
          append_events,
@@ -38,8 +41,19 @@ const std::vector<Route>& routes() {
         {"GET", {"feeds", "{feed}", "settings"}, get_settings},
         {"PUT", {"feeds", "{feed}", "settings"}, put_settings},
         {"POST", {"feeds", "{feed}", "trim"}, trim_feed},
-        {"GET", {"feeds"}, list_feeds, Names{"after", "limit"}},
-        {"GET", {"healthz"}, check_health, Names{"write"}},
+        {"POST", {"feeds", "{feed}", "erase"}, erase_events},
+        {"POST", {"feeds", "{feed}", "compact"}, compact_feed},
+        {"GET", {"feeds", "{feed}", "cursors"}, list_cursors},
+        {"GET", {"feeds", "{feed}", "cursors", "{name}"}, get_cursor},
+        {"PUT",
+         {"feeds", "{feed}", "cursors", "{name}"},
+         put_cursor,
+         {},
+         {"if-match", "if-none-match"}},
+        {"DELETE", {"feeds", "{feed}", "cursors", "{name}"}, delete_cursor},
+        {"GET", {"feeds"}, list_feeds},
+        {"GET", {"backup"}, get_backup},
+        {"GET", {"healthz"}, check_health},
     };
     return table;
 }
@@ -100,10 +114,9 @@ void check_change(const Route& route, const Request& request) {
 }
 
 Outcome call_route(const Route& route, const Service& service, Request request, Target target) {
-    if (route.parameters) {
-        check_parameters(*route.parameters, target.query);
-    }
+    // Clients add parameters of their own to a read, to get past caches.
     if (route.method != "GET") {
+        check_parameters(route.parameters, target.query);
         check_change(route, request);
     }
     Call call{service, std::move(request), std::move(target.query), {}};
@@ -116,6 +129,13 @@ Outcome call_route(const Route& route, const Service& service, Request request, 
 }
 
 } // namespace
+
+Deferred defer(Lane lane, Call& call, std::function<Response(const Call&)> work) {
+    return {[call = std::move(call), work = std::move(work)](const Respond& respond) {
+                respond(work(call));
+            },
+            lane};
+}
 
 void run(const Deferred& deferred, const Respond& respond) {
     try {

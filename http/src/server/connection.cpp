@@ -2,6 +2,8 @@
 
 #include "message/problem.hpp"
 
+#include <feedlog/text.hpp>
+
 #include <fmt/core.h>
 
 namespace feedlog::http {
@@ -23,7 +25,7 @@ bool expects_continue(const Request& request) {
 Connection::Connection(Loop& loop, Socket socket)
     : loop_{loop}, socket_{std::move(socket)}, slot_{loop.resources().connections},
       parser_{options().max_request_bytes}, body_memory_{loop.resources().body_memory},
-      timer_{loop.executor()} {}
+      response_memory_{loop.resources().service.response_memory}, timer_{loop.executor()} {}
 
 void Connection::start() {
     error_code error;
@@ -43,7 +45,7 @@ void Connection::start() {
 void Connection::stop() {
     too_late_ = parser_.stage() < Stage::body;
     if (state_ == State::waiting) {
-        attempt(true);
+        attempt();
     } else if (state_ != State::working) {
         set_deadline(deadline_);
     }
@@ -99,7 +101,7 @@ void Connection::parse(std::string_view fresh) {
         return;
     }
     if (too_late_ && parser_.stage() >= Stage::body) {
-        refuse(problem(503, "stopping", "the server is stopping"));
+        refuse(stopping_problem());
     } else if (!body_memory_.grow_to(parser_.request().body.size())) {
         refuse(problem(503, "overloaded", "the server holds too many request bodies"));
     } else if (parser_.stage() == Stage::done) {
@@ -145,8 +147,9 @@ void Connection::defer(Deferred deferred) {
             shared_from_this()->respond(std::move(response));
         });
     };
-    if (deferred.blocks) {
-        asio::post(loop_.resources().workers,
+    if (deferred.lane != Lane::socket) {
+        asio::thread_pool& workers = loop_.resources().workers(deferred.lane);
+        asio::post(workers,
                    [deferred = std::move(deferred), hand_back] { run(deferred, hand_back); });
     } else {
         run(deferred, hand_back);
@@ -159,25 +162,37 @@ void Connection::begin_wait(std::unique_ptr<Wait> wait) {
     body_memory_.release();
     set_timeout(wait_->timeout());
     await_input();
-    attempt(loop_.stopping());
+    attempt();
 }
 
-void Connection::watch() {
-    watch_ = wait_->watch([this] {
+/// Work that is unfinished goes on after every other connection has had its turn.
+void Connection::await_turn() {
+    const auto queue = [this] {
         loop_.post([weak = weak_from_this()] {
-            if (const auto self = weak.lock(); self && self->state_ == State::waiting) {
-                self->attempt(false);
+            if (const auto self = weak.lock()) {
+                self->turn_due_ = false;
+                if (self->state_ == State::waiting) {
+                    self->attempt();
+                }
             }
         });
-    });
+    };
+    if (!wait_->unfinished()) {
+        watch_ = wait_->watch(queue);
+        return;
+    }
+    watch_.reset();
+    if (!std::exchange(turn_due_, true)) {
+        queue();
+    }
 }
 
-void Connection::attempt(bool last) {
+void Connection::attempt() {
     std::optional<Response> response;
     try {
-        response = wait_->attempt(last);
-        if (!response) {
-            watch();
+        response = wait_->attempt(loop_.stopping() || Instant::clock::now() >= deadline_);
+        if (!response && !loop_.stopping()) {
+            await_turn();
             return;
         }
     } catch (const std::exception&) {
@@ -185,7 +200,7 @@ void Connection::attempt(bool last) {
     }
     watch_.reset();
     wait_.reset();
-    respond(std::move(*response));
+    respond(response ? std::move(*response) : stopping_problem());
 }
 
 /// Answers before the request was read to its end, after which the stream is of no more use.
@@ -222,20 +237,46 @@ void Connection::write() {
     written_ += socket_.write_some(rest, error);
     if (error && error != asio::error::would_block) {
         close();
-    } else if (written_ == head_.size() + body.size()) {
-        finish_write();
+    } else if (written_ < head_.size() + body.size()) {
+        response_memory_.hold(body.size());
+        await_output();
+    } else if (response_.download() != nullptr) {
+        write_next_part();
     } else {
-        set_timeout(options().transfer_timeout);
-        socket_.async_wait(Socket::wait_write, [this, self = shared_from_this()](error_code) {
-            if (state_ == State::writing) {
-                write();
-            }
-        });
+        finish_write();
+    }
+}
+
+void Connection::await_output() {
+    set_timeout(options().transfer_timeout);
+    socket_.async_wait(Socket::wait_write, [this, self = shared_from_this()](error_code) {
+        if (state_ == State::writing) {
+            write();
+        }
+    });
+}
+
+/// The head is long gone, so a client learns of a failure from a body that falls short.
+void Connection::write_next_part() {
+    bool more = false;
+    try {
+        more = response_.download()->advance();
+    } catch (const std::exception& error) {
+        loop_.resources().report("a download failed: " + printable(error.what()));
+        close();
+        return;
+    }
+    if (more) {
+        written_ = head_.size();
+        await_output();
+    } else {
+        finish_write();
     }
 }
 
 void Connection::finish_write() {
     const Response sent = std::exchange(response_, {});
+    response_memory_.release();
     written_ = 0;
     const bool interim = parser_.stage() == Stage::body;
     if (!interim && (!keep_alive_ || loop_.stopping())) {
@@ -275,6 +316,7 @@ void Connection::close() {
     wait_.reset();
     slot_.release();
     body_memory_.release();
+    response_memory_.release();
     timer_.cancel();
     error_code ignored;
     std::ignore = socket_.close(ignored);
@@ -309,7 +351,7 @@ void Connection::expire() {
     if (Instant::clock::now() < deadline_) {
         set_deadline(deadline_);
     } else if (state_ == State::waiting) {
-        attempt(true);
+        attempt();
     } else if (state_ == State::reading && parser_.stage() != Stage::idle && !loop_.stopping()) {
         refuse(problem(408, "timeout", "the rest of the request did not arrive in time"));
     } else {

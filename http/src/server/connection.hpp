@@ -41,12 +41,14 @@ private:
     void handle(Request request);
     void defer(Deferred deferred);
     void begin_wait(std::unique_ptr<Wait> wait);
-    void watch();
-    void attempt(bool last);
+    void await_turn();
+    void attempt();
 
     void refuse(Response response);
     void respond(Response response);
     void write();
+    void await_output();
+    void write_next_part();
     void finish_write();
     void finish();
     void close();
@@ -68,9 +70,11 @@ private:
 
     std::unique_ptr<Wait> wait_;
     Watch watch_;
+    bool turn_due_ = false; ///< An attempt is in the loop's queue, and one is enough.
 
     std::string head_;
     Response response_;
+    Quota::Share response_memory_;
     std::size_t written_ = 0;
     bool head_only_ = false;
     bool http_1_0_ = false;

@@ -11,8 +11,8 @@
 
 namespace feedlog::http {
 
-Resources::Resources(Service served)
-    : service{std::move(served)}, connections{service.options.max_connections},
+Resources::Resources(Log log, ServerOptions options)
+    : service{std::move(log), std::move(options)}, connections{service.options.max_connections},
       body_memory{
           std::max(service.options.max_body_memory_bytes, service.options.max_request_bytes)} {}
 
@@ -20,6 +20,13 @@ void Resources::report(const std::string& message) const {
     if (service.options.on_error) {
         service.options.on_error(message);
     }
+}
+
+asio::thread_pool& Resources::workers(Lane lane) {
+    if (lane == Lane::commit) {
+        return committing;
+    }
+    return lane == Lane::compute ? computing : chores;
 }
 
 Loop::Loop(Resources& resources) : resources_{resources}, thread_{[this] { run(); }} {}

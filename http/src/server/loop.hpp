@@ -1,7 +1,6 @@
 #pragma once
 
 #include "routes/route.hpp"
-#include "server/quota.hpp"
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -26,15 +25,20 @@ using Instant = std::chrono::steady_clock::time_point;
 
 /// What all the threads of one server share.
 struct Resources {
-    explicit Resources(Service served);
+    Resources(Log log, ServerOptions options);
 
     /// Tells the operator.
     void report(const std::string& message) const;
 
-    const Service service;
+    /// The threads of any lane but `Lane::socket`.
+    asio::thread_pool& workers(Lane lane);
+
+    Service service;
     Quota connections;
     Quota body_memory;
-    asio::thread_pool workers{4};
+    asio::thread_pool committing{4};
+    asio::thread_pool computing{4};
+    asio::thread_pool chores{4};
 };
 
 class Connection;

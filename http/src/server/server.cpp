@@ -21,6 +21,8 @@ ServerOptions checked(ServerOptions options) {
     require(options.max_request_bytes > 0, "limit on a request's size must be above zero");
     require(options.max_connections > 0, "limit on connections must be above zero");
     require(options.max_body_memory_bytes > 0, "limit on body memory must be above zero");
+    require(options.max_response_memory_bytes > 0, "limit on response memory must be above zero");
+    require(options.max_backups > 0, "limit on backups must be above zero");
     require(options.cache_max_age >= Duration{}, "cache age must not be negative");
     for (const Duration timeout : {options.header_timeout, options.transfer_timeout,
                                    options.idle_timeout, options.stop_timeout}) {
@@ -47,8 +49,9 @@ void ServerOptions::check() const {
 
 class Server::State {
 public:
-    explicit State(Service service)
-        : resources_{std::move(service)}, loops_{start_loops(resources_)}, listener_{loops_} {
+    State(Log log, ServerOptions options)
+        : resources_{std::move(log), std::move(options)}, loops_{start_loops(resources_)},
+          listener_{loops_} {
         loops_.front().post([this] { listener_.accept(); });
     }
 
@@ -56,6 +59,7 @@ public:
 
     void stop() {
         std::call_once(stopped_, [this] {
+            resources_.service.stopping.request_stop();
             // The listener closes first, so that no loop is dealt a connection after it has ended.
             loops_.front().post([this] {
                 listener_.close();
@@ -66,7 +70,9 @@ public:
             for (Loop& loop : loops_) {
                 loop.join();
             }
-            resources_.workers.join();
+            for (const Lane lane : {Lane::commit, Lane::compute, Lane::chore}) {
+                resources_.workers(lane).join();
+            }
         });
     }
 
@@ -78,7 +84,7 @@ private:
 };
 
 Server::Server(Log log, ServerOptions options)
-    : state_{std::make_unique<State>(Service{std::move(log), checked(std::move(options))})} {}
+    : state_{std::make_unique<State>(std::move(log), checked(std::move(options)))} {}
 
 // NOLINTNEXTLINE(bugprone-exception-escape): if its threads cannot be joined, nothing can go on.
 Server::~Server() {

@@ -40,6 +40,13 @@ struct ServerOptions {
     /// raised to `max_request_bytes` if it is less.
     std::size_t max_body_memory_bytes = std::size_t{128} << 20;
 
+    /// The most bytes of responses held for clients that have yet to take them. Beyond it, a read
+    /// gets a batch of 16 KiB, or of one event if that is larger.
+    std::size_t max_response_memory_bytes = std::size_t{256} << 20;
+
+    /// Each backup under way holds a copy of the log on disk. One more is answered with 503.
+    std::size_t max_backups = 2;
+
     /// How long a client may take over a request's headers.
     Duration header_timeout = std::chrono::seconds{10};
 
@@ -76,8 +83,9 @@ public:
     const std::string& url() const noexcept;
 
     /// Stops listening, answers waiting polls, finishes the requests under way and answers further
-    /// ones with 503. Clients that are not done within `stop_timeout` are cut off. Any thread but
-    /// the server's own may call it, more than once.
+    /// ones with 503, as it does scans, erasures, compactions and backups that it cuts short.
+    /// Clients that are not done within `stop_timeout` are cut off. Any thread but the server's own
+    /// may call it, more than once.
     void stop();
 
 private:

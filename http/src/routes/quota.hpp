@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <utility>
@@ -19,10 +20,9 @@ public:
 
         /// Returns false, and holds what it held, if there is not enough left.
         bool grow_to(std::size_t amount) {
-            const std::size_t more = amount - held_;
-            std::size_t left = quota_.left_;
-            while (left >= more) {
-                if (quota_.left_.compare_exchange_weak(left, left - more)) {
+            std::size_t used = quota_.used_;
+            while (used - held_ + amount <= quota_.total_) {
+                if (quota_.used_.compare_exchange_weak(used, used - held_ + amount)) {
                     held_ = amount;
                     return true;
                 }
@@ -30,17 +30,25 @@ public:
             return false;
         }
 
-        void release() noexcept { quota_.left_ += std::exchange(held_, 0); }
+        /// Holds this much, even if that overdraws the quota.
+        void hold(std::size_t amount) noexcept {
+            quota_.used_ += amount - std::exchange(held_, amount);
+        }
+
+        void release() noexcept { hold(0); }
 
     private:
         Quota& quota_;
         std::size_t held_ = 0;
     };
 
-    explicit Quota(std::size_t total) : left_{total} {}
+    explicit Quota(std::size_t total) : total_{total} {}
+
+    std::size_t left() const noexcept { return total_ - std::min(total_, used_.load()); }
 
 private:
-    std::atomic<std::size_t> left_;
+    std::size_t total_;
+    std::atomic<std::size_t> used_ = 0;
 };
 
 } // namespace feedlog::http

@@ -1,0 +1,94 @@
+#include "message/member.hpp"
+
+#include "message/problem.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <boost/json/parse.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+namespace json = boost::json;
+
+/// Text that is not JSON gives null, and sets `error`.
+json::value parse(std::string_view text, json::error_code& error) {
+    json::parse_options options;
+    options.max_depth = 256;
+    return json::parse(text, error, {}, options);
+}
+
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view space = " \t\r\n";
+    text.remove_prefix(text.find_first_not_of(space));
+    return text.substr(0, text.find_last_not_of(space) + 1);
+}
+
+} // namespace
+
+Member::Member(const Request& request, std::string_view usage) : usage_{usage} {
+    const std::string_view body = request.json_body();
+    json::error_code error;
+    const json::value whole = parse(body, error);
+    if (error) {
+        throw refusal("the body is not JSON (" + error.message() + ")");
+    }
+    if (whole.is_object() && !whole.get_object().empty()) {
+        name_ = whole.get_object().begin()->key();
+        // The parser hides a repeated member, but what follows the colon is then not one value.
+        json_ = trimmed(body.substr(0, body.rfind('}')).substr(body.find(':') + 1));
+    }
+    parse(json_, error);
+    if (error) {
+        throw refusal("the body must be an object with one member");
+    }
+}
+
+std::string Member::text() const {
+    json::error_code error;
+    const json::value value = parse(json_, error);
+    if (!value.is_string()) {
+        throw wrong_type("a string");
+    }
+    return std::string{value.get_string()};
+}
+
+std::vector<std::string> Member::texts() const {
+    json::error_code error;
+    const json::value value = parse(json_, error);
+    if (!value.is_array() || !std::ranges::all_of(value.get_array(), &json::value::is_string)) {
+        throw wrong_type("an array of strings");
+    }
+    std::vector<std::string> texts;
+    for (const json::value& element : value.get_array()) {
+        texts.emplace_back(element.get_string());
+    }
+    return texts;
+}
+
+std::uint64_t Member::count() const {
+    json::error_code error;
+    const json::value value = parse(json_, error);
+    const auto count = value.to_number<std::uint64_t>(error);
+    if (error) {
+        throw wrong_type("a whole number that is not negative");
+    }
+    return count;
+}
+
+Error Member::unknown() const {
+    return refusal("the member " + quote(name_) + " is unknown");
+}
+
+Error Member::refusal(const std::string& cause) const {
+    return bad_request(fmt::format("{}; send {}", cause, usage_));
+}
+
+Error Member::wrong_type(std::string_view expected) const {
+    return refusal(fmt::format("the member {} must be {}", quote(name_), expected));
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,86 @@
+#include "routes/removal.hpp"
+
+#include "message/member.hpp"
+#include "message/problem.hpp"
+
+namespace feedlog::http {
+namespace {
+
+TrimOptions parse_trim(const Request& request) {
+    const Member member{request, R"({"through": ID}, {"before": TIME} or {"keep": N})"};
+    if (member.name() == "through") {
+        return {.through = Id::parse(member.text())};
+    }
+    if (member.name() == "before") {
+        return {.before = parse_time(member.text())};
+    }
+    if (member.name() == "keep") {
+        return {.keep = member.count()};
+    }
+    throw member.unknown();
+}
+
+EraseOptions parse_erase(const Request& request) {
+    const Member member{request, R"({"subject": TEXT}, {"ids": [ID...]} or {"filter": FILTER})"};
+    if (member.name() == "subject") {
+        return {.subject = member.text()};
+    }
+    if (member.name() == "filter") {
+        return {.filter = Filter::parse(member.json())};
+    }
+    if (member.name() != "ids") {
+        throw member.unknown();
+    }
+    std::vector<Id> ids;
+    for (const std::string& text : member.texts()) {
+        ids.push_back(Id::parse(text));
+    }
+    return {.ids = std::move(ids)};
+}
+
+/// Whoever sends an option, such as a dry run, expects it to be obeyed.
+void refuse_options(const Request& request) {
+    std::string body{request.json_body()};
+    std::erase_if(
+        body, [](char c) { return std::string_view{" \t\r\n"}.find(c) != std::string_view::npos; });
+    if (!body.empty() && body != "{}") {
+        throw bad_request("this route takes no options; send no body, or {}");
+    }
+}
+
+Response removed(std::uint64_t count) {
+    return {.content = R"({"removed":)" + std::to_string(count) + "}"};
+}
+
+} // namespace
+
+Outcome trim_feed(Call& call) {
+    return defer(Lane::chore, call, [](const Call& trim) {
+        return removed(trim.feed().trim(parse_trim(trim.request)));
+    });
+}
+
+Outcome erase_events(Call& call) {
+    return defer(Lane::chore, call, [](const Call& erase) {
+        return removed(erase.feed().erase(parse_erase(erase.request), erase.service.control()));
+    });
+}
+
+Outcome compact_feed(Call& call) {
+    return defer(Lane::chore, call, [](const Call& compact) {
+        refuse_options(compact.request);
+        return removed(compact.feed().compact({}, compact.service.control()));
+    });
+}
+
+Outcome drop_feed(Call& call) {
+    return defer(Lane::chore, call, [](const Call& drop) {
+        const Feed feed = drop.feed();
+        if (!feed.drop()) {
+            throw no_feed(feed.name());
+        }
+        return Response{.status = 204, .content_type = ""};
+    });
+}
+
+} // namespace feedlog::http
