@@ -68,6 +68,78 @@ TEST_CASE_METHOD(Site, "a trim that is not plain removes nothing") {
     CHECK(feed.info().count == 3);
 }
 
+TEST_CASE_METHOD(Site, "erase takes a subject or ids or a filter") {
+    check_problem(post("/feeds/f/erase", R"({"subject":"a"})"), 404, "not_found");
+    const auto ids = fill(feed, 3);
+    feed.append({.type = "t", .subject = "a, b: {c}"});
+    feed.append({.type = "u"});
+    CHECK(post("/feeds/f/erase", R"({"subject":"a, b: {c}"})").body == R"({"removed":1})");
+    CHECK(post("/feeds/f/erase", R"({"ids":["1-1",")" + to_string(ids[1]) + "\"]}").body ==
+          R"({"removed":1})");
+    CHECK(post("/feeds/f/erase", R"({"ids":[]})").body == R"({"removed":0})");
+    CHECK(post("/feeds/f/erase", R"({ "filter": {"exact":{"type":"u"}} })").body ==
+          R"({"removed":1})");
+    CHECK(ids_in(get("/feeds/f").body) == std::vector{ids[0], ids[2]});
+}
+
+TEST_CASE_METHOD(Site, "an erasure that is not plain removes nothing") {
+    feed.append({.type = "t", .subject = "a"});
+    for (const auto* body :
+         {"", "{}", R"({"subject":null})", R"({"subjects":"a"})", R"({"ids":"1-1"})",
+          R"({"ids":[1]})", R"({"ids":["$"]})", R"({"filter":{}})", R"({"filter":[]})",
+          R"({"filter":null})", R"({"subject":"b","subject":"a"})",
+          R"({"subject":"a","dryRun":true})"}) {
+        INFO(body);
+        check_problem(post("/feeds/f/erase", body), 400, "invalid_argument");
+    }
+    CHECK(feed.info().count == 1);
+}
+
+TEST_CASE_METHOD(Site, "compact keeps each subject's newest event and takes no options") {
+    check_problem(post("/feeds/f/compact", ""), 404, "not_found");
+    feed.append({.type = "t", .subject = "a"});
+    const Id newest = feed.append({.type = "t", .subject = "a"});
+    check_problem(post("/feeds/f/compact", R"({"dryRun":true})"), 400, "invalid_argument");
+    CHECK(post("/feeds/f/compact", GENERATE("", "{ }\n")).body == R"({"removed":1})");
+    CHECK(ids_in(get("/feeds/f").body) == std::vector{newest});
+}
+
+TEST_CASE_METHOD(Site, "the batches of a feed that is set to compact are not cached") {
+    fill(feed, 3);
+    const std::string full = "/feeds/f?lastEventId=0-0&limit=2";
+    CHECK(get(full).header("cache-control") != "no-store");
+    request("PUT", "/feeds/f/settings", R"({"compact":true,"tombstoneAge":"1h"})");
+    CHECK(feed.info().settings == Settings{.compact = true, .tombstone_age = 1h});
+    CHECK(get(full).header("cache-control") == "no-store");
+}
+
+TEST_CASE_METHOD(Site, "a stop cancels erasure and compaction and backup") {
+    feed.append({.type = "t", .subject = "a"});
+    feed.append({.type = "t", .subject = "a"});
+    service.stopping.request_stop();
+    check_problem(post("/feeds/f/erase", R"({"subject":"a"})"), 503, "cancelled");
+    check_problem(post("/feeds/f/compact", ""), 503, "cancelled");
+    check_problem(get("/backup"), 503, "cancelled");
+    CHECK(feed.info().count == 2);
+}
+
+TEST_CASE_METHOD(Site, "every GET ignores a parameter that it does not know") {
+    const Id id = fill(feed, 1)[0];
+    request("PUT", "/feeds/f/cursors/c", R"({"position":null})");
+    for (const std::string& path : {"/feeds/f/events/" + to_string(id),
+                                    {"/feeds"},
+                                    {"/feeds/f"},
+                                    {"/feeds/f/info"},
+                                    {"/feeds/f/settings"},
+                                    {"/feeds/f/cursors"},
+                                    {"/feeds/f/cursors/c"},
+                                    {"/backup"},
+                                    {"/healthz"}}) {
+        INFO(path);
+        CHECK(get(path + "?_=1766656800123").status == 200);
+    }
+}
+
 TEST_CASE_METHOD(Site, "DELETE drops a feed unless it carries a condition") {
     fill(feed, 1);
     check_problem(request("DELETE", "/feeds/f", "", {{"If-Match", R"("1-1")"}}), 400,

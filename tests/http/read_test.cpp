@@ -213,6 +213,61 @@ TEST_CASE_METHOD(Site, "a poll since a future time passes over earlier events") 
     CHECK(ids_in(wait->attempt(false).value().body()) == due);
 }
 
+TEST_CASE_METHOD(Site, "a read gives the events that pass all its filtering parameters") {
+    const Id a = feed.append({.type = "a", .subject = "x y"});
+    const Id b = feed.append({.type = "b", .subject = "x y", .data = R"({"n":1})"});
+    const Id c = feed.append({.type = "c", .source = "/shop"});
+    CHECK(ids_in(get("/feeds/f?type=a&type=c").body) == Ids{a, c});
+    CHECK(ids_in(get("/feeds/f?subject=x+y&type=b&type=c").body) == Ids{b});
+    CHECK(ids_in(get("/feeds/f?source=/shop").body) == Ids{c});
+    CHECK(ids_in(get("/feeds/f?subject=x+y&last=1").body) == Ids{b});
+    CHECK(ids_in(get(R"(/feeds/f?subject=x+y&filter={"not":{"exact":{"type":"b"}}})").body) ==
+          Ids{a});
+    CHECK(get("/feeds/f?type=a").header("feed-position") == to_string(c));
+    for (const std::string query : {"filter=", "filter={", "filter=[]&filter=[]", "type[]=a",
+                                    "filter[exact][type]=a", "partial=yes"}) {
+        INFO(query);
+        check_problem(get("/feeds/f?" + query), 400, "invalid_argument");
+    }
+}
+
+TEST_CASE_METHOD(Site, "a filtered poll waits on past events that do not match") {
+    fill(feed, 1);
+    const auto wait = waiting(*this, "/feeds/f?timeout=1000&type=rare");
+    fill(feed, 1);
+    CHECK_FALSE(wait->attempt(false));
+    CHECK_FALSE(wait->unfinished());
+    const Id rare = feed.append({.type = "rare"});
+    CHECK(ids_in(wait->attempt(false).value().body()) == Ids{rare});
+}
+
+TEST_CASE_METHOD(
+    Site, "serve scans to the tip whatever the timeout and a stop never gives an empty batch") {
+    fill(feed, 500, 10'000);
+    const Id rare = feed.append({.type = "rare"});
+    const std::string query = GENERATE("type=rare", "type=rare&timeout=1");
+    CHECK(ids_in(http::serve(feed, query).body) == Ids{rare});
+    service.stopping.request_stop();
+    CHECK(http::serve(feed, query, service.stopping.get_token()).status == 503);
+}
+
+TEST_CASE_METHOD(Site, "a batch shrinks to the memory that is left and is never empty") {
+    feed.create();
+    const auto parked = waiting(*this, "/feeds/f?timeout=1000");
+    const auto [bytes, count] =
+        GENERATE(table<std::size_t, std::ptrdiff_t>({{5000, 3}, {50'000, 1}}));
+    const Ids ids = fill(feed, 10, bytes);
+    http::Quota::Share others{service.response_memory};
+    others.hold(service.options.max_response_memory_bytes + 1);
+    const auto woken = as_sent(parked->attempt(false).value());
+    CHECK(ids_in(woken.body) == Ids(ids.begin(), ids.begin() + count));
+    CHECK(woken.body == feed.read({.limit = static_cast<std::size_t>(count)}).json());
+    CHECK(woken.header("feed-position") == to_string(ids_in(woken.body).back()));
+    CHECK(get("/feeds/f").body == woken.body);
+    others.release();
+    CHECK(ids_in(get("/feeds/f").body) == ids);
+}
+
 TEST_CASE_METHOD(Site, "one event is read by its id") {
     const Ids ids = fill(feed, 2);
     const auto response = get("/feeds/f/events/" + to_string(ids[1]));

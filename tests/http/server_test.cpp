@@ -1,4 +1,4 @@
-#include "http/site.hpp"
+#include "http/running.hpp"
 #include "support/failure.hpp"
 #include "support/scratch.hpp"
 
@@ -10,7 +10,6 @@
 
 #include <deque>
 #include <future>
-#include <mutex>
 #include <set>
 
 namespace feedlog::test {
@@ -22,38 +21,6 @@ namespace {
 
 const std::string long_poll = "/feeds/f?timeout=30000";
 
-/// A server on a free port, with an empty feed `f`.
-class Running {
-public:
-    explicit Running(http::ServerOptions options = {}) : server{log, local(std::move(options))} {
-        feed.create();
-    }
-
-    std::string reports() {
-        const std::scoped_lock lock{mutex_};
-        return reports_;
-    }
-
-private:
-    http::ServerOptions local(http::ServerOptions options) {
-        options.listen = "127.0.0.1:0";
-        options.on_error = [this](std::string_view message) {
-            const std::scoped_lock lock{mutex_};
-            reports_.append(message).append("\n");
-        };
-        return options;
-    }
-
-    std::mutex mutex_;
-    std::string reports_;
-
-public:
-    Log log = Log::temporary();
-    Feed feed = log.feed("f");
-    http::Server server;
-    const std::string& url = server.url();
-};
-
 std::string post_head(std::size_t length, const std::string& more = {}) {
     return "POST /feeds/f HTTP/1.1\r\nHost: localhost\r\nContent-Length: " +
            std::to_string(length) + "\r\n" + more + "\r\n";
@@ -61,11 +28,6 @@ std::string post_head(std::size_t length, const std::string& more = {}) {
 
 std::string padded_event(std::size_t size) {
     return std::string{an_event} + std::string(size - an_event.size(), ' ');
-}
-
-/// Connections are accepted and read in order, so a new one is answered after what came before.
-void catch_up(const std::string& url) {
-    REQUIRE(HttpClient{url}.get("/healthz").status == 200);
 }
 
 bool refuses_connections(const std::string& url) {
