@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <future>
 #include <string>
 #include <vector>
 
@@ -73,6 +74,30 @@ void validate_feedlog(benchmark::State& state) {
     state.SetItemsProcessed(state.iterations() * std::ssize(events));
 }
 
+/// One thread that validates each batch while the one before it is being committed.
+void append_feedlog_overlapped(benchmark::State& state) {
+    const Folder folder;
+    const auto feed = Log::open(folder.file()).feed("orders");
+    const auto events = order_events(state.range(0));
+    std::future<void> previous;
+    for ([[maybe_unused]] auto round : state) {
+        Drafts drafts;
+        for (const auto& event : events) {
+            drafts.add_json(event);
+        }
+        if (previous.valid()) {
+            previous.get();
+        }
+        const auto done = std::make_shared<std::promise<void>>();
+        previous = done->get_future();
+        feed.append_async(std::move(drafts), {}, [done](const auto&, const auto& failure) {
+            failure ? done->set_exception(failure) : done->set_value();
+        });
+    }
+    previous.get();
+    state.SetItemsProcessed(static_cast<std::int64_t>(feed.info().count));
+}
+
 void append_plain_file(benchmark::State& state) {
     const Folder folder;
     const int file = ::open(folder.file().c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
@@ -112,6 +137,7 @@ void read_feedlog(benchmark::State& state) {
 }
 
 BENCHMARK(append_feedlog)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
+BENCHMARK(append_feedlog_overlapped)->ArgName("batch")->Arg(1000)->UseRealTime();
 BENCHMARK(append_plain_file)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
 BENCHMARK(validate_feedlog);
 BENCHMARK(read_feedlog)->UseRealTime();

@@ -74,7 +74,8 @@ Transaction::Transaction(MDB_txn* handle, std::shared_lock<std::shared_mutex> ma
 }
 
 std::optional<Record> Transaction::first_from(std::string_view key, std::string_view prefix) const {
-    const auto record = Seeker{handle_.get(), tree_}.move(MDB_SET_RANGE, key);
+    const auto record =
+        Seeker{handle_.get(), tree_}.move(key.empty() ? MDB_FIRST : MDB_SET_RANGE, key);
     return record && record->key.starts_with(prefix) ? record : std::nullopt;
 }
 
