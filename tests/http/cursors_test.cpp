@@ -84,7 +84,7 @@ TEST_CASE_METHOD(Site, "a doubtful move of a cursor changes nothing") {
 
 TEST_CASE_METHOD(Site, "a consumer may register before its feed exists") {
     check_problem(get("/feeds/f/cursors"), 404, "not_found");
-    check_problem(request("PUT", mailer, at({1, 0})), 409, "conflict");
+    check_problem(request("PUT", mailer, at({1, 0})), 404, "not_found");
     CHECK(request("PUT", mailer, GENERATE(at({}), reset)).status == 200);
     CHECK_THAT(get(mailer).body, Contains(R"("lag":0)"));
     CHECK_THAT(get("/feeds/f/cursors").body, Contains("mailer"));
