@@ -4,7 +4,7 @@
 
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/compile.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -59,6 +59,30 @@ void append_feedlog(benchmark::State& state) {
         validate_and_append(feed, events);
     }
     state.SetItemsProcessed(static_cast<std::int64_t>(feed.info().count));
+}
+
+/// Events with an id from their producer, in a feed with and without a window for duplicates.
+void append_feedlog_with_ids(benchmark::State& state) {
+    const Folder folder;
+    const auto feed = Log::open(folder.file()).feed("orders");
+    if (state.range(0) != 0) {
+        feed.configure({.dedup_window = std::chrono::hours{1}});
+    }
+    auto events = order_events(1000);
+    for (auto& event : events) {
+        event.insert(1, R"("id":"00000000-4c6b-4c6e-9d8d-000000000000",)");
+    }
+    std::int64_t count = 0;
+    for ([[maybe_unused]] auto round : state) {
+        for (auto& event : events) {
+            fmt::format_to(&event[31], FMT_COMPILE("{}"), ++count + 100'000'000'000);
+        }
+        validate_and_append(feed, events);
+    }
+    if (std::cmp_not_equal(feed.info().count, count)) {
+        state.SkipWithError("events were taken for duplicates");
+    }
+    state.SetItemsProcessed(count);
 }
 
 /// The share of an append that needs no disk.
@@ -138,6 +162,7 @@ void read_feedlog(benchmark::State& state) {
 
 BENCHMARK(append_feedlog)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
 BENCHMARK(append_feedlog_overlapped)->ArgName("batch")->Arg(1000)->UseRealTime();
+BENCHMARK(append_feedlog_with_ids)->ArgName("dedup")->Arg(0)->Arg(1)->UseRealTime();
 BENCHMARK(append_plain_file)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
 BENCHMARK(validate_feedlog);
 BENCHMARK(read_feedlog)->UseRealTime();

@@ -8,12 +8,12 @@
 
 namespace feedlog::test {
 
-inline void tamper(const std::string& path, const std::function<void(Transaction&)>& change) {
+inline void tamper(const std::string& path, const std::function<void(Txn&)>& change) {
     open_store(path, {})->environment().write(
-        [&](Transaction& transaction, Space&) { change(transaction); });
+        [&](Txn& transaction, Space&) { change(transaction); });
 }
 
-inline void flip_byte(Transaction& transaction, const std::string& key, std::size_t offset) {
+inline void flip_byte(Txn& transaction, const std::string& key, std::size_t offset) {
     std::string value{find_record(transaction, key)->value};
     value.at(offset) ^= 1;
     value.copy(transaction.put(key, value.size()).data(), value.size());

@@ -12,6 +12,25 @@ namespace {
 
 using namespace feedlog;
 
+/// Copies the id of each event of "f" to two other feeds, a few at a time, until it is caught up.
+void transform(const Log& log, std::size_t limit) {
+    const Feed input = log.feed("f");
+    for (;;) {
+        const auto cursor = log.cursors().load(input.key(), "transform").value_or(Cursor{});
+        const Batch batch = input.read({.after = cursor.position, .limit = limit});
+        if (batch.empty()) {
+            return;
+        }
+        Transaction transaction;
+        for (const auto& event : batch) {
+            transaction.append(log.feed("left"), {.type = "t", .subject = to_string(event.id())});
+            transaction.append(log.feed("right"), {.type = "t", .subject = to_string(event.id())});
+        }
+        transaction.advance(input.key(), "transform", batch.position(), cursor.version);
+        std::ignore = log.commit(transaction);
+    }
+}
+
 std::string obey(const Log& log, const std::string& line) {
     std::istringstream words{line};
     std::string verb;
@@ -21,6 +40,10 @@ std::string obey(const Log& log, const std::string& line) {
     const Feed feed = log.feed("f");
     if (verb == "append") {
         feed.append(test::sample_events(number, data_bytes));
+    } else if (verb == "offer") {
+        return to_string(feed.append({.type = "t", .id = std::to_string(number)}));
+    } else if (verb == "transform") {
+        transform(log, number);
     } else if (verb == "count") {
         return std::to_string(test::read_ids(feed).size());
     } else if (verb == "keep") {
@@ -35,7 +58,7 @@ std::string obey(const Log& log, const std::string& line) {
         backup(log, log.path().parent_path() / "small/copy");
     } else if (verb == "pin") {
         static const auto store = open_store(log.path(), {});
-        static const Transaction snapshot = store->environment().read();
+        static const Txn snapshot = store->environment().read();
     } else {
         return "unknown command";
     }

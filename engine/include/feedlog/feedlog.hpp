@@ -18,4 +18,5 @@
 #include <feedlog/scan.hpp>
 #include <feedlog/settings.hpp>
 #include <feedlog/text.hpp>
+#include <feedlog/transaction.hpp>
 #include <feedlog/units.hpp>

@@ -4,6 +4,7 @@
 #include <feedlog/error.hpp>
 #include <feedlog/feed.hpp>
 #include <feedlog/settings.hpp>
+#include <feedlog/transaction.hpp>
 #include <feedlog/units.hpp>
 
 #include <cstddef>
@@ -82,6 +83,10 @@ public:
     std::vector<FeedInfo> feeds(const ListOptions& options = {}) const;
 
     Cursors cursors() const;
+
+    /// Makes all of a transaction's changes in one commit. If an `if_version` or an `if_tip` does
+    /// not hold, it makes none and returns nothing.
+    [[nodiscard]] std::optional<Committed> commit(const Transaction& transaction) const;
 
     LogInfo info() const;
 

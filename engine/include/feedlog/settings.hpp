@@ -27,6 +27,10 @@ struct Settings {
     /// Compaction removes a subject's last event, if it is a `DELETE`, once it is this old.
     std::optional<Duration> tombstone_age{};
 
+    /// An event whose `source` and `originid` were appended this recently is not appended again,
+    /// and gets the first one's id.
+    std::optional<Duration> dedup_window{};
+
     /// The feed counts as fresh for this long after an append.
     std::optional<Duration> stale_after{};
 

@@ -21,7 +21,7 @@ constexpr std::size_t max_stored_event_bytes = std::size_t{1} << 30;
 /// Makes the stored JSON of events, in parts that last until the next call.
 class Stamper {
 public:
-    explicit Stamper(const AppendContext& context) : source_member_{context.source_member} {}
+    explicit Stamper(const AppendContext& context) : source_member_{R"(,"source":)" + context.source} {}
 
     /// All that comes before the draft's own members.
     std::string_view opening(Id id, const Draft& draft) {
@@ -65,7 +65,7 @@ private:
         return time_member_;
     }
 
-    const std::string& source_member_;
+    const std::string source_member_;
     std::optional<std::uint64_t> ms_;
     std::string opening_; ///< Starts with all that comes before the id's `seq`.
     std::size_t seq_at_ = 0;
@@ -73,7 +73,7 @@ private:
 };
 
 /// Accounts for the imported events at or below the tip, which come first, in `result`.
-void match_imported(const Transaction& transaction, const Marker& marker, const Drafts& drafts,
+void match_imported(const Txn& transaction, const Marker& marker, const Drafts& drafts,
                     Stamper& stamper, AppendResult& result) {
     EventFinder finder{transaction, marker};
     for (std::size_t index = 0; index < drafts.size(); ++index) {
@@ -100,14 +100,57 @@ void match_imported(const Transaction& transaction, const Marker& marker, const 
     }
 }
 
-std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper& stamper) {
+/// Looks for duplicates where the feed's settings ask, and finds none elsewhere.
+class Deduplicator {
+public:
+    Deduplicator(Changes& changes, const AppendContext& context, const std::optional<Marker>& marker)
+        : default_source_{context.source} {
+        if (marker && marker->settings.dedup_window) {
+            origins_ = &changes.origins(*marker, context.now);
+            expired_ = last_id_aged(*marker->settings.dedup_window, context.now);
+        }
+    }
+
+    /// Accounts for the draft in `result`, if it is a duplicate. Imported events keep their ids, so
+    /// they never are, but later events may be duplicates of them.
+    bool absorb(const Draft& draft, AppendResult& result) const {
+        const auto first = origins_ ? origins_->find(draft, default_source_, expired_) : std::nullopt;
+        if (!first || draft.kept_id != Id{}) {
+            return false;
+        }
+        result.ids.push_back(*first);
+        ++result.duplicates;
+        return true;
+    }
+
+    /// Notes the id of the draft that `absorb` last let through.
+    void remember(Id id) const {
+        if (origins_ && id > expired_) {
+            origins_->remember(id);
+        }
+    }
+
+    std::uint64_t most_bytes(const Draft& draft) const {
+        constexpr std::size_t id_and_size = 24;
+        return origins_ ? id_and_size + draft.origin_id.size() +
+                              std::max(draft.source.size(), default_source_.size())
+                        : 0;
+    }
+
+private:
+    std::string_view default_source_;
+    Origins* origins_ = nullptr;
+    Id expired_;
+};
+
+std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper& stamper, const Deduplicator& deduplicator) {
     std::uint64_t total = 0;
     for (std::size_t index = first; index < drafts.size(); ++index) {
         const std::size_t bytes = stamper.most_bytes(drafts[index]);
         if (bytes > max_stored_event_bytes) {
             throw Error{ErrorCode::too_large, "a log cannot store an event of over 1 GiB", index};
         }
-        total += bytes;
+        total += bytes + deduplicator.most_bytes(drafts[index]);
     }
     return total;
 }
@@ -140,6 +183,10 @@ AppendResult append_drafts(Changes& changes, const AppendContext& context, const
     if (importing && marker) {
         match_imported(changes.transaction(), *marker, drafts, stamper, result);
     }
+    // A retry must get its ids even where a new event would be refused.
+    const Deduplicator deduplicator{changes, context, marker};
+    while (result.ids.size() < drafts.size() && deduplicator.absorb(drafts[result.ids.size()], result)) {
+    }
 
     const std::size_t first_new = result.ids.size();
     const bool all_held = first_new > 0 && first_new == drafts.size();
@@ -150,11 +197,15 @@ AppendResult append_drafts(Changes& changes, const AppendContext& context, const
         return result;
     }
 
-    changes.space().admit(bytes_from(drafts, first_new, stamper));
+    changes.space().admit(bytes_from(drafts, first_new, stamper, deduplicator));
     FeedEditor& editor = changes.edit_or_create(context.feed);
     for (std::size_t index = first_new; index < drafts.size(); ++index) {
         const Draft draft = drafts[index];
+        if (deduplicator.absorb(draft, result)) {
+            continue;
+        }
         const Id id = importing ? draft.kept_id : changes.mint(context.now);
+        deduplicator.remember(id);
         editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
         result.ids.push_back(id);
     }

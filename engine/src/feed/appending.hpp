@@ -12,7 +12,7 @@ namespace feedlog {
 /// Where and when an append happens, and what it adds to its events.
 struct AppendContext {
     std::string feed;
-    std::string source_member; ///< `,"source":"..."`, for events that have none.
+    std::string source; ///< As a JSON string, for events that have none.
     Time now;
 };
 

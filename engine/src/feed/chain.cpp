@@ -17,7 +17,7 @@ DamagedRange::DamagedRange(const Marker& marker, Id after, Id through)
                         quote(marker.name), to_string(after), to_string(through))},
       after_{after}, through_{through} {}
 
-std::optional<Link> Link::after(const Transaction& transaction, const Marker& marker, Id position) {
+std::optional<Link> Link::after(const Txn& transaction, const Marker& marker, Id position) {
     position = std::max(position, marker.base);
     if (position >= marker.tip) {
         return std::nullopt;
@@ -29,7 +29,7 @@ std::optional<Link> Link::after(const Transaction& transaction, const Marker& ma
     }
     const auto head = SegmentHead::decode(*record);
     if (!head || head->through <= position) {
-        const Id through = keys::id_in_segment(record->key);
+        const Id through = keys::id_in(record->key);
         throw DamagedRange(marker, position,
                            through > position ? std::min(through, marker.tip) : marker.tip);
     }
@@ -39,7 +39,7 @@ std::optional<Link> Link::after(const Transaction& transaction, const Marker& ma
     return Link{transaction, marker, *record, *head};
 }
 
-Link Link::covering(const Transaction& transaction, const Marker& marker, Id id) {
+Link Link::covering(const Txn& transaction, const Marker& marker, Id id) {
     return after(transaction, marker, predecessor(id)).value();
 }
 

@@ -26,11 +26,11 @@ private:
 class Link {
 public:
     /// The segment that covers the ids just above `position`, or nothing from the tip on.
-    static std::optional<Link> after(const Transaction& transaction, const Marker& marker,
+    static std::optional<Link> after(const Txn& transaction, const Marker& marker,
                                      Id position);
 
     /// The segment that covers `id`, which lies in `(base, tip]`.
-    static Link covering(const Transaction& transaction, const Marker& marker, Id id);
+    static Link covering(const Txn& transaction, const Marker& marker, Id id);
 
     std::optional<Link> next() const { return after(*transaction_, *marker_, head_.through); }
 
@@ -41,10 +41,10 @@ public:
     Segment segment() const;
 
 private:
-    Link(const Transaction& transaction, const Marker& marker, Record record, SegmentHead head)
+    Link(const Txn& transaction, const Marker& marker, Record record, SegmentHead head)
         : transaction_{&transaction}, marker_{&marker}, record_{record}, head_{head} {}
 
-    const Transaction* transaction_;
+    const Txn* transaction_;
     const Marker* marker_;
     Record record_;
     SegmentHead head_;
@@ -53,7 +53,7 @@ private:
 /// Looks up events by id. Ids that lie close together share one check of their segment.
 class EventFinder {
 public:
-    EventFinder(const Transaction& transaction, const Marker& marker)
+    EventFinder(const Txn& transaction, const Marker& marker)
         : transaction_{transaction}, marker_{marker} {}
 
     /// The JSON of the retained event with this id, in the map.
@@ -62,7 +62,7 @@ public:
     std::size_t segments_read() const { return segments_read_; }
 
 private:
-    const Transaction& transaction_;
+    const Txn& transaction_;
     const Marker& marker_;
     std::optional<Segment> segment_;
     std::size_t segments_read_ = 0;

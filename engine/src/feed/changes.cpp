@@ -6,8 +6,8 @@
 
 namespace feedlog {
 
-Changes::Changes(Transaction& transaction, Space& space)
-    : transaction_{transaction}, space_{space}, stored_counters_{Counters::read(transaction)},
+Changes::Changes(Txn& transaction, Space& space, OriginTables& origin_tables)
+    : transaction_{transaction}, space_{space}, origin_tables_{origin_tables}, stored_counters_{Counters::read(transaction)},
       counters_{stored_counters_} {}
 
 std::optional<Marker> Changes::find(const std::string& name) const {
@@ -47,6 +47,11 @@ FeedEditor& Changes::edit_or_create(const std::string& name) {
     return open(marker);
 }
 
+Origins& Changes::origins(const Marker& marker, Time now) {
+    const auto table = origin_tables_.of(marker.number, now);
+    return news_.origins.try_emplace(marker.number, transaction_, marker, table, now).first->second;
+}
+
 Id Changes::dropped_tip(const std::string& name) const {
     return load<DroppedFeed>(transaction_, keys::dropped(name)).value_or(DroppedFeed{}).tip;
 }
@@ -57,6 +62,7 @@ bool Changes::drop(const std::string& name) {
         return false;
     }
     editors_.erase(name);
+    news_.origins.erase(marker->number);
     transaction_.erase(keys::marker(name));
     while (const auto cursor = transaction_.first_in(keys::cursors(name))) {
         transaction_.erase(cursor->key);
@@ -94,6 +100,9 @@ std::uint64_t Changes::next_version(Time now) {
 
 News Changes::finish() {
     for (auto& [name, editor] : editors_) {
+        if (const auto origins = news_.origins.find(editor.marker().number); origins != news_.origins.end()) {
+            origins->second.save(editor.marker());
+        }
         news_.upkeep_sooner |= editor.save();
         news_.tips[name] = {editor.marker().number, editor.marker().tip};
     }

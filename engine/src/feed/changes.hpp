@@ -1,6 +1,7 @@
 #pragma once
 
 #include "feed/feed_editor.hpp"
+#include "feed/origins.hpp"
 #include "storage/file_record.hpp"
 #include "storage/space.hpp"
 #include "storage/waiters.hpp"
@@ -10,9 +11,10 @@
 
 namespace feedlog {
 
-/// Whom to wake once a transaction is committed.
+/// Whom to tell once a transaction is committed.
 struct News {
     std::map<std::string, Tip> tips;
+    std::map<std::uint64_t, Origins> origins; ///< By feed number.
     bool upkeep_sooner = false;
 };
 
@@ -22,9 +24,9 @@ struct News {
 /// whereas after an edit each has to be run again.
 class Changes {
 public:
-    Changes(Transaction& transaction, Space& space);
+    Changes(Txn& transaction, Space& space, OriginTables& origin_tables);
 
-    Transaction& transaction() { return transaction_; }
+    Txn& transaction() { return transaction_; }
     Space& space() { return space_; }
 
     /// A feed as it stands in this transaction, if it exists.
@@ -36,6 +38,9 @@ public:
     /// Throws `not_found`.
     FeedEditor& edit(const std::string& name);
     FeedEditor& edit_or_create(const std::string& name);
+
+    /// The origins of a feed that has a `dedup_window`.
+    Origins& origins(const Marker& marker, Time now);
 
     /// Removes a feed, and leaves its segments to be freed. Returns false if there is none.
     bool drop(const std::string& name);
@@ -59,8 +64,9 @@ private:
     FeedEditor& open(const Marker& marker);
     Id dropped_tip(const std::string& name) const;
 
-    Transaction& transaction_;
+    Txn& transaction_;
     Space& space_;
+    OriginTables& origin_tables_;
     const Counters stored_counters_;
     Counters counters_;
     std::map<std::string, FeedEditor> editors_;

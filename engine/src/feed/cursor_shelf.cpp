@@ -74,14 +74,14 @@ Cursor CursorShelf::decode_cursor(Record record) const {
             .updated_at = to_time(stored.updated_ms)};
 }
 
-std::optional<Cursor> CursorShelf::find(const Transaction& transaction,
+std::optional<Cursor> CursorShelf::find(const Txn& transaction,
                                         std::string_view name) const {
     check_name("consumer", name);
     const auto record = find_record(transaction, prefix_ + std::string{name});
     return record ? std::optional{decode_cursor(*record)} : std::nullopt;
 }
 
-std::optional<Cursor> CursorShelf::next(const Transaction& transaction,
+std::optional<Cursor> CursorShelf::next(const Txn& transaction,
                                         std::string_view name) const {
     const auto record =
         transaction.first_from(keys::just_after(prefix_ + std::string{name}), prefix_);
@@ -143,7 +143,7 @@ void CursorShelf::follow_cursors(Changes& changes, Time now) const {
     }
 }
 
-void update_consumed(const Transaction& transaction, Marker& marker) {
+void update_consumed(const Txn& transaction, Marker& marker) {
     marker.consumed_through = greatest_id;
     if (!marker.settings.keep_unconsumed) {
         return;

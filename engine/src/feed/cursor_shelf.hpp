@@ -19,10 +19,10 @@ public:
     /// The feed's name, if it is one of the file's own.
     const std::optional<std::string>& own_feed() const { return own_feed_; }
 
-    std::optional<Cursor> find(const Transaction& transaction, std::string_view name) const;
+    std::optional<Cursor> find(const Txn& transaction, std::string_view name) const;
 
     /// The cursor with the lowest name above `name`.
-    std::optional<Cursor> next(const Transaction& transaction, std::string_view name) const;
+    std::optional<Cursor> next(const Txn& transaction, std::string_view name) const;
 
     /// Whether a `save` with this condition would happen. Throws what it would throw.
     bool accepts(Changes& changes, std::string_view name, const Position& position,
@@ -43,6 +43,6 @@ private:
 };
 
 /// Sets the marker's `consumed_through` from the feed's cursors and settings.
-void update_consumed(const Transaction& transaction, Marker& marker);
+void update_consumed(const Txn& transaction, Marker& marker);
 
 } // namespace feedlog

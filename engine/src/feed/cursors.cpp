@@ -11,7 +11,7 @@ namespace feedlog {
 
 namespace {
 
-void count_lag(const Transaction& transaction, const CursorShelf& shelf, Cursor& cursor) {
+void count_lag(const Txn& transaction, const CursorShelf& shelf, Cursor& cursor) {
     if (shelf.own_feed()) {
         const auto marker = Marker::find(transaction, *shelf.own_feed());
         cursor.lag =
@@ -48,7 +48,7 @@ std::optional<Cursor> Cursors::save(const FeedKey& feed, std::string_view name,
 
 std::optional<Cursor> Cursors::inspect(const FeedKey& feed, std::string_view name) const {
     const CursorShelf shelf{feed, log_->place()};
-    const Transaction transaction = log_->read();
+    const Txn transaction = log_->read();
     auto cursor = shelf.find(transaction, name);
     if (cursor) {
         count_lag(transaction, shelf, *cursor);
@@ -64,7 +64,7 @@ std::vector<Cursor> Cursors::list(const FeedKey& feed, const ListOptions& option
     std::vector<Cursor> cursors;
     while (cursors.size() < options.limit) {
         // Counting may take a while, so each cursor has a snapshot of its own.
-        const Transaction transaction = log_->read();
+        const Txn transaction = log_->read();
         auto cursor =
             shelf.next(transaction, cursors.empty() ? options.after : cursors.back().name);
         if (!cursor) {

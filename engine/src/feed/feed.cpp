@@ -96,7 +96,7 @@ Batch Feed::read(const ReadOptions& options) const {
 }
 
 std::optional<Event> Feed::get(Id id) const {
-    const Transaction transaction = log_->read();
+    const Txn transaction = log_->read();
     const Marker marker = Marker::read(transaction, name_);
     const auto json = EventFinder{transaction, marker}.find(id);
     if (!json) {
@@ -144,7 +144,7 @@ void Feed::configure(const Settings& settings) const {
 std::uint64_t Feed::trim(const TrimOptions& options) const {
     const TrimGoal goal = TrimGoal::of(options);
     if (options.dry_run) {
-        const Transaction transaction = log_->read();
+        const Txn transaction = log_->read();
         const Marker marker = Marker::read(transaction, name_);
         return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;
     }

@@ -3,6 +3,7 @@
 #include "event/id_order.hpp"
 #include "feed/chain.hpp"
 #include "feed/compaction.hpp"
+#include "feed/origins.hpp"
 #include "feed/rewriting.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
@@ -98,7 +99,7 @@ void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
     marker_ = plan_trim(transaction_, marker_, goal, max_segments);
     const std::string segments = keys::segments(marker_.number);
     for (auto oldest = transaction_.first_in(segments);
-         oldest && keys::id_in_segment(oldest->key) <= marker_.base;
+         oldest && keys::id_in(oldest->key) <= marker_.base;
          oldest = transaction_.first_in(segments)) {
         transaction_.erase(oldest->key);
     }
@@ -106,12 +107,14 @@ void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
 
 bool FeedEditor::apply_retention(Time now) {
     replan_ = true;
-    return trim(TrimGoal::of_retention(marker_, now));
+    const bool origins_done = expire_origins(transaction_, marker_, now);
+    return trim(TrimGoal::of_retention(marker_, now)) && origins_done;
 }
 
 bool FeedEditor::save() {
     flush();
     if (retain_at_) {
+        expire_origins(transaction_, marker_, *retain_at_);
         unless_damaged([&] { trim(TrimGoal::of_retention(marker_, *retain_at_)); });
     }
     const bool sooner = update_agenda();
@@ -122,8 +125,8 @@ bool FeedEditor::save() {
 /// An entry that is too early costs upkeep one look, so appends leave it and write one page less.
 bool FeedEditor::update_agenda() {
     auto due = retention_due_ms(marker_);
-    if (const auto compaction = compaction_due_ms(marker_)) {
-        due = std::min(due.value_or(UINT64_MAX), *compaction);
+    for (const auto other : {compaction_due_ms(marker_), origins_due_ms(marker_)}) {
+        due = other && (!due || other < due) ? other : due;
     }
     const bool sooner = due.value_or(UINT64_MAX) < marker_.agenda_ms.value_or(UINT64_MAX);
     if (sooner || (replan_ && due != marker_.agenda_ms)) {

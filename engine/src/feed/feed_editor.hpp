@@ -14,7 +14,7 @@ namespace feedlog {
 /// is written once however many appends share the commit.
 class FeedEditor {
 public:
-    FeedEditor(Transaction& transaction, Marker marker)
+    FeedEditor(Txn& transaction, Marker marker)
         : transaction_{transaction}, marker_{std::move(marker)} {}
 
     Marker& marker() { return marker_; }
@@ -49,7 +49,7 @@ private:
     void advance_base(const TrimGoal& goal, std::size_t max_segments);
     bool update_agenda();
 
-    Transaction& transaction_;
+    Txn& transaction_;
     Marker marker_;
     std::optional<SegmentBuilder> tail_;
     std::size_t segments_written_ = 0;

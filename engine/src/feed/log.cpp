@@ -76,7 +76,7 @@ std::vector<FeedInfo> Log::feeds(const ListOptions& options) const {
         check_name("feed", options.after);
     }
     const Time time = now();
-    const Transaction transaction = log_->read();
+    const Txn transaction = log_->read();
     std::vector<FeedInfo> feeds;
     for (std::string key = keys::marker(options.after); feeds.size() < options.limit;) {
         const auto record = transaction.first_from(keys::just_after(key), keys::marker_table);
@@ -94,7 +94,7 @@ Cursors Log::cursors() const {
 }
 
 LogInfo Log::info() const {
-    const Transaction transaction = log_->read();
+    const Txn transaction = log_->read();
     const auto record = FileRecord::read(transaction, path());
     const std::uint64_t file_bytes = log_->store().file().descriptor().size();
     const std::uint64_t taken = transaction.live_bytes() + reserve_bytes(transaction.live_bytes());

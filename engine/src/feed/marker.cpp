@@ -14,12 +14,12 @@ Marker Marker::decode(Record record) {
     return marker;
 }
 
-std::optional<Marker> Marker::find(const Transaction& transaction, std::string_view name) {
+std::optional<Marker> Marker::find(const Txn& transaction, std::string_view name) {
     const auto record = find_record(transaction, keys::marker(name));
     return record ? std::optional{decode(*record)} : std::nullopt;
 }
 
-Marker Marker::read(const Transaction& transaction, std::string_view name) {
+Marker Marker::read(const Txn& transaction, std::string_view name) {
     auto marker = find(transaction, name);
     if (!marker) {
         throw no_such_feed(name);

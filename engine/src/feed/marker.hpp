@@ -1,7 +1,7 @@
 #pragma once
 
 #include "event/id_order.hpp"
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include <feedlog/settings.hpp>
 
@@ -40,6 +40,7 @@ struct Marker {
     Id tombstones_expired_through;
     std::optional<Id> oldest_tombstone; ///< Of those that the last compaction left.
     std::uint64_t compaction_ms = 0;    ///< Background compaction waits until then.
+    std::optional<Id> oldest_origins; ///< The id in the key of the oldest record of origins.
 
     Settings settings;
 
@@ -48,9 +49,9 @@ struct Marker {
               self.earlier_tip, self.count, self.bytes, self.hidden_count, self.hidden_bytes,
               self.last_append_ms, self.agenda_ms);
         visit(self.consumed_through, self.removed_through, self.compacted_through,
-              self.tombstones_expired_through, self.oldest_tombstone, self.compaction_ms);
+              self.tombstones_expired_through, self.oldest_tombstone, self.compaction_ms, self.oldest_origins);
         auto& kept = self.settings;
-        visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age,
+        visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age, kept.dedup_window,
               kept.keep_unconsumed, kept.compact);
     }
 
@@ -58,10 +59,10 @@ struct Marker {
     bool operator==(const Marker&) const = default;
 
     static Marker decode(Record record);
-    static std::optional<Marker> find(const Transaction& transaction, std::string_view name);
+    static std::optional<Marker> find(const Txn& transaction, std::string_view name);
 
     /// Throws `not_found`.
-    static Marker read(const Transaction& transaction, std::string_view name);
+    static Marker read(const Txn& transaction, std::string_view name);
 
     FeedInfo info(Time now) const;
 };

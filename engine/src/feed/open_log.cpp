@@ -58,7 +58,7 @@ AppendContext OpenLog::append_context(const std::string& feed) const {
         options_.source.empty()
             ? place_ + ':' + boost::urls::encode(feed, boost::urls::unreserved_chars)
             : options_.source;
-    return {.feed = feed, .source_member = R"(,"source":)" + json_string(source), .now = now()};
+    return {.feed = feed, .source = json_string(source), .now = now()};
 }
 
 CommitQueue& OpenLog::commits() const {

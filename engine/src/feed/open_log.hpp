@@ -32,7 +32,7 @@ public:
 
     AppendContext append_context(const std::string& feed) const;
 
-    Transaction read() const { return store_->environment().read(); }
+    Txn read() const { return store_->environment().read(); }
 
     /// The queue for changes. Throws `read_only` if this handle may make none.
     CommitQueue& commits() const;

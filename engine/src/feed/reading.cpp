@@ -45,7 +45,7 @@ Reading::Reading(ReadOptions options)
     }
 }
 
-std::optional<Batch> Reading::step(const Transaction& transaction, const Marker& marker, Time now) {
+std::optional<Batch> Reading::step(const Txn& transaction, const Marker& marker, Time now) {
     if (!std::exchange(started_, true)) {
         start(marker, now);
     }
@@ -79,7 +79,7 @@ void Reading::start(const Marker& marker, Time now) {
 }
 
 /// Moves the position back over the newest matches. Returns whether that is done.
-bool Reading::step_back(const Transaction& transaction, const Marker& marker) {
+bool Reading::step_back(const Txn& transaction, const Marker& marker) {
     const Id lowest = std::max({marker.horizon, marker.base, floor_});
     for (std::size_t scanned = 0;
          to_go_back_ > 0 && position_ > lowest && position_ <= marker.tip;) {
@@ -108,7 +108,7 @@ bool Reading::step_back(const Transaction& transaction, const Marker& marker) {
 }
 
 /// Returns whether the batch is complete.
-bool Reading::step_forward(const Transaction& transaction, const Marker& marker) {
+bool Reading::step_forward(const Txn& transaction, const Marker& marker) {
     // A reader that asked for the oldest event or a time has no claim to what was trimmed.
     const bool has_claim = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
     if (const auto lost = gap_after(marker, position_); lost && has_claim) {
@@ -208,7 +208,7 @@ Batch Reading::finish(const Marker& marker) {
     return Batch{std::exchange(batch_, {})};
 }
 
-std::uint64_t count_after(const Transaction& transaction, const Marker& marker, Id position) {
+std::uint64_t count_after(const Txn& transaction, const Marker& marker, Id position) {
     if (position <= marker.horizon) {
         return marker.count;
     }

@@ -20,12 +20,12 @@ public:
     explicit Reading(ReadOptions options);
 
     /// As `Scan::step`.
-    std::optional<Batch> step(const Transaction& transaction, const Marker& marker, Time now);
+    std::optional<Batch> step(const Txn& transaction, const Marker& marker, Time now);
 
 private:
     void start(const Marker& marker, Time now);
-    bool step_back(const Transaction& transaction, const Marker& marker);
-    bool step_forward(const Transaction& transaction, const Marker& marker);
+    bool step_back(const Txn& transaction, const Marker& marker);
+    bool step_forward(const Txn& transaction, const Marker& marker);
     bool pass_gap(Id lost);
     void take(const Segment& segment);
     void copy_runs();
@@ -49,6 +49,6 @@ private:
 };
 
 /// How many retained events lie after `position`.
-std::uint64_t count_after(const Transaction& transaction, const Marker& marker, Id position);
+std::uint64_t count_after(const Txn& transaction, const Marker& marker, Id position);
 
 } // namespace feedlog

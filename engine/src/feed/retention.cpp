@@ -76,7 +76,7 @@ bool TrimGoal::is_met_by(const Marker& marker) const {
             (marker.bytes <= max_bytes || marker.count == 1));
 }
 
-Marker plan_trim(const Transaction& transaction, const Marker& marker, const TrimGoal& goal,
+Marker plan_trim(const Txn& transaction, const Marker& marker, const TrimGoal& goal,
                  std::size_t max_segments) {
     Marker trimmed = marker;
     std::size_t segments = 0;

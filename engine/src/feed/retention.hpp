@@ -28,7 +28,7 @@ struct TrimGoal {
 
 /// The marker as it is after trimming towards `goal`, over at most `max_segments` segments.
 /// It changes nothing in the file.
-Marker plan_trim(const Transaction& transaction, const Marker& marker, const TrimGoal& goal,
+Marker plan_trim(const Txn& transaction, const Marker& marker, const TrimGoal& goal,
                  std::size_t max_segments);
 
 /// When retention will next have something to remove, if no event is appended.

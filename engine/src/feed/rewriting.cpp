@@ -13,7 +13,7 @@ namespace {
 
 class Rewriter {
 public:
-    Rewriter(Transaction& transaction, Marker& marker, std::span<const Id> ids)
+    Rewriter(Txn& transaction, Marker& marker, std::span<const Id> ids)
         : transaction_{transaction}, marker_{marker}, ids_{ids} {
         skip_through(std::max(marker.horizon, marker.base));
     }
@@ -79,14 +79,14 @@ private:
         return through;
     }
 
-    Transaction& transaction_;
+    Txn& transaction_;
     Marker& marker_;
     std::span<const Id> ids_;
 };
 
 } // namespace
 
-void rewrite_without(Transaction& transaction, Marker& marker, std::span<const Id> ids) {
+void rewrite_without(Txn& transaction, Marker& marker, std::span<const Id> ids) {
     Rewriter rewriter{transaction, marker, ids};
     while (!rewriter.done()) {
         rewriter.rewrite_run();

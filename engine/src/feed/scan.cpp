@@ -20,7 +20,7 @@ Scan::~Scan() = default;
 std::optional<Batch> Scan::step() {
     const OpenLog& log = OpenLog::of(state_->feed);
     const Time now = log.now();
-    const Transaction transaction = log.read();
+    const Txn transaction = log.read();
     return state_->reading.step(transaction, Marker::read(transaction, state_->feed.name()), now);
 }
 

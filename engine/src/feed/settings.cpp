@@ -21,6 +21,7 @@ void each_setting(auto& settings, const auto& visit) {
     visit("keepUnconsumed", settings.keep_unconsumed);
     visit("compact", settings.compact);
     visit("tombstoneAge", settings.tombstone_age);
+    visit("dedupWindow", settings.dedup_window);
     visit("staleAfter", settings.stale_after);
 }
 

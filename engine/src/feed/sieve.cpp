@@ -32,7 +32,7 @@ std::uint64_t Sieve::run(Id position, const Test& test, const Hook& hook) const 
     std::uint64_t removed = 0;
     std::vector<Id> chosen;
     const auto scan = [&] {
-        const Transaction transaction = log_.read();
+        const Txn transaction = log_.read();
         const Marker marker = same_feed(Marker::find(transaction, marker_.name));
         position = std::max({position, marker.horizon, marker.base});
         for (std::size_t pass = 0; pass < segments_per_pass && position < marker_.tip; ++pass) {
@@ -60,7 +60,7 @@ std::uint64_t Sieve::remove_ids(std::span<const Id> ids) const {
     while (!ids.empty()) {
         std::vector<Id> held;
         {
-            const Transaction transaction = log_.read();
+            const Txn transaction = log_.read();
             const Marker marker = same_feed(Marker::find(transaction, marker_.name));
             EventFinder finder{transaction, marker};
             for (; !ids.empty() && finder.segments_read() < segments_per_pass;

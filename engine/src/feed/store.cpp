@@ -57,15 +57,18 @@ void Store::commit(std::span<Job* const> jobs) {
 
 void Store::commit_together(std::span<Job* const> jobs, bool& committing) {
     News news;
-    environment_.write([&](Transaction& transaction, Space& space) {
+    environment_.write([&](Txn& transaction, Space& space) {
         committing = false;
-        Changes changes{transaction, space};
+        Changes changes{transaction, space, origin_tables_};
         for (Job* job : jobs) {
             apply(*job, changes);
         }
         news = changes.finish();
         committing = true;
     });
+    for (const auto& [number, origins] : news.origins) {
+        origins.confirm();
+    }
     for (const auto& [feed, tip] : news.tips) {
         waiters_.wake(feed, tip);
     }

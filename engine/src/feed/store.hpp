@@ -33,6 +33,7 @@ private:
     Environment environment_;
     Waiters waiters_;
     std::mutex upkeep_mutex_;
+    OriginTables origin_tables_;
     CommitQueue commits_;
 };
 

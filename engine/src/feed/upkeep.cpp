@@ -22,7 +22,7 @@ constexpr Duration pause_after_failure = 5s;
 constexpr Duration longest_sleep = 5s;
 
 /// Returns whether there may be more to free.
-bool collect_step(Transaction& transaction) {
+bool collect_step(Txn& transaction) {
     const auto garbage = transaction.first_in(keys::garbage_table);
     if (!garbage) {
         return false;
@@ -31,19 +31,20 @@ bool collect_step(Transaction& transaction) {
     decode<NoFields>(*garbage);
     const std::uint64_t feed_number = keys::number_in(garbage->key, 0);
     for (std::size_t freed = 0; freed < segments_per_step; ++freed) {
-        const auto segment = transaction.first_in(keys::segments(feed_number));
-        if (!segment) {
+        auto record = transaction.first_in(keys::segments(feed_number));
+        record = record ? record : transaction.first_in(keys::origins(feed_number));
+        if (!record) {
             transaction.erase(keys::garbage(feed_number));
             break;
         }
-        transaction.erase(segment->key);
+        transaction.erase(record->key);
     }
     return transaction.first_in(keys::garbage_table).has_value();
 }
 
 /// The key of the first agenda entry from `key` on.
 std::optional<std::string> agenda_from(const OpenLog& log, std::string_view key) {
-    const Transaction transaction = log.read();
+    const Txn transaction = log.read();
     const auto entry = transaction.first_from(key, keys::agenda_table);
     if (!entry) {
         return std::nullopt;

@@ -12,7 +12,7 @@ namespace feedlog {
 
 /// What the survey of a file shares with that of each feed.
 struct SurveyContext {
-    const Transaction& transaction;
+    const Txn& transaction;
     NewFile* copy;
     Tracker tracker;
     std::function<void(Damage)> report;

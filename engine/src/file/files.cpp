@@ -17,7 +17,7 @@ Error name_taken(const std::filesystem::path& path) {
 }
 
 Verdict copy_log(Environment& environment, NewFile& copy, bool strict, const Control& control) {
-    const Transaction snapshot = environment.long_read();
+    const Txn snapshot = environment.long_read();
     copy.start(snapshot.live_bytes());
     return survey(snapshot, {.copy = &copy, .strict = strict}, control);
 }
@@ -100,7 +100,7 @@ Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& 
 }
 
 std::vector<SegmentInfo> segments(const Feed& feed, Id after, std::size_t limit) {
-    const Transaction transaction = OpenLog::of(feed).read();
+    const Txn transaction = OpenLog::of(feed).read();
     const Marker marker = Marker::read(transaction, feed.name());
     std::vector<SegmentInfo> found;
     for (auto link = Link::after(transaction, marker, after); link && found.size() < limit;

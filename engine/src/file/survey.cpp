@@ -30,12 +30,12 @@ bool is_valid_name(std::string_view name) {
 /// It goes in key order, and so does the copy, whose pages are then full.
 class Survey {
 public:
-    Survey(const Transaction& transaction, const SurveyOptions& options, const Control& control)
+    Survey(const Txn& transaction, const SurveyOptions& options, const Control& control)
         : strict_{options.strict}, context_{transaction, options.copy, Tracker{control},
                                             [this](Damage damage) { report(std::move(damage)); }} {}
 
     Verdict run() {
-        const Transaction& transaction = context_.transaction;
+        const Txn& transaction = context_.transaction;
         context_.tracker.expect(transaction.live_bytes());
         visit_records("", keys::segment_table);
         find_feeds_without_marker();
@@ -64,7 +64,7 @@ private:
     }
 
     void visit_records(std::string_view from, std::optional<std::string_view> until) {
-        const Transaction& transaction = context_.transaction;
+        const Txn& transaction = context_.transaction;
         for (auto record = transaction.first_from(from, "");
              record && !(until && record->key >= until);
              record = transaction.first_from(keys::just_after(record->key), "")) {
@@ -99,6 +99,9 @@ private:
             garbage_.insert(keys::number_in(record.key, 0));
             return false;
         }
+        if (table == keys::origin_table) {
+            return !garbage_.contains(keys::number_in(record.key, 0));
+        }
         if (table == keys::marker_table) {
             const Marker marker = Marker::decode(record);
             if (!feeds_.emplace(marker.number, marker.name).second) {
@@ -118,7 +121,7 @@ private:
     }
 
     void find_feeds_without_marker() {
-        const Transaction& transaction = context_.transaction;
+        const Txn& transaction = context_.transaction;
         for (auto record = transaction.first_in(keys::segment_table); record;) {
             const std::uint64_t number = keys::number_in(record->key, 0);
             std::string next = keys::just_after(keys::segment(number, greatest_id));
@@ -134,7 +137,7 @@ private:
     void adopt(std::uint64_t number) {
         Marker marker;
         marker.number = number;
-        const Transaction& transaction = context_.transaction;
+        const Txn& transaction = context_.transaction;
         const std::string prefix = keys::segments(number);
         for (auto record = transaction.first_in(prefix); record;
              record = transaction.first_from(keys::just_after(record->key), prefix)) {
@@ -165,7 +168,7 @@ private:
     }
 
     void visit_feed(std::uint64_t number, const std::string& name) {
-        const Transaction& transaction = context_.transaction;
+        const Txn& transaction = context_.transaction;
         const bool adopted = adopted_.contains(number);
         const Marker stored = adopted ? adopted_.at(number) : Marker::read(transaction, name);
         const Marker found = survey_feed(context_, stored);
@@ -211,7 +214,7 @@ private:
 
 } // namespace
 
-Verdict survey(const Transaction& transaction, const SurveyOptions& options,
+Verdict survey(const Txn& transaction, const SurveyOptions& options,
                const Control& control) {
     return Survey{transaction, options, control}.run();
 }

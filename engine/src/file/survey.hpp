@@ -2,7 +2,7 @@
 
 #include "feed/tracker.hpp"
 #include "storage/new_file.hpp"
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include <feedlog/files.hpp>
 
@@ -17,7 +17,7 @@ struct SurveyOptions {
 };
 
 /// Walks every record of a snapshot, and checks its checksum and how it fits the others.
-Verdict survey(const Transaction& transaction, const SurveyOptions& options,
+Verdict survey(const Txn& transaction, const SurveyOptions& options,
                const Control& control);
 
 } // namespace feedlog

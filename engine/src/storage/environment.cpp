@@ -58,7 +58,7 @@ void Environment::set_durability(Durability durability) {
     // The change itself is synced in either direction, and with it all that came before.
     mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, 0);
     record_.durability = Durability::disk;
-    write([&](Transaction& transaction, Space&) {
+    write([&](Txn& transaction, Space&) {
         auto record = FileRecord::read(transaction, file_.path());
         record.durability = durability;
         save(transaction, keys::file, record);
@@ -67,11 +67,11 @@ void Environment::set_durability(Durability durability) {
     mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, durability == Durability::process ? 1 : 0);
 }
 
-Transaction Environment::read() {
+Txn Environment::read() {
     return begin(MDB_RDONLY);
 }
 
-Transaction Environment::long_read() {
+Txn Environment::long_read() {
     refuse_if_forked();
     if (fitting_map_bytes(0) > map_bytes_ + map_bytes_ / 2) {
         remap(0);
@@ -90,7 +90,7 @@ void Environment::refuse_if_forked() const {
     }
 }
 
-Transaction Environment::begin(unsigned flags) {
+Txn Environment::begin(unsigned flags) {
     refuse_if_forked();
     for (;;) {
         std::unique_lock turnstile{turnstile_};
@@ -105,7 +105,7 @@ Transaction Environment::begin(unsigned flags) {
         }
         if (status != MDB_MAP_RESIZED && status != MDB_PANIC) {
             check_lmdb(status, "begin a transaction");
-            return Transaction{handle, std::move(map_in_use)};
+            return Txn{handle, std::move(map_in_use)};
         }
         map_in_use.unlock();
         if (status == MDB_PANIC) {
@@ -132,7 +132,7 @@ void Environment::write(const Body& body) {
         }
         // LMDB reuses what a commit frees only after the next one. If a trim came last, nothing
         // else may be coming to release its pages.
-        write_growing([](Transaction& transaction, Space&) {
+        write_growing([](Txn& transaction, Space&) {
             save(transaction, keys::counters, Counters::read(transaction));
         });
     }
@@ -157,7 +157,7 @@ void Environment::write_growing(const Body& body) {
 
 /// Returns false, with nothing written, if the map must first follow a new size cap.
 bool Environment::try_write(const Body& body) {
-    Transaction transaction = begin(0);
+    Txn transaction = begin(0);
     file_.check_not_deleted();
     const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
     if (cap_.exchange(cap.value_or(0)) != cap.value_or(0)) {
@@ -171,7 +171,7 @@ bool Environment::try_write(const Body& body) {
     return true;
 }
 
-void Environment::commit(Transaction& transaction) {
+void Environment::commit(Txn& transaction) {
     // LMDB may take new pages for all that was put, and for the tree's pages on the way to it.
     const std::uint64_t used = used_bytes(lmdb_);
     const std::uint64_t new_pages_bytes = transaction.bytes_put() + transaction.writes() * 8192;

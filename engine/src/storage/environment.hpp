@@ -5,7 +5,7 @@
 #include "storage/lmdb_handle.hpp"
 #include "storage/lock_file.hpp"
 #include "storage/space.hpp"
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include <sys/types.h>
 
@@ -20,7 +20,7 @@ namespace feedlog {
 /// while holding the file's gate.
 class Environment {
 public:
-    using Body = std::function<void(Transaction&, Space&)>;
+    using Body = std::function<void(Txn&, Space&)>;
 
     Environment(const DataFile& file, bool must_write);
 
@@ -39,10 +39,10 @@ public:
     void set_durability(Durability durability);
 
     /// A snapshot. A thread holds one transaction at a time, and never across a wait.
-    Transaction read();
+    Txn read();
 
     /// A snapshot that will be held for long. It first gives the map room, which cannot grow then.
-    Transaction long_read();
+    Txn long_read();
 
     /// Commits what `body` writes. `body` runs again, on a new transaction, if room had to be made.
     /// One thread of the process at a time may call this.
@@ -50,10 +50,10 @@ public:
 
 private:
     void open();
-    Transaction begin(unsigned flags);
+    Txn begin(unsigned flags);
     void write_growing(const Body& body);
     bool try_write(const Body& body);
-    void commit(Transaction& transaction);
+    void commit(Txn& transaction);
     bool has_panicked() const;
     void reopen();
     std::uint64_t fitting_map_bytes(std::uint64_t at_least) const;

@@ -19,7 +19,7 @@ FileRecord FileRecord::fresh(Durability durability) {
     return record;
 }
 
-FileRecord FileRecord::read(const Transaction& transaction, const std::filesystem::path& path) {
+FileRecord FileRecord::read(const Txn& transaction, const std::filesystem::path& path) {
     const auto record = find_record(transaction, keys::file);
     if (!record) {
         throw file_failure(ErrorCode::unsupported_format, path,
@@ -43,7 +43,7 @@ std::string FileRecord::uuid_text() const {
     return boost::uuids::to_string(value);
 }
 
-Counters Counters::read(const Transaction& transaction) {
+Counters Counters::read(const Txn& transaction) {
     const auto counters = load<Counters>(transaction, keys::counters);
     if (!counters) {
         throw damaged_record(keys::counters);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include <feedlog/id.hpp>
 #include <feedlog/log.hpp>
@@ -30,7 +30,7 @@ struct FileRecord {
     static FileRecord fresh(Durability durability);
 
     /// Throws `unsupported_format` for another program's database or a newer format.
-    static FileRecord read(const Transaction& transaction, const std::filesystem::path& path);
+    static FileRecord read(const Txn& transaction, const std::filesystem::path& path);
 
     std::string uuid_text() const;
 };
@@ -43,7 +43,7 @@ struct Counters {
 
     static void fields(auto& self, auto& visit) { visit(self.clock, self.serial, self.version); }
 
-    static Counters read(const Transaction& transaction);
+    static Counters read(const Txn& transaction);
 
     bool operator==(const Counters&) const = default;
 };

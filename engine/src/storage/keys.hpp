@@ -21,6 +21,7 @@ inline constexpr std::string_view agenda_table = "a";
 inline constexpr std::string_view cursor_table = "c";
 inline constexpr std::string_view foreign_cursor_table = "f";
 inline constexpr std::string_view garbage_table = "g";
+inline constexpr std::string_view origin_table = "k";
 inline constexpr std::string_view marker_table = "m";
 inline constexpr std::string_view segment_table = "s";
 inline constexpr std::string_view after_segment_table = "t";
@@ -83,7 +84,16 @@ inline std::string segment(std::uint64_t feed_number, Id through) {
     return with_number(with_number(segments(feed_number), through.ms), through.seq);
 }
 
-inline Id id_in_segment(std::string_view key) {
+inline std::string origins(std::uint64_t feed_number) {
+    return with_number(std::string{origin_table}, feed_number);
+}
+
+inline std::string origins(std::uint64_t feed_number, Id through) {
+    return with_number(with_number(origins(feed_number), through.ms), through.seq);
+}
+
+/// The id in the key of a segment or of origins.
+inline Id id_in(std::string_view key) {
     return {number_in(key, 1), number_in(key, 2)};
 }
 

@@ -1,6 +1,6 @@
 #include "storage/lmdb_handle.hpp"
 
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -70,7 +70,7 @@ void NewFile::start(std::uint64_t expected_bytes) {
     lmdb_ = open_lmdb(current_path(), MDB_NOLOCK | MDB_NOSYNC, roomy_map_bytes(needed));
 }
 
-Transaction& NewFile::transaction() {
+Txn& NewFile::transaction() {
     if (transaction_ && transaction_->bytes_put() >= bytes_per_commit) {
         commit();
     }

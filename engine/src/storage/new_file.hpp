@@ -2,7 +2,7 @@
 
 #include "storage/descriptor.hpp"
 #include "storage/lmdb_handle.hpp"
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include <filesystem>
 #include <optional>
@@ -25,7 +25,7 @@ public:
     void start(std::uint64_t expected_bytes);
 
     /// Where to write next. It is committed and begun anew as it fills, which bounds its memory.
-    Transaction& transaction();
+    Txn& transaction();
 
     // Each of these ends the work.
 
@@ -48,7 +48,7 @@ private:
     std::string temporary_name_; ///< Empty while it has none.
     Descriptor descriptor_;
     LmdbHandle lmdb_{nullptr, nullptr};
-    std::optional<Transaction> transaction_;
+    std::optional<Txn> transaction_;
 };
 
 } // namespace feedlog

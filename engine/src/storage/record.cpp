@@ -23,6 +23,12 @@ void seal(std::string_view key, std::span<char> value) {
     std::memcpy(value.data() + size, &sum, sizeof sum);
 }
 
+void save_bytes(Txn& transaction, std::string_view key, std::string_view bytes) {
+    const auto value = transaction.put(key, bytes.size() + checksum_bytes);
+    bytes.copy(value.data(), bytes.size());
+    seal(key, value);
+}
+
 std::optional<std::string_view> unseal(Record record) {
     if (record.value.size() < checksum_bytes) {
         return std::nullopt;
@@ -46,7 +52,7 @@ Error damaged_record(std::string_view key) {
     return {ErrorCode::damaged, subject + " is damaged"};
 }
 
-std::optional<Record> find_record(const Transaction& transaction, std::string_view key) {
+std::optional<Record> find_record(const Txn& transaction, std::string_view key) {
     const auto next = transaction.first_from(key, "");
     if (next && next->key == key) {
         return next;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include <feedlog/id.hpp>
 #include <feedlog/units.hpp>
@@ -27,6 +27,9 @@ std::uint64_t checksum(std::string_view key, std::string_view bytes);
 /// Fills the last bytes of `value` with the checksum of the rest.
 void seal(std::string_view key, std::span<char> value);
 
+/// Stores `bytes` with their checksum.
+void save_bytes(Txn& transaction, std::string_view key, std::string_view bytes);
+
 /// The value less its checksum, if that holds.
 std::optional<std::string_view> unseal(Record record);
 
@@ -35,7 +38,7 @@ Error damaged_record(std::string_view key);
 
 /// The record with this key. Throws `damaged` if it is there under a key that is damaged, which
 /// must not pass for its absence.
-std::optional<Record> find_record(const Transaction& transaction, std::string_view key);
+std::optional<Record> find_record(const Txn& transaction, std::string_view key);
 
 template <class T>
 concept Plain = std::has_unique_object_representations_v<T>;
@@ -116,12 +119,10 @@ struct NoFields {
 };
 
 template <class T>
-void save(Transaction& transaction, std::string_view key, const T& value) {
+void save(Txn& transaction, std::string_view key, const T& value) {
     FieldWriter writer;
     T::fields(value, writer);
-    const auto stored = transaction.put(key, writer.bytes().size() + checksum_bytes);
-    writer.bytes().copy(stored.data(), stored.size());
-    seal(key, stored);
+    save_bytes(transaction, key, writer.bytes());
 }
 
 /// Throws `damaged`.
@@ -138,7 +139,7 @@ T decode(Record record) {
 }
 
 template <class T>
-std::optional<T> load(const Transaction& transaction, std::string_view key) {
+std::optional<T> load(const Txn& transaction, std::string_view key) {
     const auto record = find_record(transaction, key);
     return record ? std::optional{decode<T>(*record)} : std::nullopt;
 }

@@ -22,7 +22,7 @@ std::optional<SegmentHead> SegmentHead::decode(Record record) {
     FieldReader reader{bytes.value_or("")};
     SegmentHead head;
     fields(head, reader);
-    head.through = keys::id_in_segment(record.key);
+    head.through = keys::id_in(record.key);
     const std::size_t size =
         head_bytes + head.bytes + head.count * overhead_per_event + checksum_bytes;
     return reader.fitted() && size == record.value.size() ? std::optional{head} : std::nullopt;
@@ -96,7 +96,7 @@ std::size_t SegmentBuilder::stored_bytes() const {
     return head_bytes + events_.size() + ends_.size() * index_entry_bytes + checksum_bytes;
 }
 
-bool SegmentBuilder::spill_unless_room_for(std::size_t event_bytes, Transaction& transaction,
+bool SegmentBuilder::spill_unless_room_for(std::size_t event_bytes, Txn& transaction,
                                            std::uint64_t feed_number) {
     if (empty() || stored_bytes() + event_bytes + overhead_per_event <= max_segment_bytes) {
         return false;
@@ -105,7 +105,7 @@ bool SegmentBuilder::spill_unless_room_for(std::size_t event_bytes, Transaction&
     return true;
 }
 
-void SegmentBuilder::store_as_lost(Transaction& transaction, std::uint64_t feed_number,
+void SegmentBuilder::store_as_lost(Txn& transaction, std::uint64_t feed_number,
                                    Id through) {
     head_.last = through;
     store(transaction, feed_number, through);
@@ -121,7 +121,7 @@ void SegmentBuilder::add(Id id, std::initializer_list<std::string_view> parts) {
     head_.last = id;
 }
 
-void SegmentBuilder::store(Transaction& transaction, std::uint64_t feed_number, Id through) {
+void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id through) {
     head_.count = static_cast<std::uint32_t>(ends_.size());
     head_.bytes = static_cast<std::uint32_t>(events_.size() - ends_.size());
     FieldWriter head;

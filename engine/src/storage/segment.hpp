@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include <feedlog/id.hpp>
 
@@ -87,17 +87,17 @@ public:
 
     /// Stores the segment, as reaching its last event, if one more of this size would overfill it.
     /// Returns whether it did.
-    bool spill_unless_room_for(std::size_t event_bytes, Transaction& transaction,
+    bool spill_unless_room_for(std::size_t event_bytes, Txn& transaction,
                                std::uint64_t feed_number);
 
     /// Adds the event whose JSON is `parts`, joined.
     void add(Id id, std::initializer_list<std::string_view> parts);
 
     /// Stores the segment as reaching `through`, and starts the next one there.
-    void store(Transaction& transaction, std::uint64_t feed_number, Id through);
+    void store(Txn& transaction, std::uint64_t feed_number, Id through);
 
     /// Stores the segment, which is empty, as standing for events that were lost.
-    void store_as_lost(Transaction& transaction, std::uint64_t feed_number, Id through);
+    void store_as_lost(Txn& transaction, std::uint64_t feed_number, Id through);
 
 private:
     std::size_t stored_bytes() const;

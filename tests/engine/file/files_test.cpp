@@ -144,7 +144,7 @@ TEST_CASE("salvage recovers all but a damaged segment and passes the loss on as 
     log.feed("other").append({.type = "t"});
     const std::size_t lost = GENERATE(0UL, 2UL, 4UL);
     const std::size_t offset = GENERATE(3UL, 20'000UL, SIZE_MAX);
-    tamper(log.path(), [&](Transaction& transaction) {
+    tamper(log.path(), [&](Txn& transaction) {
         const std::string key = keys::segment(1, ids[lost + 1]);
         offset == SIZE_MAX ? transaction.erase(key) : flip_byte(transaction, key, offset);
     });
@@ -185,7 +185,7 @@ TEST_CASE("verify names any damaged record and salvage keeps every event") {
                                                   {"cf", "cursor \"c\""},
                                                   {"mf", "marker of feed \"f\""},
                                                   {"x", "the record"}}));
-    tamper(path, [&, prefix = prefix](Transaction& transaction) {
+    tamper(path, [&, prefix = prefix](Txn& transaction) {
         const Record record = transaction.first_in(prefix).value();
         flip_byte(transaction, std::string{record.key}, record.value.size() - 1);
     });
@@ -198,14 +198,15 @@ TEST_CASE("verify names any damaged record and salvage keeps every event") {
     salvage(path, scratch / "new");
     CHECK(verify(scratch / "new").damage.empty());
     const auto feed = Log::open(scratch / "new").feed("f");
-    CHECK(read_ids(feed) == ids);
+    // Without its marker, a feed may show trimmed events again.
+    CHECK(read_ids(feed, predecessor(ids.front())) == ids);
     CHECK(feed.append({.type = "t"}) > ids.back());
 }
 
 TEST_CASE("verify notices a tip marker that miscounts") {
     const auto log = Log::temporary();
     log.feed("f").append(sample_events(3));
-    tamper(log.path(), [](Transaction& transaction) {
+    tamper(log.path(), [](Txn& transaction) {
         Marker marker = Marker::read(transaction, "f");
         ++marker.count;
         save(transaction, keys::marker("f"), marker);

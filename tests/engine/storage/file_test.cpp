@@ -56,11 +56,11 @@ TEST_CASE("a file that is not a sound log is refused and left as it was") {
         cause = "is not a feedlog file";
     }
     SECTION("another program's database") {
-        tamper(path, [](Transaction& transaction) { transaction.erase(keys::file); });
+        tamper(path, [](Txn& transaction) { transaction.erase(keys::file); });
         cause = "another program";
     }
     SECTION("a newer format") {
-        tamper(path, [](Transaction& transaction) {
+        tamper(path, [](Txn& transaction) {
             auto record = FileRecord::fresh(Durability::disk);
             record.version = format_version + 1;
             save(transaction, keys::file, record);
@@ -93,7 +93,7 @@ TEST_CASE("a damaged or missing segment is named and never served or skipped") {
     log.feed("other").append({.type = "t"});
     const std::size_t victim = GENERATE(1U, 2U);
     const std::size_t offset = GENERATE(0UL, 33UL, 45UL, 20000UL, SIZE_MAX);
-    tamper(log.path(), [&](Transaction& transaction) {
+    tamper(log.path(), [&](Txn& transaction) {
         const std::string key = keys::segment(1, ids[victim]);
         offset == SIZE_MAX ? transaction.erase(key) : flip_byte(transaction, key, offset);
     });
@@ -109,7 +109,7 @@ TEST_CASE("a damaged or missing segment is named and never served or skipped") {
 TEST_CASE("a damaged tip marker is named") {
     const auto log = Log::temporary();
     log.feed("f").append({.type = "t"});
-    tamper(log.path(), [](Transaction& transaction) { flip_byte(transaction, "mf", 10); });
+    tamper(log.path(), [](Txn& transaction) { flip_byte(transaction, "mf", 10); });
     CHECK_FAILS(log.feed("f").read(), damaged, "tip marker of feed \"f\"");
     CHECK_FAILS(log.feed("f").append({.type = "t"}), damaged, "tip marker");
     CHECK_NOTHROW(log.feed("other").append({.type = "t"}));
@@ -119,7 +119,7 @@ TEST_CASE("a feed whose key is damaged does not pass for missing") {
     const auto log = Log::temporary();
     log.feed("orders").append({.type = "t"});
     const std::string flipped = GENERATE("mordecs", "mordews");
-    tamper(log.path(), [&](Transaction& transaction) {
+    tamper(log.path(), [&](Txn& transaction) {
         const std::string value{find_record(transaction, "morders")->value};
         transaction.erase("morders");
         value.copy(transaction.put(flipped, value.size()).data(), value.size());
@@ -134,7 +134,7 @@ TEST_CASE("damaged events stop neither appends nor a trim that passes them") {
     feed.configure({.max_events = 5});
     const Id tip = feed.append(sample_events(8)).tip;
     tamper(log.path(),
-           [&](Transaction& transaction) { flip_byte(transaction, keys::segment(1, tip), 200); });
+           [&](Txn& transaction) { flip_byte(transaction, keys::segment(1, tip), 200); });
 
     const auto later = feed.append(sample_events(2)).ids;
     CHECK_FAILS(log.maintain(), damaged, to_string(tip));

@@ -191,8 +191,9 @@ TEST_CASE("a waiter is woken even if the writer gave no signal") {
     const auto log = Log::temporary();
     std::promise<void> woken;
     const Watch watch = log.feed("f").watch({}, [&] { woken.set_value(); });
-    open_store(log.path(), {})->environment().write([&](Transaction& transaction, Space& space) {
-        Changes changes{transaction, space};
+    open_store(log.path(), {})->environment().write([&](Txn& transaction, Space& space) {
+        OriginTables tables;
+        Changes changes{transaction, space, tables};
         changes.edit_or_create("f").marker().tip = {1, 0};
         changes.finish();
     });
@@ -201,7 +202,7 @@ TEST_CASE("a waiter is woken even if the writer gave no signal") {
 
 TEST_CASE("there are reader slots for many more threads than LMDB's default") {
     const auto log = Log::temporary();
-    std::vector<Transaction> snapshots;
+    std::vector<Txn> snapshots;
     while (snapshots.size() < 1000) {
         snapshots.push_back(open_store(log.path(), {})->environment().read());
     }

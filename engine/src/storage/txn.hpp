@@ -30,10 +30,10 @@ void check_lmdb(int status, std::string_view action);
 
 /// One LMDB transaction, which is rolled back unless it is committed. One that writes stays on the
 /// thread that began it.
-class Transaction {
+class Txn {
 public:
     /// Takes over `handle`. `map_in_use` keeps the map in place for as long as it lives.
-    explicit Transaction(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use = {});
+    explicit Txn(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use = {});
 
     /// The first record at or above `key`, if its key starts with `prefix`.
     std::optional<Record> first_from(std::string_view key, std::string_view prefix) const;

@@ -1,4 +1,4 @@
-#include "storage/transaction.hpp"
+#include "storage/txn.hpp"
 
 #include "storage/descriptor.hpp"
 
@@ -68,23 +68,23 @@ void check_lmdb(int status, std::string_view action) {
     }
 }
 
-Transaction::Transaction(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use)
+Txn::Txn(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use)
     : map_in_use_{std::move(map_in_use)}, handle_{handle, mdb_txn_abort} {
     check_lmdb(mdb_dbi_open(handle, nullptr, 0, &tree_), "read the log");
 }
 
-std::optional<Record> Transaction::first_from(std::string_view key, std::string_view prefix) const {
+std::optional<Record> Txn::first_from(std::string_view key, std::string_view prefix) const {
     const auto record =
         Seeker{handle_.get(), tree_}.move(key.empty() ? MDB_FIRST : MDB_SET_RANGE, key);
     return record && record->key.starts_with(prefix) ? record : std::nullopt;
 }
 
-std::optional<Record> Transaction::last_before(std::string_view key) const {
+std::optional<Record> Txn::last_before(std::string_view key) const {
     Seeker seeker{handle_.get(), tree_};
     return seeker.move(seeker.move(MDB_SET_RANGE, key) ? MDB_PREV : MDB_LAST);
 }
 
-std::span<char> Transaction::put(std::string_view key, std::size_t value_bytes) {
+std::span<char> Txn::put(std::string_view key, std::size_t value_bytes) {
     ++writes_;
     bytes_put_ += key.size() + value_bytes;
     MDB_val lmdb_key = to_lmdb(key);
@@ -101,7 +101,7 @@ std::span<char> Transaction::put(std::string_view key, std::size_t value_bytes) 
     return {static_cast<char*>(value.mv_data), value_bytes};
 }
 
-void Transaction::erase(std::string_view key) {
+void Txn::erase(std::string_view key) {
     ++writes_;
     // The key may lie in a page that the deletion changes.
     const std::string copy{key};
@@ -112,13 +112,13 @@ void Transaction::erase(std::string_view key) {
     }
 }
 
-std::uint64_t Transaction::live_bytes() const {
+std::uint64_t Txn::live_bytes() const {
     MDB_stat stat{};
     check_lmdb(mdb_stat(handle_.get(), tree_, &stat), "read the log");
     return (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages) * stat.ms_psize;
 }
 
-int Transaction::commit() {
+int Txn::commit() {
     // If a failed assertion unwinds out of LMDB, the transaction is still ours to roll back.
     const int status = mdb_txn_commit(handle_.get());
     std::ignore = handle_.release();

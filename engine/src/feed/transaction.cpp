@@ -1,0 +1,69 @@
+#include "feed/cursor_shelf.hpp"
+#include "feed/open_log.hpp"
+
+#include <feedlog/text.hpp>
+#include <feedlog/transaction.hpp>
+
+namespace feedlog {
+
+namespace {
+
+/// Takes back what the transaction has done so far.
+struct ConditionFailed : std::exception {};
+
+} // namespace
+
+void Transaction::append(const Feed& feed, Drafts drafts, const AppendOptions& options) {
+    appends_.push_back({feed.key(), std::move(drafts), options});
+}
+
+void Transaction::append(const Feed& feed, const NewEvent& event) {
+    Drafts drafts;
+    drafts.add(event);
+    append(feed, std::move(drafts));
+}
+
+void Transaction::advance(FeedKey feed, std::string name, Position position,
+                          std::optional<std::uint64_t> if_version) {
+    advances_.push_back({std::move(feed), std::move(name), std::move(position), if_version});
+}
+
+std::optional<Committed> Log::commit(const Transaction& transaction) const {
+    std::vector<AppendContext> contexts;
+    std::size_t bytes = 0;
+    for (const auto& append : transaction.appends_) {
+        if (append.feed.place != log_->place()) {
+            throw Error{ErrorCode::invalid_argument,
+                        "the feed " + quote(append.feed.name) +
+                            " is in another log, and a transaction stays within one file"};
+        }
+        contexts.push_back(log_->append_context(append.feed.name));
+        bytes += append.drafts.bytes();
+    }
+    const Time time = now();
+    const auto apply = [&](Changes& changes) {
+        Committed committed;
+        for (const auto& [feed, name, position, if_version] : transaction.advances_) {
+            const CursorShelf shelf{feed, log_->place()};
+            if (!shelf.accepts(changes, name, position, if_version)) {
+                throw ConditionFailed{};
+            }
+            committed.cursors.push_back(shelf.save(changes, name, position, time));
+        }
+        for (const auto& append : transaction.appends_) {
+            const AppendContext& context = contexts[committed.appends.size()];
+            committed.appends.push_back(append_drafts(changes, context, append.drafts, append.options));
+            if (!committed.appends.back().accepted) {
+                throw ConditionFailed{};
+            }
+        }
+        return committed;
+    };
+    try {
+        return log_->write(apply, bytes);
+    } catch (const ConditionFailed&) {
+        return std::nullopt;
+    }
+}
+
+} // namespace feedlog
