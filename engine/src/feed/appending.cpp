@@ -21,7 +21,8 @@ constexpr std::size_t max_stored_event_bytes = std::size_t{1} << 30;
 /// Makes the stored JSON of events, in parts that last until the next call.
 class Stamper {
 public:
-    explicit Stamper(const AppendContext& context) : source_member_{R"(,"source":)" + context.source} {}
+    explicit Stamper(const AppendContext& context)
+        : source_member_{R"(,"source":)" + context.source} {}
 
     /// All that comes before the draft's own members.
     std::string_view opening(Id id, const Draft& draft) {
@@ -103,7 +104,8 @@ void match_imported(const Txn& transaction, const Marker& marker, const Drafts& 
 /// Looks for duplicates where the feed's settings ask, and finds none elsewhere.
 class Deduplicator {
 public:
-    Deduplicator(Changes& changes, const AppendContext& context, const std::optional<Marker>& marker)
+    Deduplicator(Changes& changes, const AppendContext& context,
+                 const std::optional<Marker>& marker)
         : default_source_{context.source} {
         if (marker && marker->settings.dedup_window) {
             origins_ = &changes.origins(*marker, context.now);
@@ -114,7 +116,8 @@ public:
     /// Accounts for the draft in `result`, if it is a duplicate. Imported events keep their ids, so
     /// they never are, but later events may be duplicates of them.
     bool absorb(const Draft& draft, AppendResult& result) const {
-        const auto first = origins_ ? origins_->find(draft, default_source_, expired_) : std::nullopt;
+        const auto first =
+            origins_ ? origins_->find(draft, default_source_, expired_) : std::nullopt;
         if (!first || draft.kept_id != Id{}) {
             return false;
         }
@@ -143,7 +146,8 @@ private:
     Id expired_;
 };
 
-std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper& stamper, const Deduplicator& deduplicator) {
+std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper& stamper,
+                         const Deduplicator& deduplicator) {
     std::uint64_t total = 0;
     for (std::size_t index = first; index < drafts.size(); ++index) {
         const std::size_t bytes = stamper.most_bytes(drafts[index]);
@@ -185,7 +189,8 @@ AppendResult append_drafts(Changes& changes, const AppendContext& context, const
     }
     // A retry must get its ids even where a new event would be refused.
     const Deduplicator deduplicator{changes, context, marker};
-    while (result.ids.size() < drafts.size() && deduplicator.absorb(drafts[result.ids.size()], result)) {
+    while (result.ids.size() < drafts.size() &&
+           deduplicator.absorb(drafts[result.ids.size()], result)) {
     }
 
     const std::size_t first_new = result.ids.size();

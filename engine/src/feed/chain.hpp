@@ -26,8 +26,7 @@ private:
 class Link {
 public:
     /// The segment that covers the ids just above `position`, or nothing from the tip on.
-    static std::optional<Link> after(const Txn& transaction, const Marker& marker,
-                                     Id position);
+    static std::optional<Link> after(const Txn& transaction, const Marker& marker, Id position);
 
     /// The segment that covers `id`, which lies in `(base, tip]`.
     static Link covering(const Txn& transaction, const Marker& marker, Id id);

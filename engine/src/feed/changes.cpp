@@ -7,8 +7,8 @@
 namespace feedlog {
 
 Changes::Changes(Txn& transaction, Space& space, OriginTables& origin_tables)
-    : transaction_{transaction}, space_{space}, origin_tables_{origin_tables}, stored_counters_{Counters::read(transaction)},
-      counters_{stored_counters_} {}
+    : transaction_{transaction}, space_{space}, origin_tables_{origin_tables},
+      stored_counters_{Counters::read(transaction)}, counters_{stored_counters_} {}
 
 std::optional<Marker> Changes::find(const std::string& name) const {
     const auto editor = editors_.find(name);
@@ -100,7 +100,8 @@ std::uint64_t Changes::next_version(Time now) {
 
 News Changes::finish() {
     for (auto& [name, editor] : editors_) {
-        if (const auto origins = news_.origins.find(editor.marker().number); origins != news_.origins.end()) {
+        if (const auto origins = news_.origins.find(editor.marker().number);
+            origins != news_.origins.end()) {
             origins->second.save(editor.marker());
         }
         news_.upkeep_sooner |= editor.save();

@@ -74,15 +74,13 @@ Cursor CursorShelf::decode_cursor(Record record) const {
             .updated_at = to_time(stored.updated_ms)};
 }
 
-std::optional<Cursor> CursorShelf::find(const Txn& transaction,
-                                        std::string_view name) const {
+std::optional<Cursor> CursorShelf::find(const Txn& transaction, std::string_view name) const {
     check_name("consumer", name);
     const auto record = find_record(transaction, prefix_ + std::string{name});
     return record ? std::optional{decode_cursor(*record)} : std::nullopt;
 }
 
-std::optional<Cursor> CursorShelf::next(const Txn& transaction,
-                                        std::string_view name) const {
+std::optional<Cursor> CursorShelf::next(const Txn& transaction, std::string_view name) const {
     const auto record =
         transaction.first_from(keys::just_after(prefix_ + std::string{name}), prefix_);
     return record ? std::optional{decode_cursor(*record)} : std::nullopt;

@@ -40,7 +40,7 @@ struct Marker {
     Id tombstones_expired_through;
     std::optional<Id> oldest_tombstone; ///< Of those that the last compaction left.
     std::uint64_t compaction_ms = 0;    ///< Background compaction waits until then.
-    std::optional<Id> oldest_origins; ///< The id in the key of the oldest record of origins.
+    std::optional<Id> oldest_origins;   ///< The id in the key of the oldest record of origins.
 
     Settings settings;
 
@@ -49,10 +49,11 @@ struct Marker {
               self.earlier_tip, self.count, self.bytes, self.hidden_count, self.hidden_bytes,
               self.last_append_ms, self.agenda_ms);
         visit(self.consumed_through, self.removed_through, self.compacted_through,
-              self.tombstones_expired_through, self.oldest_tombstone, self.compaction_ms, self.oldest_origins);
+              self.tombstones_expired_through, self.oldest_tombstone, self.compaction_ms,
+              self.oldest_origins);
         auto& kept = self.settings;
-        visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age, kept.dedup_window,
-              kept.keep_unconsumed, kept.compact);
+        visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age,
+              kept.dedup_window, kept.keep_unconsumed, kept.compact);
     }
 
     bool is_compacted() const { return settings.compact || compacted_through != Id{}; }

@@ -87,7 +87,8 @@ std::shared_ptr<OriginTable> OriginTables::of(std::uint64_t feed_number, Time no
     return table;
 }
 
-Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginTable> table, Time now)
+Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginTable> table,
+                 Time now)
     : transaction_{transaction}, feed_number_{marker.number}, table_{std::move(table)} {
     const Duration window = marker.settings.dedup_window.value();
     const Id expired = last_id_aged(window, now);
@@ -97,8 +98,9 @@ Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginT
         table_->sweep_at_size = table_->ids.size() * 3 / 2 + 1024;
     }
     table_->through = std::max(table_->through, std::min(expired, marker.tip));
-    while (const auto record = transaction.first_from(
-               keys::origins(feed_number_, successor(table_->through)), keys::origins(feed_number_))) {
+    while (const auto record =
+               transaction.first_from(keys::origins(feed_number_, successor(table_->through)),
+                                      keys::origins(feed_number_))) {
         each_entry(entries_of(*record), [&](Id id, std::string_view origin) {
             table_->ids[table_->hash(origin)] = id;
             return true;
@@ -178,8 +180,9 @@ std::optional<std::uint64_t> origins_due_ms(const Marker& marker) {
         return std::nullopt;
     }
     const auto window = marker.settings.dedup_window;
-    return window ? marker.oldest_origins->ms + static_cast<std::uint64_t>(window->count()) + grace_ms
-                  : 1;
+    return window
+               ? marker.oldest_origins->ms + static_cast<std::uint64_t>(window->count()) + grace_ms
+               : 1;
 }
 
 bool expire_origins(Txn& transaction, Marker& marker, Time now) {

@@ -52,7 +52,8 @@ std::optional<Committed> Log::commit(const Transaction& transaction) const {
         }
         for (const auto& append : transaction.appends_) {
             const AppendContext& context = contexts[committed.appends.size()];
-            committed.appends.push_back(append_drafts(changes, context, append.drafts, append.options));
+            committed.appends.push_back(
+                append_drafts(changes, context, append.drafts, append.options));
             if (!committed.appends.back().accepted) {
                 throw ConditionFailed{};
             }

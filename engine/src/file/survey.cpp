@@ -214,8 +214,7 @@ private:
 
 } // namespace
 
-Verdict survey(const Txn& transaction, const SurveyOptions& options,
-               const Control& control) {
+Verdict survey(const Txn& transaction, const SurveyOptions& options, const Control& control) {
     return Survey{transaction, options, control}.run();
 }
 

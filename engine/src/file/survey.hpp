@@ -17,7 +17,6 @@ struct SurveyOptions {
 };
 
 /// Walks every record of a snapshot, and checks its checksum and how it fits the others.
-Verdict survey(const Txn& transaction, const SurveyOptions& options,
-               const Control& control);
+Verdict survey(const Txn& transaction, const SurveyOptions& options, const Control& control);
 
 } // namespace feedlog

@@ -105,8 +105,7 @@ bool SegmentBuilder::spill_unless_room_for(std::size_t event_bytes, Txn& transac
     return true;
 }
 
-void SegmentBuilder::store_as_lost(Txn& transaction, std::uint64_t feed_number,
-                                   Id through) {
+void SegmentBuilder::store_as_lost(Txn& transaction, std::uint64_t feed_number, Id through) {
     head_.last = through;
     store(transaction, feed_number, through);
 }

@@ -13,9 +13,7 @@ namespace {
 Drafts with_origins(int first, int last) {
     Drafts drafts;
     for (int origin = first; origin <= last; ++origin) {
-        drafts.add({.type = "t",
-                    .id = std::to_string(origin),
-.subject = "s"});
+        drafts.add({.type = "t", .id = std::to_string(origin), .subject = "s"});
     }
     return drafts;
 }
@@ -123,7 +121,8 @@ TEST_CASE("imported events keep their ids and count as first ones") {
     const auto mirror = Log::temporary().feed("f");
     mirror.configure({.dedup_window = 1h});
     CHECK(mirror.append(Drafts::parse(original.read().json(), {.keep_ids = true})).appended() == 2);
-    CHECK(mirror.append({.type = "t", .id = "1", .source = original.get(second)->source()}) == second);
+    CHECK(mirror.append({.type = "t", .id = "1", .source = original.get(second)->source()}) ==
+          second);
 }
 
 TEST_CASE("damaged origins refuse an append rather than let a duplicate in") {

@@ -44,7 +44,8 @@ TEST_CASE("a transaction makes all of its changes or none") {
         CHECK_FAILS(log.commit(transaction), invalid_argument, "another log");
     }
     CHECK(log.feed("a").exists() == committed);
-    CHECK(log.cursors().load(input.key(), "c")->position == (committed ? Position{tip} : Position{}));
+    CHECK(log.cursors().load(input.key(), "c")->position ==
+          (committed ? Position{tip} : Position{}));
 }
 
 TEST_CASE("transforms that race and are killed produce each output exactly once") {
@@ -63,7 +64,8 @@ TEST_CASE("transforms that race and are killed produce each output exactly once"
         first.process().write("transform 3\n");
         second.process().write("transform 2\n");
         // They are killed at a random moment after their first commit.
-        REQUIRE_FALSE(log.feed("left").read({.after = before, .wait = std::chrono::minutes{1}}).empty());
+        REQUIRE_FALSE(
+            log.feed("left").read({.after = before, .wait = std::chrono::minutes{1}}).empty());
         std::this_thread::sleep_for(std::chrono::microseconds{random() % 5000});
     }
     CHECK(Peer{{log.path()}}.ask("transform 1000") == "ok");
