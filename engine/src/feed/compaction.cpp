@@ -54,7 +54,7 @@ Id tombstone_limit(const Marker& marker, Time now) {
 // Events go oldest first. So whenever this is cut short, a tombstone is still there if any older
 // event of its subject is, and a deleted subject cannot come back.
 std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
-                           const CompactOptions& options, const Control& control) {
+                           const CompactOptions& options, const Control& control, bool background) {
     const Sieve sieve{log, feed, control, options.dry_run};
     const Marker& start = sieve.marker();
     sieve.tracker().expect(2 * start.count);
@@ -68,7 +68,8 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
         return false;
     });
 
-    const Id expiry = tombstone_limit(start, log.now());
+    const Time started_at = log.now();
+    const Id expiry = tombstone_limit(start, started_at);
     std::vector<Id> expiring;
     std::optional<Id> oldest_tombstone;
     const auto test = [&](Id id, std::string_view json) {
@@ -86,18 +87,17 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
         }
         return id <= expiry;
     };
-    const auto note_expired = [&](Marker& marker, std::span<const Id> ids) {
+    const auto check_premise = [&](Marker& marker, std::span<const Id> ids) {
         const auto past = std::ranges::upper_bound(expiring, ids.back());
-        if (past == expiring.begin()) {
-            return;
+        const Id expired = past == expiring.begin() ? Id{} : *std::prev(past);
+        if ((background && !marker.settings.compact) ||
+            (expired >= ids.front() && expired > tombstone_limit(marker, started_at))) {
+            throw Error{ErrorCode::conflict,
+                        "a setting changed or a cursor moved back during compaction: run it again"};
         }
-        const Id last = *std::prev(past);
-        if (last >= ids.front() && last > marker.consumed_through) {
-            throw Error{ErrorCode::conflict, "a cursor moved back during compaction: run it again"};
-        }
-        marker.tombstones_expired_through = std::max(marker.tombstones_expired_through, last);
+        marker.tombstones_expired_through = std::max(marker.tombstones_expired_through, expired);
     };
-    const std::uint64_t removed = sieve.run({}, test, note_expired);
+    const std::uint64_t removed = sieve.run({}, test, check_premise);
 
     const Time now = log.now();
     sieve.update([&](FeedEditor& editor) {

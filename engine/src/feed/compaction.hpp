@@ -9,9 +9,10 @@
 
 namespace feedlog {
 
-/// Compacts as `Feed::compact` describes.
+/// Compacts as `Feed::compact` describes. In the `background`, only while the settings ask for it.
 std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
-                           const CompactOptions& options, const Control& control);
+                           const CompactOptions& options, const Control& control,
+                           bool background = false);
 
 /// Puts the next background compaction a pause away. Each reads the whole feed, so the pause grows
 /// with the feed.

@@ -7,15 +7,30 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 namespace feedlog {
 
 namespace {
 
-void count_lag(const Txn& transaction, const CursorShelf& shelf, Cursor& cursor) {
-    if (shelf.own_feed()) {
-        const auto marker = Marker::find(transaction, *shelf.own_feed());
-        cursor.lag =
-            marker ? count_after(transaction, *marker, cursor.position.id().value_or(Id{})) : 0;
+/// Goes from the tip back, so that any number of cursors take one pass over the feed.
+void count_lags(const Txn& transaction, const CursorShelf& shelf, std::span<Cursor> cursors) {
+    if (!shelf.own_feed()) {
+        return;
+    }
+    std::multimap<Id, Cursor*, std::greater<>> by_position;
+    for (Cursor& cursor : cursors) {
+        by_position.emplace(cursor.position.id().value_or(Id{}), &cursor);
+    }
+    const Marker marker = Marker::find(transaction, *shelf.own_feed()).value_or(Marker{});
+    Id counted_after = marker.tip;
+    std::uint64_t lag = 0;
+    for (const auto& [position, cursor] : by_position) {
+        if (position < counted_after) {
+            lag += count_between(transaction, marker, position, counted_after);
+            counted_after = position;
+        }
+        cursor->lag = lag;
     }
 }
 
@@ -51,7 +66,7 @@ std::optional<Cursor> Cursors::inspect(const FeedKey& feed, std::string_view nam
     const Txn transaction = log_->read();
     auto cursor = shelf.find(transaction, name);
     if (cursor) {
-        count_lag(transaction, shelf, *cursor);
+        count_lags(transaction, shelf, {&*cursor, 1});
     }
     return cursor;
 }
@@ -62,17 +77,16 @@ std::vector<Cursor> Cursors::list(const FeedKey& feed, const ListOptions& option
     }
     const CursorShelf shelf{feed, log_->place()};
     std::vector<Cursor> cursors;
+    const Txn transaction = log_->read();
     while (cursors.size() < options.limit) {
-        // Counting may take a while, so each cursor has a snapshot of its own.
-        const Txn transaction = log_->read();
         auto cursor =
             shelf.next(transaction, cursors.empty() ? options.after : cursors.back().name);
         if (!cursor) {
             break;
         }
-        count_lag(transaction, shelf, *cursor);
         cursors.push_back(std::move(*cursor));
     }
+    count_lags(transaction, shelf, cursors);
     return cursors;
 }
 

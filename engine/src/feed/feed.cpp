@@ -142,14 +142,20 @@ void Feed::configure(const Settings& settings) const {
 }
 
 std::uint64_t Feed::trim(const TrimOptions& options) const {
-    const TrimGoal goal = TrimGoal::of(options);
+    TrimGoal goal = TrimGoal::of(options);
     if (options.dry_run) {
         const Txn transaction = log_->read();
         const Marker marker = Marker::read(transaction, name_);
         return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;
     }
+    // Neither a later event nor a later feed of this name is the caller's to remove.
+    const Marker start = Marker::read(log_->read(), name_);
+    goal.spare_after = start.tip;
     const auto step = [&](Changes& changes) {
         FeedEditor& editor = changes.edit(name_);
+        if (editor.marker().number != start.number) {
+            throw no_such_feed(name_);
+        }
         const std::uint64_t before = editor.marker().count;
         const bool reached = editor.trim(goal);
         return std::pair{before - editor.marker().count, reached};

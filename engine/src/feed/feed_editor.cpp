@@ -4,7 +4,6 @@
 #include "feed/chain.hpp"
 #include "feed/compaction.hpp"
 #include "feed/origins.hpp"
-#include "feed/rewriting.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -84,10 +83,10 @@ bool FeedEditor::trim(const TrimGoal& goal) {
     return goal.is_met_by(marker_);
 }
 
-std::uint64_t FeedEditor::remove(std::span<const Id> ids) {
+std::uint64_t FeedEditor::remove(std::span<const Id> ids, Packing packing) {
     flush();
     const std::uint64_t before = marker_.count;
-    rewrite_without(transaction_, marker_, ids);
+    rewrite_without(transaction_, marker_, ids, packing);
     if (marker_.count != before && ids.front() <= marker_.first) {
         advance_base({}, 0);
     }

@@ -2,6 +2,7 @@
 
 #include "feed/marker.hpp"
 #include "feed/retention.hpp"
+#include "feed/rewriting.hpp"
 #include "storage/segment.hpp"
 
 #include <initializer_list>
@@ -33,7 +34,7 @@ public:
     bool apply_retention(Time now);
 
     /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many.
-    std::uint64_t remove(std::span<const Id> ids);
+    std::uint64_t remove(std::span<const Id> ids, Packing packing);
 
     /// Has `save` take a step of retention.
     void retain_on_save(Time now) { retain_at_ = now; }

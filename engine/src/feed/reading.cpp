@@ -208,16 +208,21 @@ Batch Reading::finish(const Marker& marker) {
     return Batch{std::exchange(batch_, {})};
 }
 
-std::uint64_t count_after(const Txn& transaction, const Marker& marker, Id position) {
-    if (position <= marker.horizon) {
+std::uint64_t count_between(const Txn& transaction, const Marker& marker, Id after, Id through) {
+    if (after <= marker.horizon && through >= marker.tip) {
         return marker.count;
     }
+    after = std::max(after, marker.horizon);
     std::uint64_t count = 0;
-    for (auto link = Link::after(transaction, marker, position); link; link = link->next()) {
-        count += link->head().count;
-        if (link->head().after < position) {
-            count -= link->segment().first_after(position);
+    for (auto link = Link::after(transaction, marker, after); link && after < through;) {
+        const SegmentHead head = link->head();
+        if (head.after < after || head.through > through) {
+            const Segment segment = link->segment();
+            count += segment.first_after(through) - segment.first_after(after);
+        } else {
+            count += head.count;
         }
+        link = head.through < through ? link->next() : std::nullopt;
     }
     return count;
 }

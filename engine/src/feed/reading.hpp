@@ -48,7 +48,7 @@ private:
     std::vector<std::string_view> runs_;
 };
 
-/// How many retained events lie after `position`.
-std::uint64_t count_after(const Txn& transaction, const Marker& marker, Id position);
+/// How many retained events have ids in `(after, through]`.
+std::uint64_t count_between(const Txn& transaction, const Marker& marker, Id after, Id through);
 
 } // namespace feedlog

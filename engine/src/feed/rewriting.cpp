@@ -13,8 +13,8 @@ namespace {
 
 class Rewriter {
 public:
-    Rewriter(Txn& transaction, Marker& marker, std::span<const Id> ids)
-        : transaction_{transaction}, marker_{marker}, ids_{ids} {
+    Rewriter(Txn& transaction, Marker& marker, std::span<const Id> ids, Packing packing)
+        : transaction_{transaction}, marker_{marker}, ids_{ids}, packing_{packing} {
         skip_through(std::max(marker.horizon, marker.base));
     }
 
@@ -25,13 +25,14 @@ public:
     void rewrite_run() {
         SegmentHead head = Link::covering(transaction_, marker_, ids_.front()).head();
         const Id least_end = head.through;
-        if (head.after > marker_.base) {
+        if (packing_ == Packing::merged && head.after > marker_.base) {
             const Link before = Link::covering(transaction_, marker_, head.after);
             if (before.stored_bytes() < max_segment_bytes / 2 && !before.head().is_lost()) {
                 head = before.head();
             }
         }
-        SegmentBuilder builder{head.after};
+        SegmentBuilder builder{head.after,
+                               packing_ == Packing::paged ? page_segment_bytes : max_segment_bytes};
         Id position = head.after;
         do {
             position = move_survivors(position, builder);
@@ -43,7 +44,7 @@ private:
     void skip_through(Id id) { ids_ = {std::ranges::upper_bound(ids_, id), ids_.end()}; }
 
     bool next_segment_is_hit(Id position) const {
-        if (done()) {
+        if (done() || packing_ != Packing::merged) {
             return false;
         }
         const SegmentHead head = Link::after(transaction_, marker_, position).value().head();
@@ -82,12 +83,13 @@ private:
     Txn& transaction_;
     Marker& marker_;
     std::span<const Id> ids_;
+    Packing packing_;
 };
 
 } // namespace
 
-void rewrite_without(Txn& transaction, Marker& marker, std::span<const Id> ids) {
-    Rewriter rewriter{transaction, marker, ids};
+void rewrite_without(Txn& transaction, Marker& marker, std::span<const Id> ids, Packing packing) {
+    Rewriter rewriter{transaction, marker, ids, packing};
     while (!rewriter.done()) {
         rewriter.rewrite_run();
     }

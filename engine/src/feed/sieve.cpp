@@ -76,25 +76,28 @@ std::uint64_t Sieve::remove_ids(std::span<const Id> ids) const {
     return removed;
 }
 
-std::uint64_t Sieve::remove(std::span<const Id> ids, const Hook& hook) const {
+std::uint64_t Sieve::remove(std::span<const Id> ids, const Hook& hook, Packing packing) const {
     if (dry_run_ || ids.empty()) {
         return ids.size();
     }
     std::uint64_t removed = 0;
     try {
         update([&](FeedEditor& editor) {
-            removed = editor.remove(ids);
+            removed = editor.remove(ids, packing);
             if (hook) {
                 hook(editor.marker(), ids);
             }
         });
     } catch (const Error& error) {
-        if (error.code() != ErrorCode::no_space || ids.size() == 1) {
+        if (error.code() != ErrorCode::no_space || packing == Packing::paged) {
             throw;
         }
-        // A full file may still have room to rewrite fewer segments. The older half goes first.
-        removed = remove(ids.first(ids.size() / 2), hook);
-        removed += remove(ids.subspan(ids.size() / 2), hook);
+        // A full file may still have room for fewer or smaller segments. The older half goes first.
+        if (packing == Packing::merged || ids.size() == 1) {
+            return remove(ids, hook, packing == Packing::merged ? Packing::apart : Packing::paged);
+        }
+        removed = remove(ids.first(ids.size() / 2), hook, packing);
+        removed += remove(ids.subspan(ids.size() / 2), hook, packing);
     }
     return removed;
 }

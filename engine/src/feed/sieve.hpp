@@ -36,7 +36,8 @@ public:
 
 private:
     Marker same_feed(const std::optional<Marker>& current) const;
-    std::uint64_t remove(std::span<const Id> ids, const Hook& hook) const;
+    std::uint64_t remove(std::span<const Id> ids, const Hook& hook,
+                         Packing packing = Packing::merged) const;
 
     const OpenLog& log_;
     const Marker marker_;

@@ -77,7 +77,7 @@ void tend_feed(const OpenLog& log, const std::string& feed, Time now, const std:
     }
     const auto marker = Marker::find(log.read(), feed);
     if (marker && compaction_due_ms(*marker).value_or(UINT64_MAX) <= to_ms(now)) {
-        compact_feed(log, feed, {}, {.stop = stop});
+        compact_feed(log, feed, {}, {.stop = stop}, true);
     }
 }
 

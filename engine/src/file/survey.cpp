@@ -1,6 +1,5 @@
 #include "file/survey.hpp"
 
-#include "event/id_order.hpp"
 #include "file/feed_survey.hpp"
 #include "storage/file_record.hpp"
 #include "storage/keys.hpp"
@@ -37,12 +36,14 @@ public:
     Verdict run() {
         const Txn& transaction = context_.transaction;
         context_.tracker.expect(transaction.live_bytes());
-        visit_records("", keys::segment_table);
-        find_feeds_without_marker();
-        for (const auto& [number, name] : feeds_) {
-            visit_feed(number, name);
+        transaction.walk("", [this](Record record) {
+            visit(record);
+            return true;
+        });
+        finish_feeds_through(UINT64_MAX);
+        if (damaged_segments_ > 0 && verdict_.damage.empty()) {
+            report({"a segment that no feed needs is damaged"});
         }
-        visit_records(keys::after_segment_table, std::nullopt);
         check_file_records();
         return std::move(verdict_);
     }
@@ -63,19 +64,35 @@ private:
         }
     }
 
-    void visit_records(std::string_view from, std::optional<std::string_view> until) {
-        const Txn& transaction = context_.transaction;
-        for (auto record = transaction.first_from(from, "");
-             record && !(until && record->key >= until);
-             record = transaction.first_from(keys::just_after(record->key), "")) {
-            context_.tracker.advance(record->key.size() + record->value.size());
-            if (!unseal(*record)) {
-                note_damaged(*record);
-            } else if (belongs_in_copy(*record) && context_.copy) {
-                const auto value =
-                    context_.copy->transaction().put(record->key, record->value.size());
-                record->value.copy(value.data(), value.size());
+    void visit(Record record) {
+        context_.tracker.advance(record.key.size() + record.value.size());
+        if (record.key.starts_with(keys::segment_table)) {
+            visit_segment(record);
+        } else if (const auto bytes = unseal(record); !bytes) {
+            note_damaged(record);
+        } else if (belongs_in_copy(record) && context_.copy) {
+            if (record.key > keys::segment_table) {
+                finish_feeds_through(UINT64_MAX);
             }
+            save_bytes(context_.copy->transaction(), record.key, *bytes);
+        }
+    }
+
+    /// Not even the key of a damaged segment can be trusted. Its feed will notice the hole.
+    void visit_segment(Record record) {
+        const auto segment = Segment::decode(record);
+        const std::uint64_t number = keys::number_in(record.key, 0);
+        if (!segment) {
+            ++damaged_segments_;
+        } else if (!garbage_.contains(number)) {
+            if (!feed_ || feed_->stored().number != number) {
+                finish_feeds_through(number - 1);
+                const auto marker = markers_.extract(number);
+                feed_.emplace(context_,
+                              marker ? Marker::decode(marker.mapped()) : adopt(record.key));
+                adopted_ = marker.empty();
+            }
+            feed_->visit(*segment);
         }
     }
 
@@ -104,7 +121,7 @@ private:
         }
         if (table == keys::marker_table) {
             const Marker marker = Marker::decode(record);
-            if (!feeds_.emplace(marker.number, marker.name).second) {
+            if (!markers_.emplace(marker.number, record).second) {
                 report(
                     {"the feed " + quote(marker.name) + " has the number of another", marker.name});
                 return false;
@@ -120,62 +137,58 @@ private:
         return true;
     }
 
-    void find_feeds_without_marker() {
-        const Txn& transaction = context_.transaction;
-        for (auto record = transaction.first_in(keys::segment_table); record;) {
-            const std::uint64_t number = keys::number_in(record->key, 0);
-            std::string next = keys::just_after(keys::segment(number, greatest_id));
-            if (!feeds_.contains(number) && !garbage_.contains(number)) {
-                adopt(number);
-            }
-            record = transaction.first_from(std::max(next, keys::just_after(record->key)),
-                                            keys::segment_table);
-        }
-    }
-
-    /// Makes a marker for segments that have none. They hold all but the feed's settings.
-    void adopt(std::uint64_t number) {
+    /// Makes a marker for segments that have none.
+    Marker adopt(std::string_view first_key) {
         Marker marker;
-        marker.number = number;
-        const Txn& transaction = context_.transaction;
-        const std::string prefix = keys::segments(number);
-        for (auto record = transaction.first_in(prefix); record;
-             record = transaction.first_from(keys::just_after(record->key), prefix)) {
-            if (const auto head = SegmentHead::decode(*record)) {
+        marker.number = keys::number_in(first_key, 0);
+        context_.transaction.walk(first_key, [&](Record record) {
+            const auto head = SegmentHead::decode(record);
+            if (head && keys::number_in(record.key, 0) != marker.number) {
+                return false;
+            }
+            if (head) {
                 marker.base = marker.tip == Id{} ? head->after : marker.base;
                 marker.first = marker.count == 0 ? head->first : marker.first;
                 marker.tip = head->through;
                 marker.count += head->count;
                 marker.bytes += head->bytes;
             }
-        }
-        if (marker.tip == Id{}) {
-            report({"a damaged segment belongs to no feed"});
-            return;
-        }
-        const auto named = damaged_markers_.find(number);
-        marker.name =
-            named == damaged_markers_.end() ? fmt::format("salvaged-{}", number) : named->second;
+            return true;
+        });
+        const auto named = damaged_markers_.find(marker.number);
+        marker.name = named == damaged_markers_.end() ? fmt::format("salvaged-{}", marker.number)
+                                                      : named->second;
         marker.horizon = marker.base;
         marker.removed_through = marker.tip;
         report(
             {fmt::format("{} events have no tip marker: a salvage puts them in the feed {}, with "
-                         "no settings",
-                         marker.count, quote(marker.name)),
+                         "no settings, and those through {} may have been trimmed",
+                         marker.count, quote(marker.name), to_string(keys::id_in(first_key))),
              marker.name});
-        feeds_.emplace(number, marker.name);
-        adopted_.emplace(number, std::move(marker));
+        return marker;
     }
 
-    void visit_feed(std::uint64_t number, const std::string& name) {
+    /// Ends the feed under way, and those up to this number that have no sound segment.
+    void finish_feeds_through(std::uint64_t number) {
+        if (feed_) {
+            finish_feed();
+        }
+        while (!markers_.empty() && markers_.begin()->first <= number) {
+            feed_.emplace(context_, Marker::decode(markers_.extract(markers_.begin()).mapped()));
+            finish_feed();
+        }
+    }
+
+    void finish_feed() {
         const Txn& transaction = context_.transaction;
-        const bool adopted = adopted_.contains(number);
-        const Marker stored = adopted ? adopted_.at(number) : Marker::read(transaction, name);
-        const Marker found = survey_feed(context_, stored);
+        const Marker stored = feed_->stored();
+        const Marker found = feed_->finish();
+        const std::string& name = stored.name;
+        feed_.reset();
         verdict_.feeds += 1;
         verdict_.events += found.count;
         needed_.clock = std::max({needed_.clock, found.tip, found.earlier_tip});
-        needed_.serial = std::max(needed_.serial, number);
+        needed_.serial = std::max(needed_.serial, found.number);
 
         if (stored.agenda_ms) {
             const std::string key = keys::agenda(*stored.agenda_ms, name);
@@ -184,7 +197,7 @@ private:
             }
             copy(key, NoFields{});
         }
-        if (adopted || found != stored) {
+        if (std::exchange(adopted_, false) || found != stored) {
             copy(keys::marker(name), found);
         }
     }
@@ -203,9 +216,11 @@ private:
     const bool strict_;
     const SurveyContext context_;
     Verdict verdict_;
-    std::map<std::uint64_t, std::string> feeds_;
+    std::map<std::uint64_t, Record> markers_; ///< Of the feeds that are still to come.
+    std::optional<FeedSurvey> feed_;
+    bool adopted_ = false;
+    std::uint64_t damaged_segments_ = 0;
     std::map<std::uint64_t, std::string> damaged_markers_;
-    std::map<std::uint64_t, Marker> adopted_;
     std::set<std::uint64_t> garbage_;
     std::optional<Counters> counters_;
     Counters needed_;

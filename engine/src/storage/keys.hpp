@@ -24,7 +24,6 @@ inline constexpr std::string_view garbage_table = "g";
 inline constexpr std::string_view origin_table = "k";
 inline constexpr std::string_view marker_table = "m";
 inline constexpr std::string_view segment_table = "s";
-inline constexpr std::string_view after_segment_table = "t";
 inline constexpr std::string_view dropped_table = "x";
 
 inline std::string with_number(std::string key, std::uint64_t number) {

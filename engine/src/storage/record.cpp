@@ -11,6 +11,8 @@
 #include <xxh_x86dispatch.h>
 #endif
 
+#include <algorithm>
+
 namespace feedlog {
 
 std::uint64_t checksum(std::string_view key, std::string_view bytes) {
@@ -57,13 +59,15 @@ std::optional<Record> find_record(const Txn& transaction, std::string_view key) 
     if (next && next->key == key) {
         return next;
     }
-    // A search ends beside the record's place, and its checksum still fits the key it should have.
-    constexpr std::size_t largest_record_bytes = 16384;
-    for (const auto& beside : {next, transaction.last_before(key)}) {
-        if (beside && beside->value.size() <= largest_record_bytes &&
-            unseal({key, beside->value})) {
-            throw damaged_record(key);
-        }
+    // A search that a damaged key has misled ends beside that key, within a page of its goal.
+    constexpr std::size_t records_per_page = 256;
+    const auto is_sound = [](Record record) { return unseal(record).has_value(); };
+    const auto is_goal = [&](Record record) {
+        return record.key == key || unseal({key, record.value});
+    };
+    if (!std::ranges::all_of(transaction.around(key, 1), is_sound) &&
+        std::ranges::any_of(transaction.around(key, records_per_page), is_goal)) {
+        throw damaged_record(key);
     }
     return std::nullopt;
 }

@@ -36,8 +36,8 @@ std::optional<std::string_view> unseal(Record record);
 /// The error for a record other than a segment, named by its key.
 Error damaged_record(std::string_view key);
 
-/// The record with this key. Throws `damaged` if it is there under a key that is damaged, which
-/// must not pass for its absence.
+/// The record with this key. Throws `damaged` if a damaged key hides it, which must not pass for
+/// its absence.
 std::optional<Record> find_record(const Txn& transaction, std::string_view key);
 
 template <class T>

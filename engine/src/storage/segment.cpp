@@ -98,7 +98,7 @@ std::size_t SegmentBuilder::stored_bytes() const {
 
 bool SegmentBuilder::spill_unless_room_for(std::size_t event_bytes, Txn& transaction,
                                            std::uint64_t feed_number) {
-    if (empty() || stored_bytes() + event_bytes + overhead_per_event <= max_segment_bytes) {
+    if (empty() || stored_bytes() + event_bytes + overhead_per_event <= max_bytes_) {
         return false;
     }
     store(transaction, feed_number, head_.last);

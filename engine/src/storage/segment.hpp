@@ -15,6 +15,7 @@ namespace feedlog {
 
 /// The most bytes in a segment of several events: 64 KiB less LMDB's page header.
 inline constexpr std::size_t max_segment_bytes = 65536 - 16;
+inline constexpr std::size_t page_segment_bytes = 4096 - 16;
 
 /// Every stored event starts with this, and its id follows.
 inline constexpr std::string_view event_opening = R"({"id":")";
@@ -78,7 +79,10 @@ bool should_extend(std::size_t segment_bytes, std::size_t event_bytes);
 /// Collects the events of one segment.
 class SegmentBuilder {
 public:
-    explicit SegmentBuilder(Id after) { head_.after = after; }
+    explicit SegmentBuilder(Id after, std::size_t max_bytes = max_segment_bytes)
+        : max_bytes_{max_bytes} {
+        head_.after = after;
+    }
 
     /// Starts with the range and the events of `segment`.
     explicit SegmentBuilder(const Segment& segment);
@@ -102,6 +106,7 @@ public:
 private:
     std::size_t stored_bytes() const;
 
+    std::size_t max_bytes_ = max_segment_bytes;
     SegmentHead head_;
     std::string events_;
     std::vector<std::uint32_t> ends_;

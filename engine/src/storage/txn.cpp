@@ -42,6 +42,10 @@ public:
         cursor_.reset(cursor);
     }
 
+    std::optional<Record> seek(std::string_view key) {
+        return move(key.empty() ? MDB_FIRST : MDB_SET_RANGE, key);
+    }
+
     std::optional<Record> move(MDB_cursor_op operation, std::string_view key = {}) {
         MDB_val found = to_lmdb(key);
         MDB_val value{};
@@ -74,14 +78,29 @@ Txn::Txn(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use)
 }
 
 std::optional<Record> Txn::first_from(std::string_view key, std::string_view prefix) const {
-    const auto record =
-        Seeker{handle_.get(), tree_}.move(key.empty() ? MDB_FIRST : MDB_SET_RANGE, key);
+    const auto record = Seeker{handle_.get(), tree_}.seek(key);
     return record && record->key.starts_with(prefix) ? record : std::nullopt;
 }
 
-std::optional<Record> Txn::last_before(std::string_view key) const {
+void Txn::walk(std::string_view key, const std::function<bool(Record)>& visit) const {
     Seeker seeker{handle_.get(), tree_};
-    return seeker.move(seeker.move(MDB_SET_RANGE, key) ? MDB_PREV : MDB_LAST);
+    for (auto record = seeker.seek(key); record && visit(*record);) {
+        record = seeker.move(MDB_NEXT);
+    }
+}
+
+std::vector<Record> Txn::around(std::string_view key, std::size_t distance) const {
+    std::vector<Record> records;
+    walk(key, [&](Record record) {
+        records.push_back(record);
+        return records.size() < distance;
+    });
+    Seeker seeker{handle_.get(), tree_};
+    auto record = seeker.move(seeker.seek(key) ? MDB_PREV : MDB_LAST);
+    for (; record && distance > 0; --distance, record = seeker.move(MDB_PREV)) {
+        records.push_back(*record);
+    }
+    return records;
 }
 
 std::span<char> Txn::put(std::string_view key, std::size_t value_bytes) {

@@ -3,11 +3,13 @@
 #include <feedlog/error.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <shared_mutex>
 #include <span>
 #include <string_view>
+#include <vector>
 
 struct MDB_txn;
 
@@ -41,7 +43,12 @@ public:
         return first_from(prefix, prefix);
     }
 
-    std::optional<Record> last_before(std::string_view key) const;
+    /// Visits records in the order they lie in, from the first at or above `key`, for as long as
+    /// `visit` returns true. Unlike seeking from key to key, it is not led astray by a damaged one.
+    void walk(std::string_view key, const std::function<bool(Record)>& visit) const;
+
+    /// Up to `distance` records on each side of where a search for `key` ends.
+    std::vector<Record> around(std::string_view key, std::size_t distance) const;
 
     /// Makes a record and returns its value, which the caller fills before any other call.
     std::span<char> put(std::string_view key, std::size_t value_bytes);

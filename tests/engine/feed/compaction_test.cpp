@@ -1,5 +1,6 @@
 #include "support/failure.hpp"
 #include "support/sample_log.hpp"
+#include "support/scratch.hpp"
 
 #include <map>
 #include <thread>
@@ -154,6 +155,42 @@ TEST_CASE("compaction merges what it leaves and works in a full file") {
     CHECK(feed.compact() > 5000);
     CHECK(segments(feed).size() < feed.info().bytes / 25'000);
     CHECK(verify(log.path()).damage.empty());
+}
+
+TEST_CASE("erasure works in a file at its cap") {
+    const auto log = Log::temporary({.max_file_bytes = GENERATE(1UL << 20, 4UL << 20)});
+    const std::size_t data_bytes = GENERATE(200UL, 1000UL);
+    const auto feed = log.feed("f");
+    const auto fill = [&] {
+        for (int index = 0;; ++index) {
+            put(feed, index % 10 == 0 ? "erased" : "kept", data_bytes);
+        }
+    };
+    CHECK_FAILS(fill(), no_space, "size cap");
+    const std::uint64_t count = feed.info().count;
+    CHECK(feed.erase({.subject = "erased"}) == (count + 9) / 10);
+    CHECK(verify(log.path()).damage.empty());
+}
+
+TEST_CASE("turning compaction off ends one that is under way") {
+    const Scratch scratch;
+    const ManualClock clock;
+    const auto feed = Log::open(scratch / "log", {.upkeep = false, .clock = clock}).feed("f");
+    feed.configure({.compact = true});
+    put(feed, "a");
+    put(feed, "a");
+    clock.advance(1min);
+    // Upkeep asks the time first to see what is due, and then once compaction has begun.
+    int calls = 0;
+    const auto meddling_clock = [&] {
+        if (++calls == 2) {
+            feed.configure({});
+        }
+        return clock();
+    };
+    Log::open(scratch / "log", {.upkeep = false, .clock = meddling_clock}).maintain();
+    CHECK(calls >= 2);
+    CHECK(feed.info().count == 2);
 }
 
 } // namespace feedlog::test

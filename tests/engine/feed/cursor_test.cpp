@@ -115,8 +115,13 @@ TEST_CASE("lag is exact after trimming and erasure") {
     feed.trim({.through = ids[9]});
     feed.erase({.ids = {{ids[12], ids[50], ids[51], ids[99]}}});
     for (const Id position : ids) {
-        log.cursors().save(feed.key(), "c", position, {});
-        CHECK(log.cursors().inspect(feed.key(), "c")->lag == read_ids(feed, position).size());
+        log.cursors().save(feed.key(), to_string(position), position, {});
+    }
+    const auto cursors = log.cursors().list(feed.key());
+    CHECK(cursors.size() == ids.size());
+    for (const auto& cursor : cursors) {
+        CHECK(cursor.lag == read_ids(feed, cursor.position).size());
+        CHECK(cursor.lag == log.cursors().inspect(feed.key(), cursor.name)->lag);
     }
 }
 

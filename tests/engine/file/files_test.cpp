@@ -214,4 +214,42 @@ TEST_CASE("verify notices a tip marker that miscounts") {
     CHECK_THAT(verify(log.path()).damage.at(0).message, Contains("counts 4 events"));
 }
 
+TEST_CASE("a damaged key costs a salvage no more than its own segment") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    const auto ids = Log::open(path).feed("f").append(sample_events(9, 40'000)).ids;
+    shrink(path);
+    const std::string key = keys::segment(1, ids[GENERATE(0UL, 4UL)]);
+    std::string bytes = read_file(path);
+    bytes.at(bytes.rfind(key) + GENERATE(0UL, 8UL, 10UL, 15UL, 24UL)) ^= 0x40;
+    write_file(path, bytes);
+    CHECK(salvage(path, scratch / "new").events == 8);
+    CHECK(read_ids(Log::open(scratch / "new").feed("f")).size() == 8);
+}
+
+TEST_CASE("a damaged key makes no other feed pass for missing") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    const std::string letters = "bcdefghij";
+    for (const char letter : letters) {
+        Log::open(path, {.durability = Durability::process})
+            .feed(letter + std::string{"-feed"})
+            .create();
+    }
+    shrink(path);
+    std::string bytes = read_file(path);
+    const char victim = letters.at(GENERATE(range(0UL, 9UL)));
+    bytes.at(bytes.rfind(std::string{'m', victim} + "-feed") + 1) = GENERATE('a', 'z');
+    write_file(path, bytes);
+    const auto log = Log::open(path);
+    for (const char letter : letters) {
+        try {
+            const bool exists = log.feed(letter + std::string{"-feed"}).exists();
+            CHECK(exists);
+        } catch (const Error& error) {
+            CHECK(error.code() == ErrorCode::damaged);
+        }
+    }
+}
+
 } // namespace feedlog::test
