@@ -73,7 +73,7 @@ public:
     AppendResult append(const Drafts& drafts, const AppendOptions& options) const override;
 
     /// Only a feedlog server can start at the tip, `since` or `last`. With another, those throw
-    /// `invalid_argument`.
+    /// `invalid_argument`. A stop ends a read that has no wait with `cancelled`.
     Batch read(const ReadOptions& options) const override;
 
     std::optional<Event> get(Id id) const;
@@ -83,8 +83,8 @@ public:
     /// Settings that only a newer server knows stay as they are.
     void configure(const Settings& settings) const;
 
-    /// In these three, `dry_run` throws `invalid_argument`. A stop ends the wait for the answer,
-    /// and the server may still finish the work.
+    /// A dry run of the first two reads the events, and one of `compact` throws `invalid_argument`.
+    /// A stop ends the wait for the answer, and the server may still finish the work.
     std::uint64_t trim(const TrimOptions& options) const;
     std::uint64_t erase(const EraseOptions& options, const Control& control = {}) const;
     std::uint64_t compact(const CompactOptions& options = {}, const Control& control = {}) const;

@@ -1,0 +1,52 @@
+#pragma once
+
+// Events on their way from one feed to another, or to any other receiver.
+
+#include <feedlog/endpoint.hpp>
+#include <feedlog/event.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace feedlog {
+
+/// Reads the JSON array that an HTTP Feeds server answers with. Each event becomes one line, with
+/// every value spelled as it was. Attribute names are folded to lower case. Attributes that are
+/// absent or repeated are dropped, and so are extensions that CloudEvents cannot carry.
+///
+/// The position is the last event's. An entry with no id cuts the batch before it. Throws
+/// `bad_response` if that entry is the first, or if the text is not a JSON array.
+Batch decode_batch(std::string_view json);
+
+/// Gives events an `originid` that no other event of any other feed gets, and that is the same each
+/// time, so that a receiver can tell a repeat. It does not reveal the feed's name or URL.
+class Origin {
+public:
+    explicit Origin(const FeedKey& feed);
+
+    /// The event's JSON, with an `originid` added unless it has one.
+    std::string mark(const Event& event) const;
+
+private:
+    std::string prefix_;
+};
+
+/// An event taken apart, as the binary mode of a protocol carries it.
+struct EventParts {
+    /// `event_json` is one event, such as `Event::json()`.
+    static EventParts of(std::string_view event_json);
+
+    /// Names and values as text, less `datacontenttype`.
+    std::vector<std::pair<std::string, std::string>> attributes{};
+
+    /// The event's `datacontenttype`, or what its data implies. Empty if it has neither.
+    std::string content_type{};
+
+    /// JSON text under a JSON content type, and otherwise the text or the bytes themselves.
+    std::string body{};
+};
+
+} // namespace feedlog

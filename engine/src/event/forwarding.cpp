@@ -1,0 +1,80 @@
+#include "event/attribute.hpp"
+#include "event/json_lookup.hpp"
+
+#include <feedlog/error.hpp>
+#include <feedlog/text.hpp>
+#include <feedlog/transit.hpp>
+
+#include <boost/archive/iterators/binary_from_base64.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <fmt/core.h>
+#include <xxhash.h>
+
+namespace feedlog {
+namespace {
+
+std::string decode_base64(const JsonValue& value) {
+    const std::string text = value.to_text();
+    Attribute attribute{"data_base64", Role::data_base64, value, nullptr};
+    attribute.text = text;
+    // Another server's event has not been checked.
+    attribute.check();
+
+    namespace iterators = boost::archive::iterators;
+    iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6> next{text.data()};
+    std::string bytes(decoded_size(text), '\0');
+    for (char& byte : bytes) {
+        byte = *next;
+        ++next;
+    }
+    return bytes;
+}
+
+} // namespace
+
+Origin::Origin(const FeedKey& feed) {
+    const std::string key = feed.place + '\n' + feed.name;
+    const XXH128_hash_t hash = XXH3_128bits(key.data(), key.size());
+    prefix_ = fmt::format("{:016x}{:016x}/", hash.high64, hash.low64);
+}
+
+std::string Origin::mark(const Event& event) const {
+    const std::string_view json = event.json();
+    if (find_member(json, "originid")) {
+        return std::string{json};
+    }
+    return fmt::format(R"({},"originid":{}}})", json.substr(0, json.size() - 1),
+                       json_string(prefix_ + to_string(event.position())));
+}
+
+EventParts EventParts::of(std::string_view event_json) {
+    EventParts parts;
+    std::optional<JsonValue> data;
+    std::optional<JsonValue> base64;
+    JsonScanner scanner{event_json};
+    scanner.peek();
+    for (bool more = scanner.enter('}'); more; more = scanner.next('}')) {
+        std::string name = scanner.name().to_text();
+        const JsonValue value = scanner.value();
+        if (name == "data") {
+            data = value;
+        } else if (name == "data_base64") {
+            base64 = value;
+        } else if (name == "datacontenttype") {
+            parts.content_type = value.to_text();
+        } else {
+            parts.attributes.emplace_back(std::move(name), value.to_text());
+        }
+    }
+    if (parts.content_type.empty() && (data || base64)) {
+        parts.content_type = data ? "application/json" : "application/octet-stream";
+    }
+    if (data) {
+        parts.body = is_json_type(parts.content_type) ? std::string{data->text} : data->to_text();
+    } else if (base64) {
+        parts.body = decode_base64(*base64);
+    }
+    return parts;
+}
+
+} // namespace feedlog

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <feedlog/error.hpp>
+
+#include <boost/json/object.hpp>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace feedlog::http {
+
+/// A response, as a client has received it.
+struct Answer {
+    std::string url{};    ///< What was asked, as a message may show it.
+    bool changes = false; ///< Whether the request was one that changes something.
+    int status = 0;
+    std::map<std::string, std::string, std::less<>> headers{}; ///< Names are in lower case.
+    std::string body{};
+
+    bool ok() const { return status / 100 == 2; }
+    std::optional<std::string_view> header(std::string_view name) const;
+
+    /// Whether a feedlog server says that the thing asked for does not exist. Any other 404 means
+    /// that the URL is wrong.
+    bool is_absent() const;
+
+    /// Whether the status asks for another try: 408, 429 or 5xx.
+    bool invites_retry() const;
+
+    /// What a status other than 2xx means.
+    Error failure() const;
+
+    /// Throws `failure()` unless the status is 2xx.
+    const Answer& expect_ok() const;
+
+    /// False if `is_absent`, and otherwise true if `expect_ok` returns.
+    bool found() const { return !is_absent() && expect_ok().ok(); }
+
+    /// A `bad_response`, or `outcome_unknown` if a change seems to have been made.
+    Error nonsense(const std::string& cause) const;
+
+    /// Gives the body's JSON object to `read`. Whatever that throws means the answer is nonsense.
+    template <class Read>
+    auto decode(const Read& read) const {
+        try {
+            return read(object());
+        } catch (const std::exception&) {
+            throw unexpected_body();
+        }
+    }
+
+private:
+    boost::json::object object() const;
+    Error unexpected_body() const;
+};
+
+} // namespace feedlog::http

@@ -1,0 +1,171 @@
+#include "client/client.hpp"
+
+#include "message/request.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t max_idle_connections = 8;
+constexpr std::size_t read_bytes = std::size_t{64} << 10;
+
+/// Routers forget a silent connection without telling either end.
+constexpr Duration max_idle_time = 30s;
+
+/// Longer than any wait that is meant to end, and short enough to add to the clock.
+constexpr Duration max_timeout = std::chrono::days{365};
+
+/// A refusal that came before the end of the request has arrived already, or never will.
+constexpr Duration early_answer_time = 200ms;
+
+bool is_token_character(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+           std::string_view{"!#$%&'*+-.^_`|~"}.find(c) != std::string_view::npos;
+}
+
+bool has_header(const Pairs& headers, std::string_view name) {
+    return std::ranges::any_of(
+        headers, [&](const auto& header) { return lower_case(header.first) == lower_case(name); });
+}
+
+} // namespace
+
+void check_header(std::string_view name, std::string_view value) {
+    if (name.empty() || !std::ranges::all_of(name, is_token_character)) {
+        throw Error{ErrorCode::invalid_argument, quote(name) + " is not the name of a header"};
+    }
+    if (std::ranges::any_of(value,
+                            [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; })) {
+        throw Error{ErrorCode::invalid_argument,
+                    fmt::format("the value for the header {} holds a line break or another control "
+                                "character",
+                                name)};
+    }
+}
+
+Client::Client(Peer peer, Pairs headers, const RemoteOptions& options)
+    : peer_{std::move(peer)}, headers_{std::move(headers)},
+      timeout_{std::min(options.timeout, max_timeout)},
+      max_response_bytes_{options.max_response_bytes} {
+    if (timeout_ <= Duration{}) {
+        throw Error{ErrorCode::invalid_argument, "the timeout must be above zero"};
+    }
+    for (const auto& [name, value] : headers_) {
+        check_header(name, value);
+    }
+}
+
+Answer Client::ask(std::string_view target, const Question& question) {
+    const std::string head = format_head(target, question);
+    AnswerParser parser{max_response_bytes_, question.sink};
+    if (auto kept = take_idle()) {
+        const Patience first_try = patience(question);
+        try {
+            return exchange(std::move(kept), head, question, parser);
+        } catch (const Error& failure) {
+            // The server may have closed the connection just as it was taken. A change is
+            // `unavailable` only if it did not go out whole, so that it too can be sent again.
+            if (failure.code() != ErrorCode::unavailable || parser.started() ||
+                Instant::clock::now() >= first_try.until) {
+                throw;
+            }
+        }
+    }
+    return exchange(std::make_unique<Channel>(peer_, patience(question)), head, question, parser);
+}
+
+std::string Client::format_head(std::string_view target, const Question& question) const {
+    std::string head = fmt::format("{} {} HTTP/1.1\r\n", question.method, target);
+    const auto add = [&](std::string_view name, std::string_view value) {
+        head.append(name).append(": ").append(value).append("\r\n");
+    };
+    for (const auto& [name, value] : headers_) {
+        if (!has_header(question.headers, name)) {
+            add(name, value);
+        }
+    }
+    for (const auto& [name, value] : question.headers) {
+        check_header(name, value);
+        add(name, value);
+    }
+    if (question.changes()) {
+        add("Content-Length", std::to_string(question.body.size()));
+    }
+    return head + "\r\n";
+}
+
+Patience Client::patience(const Question& question, Duration extra) const {
+    return {Instant::clock::now() + timeout_ + extra, question.stop};
+}
+
+Answer Client::exchange(std::unique_ptr<Channel> channel, std::string_view head,
+                        const Question& question, AnswerParser& parser) {
+    try {
+        channel->write(head, question.body, patience(question));
+    } catch (const Error& unsent) {
+        // A server that refuses a request by its headers need not read the rest.
+        try {
+            receive(*channel, question, parser,
+                    {Instant::clock::now() + early_answer_time, question.stop});
+        } catch (const Error&) {
+            throw Error{unsent};
+        }
+        Answer early = parser.take();
+        if (early.ok()) {
+            throw;
+        }
+        return early;
+    }
+    try {
+        receive(*channel, question, parser, patience(question, question.extra_time));
+    } catch (const Error& failure) {
+        if (!question.changes() || failure.code() != ErrorCode::unavailable) {
+            throw;
+        }
+        throw Error{ErrorCode::outcome_unknown,
+                    std::string{failure.what()} + "; the request may have taken effect"};
+    }
+    if (parser.keep_alive()) {
+        keep(std::move(channel));
+    }
+    return parser.take();
+}
+
+void Client::receive(Channel& channel, const Question& question, AnswerParser& parser,
+                     Patience patience) const {
+    const auto buffer = std::make_unique_for_overwrite<std::array<char, read_bytes>>();
+    while (!parser.done()) {
+        parser.put({buffer->data(), channel.read(*buffer, patience)});
+        if (question.sink) {
+            patience.until = Instant::clock::now() + timeout_;
+        }
+    }
+}
+
+std::unique_ptr<Channel> Client::take_idle() {
+    const std::scoped_lock lock{mutex_};
+    while (!idle_.empty()) {
+        Idle newest = std::move(idle_.back());
+        idle_.pop_back();
+        if (Instant::clock::now() - newest.since < max_idle_time && newest.channel->is_quiet()) {
+            return std::move(newest.channel);
+        }
+    }
+    return nullptr;
+}
+
+void Client::keep(std::unique_ptr<Channel> channel) {
+    const std::scoped_lock lock{mutex_};
+    if (idle_.size() < max_idle_connections) {
+        idle_.push_back({std::move(channel), Instant::clock::now()});
+    }
+}
+
+} // namespace feedlog::http

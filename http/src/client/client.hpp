@@ -1,0 +1,71 @@
+#pragma once
+
+#include "client/answer.hpp"
+#include "client/answer_parser.hpp"
+#include "client/channel.hpp"
+
+#include <feedlog/http/remote.hpp>
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace feedlog::http {
+
+/// Names and values, of headers or of a URL's parameters.
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+
+/// A request, as a client means it.
+struct Question {
+    std::string_view method = "GET";
+    Pairs parameters{}; ///< Not encoded. Each replaces the URL's own of that name.
+    Pairs headers{};
+    std::string_view body{};
+    Duration extra_time{}; ///< How long the server may take, on top of the timeout.
+    std::stop_token stop{};
+    BodySink sink{}; ///< With it, the timeout counts for each piece of the body.
+
+    bool changes() const { return method != "GET"; }
+};
+
+/// Throws `invalid_argument` unless the name and the value make exactly one header. The message
+/// does not show the value.
+void check_header(std::string_view name, std::string_view value);
+
+/// Asks one server, over connections that it keeps alive. Any thread may call it at any time, and
+/// calls do not wait for each other.
+class Client {
+public:
+    /// `headers` go with every request, unless it has its own of that name.
+    Client(Peer peer, Pairs headers, const RemoteOptions& options);
+
+    /// Returns the answer, whatever its status. A change that went out whole is never sent again:
+    /// if its answer is lost, this throws `outcome_unknown`.
+    Answer ask(std::string_view target, const Question& question);
+
+private:
+    using Instant = std::chrono::steady_clock::time_point;
+
+    struct Idle {
+        std::unique_ptr<Channel> channel;
+        Instant since;
+    };
+
+    std::string format_head(std::string_view target, const Question& question) const;
+    Patience patience(const Question& question, Duration extra = {}) const;
+    Answer exchange(std::unique_ptr<Channel> channel, std::string_view head,
+                    const Question& question, AnswerParser& parser);
+    void receive(Channel& channel, const Question& question, AnswerParser& parser,
+                 Patience patience) const;
+    std::unique_ptr<Channel> take_idle();
+    void keep(std::unique_ptr<Channel> channel);
+
+    Peer peer_;
+    Pairs headers_;
+    Duration timeout_;
+    std::size_t max_response_bytes_;
+    std::mutex mutex_;
+    std::vector<Idle> idle_;
+};
+
+} // namespace feedlog::http

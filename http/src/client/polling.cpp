@@ -1,0 +1,189 @@
+#include "client/polling.hpp"
+
+#include <feedlog/backoff.hpp>
+#include <feedlog/text.hpp>
+#include <feedlog/transit.hpp>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+using namespace std::chrono_literals;
+using Steady = std::chrono::steady_clock;
+
+/// Servers clamp a longer one, and proxies cut it off.
+constexpr Duration max_poll_time = 30s;
+
+/// How often a server is asked that answers at once, whatever `timeout` says.
+constexpr Duration least_poll_interval = 1s;
+
+Duration time_since(Steady::time_point start) {
+    return std::chrono::floor<Duration>(Steady::now() - start);
+}
+
+/// Whether the read starts where HTTP Feeds has no word for.
+bool needs_feedlog(const ReadOptions& options) {
+    return options.after.is_tip() || (options.after.is_oldest() && (options.since || options.last));
+}
+
+Pairs parameters(const Resource& feed, const ReadOptions& options, Duration timeout) {
+    Pairs query;
+    if (!options.after.is_oldest()) {
+        query.emplace_back("lastEventId", to_string(options.after));
+    }
+    if (options.after.is_oldest() && options.since) {
+        query.emplace_back("since", format_time(*options.since));
+    }
+    if (options.after.is_oldest() && options.last) {
+        query.emplace_back("last", std::to_string(*options.last));
+    }
+    if (timeout > Duration{}) {
+        query.emplace_back("timeout", std::to_string(timeout.count()));
+    }
+    if (options.limit < ReadOptions{}.limit) {
+        query.emplace_back("limit", std::to_string(options.limit));
+    }
+    if (!options.filter.empty()) {
+        const auto given = feed.parameter("filter");
+        query.emplace_back("filter",
+                           (given ? Filter::parse(*given) && options.filter : options.filter).json());
+        query.emplace_back("partial", "true");
+    }
+    return query;
+}
+
+Batch decode(const Answer& answer) {
+    try {
+        return decode_batch(answer.body);
+    } catch (const Error& failure) {
+        throw answer.nonsense(failure.what());
+    }
+}
+
+/// The events that match and fit. The batch is cut, and has a position, only if some did not fit.
+Batch::Contents select(const Batch& all, const ReadOptions& options) {
+    Batch::Contents batch{.json = "["};
+    batch.json.reserve(std::min(all.json().size(), options.max_bytes));
+    for (std::size_t index = 0; index < all.size(); ++index) {
+        const std::string_view json = all[index].json();
+        if (!options.filter.matches(json)) {
+            continue;
+        }
+        if (batch.ends.size() == options.limit ||
+            (!batch.ends.empty() && batch.json.size() + json.size() >= options.max_bytes)) {
+            batch.cut = true;
+            batch.position = all[index - 1].position();
+            break;
+        }
+        batch.ends.push_back(batch.json.append(json).size());
+        batch.json += ',';
+    }
+    batch.json.resize(batch.ends.empty() ? 1 : batch.ends.back());
+    batch.json += ']';
+    return batch;
+}
+
+std::optional<Id> id_in(const Answer& answer, std::string_view header) {
+    return Id::try_parse(answer.header(header).value_or(""));
+}
+
+Batch::Contents interpret(const Answer& answer, const ReadOptions& options) {
+    const Batch all = decode(answer.expect_ok());
+    const Position told = Position::from_text(answer.header("feed-position").value_or(""));
+    const bool tells = !told.is_oldest() && !told.is_tip();
+    if (!tells && needs_feedlog(options)) {
+        throw Error{ErrorCode::invalid_argument,
+                    answer.url + " is not a feedlog server, so a read cannot start at the tip, at "
+                                 "a time or at the last events: start at an id, or at the oldest"};
+    }
+    if (!all.empty() && all.position() == options.after) {
+        throw answer.nonsense("it ignores lastEventId: it sent the event " +
+                              quote(to_string(options.after)) + " again");
+    }
+    Batch::Contents batch = select(all, options);
+    batch.tip = id_in(answer, "feed-tip");
+    batch.gap = id_in(answer, "feed-gap");
+    if (batch.cut) {
+        return batch;
+    }
+    const Position& last = all.empty() ? options.after : all.position();
+    batch.position = tells && !all.cut() ? told : last;
+    // Where the tip is not told, only an empty answer shows that nothing more is ready.
+    const bool behind = batch.tip ? batch.position.id() < batch.tip : !all.empty();
+    batch.cut = (behind && batch.position != options.after) || all.cut() ||
+                batch.ends.size() == options.limit;
+    batch.stable = tells && !batch.tip && !all.empty();
+    return batch;
+}
+
+/// One read, over as many requests as it takes.
+class Polling {
+public:
+    Polling(const Resource& feed, ReadOptions options)
+        : feed_{feed.without("timeout")}, options_{std::move(options)} {
+        batch_.position = options_.after;
+    }
+
+    void run() {
+        for (;;) {
+            const auto asked_at = Steady::now();
+            // A server that does not understand the start must not be waited for.
+            const bool waits = !needs_feedlog(options_);
+            ask(waits ? std::min(time_left(), max_poll_time) : Duration{});
+            if (!batch_.ends.empty() || (batch_.cut ? options_.partial : time_left() == 0ms)) {
+                return;
+            }
+            const Duration rest = std::min(time_left(), least_poll_interval - time_since(asked_at));
+            if (waits && !batch_.cut && !pause_for(rest, options_.stop)) {
+                return;
+            }
+        }
+    }
+
+    Batch take() { return Batch{std::move(batch_)}; }
+
+private:
+    Duration time_left() const {
+        const Duration spent = time_since(start_);
+        return std::max(options_.wait, spent) - spent;
+    }
+
+    void ask(Duration timeout) {
+        const Answer answer = feed_.ask(
+            {.parameters = parameters(feed_, options_, timeout),
+             .headers = {{"Accept", "application/cloudevents-batch+json, application/json"}},
+             .extra_time = timeout,
+             .stop = options_.stop});
+        const std::optional<Id> earlier_gap = batch_.gap;
+        batch_ = interpret(answer, options_);
+        batch_.gap = std::max(batch_.gap, earlier_gap);
+        batch_.stable = batch_.stable && !batch_.gap;
+        options_.after = batch_.position;
+    }
+
+    Resource feed_;
+    ReadOptions options_;
+    Steady::time_point start_ = Steady::now();
+    Batch::Contents batch_;
+};
+
+} // namespace
+
+Batch poll_feed(const Resource& feed, const ReadOptions& options) {
+    if (options.limit == 0) {
+        throw Error{ErrorCode::invalid_argument, "a read's limit must be at least 1"};
+    }
+    Polling polling{feed, options};
+    try {
+        polling.run();
+    } catch (const Error& failure) {
+        // A stop ends a wait as it does on a file. Without a wait, no batch would be true.
+        if (failure.code() != ErrorCode::cancelled || options.wait <= Duration{}) {
+            throw;
+        }
+    }
+    return polling.take();
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,136 @@
+#include "client/polling.hpp"
+#include "client/resource.hpp"
+
+#include <feedlog/transit.hpp>
+
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+namespace json = boost::json;
+
+const Pairs batch_type{{"Content-Type", "application/cloudevents-batch+json"}};
+
+std::string to_batch(const Drafts& drafts) {
+    std::string body = "[";
+    body.reserve(drafts.bytes() + 40 * drafts.size());
+    for (std::size_t index = 0; index < drafts.size(); ++index) {
+        const Draft draft = drafts[index];
+        body += index == 0 ? "{" : ",{";
+        if (drafts.options().keep_ids) {
+            body.append(R"("id":")").append(to_string(draft.kept_id)).append("\",");
+        }
+        body.append(draft.members.substr(1)).append("}");
+    }
+    return body += ']';
+}
+
+AppendResult read_result(const json::object& answer) {
+    AppendResult result{.duplicates = answer.at("duplicates").to_number<std::size_t>(),
+                        .skipped = answer.at("skipped").to_number<std::size_t>()};
+    for (const json::value& id : answer.at("ids").as_array()) {
+        result.tip = std::max(result.tip, result.ids.emplace_back(Id::parse(id.as_string())));
+    }
+    return result;
+}
+
+/// The answer to an append tells the tip only if the append moved it. Failing to learn it must not
+/// fail an append that succeeded, as it would for a token that may only write.
+Id tip_or(const RemoteFeed& feed, Id known) {
+    try {
+        return feed.tip();
+    } catch (const Error&) {
+        return known;
+    }
+}
+
+} // namespace
+
+RemoteFeed::RemoteFeed(std::string_view url, const RemoteOptions& options)
+    : RemoteFeed{Resource{url, options}} {}
+
+RemoteFeed::RemoteFeed(Resource resource)
+    : resource_{std::make_shared<const Resource>(std::move(resource))}, name_{resource_->name()} {}
+
+FeedKey RemoteFeed::key() const {
+    return {.place = resource_->key()};
+}
+
+RemoteLog RemoteFeed::log() const {
+    const Resource feeds = resource_->parent();
+    if (feeds.name() != "feeds") {
+        throw Error{ErrorCode::invalid_argument,
+                    resource_->shown() +
+                        " is not a feed of a feedlog server, whose URL ends in /feeds/NAME"};
+    }
+    return RemoteLog{feeds.parent()};
+}
+
+bool RemoteFeed::exists() const {
+    return (*resource_ / "info").ask().found();
+}
+
+void RemoteFeed::create() const {
+    resource_->ask({.method = "POST", .headers = batch_type, .body = "[]"})
+        .expect_ok()
+        .decode(read_result);
+}
+
+AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& options) const {
+    const std::string body = to_batch(drafts);
+    Question question{.method = "POST", .headers = batch_type, .body = body};
+    if (drafts.options().keep_ids) {
+        question.parameters.emplace_back("keepIds", "true");
+    }
+    if (options.if_tip) {
+        question.headers.emplace_back("If-Match", '"' + to_string(*options.if_tip) + '"');
+    }
+    const Answer answer = resource_->ask(question);
+    if (answer.status == 412 && options.if_tip) {
+        return answer.decode([](const json::object& problem) {
+            return AppendResult{.accepted = false, .tip = Id::parse(problem.at("tip").as_string())};
+        });
+    }
+    AppendResult result = answer.expect_ok().decode(read_result);
+    if (result.ids.size() != drafts.size()) {
+        throw answer.nonsense("not with one id for each event");
+    }
+    if (result.appended() == 0) {
+        result.tip = tip_or(*this, result.tip);
+    }
+    return result;
+}
+
+Batch RemoteFeed::read(const ReadOptions& options) const {
+    return poll_feed(*resource_, options);
+}
+
+std::optional<Event> RemoteFeed::get(Id id) const {
+    const Answer answer = (*resource_ / "events" / to_string(id)).ask();
+    if (answer.is_absent() && exists()) {
+        return std::nullopt;
+    }
+    const Batch batch = decode_batch('[' + answer.expect_ok().body + ']');
+    if (batch.position() != id) {
+        throw answer.nonsense("not with the event that was asked for");
+    }
+    return batch[0];
+}
+
+Id RemoteFeed::tip() const {
+    return info().tip;
+}
+
+FeedInfo RemoteFeed::info() const {
+    const Answer answer = (*resource_ / "info").ask();
+    return answer.expect_ok().decode(
+        [&](const json::object&) { return FeedInfo::from_json(answer.body); });
+}
+
+bool RemoteFeed::drop() const {
+    return resource_->ask({.method = "DELETE", .extra_time = long_work_time}).found();
+}
+
+} // namespace feedlog::http

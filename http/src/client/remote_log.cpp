@@ -1,0 +1,61 @@
+#include "client/resource.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <boost/json/serialize.hpp>
+
+namespace feedlog::http {
+
+RemoteLog::RemoteLog(std::string_view url, const RemoteOptions& options)
+    : RemoteLog{Resource{url, options}} {}
+
+RemoteLog::RemoteLog(Resource resource)
+    : resource_{std::make_shared<const Resource>(std::move(resource))} {}
+
+std::string RemoteLog::url() const {
+    return resource_->shown();
+}
+
+RemoteFeed RemoteLog::feed(std::string_view name) const {
+    check_name("feed", name);
+    return RemoteFeed{*resource_ / "feeds" / name};
+}
+
+std::vector<FeedInfo> RemoteLog::feeds(const ListOptions& options) const {
+    std::vector<FeedInfo> feeds;
+    (*resource_ / "feeds").list("feeds", options, [&](const boost::json::value& info) {
+        feeds.push_back(FeedInfo::from_json(boost::json::serialize(info)));
+    });
+    return feeds;
+}
+
+RemoteCursors RemoteLog::cursors() const {
+    return RemoteCursors{resource_};
+}
+
+void RemoteLog::backup(const std::function<void(std::string_view)>& write,
+                       const Control& control) const {
+    // A failure of the caller's own must not come back as one of the server's.
+    std::exception_ptr unwritten;
+    const auto sink = [&](std::string_view piece, std::uint64_t total) {
+        try {
+            write(piece);
+        } catch (...) {
+            unwritten = std::current_exception();
+            throw;
+        }
+        if (control.progress) {
+            control.progress->total = total;
+            control.progress->done += piece.size();
+        }
+    };
+    try {
+        (*resource_ / "backup")
+            .ask({.extra_time = long_work_time, .stop = control.stop, .sink = sink})
+            .expect_ok();
+    } catch (const Error&) {
+        std::rethrow_exception(unwritten ? unwritten : std::current_exception());
+    }
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,149 @@
+// The calls of `RemoteFeed` that decide which events a feed keeps.
+
+#include "client/resource.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+
+#include <algorithm>
+#include <set>
+
+namespace feedlog::http {
+namespace {
+
+namespace json = boost::json;
+
+Answer send_json(const Resource& resource, std::string_view method, std::string_view body,
+                 std::stop_token stop = {}) {
+    return resource.ask({.method = method,
+                         .headers = {{"Content-Type", "application/json"}},
+                         .body = body,
+                         .extra_time = long_work_time,
+                         .stop = std::move(stop)});
+}
+
+std::uint64_t remove_by(const Resource& route, std::string_view body, std::stop_token stop = {}) {
+    return send_json(route, "POST", body, std::move(stop))
+        .expect_ok()
+        .decode([](const json::object& answer) {
+            return answer.at("removed").to_number<std::uint64_t>();
+        });
+}
+
+void expect_one_of(std::string_view choices, std::initializer_list<bool> given) {
+    if (std::ranges::count(given, true) != 1) {
+        throw Error{ErrorCode::invalid_argument, "give exactly one of " + std::string{choices}};
+    }
+}
+
+/// The server has no dry run, so this reads the events in question, up to the first that is not.
+std::uint64_t count_while(const RemoteFeed& feed, ReadOptions options,
+                          const std::function<bool(Id)>& in_question) {
+    std::uint64_t count = 0;
+    for (bool more = true; more;) {
+        const Batch batch = feed.read(options);
+        for (const Event& event : batch) {
+            if (!in_question(event.id())) {
+                return count;
+            }
+            ++count;
+        }
+        options.after = batch.position();
+        more = batch.cut();
+    }
+    return count;
+}
+
+std::uint64_t count_trimmed(const RemoteFeed& feed, const TrimOptions& options) {
+    if (options.keep) {
+        return std::max(feed.info().count, *options.keep) - *options.keep;
+    }
+    return count_while(feed, {}, [&](Id id) {
+        return options.through ? id <= *options.through
+                               : std::cmp_less(id.ms, options.before->time_since_epoch().count());
+    });
+}
+
+std::uint64_t count_erased(const RemoteFeed& feed, const EraseOptions& options,
+                           const std::stop_token& stop) {
+    if (options.ids) {
+        const std::set<Id> distinct{options.ids->begin(), options.ids->end()};
+        return static_cast<std::uint64_t>(
+            std::ranges::count_if(distinct, [&](Id id) { return feed.get(id).has_value(); }));
+    }
+    const Filter filter =
+        options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
+    return count_while(feed, {.filter = filter, .stop = stop},
+                       [tip = feed.tip()](Id id) { return id <= tip; });
+}
+
+} // namespace
+
+void RemoteFeed::configure(const Settings& settings) const {
+    settings.check();
+    const Resource route = *resource_ / "settings";
+    const Answer current = route.ask();
+    json::object all = current.is_absent()
+                           ? json::object{}
+                           : current.expect_ok().decode([](json::object given) { return given; });
+    const json::value ours = json::parse(to_json(settings));
+    for (const auto& setting : ours.get_object()) {
+        // What is off is left out, since an older server refuses a setting that it does not know.
+        if (setting.value().is_null() || setting.value() == false) {
+            all.erase(setting.key());
+        } else {
+            all[setting.key()] = setting.value();
+        }
+    }
+    send_json(route, "PUT", json::serialize(all)).expect_ok();
+}
+
+std::uint64_t RemoteFeed::trim(const TrimOptions& options) const {
+    expect_one_of("through, before and keep", {options.through.has_value(),
+                                               options.before.has_value(), options.keep.has_value()});
+    if (options.dry_run) {
+        return count_trimmed(*this, options);
+    }
+    json::object body;
+    if (options.through) {
+        body["through"] = to_string(*options.through);
+    } else if (options.before) {
+        body["before"] = format_time(*options.before);
+    } else {
+        body["keep"] = *options.keep;
+    }
+    return remove_by(*resource_ / "trim", json::serialize(body));
+}
+
+std::uint64_t RemoteFeed::erase(const EraseOptions& options, const Control& control) const {
+    expect_one_of("subject, ids and filter",
+                  {options.subject.has_value(), options.ids.has_value(), !options.filter.empty()});
+    if (options.dry_run) {
+        return count_erased(*this, options, control.stop);
+    }
+    std::string member;
+    if (options.subject) {
+        member = R"("subject":)" + json_string(*options.subject);
+    } else if (options.ids) {
+        json::array ids;
+        for (const Id id : *options.ids) {
+            ids.emplace_back(to_string(id));
+        }
+        member = R"("ids":)" + json::serialize(ids);
+    } else {
+        member = R"("filter":)" + options.filter.json();
+    }
+    return remove_by(*resource_ / "erase", '{' + member + '}', control.stop);
+}
+
+std::uint64_t RemoteFeed::compact(const CompactOptions& options, const Control& control) const {
+    if (options.dry_run) {
+        throw Error{ErrorCode::invalid_argument,
+                    "a server cannot tell what compacting would remove: do the dry run on its file"};
+    }
+    return remove_by(*resource_ / "compact", "", control.stop);
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "client/client.hpp"
+
+namespace feedlog::http {
+
+/// How long a server may take over work that grows with a feed.
+inline constexpr Duration long_work_time = std::chrono::hours{1};
+
+/// Something at a URL. Copies, and the resources that come from it, share its connections.
+class Resource {
+public:
+    /// Throws `invalid_argument`, with a message that does not repeat the URL's secrets.
+    Resource(std::string_view url, const RemoteOptions& options);
+
+    /// The resource one segment further down. The segment is any text.
+    Resource operator/(std::string_view segment) const;
+
+    /// The resource one segment further up.
+    Resource parent() const;
+
+    /// The path's last segment, decoded.
+    std::string name() const;
+
+    /// The URL with no credentials and no query, which may hold a secret.
+    std::string shown() const;
+
+    /// The URL with no credentials, in one spelling for all that mean the same.
+    std::string key() const;
+
+    /// The value of a parameter in the URL, decoded.
+    std::optional<std::string> parameter(std::string_view name) const;
+
+    /// The same resource with no parameter of this name.
+    Resource without(std::string_view parameter) const;
+
+    /// As `Client::ask`, with the URL in every message.
+    Answer ask(const Question& question = {}) const;
+
+    /// The elements of the array `member` in the pages of a list, each given to `take`. The list
+    /// of a feed that does not exist is empty.
+    void list(const char* member, const ListOptions& options,
+              const std::function<void(const boost::json::value&)>& take) const;
+
+private:
+    std::shared_ptr<Client> client_;
+    std::string origin_;
+    std::string path_;               ///< Encoded, as it was given.
+    std::vector<std::string> query_; ///< Each `name=value`, likewise.
+};
+
+} // namespace feedlog::http
