@@ -7,4 +7,4 @@ add_library(feedlog::http ALIAS feedlog_http)
 target_include_directories(feedlog_http PUBLIC include PRIVATE src)
 target_link_libraries(feedlog_http
   PUBLIC feedlog::engine
-  PRIVATE Boost::json Boost::url fmt::fmt OpenSSL::Crypto Threads::Threads)
+  PRIVATE Boost::json Boost::url fmt::fmt OpenSSL::SSL Threads::Threads)

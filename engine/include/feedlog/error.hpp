@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <stdexcept>
@@ -22,7 +23,10 @@ enum class ErrorCode {
     damaged,            ///< A checksum or an invariant of the file does not hold.
     io,                 ///< The operating system refused.
     cancelled,          ///< A stop token ended the work.
-    outcome_unknown,    ///< A commit failed at its last step. Read to learn whether it happened.
+    outcome_unknown,    ///< A commit's last step, or its answer, failed. Read to learn the outcome.
+    unavailable,        ///< A server cannot be reached or asks for another try. This may pass.
+    denied,             ///< A server refused the credentials, or its certificate was refused.
+    bad_response,       ///< A server's answer makes no sense.
 };
 
 /// The code's name as spelled above. Names never change.
@@ -31,17 +35,22 @@ std::string_view to_string(ErrorCode code);
 /// The one exception type of the library. `what()` names the cause, for a person to read.
 class Error : public std::runtime_error {
 public:
-    Error(ErrorCode code, const std::string& message, std::optional<std::size_t> index = {})
-        : std::runtime_error{message}, code_{code}, index_{index} {}
+    Error(ErrorCode code, const std::string& message, std::optional<std::size_t> index = {},
+          std::optional<std::chrono::milliseconds> retry_after = {})
+        : std::runtime_error{message}, code_{code}, index_{index}, retry_after_{retry_after} {}
 
     ErrorCode code() const noexcept { return code_; }
 
     /// Which event of the input is at fault, counted from 0, if one is.
     std::optional<std::size_t> index() const noexcept { return index_; }
 
+    /// How long a server asked to be left alone, if it did.
+    std::optional<std::chrono::milliseconds> retry_after() const noexcept { return retry_after_; }
+
 private:
     ErrorCode code_;
     std::optional<std::size_t> index_;
+    std::optional<std::chrono::milliseconds> retry_after_;
 };
 
 } // namespace feedlog

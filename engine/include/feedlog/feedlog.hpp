@@ -2,6 +2,7 @@
 
 // The whole engine. Start reading at log.hpp and feed.hpp.
 
+#include <feedlog/backoff.hpp>
 #include <feedlog/cursors.hpp>
 #include <feedlog/drafts.hpp>
 #include <feedlog/endpoint.hpp>
@@ -19,4 +20,5 @@
 #include <feedlog/settings.hpp>
 #include <feedlog/text.hpp>
 #include <feedlog/transaction.hpp>
+#include <feedlog/transit.hpp>
 #include <feedlog/units.hpp>

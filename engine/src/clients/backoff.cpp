@@ -34,7 +34,8 @@ void Backoff::pause_after(const Error& failure, const std::stop_token& stop) {
         options_.on_retry(failure, pause);
     }
     if (!pause_for(pause, stop)) {
-        throw Error{ErrorCode::cancelled, std::string{"stopped after a failure: "} + failure.what()};
+        throw Error{ErrorCode::cancelled,
+                    std::string{"stopped after a failure: "} + failure.what()};
     }
 }
 

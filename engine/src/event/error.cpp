@@ -30,6 +30,12 @@ std::string_view to_string(ErrorCode code) {
         return "cancelled";
     case ErrorCode::outcome_unknown:
         return "outcome_unknown";
+    case ErrorCode::unavailable:
+        return "unavailable";
+    case ErrorCode::denied:
+        return "denied";
+    case ErrorCode::bad_response:
+        return "bad_response";
     }
     return "unknown";
 }

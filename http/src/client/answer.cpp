@@ -1,6 +1,7 @@
 #include "client/answer.hpp"
 
 #include <feedlog/text.hpp>
+#include <feedlog/units.hpp>
 
 #include <boost/json/parse.hpp>
 #include <fmt/core.h>
@@ -20,11 +21,12 @@ namespace json = boost::json;
 constexpr std::size_t max_detail_bytes = 500;
 
 /// What a server can say about a request, with the same meaning for its client.
-constexpr std::array shared_codes{
-    ErrorCode::invalid_argument, ErrorCode::invalid_event,   ErrorCode::too_large,
-    ErrorCode::not_found,        ErrorCode::conflict,        ErrorCode::read_only,
-    ErrorCode::no_space,         ErrorCode::unsupported_format, ErrorCode::damaged,
-    ErrorCode::io,               ErrorCode::outcome_unknown};
+constexpr std::array shared_codes{ErrorCode::invalid_argument, ErrorCode::invalid_event,
+                                  ErrorCode::too_large,        ErrorCode::not_found,
+                                  ErrorCode::conflict,         ErrorCode::read_only,
+                                  ErrorCode::no_space,         ErrorCode::unsupported_format,
+                                  ErrorCode::damaged,          ErrorCode::io,
+                                  ErrorCode::outcome_unknown};
 
 /// The members of an RFC 9457 problem that say something here. They are empty for another body.
 struct Problem {

@@ -126,7 +126,8 @@ AnswerParser::~AnswerParser() = default;
 void AnswerParser::put(std::string_view piece) {
     if (piece.empty()) {
         if (!message_->is_header_done() || !message_->need_eof()) {
-            throw Error{ErrorCode::unavailable, "the connection closed before the answer was whole"};
+            throw Error{ErrorCode::unavailable,
+                        "the connection closed before the answer was whole"};
         }
         error_code error;
         message_->put_eof(error);

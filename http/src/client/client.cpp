@@ -126,7 +126,7 @@ Answer Client::exchange(std::unique_ptr<Channel> channel, std::string_view head,
     try {
         receive(*channel, question, parser, patience(question, question.extra_time));
     } catch (const Error& failure) {
-        if (!question.changes() || failure.code() != ErrorCode::unavailable) {
+        if (!question.changes() || failure.code() == ErrorCode::cancelled) {
             throw;
         }
         throw Error{ErrorCode::outcome_unknown,

@@ -46,8 +46,8 @@ Pairs parameters(const Resource& feed, const ReadOptions& options, Duration time
     }
     if (!options.filter.empty()) {
         const auto given = feed.parameter("filter");
-        query.emplace_back("filter",
-                           (given ? Filter::parse(*given) && options.filter : options.filter).json());
+        query.emplace_back(
+            "filter", (given ? Filter::parse(*given) && options.filter : options.filter).json());
         query.emplace_back("partial", "true");
     }
     return query;

@@ -3,7 +3,6 @@
 
 #include <feedlog/transit.hpp>
 
-
 #include <algorithm>
 
 namespace feedlog::http {

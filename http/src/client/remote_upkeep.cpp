@@ -101,8 +101,9 @@ void RemoteFeed::configure(const Settings& settings) const {
 }
 
 std::uint64_t RemoteFeed::trim(const TrimOptions& options) const {
-    expect_one_of("through, before and keep", {options.through.has_value(),
-                                               options.before.has_value(), options.keep.has_value()});
+    expect_one_of(
+        "through, before and keep",
+        {options.through.has_value(), options.before.has_value(), options.keep.has_value()});
     if (options.dry_run) {
         return count_trimmed(*this, options);
     }
@@ -140,8 +141,9 @@ std::uint64_t RemoteFeed::erase(const EraseOptions& options, const Control& cont
 
 std::uint64_t RemoteFeed::compact(const CompactOptions& options, const Control& control) const {
     if (options.dry_run) {
-        throw Error{ErrorCode::invalid_argument,
-                    "a server cannot tell what compacting would remove: do the dry run on its file"};
+        throw Error{
+            ErrorCode::invalid_argument,
+            "a server cannot tell what compacting would remove: do the dry run on its file"};
     }
     return remove_by(*resource_ / "compact", "", control.stop);
 }

@@ -167,12 +167,13 @@ void Resource::list(const char* member, const ListOptions& options,
         }
         answer.expect_ok().decode([&](const boost::json::object& page) {
             const boost::json::array& items = page.at(member).as_array();
-            for (const auto* item = items.begin(); item != items.end() && left > 0; ++item, --left) {
+            for (const auto* item = items.begin(); item != items.end() && left > 0;
+                 ++item, --left) {
                 take(*item);
             }
             const boost::json::string* const next = page.at("next").if_string();
-            after = next && !items.empty() ? std::optional<std::string>{next->subview()}
-                                           : std::nullopt;
+            after =
+                next && !items.empty() ? std::optional<std::string>{next->subview()} : std::nullopt;
         });
     }
 }

@@ -1,0 +1,83 @@
+#pragma once
+
+// Handing events that were read from a feed to an HTTP endpoint, or to another feed.
+
+#include <feedlog/endpoint.hpp>
+#include <feedlog/http/remote.hpp>
+
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace feedlog::http {
+
+/// Where events go. Any thread may call it at any time.
+class Receiver {
+public:
+    virtual ~Receiver() = default;
+
+    /// Whether one delivery may hold more than one event.
+    virtual bool takes_batches() const = 0;
+
+    /// Whether events keep their ids there. If not, they need an `originid`: see `Origin`.
+    virtual bool keeps_ids() const = 0;
+
+    /// Makes one attempt with events in CloudEvents JSON, and returns once they are accepted.
+    /// `may_pass` tells a failure that is worth another attempt from a refusal.
+    virtual void deliver(std::span<const std::string> events,
+                         const std::stop_token& stop) const = 0;
+};
+
+/// The content modes of the CloudEvents HTTP binding.
+enum class Mode { structured, binary, batch };
+
+struct DeliveryOptions {
+    Mode mode = Mode::structured;
+
+    /// Sent with every request. Those that frame the message or carry the event are refused.
+    std::vector<std::pair<std::string, std::string>> headers{};
+
+    /// Asks a feedlog server to import.
+    bool keep_ids = false;
+
+    /// If not empty, the URL is a feedlog server's, and events go to this feed of it.
+    std::string feed{};
+
+    RemoteOptions remote{};
+};
+
+/// POSTs to any endpoint. Every 2xx is acceptance. 408, 429, 5xx and a failure of the network may
+/// pass, and any other status is a refusal.
+class HttpReceiver final : public Receiver {
+public:
+    /// Throws `invalid_argument` for a bad URL or header.
+    explicit HttpReceiver(std::string_view url, DeliveryOptions options = {});
+
+    bool takes_batches() const override { return options_.mode == Mode::batch; }
+    bool keeps_ids() const override { return options_.keep_ids; }
+    void deliver(std::span<const std::string> events, const std::stop_token& stop) const override;
+
+private:
+    DeliveryOptions options_;
+    std::shared_ptr<const Resource> resource_;
+};
+
+/// Appends to a feed, which must outlive it.
+class FeedReceiver final : public Receiver {
+public:
+    explicit FeedReceiver(const Appendable& feed, bool keep_ids = false)
+        : feed_{&feed}, keep_ids_{keep_ids} {}
+
+    bool takes_batches() const override { return true; }
+    bool keeps_ids() const override { return keep_ids_; }
+    void deliver(std::span<const std::string> events, const std::stop_token& stop) const override;
+
+private:
+    const Appendable* feed_;
+    bool keep_ids_;
+};
+
+} // namespace feedlog::http

@@ -1,0 +1,116 @@
+#include "client/resource.hpp"
+#include "message/request.hpp"
+
+#include <feedlog/http/delivery.hpp>
+#include <feedlog/text.hpp>
+#include <feedlog/transit.hpp>
+
+#include <boost/url/encode.hpp>
+#include <boost/url/grammar/lut_chars.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace feedlog::http {
+namespace {
+
+constexpr auto own_headers = std::to_array<std::string_view>(
+    {"content-type", "content-length", "transfer-encoding", "connection", "expect", "upgrade"});
+
+/// What the binding lets stand in a `ce-` header.
+constexpr boost::urls::grammar::lut_chars literal_characters{
+    [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '%'; }};
+
+struct Message {
+    Pairs headers;
+    std::string body;
+};
+
+Message structured(const std::string& event) {
+    return {{{"Content-Type", "application/cloudevents+json"}}, event};
+}
+
+Message batch(std::span<const std::string> events) {
+    return {{{"Content-Type", "application/cloudevents-batch+json"}},
+            fmt::format("[{}]", fmt::join(events, ","))};
+}
+
+Message binary(const std::string& event) {
+    EventParts parts = EventParts::of(event);
+    // Under such a type, a receiver would take the data for the event itself.
+    if (media_type(parts.content_type).starts_with("application/cloudevents")) {
+        return structured(event);
+    }
+    Message message{{}, std::move(parts.body)};
+    for (const auto& [name, value] : parts.attributes) {
+        message.headers.emplace_back("ce-" + name, boost::urls::encode(value, literal_characters));
+    }
+    if (!parts.content_type.empty()) {
+        message.headers.emplace_back("Content-Type", std::move(parts.content_type));
+    }
+    return message;
+}
+
+Message compose(Mode mode, std::span<const std::string> events) {
+    if (mode == Mode::batch) {
+        return batch(events);
+    }
+    if (events.size() != 1) {
+        throw Error{ErrorCode::invalid_argument, "this mode delivers one event at a time"};
+    }
+    return mode == Mode::binary ? binary(events.front()) : structured(events.front());
+}
+
+Resource locate(std::string_view url, const DeliveryOptions& options) {
+    Resource resource{url, options.remote};
+    if (options.feed.empty()) {
+        return resource;
+    }
+    check_name("feed", options.feed);
+    return resource / "feeds" / options.feed;
+}
+
+} // namespace
+
+HttpReceiver::HttpReceiver(std::string_view url, DeliveryOptions options)
+    : options_{std::move(options)},
+      resource_{std::make_shared<const Resource>(locate(url, options_))} {
+    for (const auto& [name, value] : options_.headers) {
+        check_header(name, value);
+        const std::string folded = lower_case(name);
+        if (folded.starts_with("ce-") || std::ranges::count(own_headers, folded) != 0) {
+            throw Error{ErrorCode::invalid_argument,
+                        "the header " + name + " cannot be given, since it is part of a delivery"};
+        }
+    }
+}
+
+void HttpReceiver::deliver(std::span<const std::string> events, const std::stop_token& stop) const {
+    Message message = compose(options_.mode, events);
+    message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
+    const Answer answer =
+        resource_->ask({.method = "POST",
+                        .parameters = options_.keep_ids ? Pairs{{"keepIds", "true"}} : Pairs{},
+                        .headers = std::move(message.headers),
+                        .body = message.body,
+                        .stop = stop});
+    if (answer.invites_retry()) {
+        // Here the status decides, and not the code: a disk that is full may get room again.
+        const Error failure = answer.failure();
+        throw Error{ErrorCode::unavailable, failure.what(), {}, failure.retry_after()};
+    }
+    answer.expect_ok();
+}
+
+void FeedReceiver::deliver(std::span<const std::string> events,
+                           const std::stop_token& /*stop*/) const {
+    // The feed that they come from may have had a higher limit than the default.
+    Drafts drafts{{.keep_ids = keep_ids_, .max_event_bytes = SIZE_MAX}};
+    for (const std::string& event : events) {
+        drafts.add_json(event);
+    }
+    feed_->append(drafts);
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,61 @@
+#include "client/pace.hpp"
+
+#include <feedlog/error.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace feedlog::http {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+/// Events may fall due this far back, so that those of one round trip can share a batch.
+constexpr Duration slack{100};
+
+/// Short enough to add to the clock.
+constexpr Seconds longest_step = std::chrono::days{365};
+
+std::optional<double> checked(std::optional<double> number, const std::string& name) {
+    if (number && (!std::isfinite(*number) || *number <= 0)) {
+        throw Error{ErrorCode::invalid_argument, "the " + name + " must be a number above zero"};
+    }
+    return number;
+}
+
+double seconds_of(const Event& event) {
+    if (const auto id = event.position().id()) {
+        return static_cast<double>(id->ms) / 1000;
+    }
+    try {
+        return Seconds{parse_time(event.attribute("time").value_or("")).time_since_epoch()}.count();
+    } catch (const Error& error) {
+        throw Error{ErrorCode::invalid_event,
+                    std::string{"keeping the pace needs the time of each event: "} + error.what()};
+    }
+}
+
+} // namespace
+
+Pace::Pace(std::optional<double> rate, std::optional<double> speed)
+    : rate_{checked(rate, "rate")}, speed_{checked(speed, "speed")} {}
+
+Pace::Instant Pace::due(const Event& event, Instant now) {
+    const auto step = std::chrono::round<Instant::duration>(
+        std::min(Seconds{seconds_before(event)}, longest_step));
+    due_ = due_ ? std::max(*due_ + step, now - slack) : now;
+    return *due_;
+}
+
+double Pace::seconds_before(const Event& event) {
+    double seconds = rate_ ? 1 / *rate_ : 0;
+    if (speed_) {
+        const double at = seconds_of(event);
+        const double latest = latest_seconds_.value_or(at);
+        latest_seconds_ = std::max(at, latest);
+        seconds = std::max(seconds, (at - latest) / *speed_);
+    }
+    return seconds;
+}
+
+} // namespace feedlog::http

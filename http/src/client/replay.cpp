@@ -1,0 +1,194 @@
+#include "client/pace.hpp"
+
+#include <feedlog/http/replay.hpp>
+#include <feedlog/text.hpp>
+#include <feedlog/transit.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+/// A replay's place in its source: the reader, and the cursor if there is one.
+class Walk {
+public:
+    Walk(const Readable& source, const ReplayOptions& options, const Control& control)
+        : options_{options}, control_{control}, key_{source.key()}, cursor_{load()},
+          reader_{source, range(), {.on_gap = options.on_gap, .stop = control.stop}} {}
+
+    /// Throws on a stop, which must not look like the end of the range.
+    std::optional<Batch> next() {
+        auto batch = retry([&] { return reader_.next(); });
+        if (!batch && control_.stop.stop_requested()) {
+            throw Error{ErrorCode::cancelled, "the replay was stopped"};
+        }
+        return batch;
+    }
+
+    void count(std::size_t events) {
+        count_ += events;
+        if (control_.progress) {
+            control_.progress->done += events;
+        }
+    }
+
+    std::uint64_t count() const { return count_; }
+
+    void save(const Position& position) {
+        if (options_.cursors == nullptr || position == cursor_.position) {
+            return;
+        }
+        int attempts = 0;
+        const auto saved = retry([&] {
+            ++attempts;
+            return options_.cursors->save(key_, options_.cursor, position, cursor_.version);
+        });
+        // An attempt whose answer was lost may be what changed the version.
+        cursor_ = saved ? *saved : load();
+        if (!saved && (attempts == 1 || cursor_.position != position)) {
+            throw Error{ErrorCode::conflict,
+                        "someone else moved the cursor " + quote(options_.cursor) + " meanwhile"};
+        }
+    }
+
+    template <class Attempt>
+    std::invoke_result_t<Attempt> retry(const Attempt& attempt) const {
+        return with_retries(options_.backoff, control_.stop, attempt);
+    }
+
+private:
+    Cursor load() const {
+        if (options_.cursors == nullptr) {
+            return {};
+        }
+        check_name("consumer", options_.cursor);
+        return retry([&] { return options_.cursors->load(key_, options_.cursor); })
+            .value_or(Cursor{});
+    }
+
+    /// `since` and `last` may mean a later start than they did the first time, and would skip.
+    Range range() const {
+        Range range = options_.range;
+        if (!cursor_.position.is_oldest()) {
+            range.after = cursor_.position;
+            range.since.reset();
+            range.last.reset();
+        }
+        return range;
+    }
+
+    const ReplayOptions& options_;
+    const Control& control_;
+    FeedKey key_;
+    Cursor cursor_;
+    RangeReader reader_;
+    std::uint64_t count_ = 0;
+};
+
+class Replay {
+public:
+    Replay(const Readable& source, const Receiver& receiver, const ReplayOptions& options,
+           const Control& control)
+        : pace_{options.rate, options.speed}, walk_{source, options, control},
+          origin_{source.key()}, receiver_{receiver}, stop_{control.stop},
+          most_events_{receiver.takes_batches() ? SIZE_MAX : 1} {}
+
+    std::uint64_t run() {
+        while (const auto batch = walk_.next()) {
+            for (const Event& event : *batch) {
+                take(event);
+            }
+            flush();
+            walk_.save(batch->position());
+        }
+        return walk_.count();
+    }
+
+private:
+    void take(const Event& event) {
+        const auto due = pace_.due(event, Pace::Instant::clock::now());
+        if (due > Pace::Instant::clock::now()) {
+            flush();
+        }
+        if (!pause_for(due - Pace::Instant::clock::now(), stop_)) {
+            throw Error{ErrorCode::cancelled, "the replay was stopped"};
+        }
+        events_.push_back(receiver_.keeps_ids() ? std::string{event.json()} : origin_.mark(event));
+        positions_.push_back(event.position());
+        if (events_.size() >= most_events_) {
+            flush();
+        }
+    }
+
+    void flush() {
+        for (std::size_t first = 0; first < events_.size();) {
+            const std::size_t count = std::min(most_events_, events_.size() - first);
+            if (deliver(first, count)) {
+                first += count;
+                walk_.count(count);
+                walk_.save(positions_[first - 1]);
+            }
+        }
+        events_.clear();
+        positions_.clear();
+    }
+
+    /// Returns false if the receiver wants smaller batches.
+    bool deliver(std::size_t first, std::size_t count) {
+        try {
+            walk_.retry(
+                [&] { receiver_.deliver(std::span{events_}.subspan(first, count), stop_); });
+            return true;
+        } catch (const Error& failure) {
+            if (failure.code() == ErrorCode::too_large && !failure.index() && count > 1) {
+                most_events_ = count / 2;
+                return false;
+            }
+            throw Error{failure.code(),
+                        fmt::format("stopped at {}, with {} delivered: {}",
+                                    culprit(failure, first, count), walk_.count(), failure.what())};
+        }
+    }
+
+    std::string culprit(const Error& failure, std::size_t first, std::size_t count) const {
+        const auto id = [&](std::size_t index) {
+            return quote(to_string(positions_[first + index]));
+        };
+        if (count == 1) {
+            return "the event " + id(0);
+        }
+        if (failure.index().value_or(count) < count) {
+            return "the event " + id(*failure.index()) + " in the batch from " + id(0);
+        }
+        return "the events " + id(0) + " through " + id(count - 1);
+    }
+
+    Pace pace_;
+    Walk walk_;
+    Origin origin_;
+    const Receiver& receiver_;
+    std::stop_token stop_;
+    std::size_t most_events_;
+    std::vector<std::string> events_; ///< Those that are due and not yet delivered.
+    std::vector<Position> positions_;
+};
+
+} // namespace
+
+std::uint64_t replay(const Readable& source, const Receiver& receiver, const ReplayOptions& options,
+                     const Control& control) {
+    return Replay{source, receiver, options, control}.run();
+}
+
+std::uint64_t count_replay(const Readable& source, const ReplayOptions& options,
+                           const Control& control) {
+    Walk walk{source, options, control};
+    while (const auto batch = walk.next()) {
+        walk.count(batch->size());
+    }
+    return walk.count();
+}
+
+} // namespace feedlog::http
