@@ -26,7 +26,7 @@ target_include_directories(engine_tests PRIVATE ../engine/src)
 add_suite(http feedlog::http)
 target_include_directories(http_tests PRIVATE ../http/src)
 
-add_executable(test_peer peer/main.cpp)
+add_executable(test_peer peer/main.cpp peer/race.cpp)
 target_include_directories(test_peer PRIVATE ../engine/src)
 target_link_libraries(test_peer PRIVATE test_support)
 add_dependencies(engine_tests test_peer)

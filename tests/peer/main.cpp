@@ -2,6 +2,7 @@
 // step, the opening too, is answered with one line: `ok`, a value, or an error's code and message.
 
 #include "feed/opening.hpp"
+#include "peer/race.hpp"
 #include "support/sample_log.hpp"
 
 #include <csignal>
@@ -44,6 +45,8 @@ std::string obey(const Log& log, const std::string& line) {
         return to_string(feed.append({.type = "t", .id = std::to_string(number)}));
     } else if (verb == "transform") {
         transform(log, number);
+    } else if (verb == "race") {
+        return test::race(log, number);
     } else if (verb == "count") {
         return std::to_string(test::read_ids(feed).size());
     } else if (verb == "keep") {

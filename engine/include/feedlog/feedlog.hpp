@@ -3,6 +3,7 @@
 // The whole engine. Start reading at log.hpp and feed.hpp.
 
 #include <feedlog/backoff.hpp>
+#include <feedlog/consumer.hpp>
 #include <feedlog/cursors.hpp>
 #include <feedlog/drafts.hpp>
 #include <feedlog/endpoint.hpp>
@@ -11,6 +12,7 @@
 #include <feedlog/feed.hpp>
 #include <feedlog/files.hpp>
 #include <feedlog/filter.hpp>
+#include <feedlog/held.hpp>
 #include <feedlog/id.hpp>
 #include <feedlog/input.hpp>
 #include <feedlog/intake.hpp>

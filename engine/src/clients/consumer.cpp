@@ -1,0 +1,172 @@
+#include "clients/consumer_poller.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+namespace feedlog {
+namespace {
+
+using End = Consumed::End;
+
+void require(bool holds, const char* message) {
+    if (!holds) {
+        throw Error{ErrorCode::invalid_argument, message};
+    }
+}
+
+void check(const ConsumerOptions& options, const Readable& feed) {
+    require(options.limit > 0, "a consumer's limit must be at least 1");
+    require(options.wait > Duration{}, "a consumer's wait must be above zero");
+    if (const auto& dead_letter = options.dead_letter) {
+        require(dead_letter->max_attempts > 0, "max_attempts must be at least 1");
+        const auto* const readable = dynamic_cast<const Readable*>(&*dead_letter->feed);
+        require(!readable || readable->key() != feed.key(),
+                "the dead-letter feed must not be the feed that is consumed");
+    }
+}
+
+bool is_retried(const Error& failure) {
+    return may_pass(failure) || failure.code() == ErrorCode::not_found ||
+           failure.code() == ErrorCode::no_space;
+}
+
+/// Marks a consumer as being at work, for as long as it lives.
+class Turn {
+public:
+    explicit Turn(std::atomic_flag& taken) : taken_{taken} {
+        require(!taken_.test_and_set(), "this consumer is already in a poll or a run");
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { taken_.clear(); }
+
+private:
+    std::atomic_flag& taken_;
+};
+
+} // namespace
+
+class Consumer::Loop {
+public:
+    Loop(const Held<Readable>& feed, Held<CursorStore> store, std::string name,
+         ConsumerOptions options)
+        : options_{std::move(options)}, first_backoff_{options_.backoff},
+          cursor_{feed, std::move(store), std::move(name), options_.start},
+          poller_{feed, cursor_, options_} {
+        check(options_, *feed);
+    }
+
+    ConsumerCursor& cursor() { return cursor_; }
+
+    Consumed poll(AnyHandler handler, Duration wait, const std::stop_token& stop) {
+        const Turn turn{taken_};
+        Poll poll{.handler = handler, .wait = wait, .stop = stop};
+        with_interrupt(poll, [&] { poller_.perform(poll); });
+        if (poll.thrown) {
+            std::rethrow_exception(poll.thrown);
+        }
+        poll.consumed.end = stop.stop_requested() ? End::stopped : poll.consumed.end;
+        return poll.consumed;
+    }
+
+    Consumed run(AnyHandler handler, const std::stop_token& stop) {
+        const Turn turn{taken_};
+        const Duration wait = options_.follow ? options_.wait : Duration{};
+        Backoff backoff = first_backoff_;
+        Consumed total;
+        while (!stop.stop_requested()) {
+            total.end = End::more;
+            Poll poll{.handler = handler, .wait = wait, .stop = stop, .consumed = total};
+            with_interrupt(poll, [&] { poll_and_pause(poll, backoff); });
+            total = poll.consumed;
+            if (!options_.follow && total.end == End::caught_up) {
+                return total;
+            }
+        }
+        total.end = End::stopped;
+        return total;
+    }
+
+private:
+    void with_interrupt(Poll& poll, const std::function<void()>& work) {
+        std::stop_source interrupt = cursor_.watch_seeks();
+        const std::stop_callback pass_on{poll.stop, [&] { interrupt.request_stop(); }};
+        poll.interrupt = interrupt.get_token();
+        work();
+    }
+
+    void poll_and_pause(Poll& poll, Backoff& backoff) {
+        try {
+            poller_.perform(poll);
+            if (poll.consumed.end != End::declined) {
+                backoff = first_backoff_;
+                return;
+            }
+            // The pauses that one event has earned are not held against the next.
+            if (std::exchange(declined_at_, poll.cursor.version) != poll.cursor.version) {
+                backoff = first_backoff_;
+            }
+            pause_until_moved(poll, backoff.next());
+        } catch (const Error& failure) {
+            if (poll.in_callback || !is_retried(failure)) {
+                throw;
+            }
+            const Duration pause = backoff.next(failure.retry_after());
+            if (options_.backoff.on_retry) {
+                options_.backoff.on_retry(failure, pause);
+            }
+            pause_for(pause, poll.interrupt);
+        }
+    }
+
+    /// An operator who seeks past a failing event need not wait out its pause.
+    void pause_until_moved(const Poll& poll, Duration pause) {
+        while (pause > Duration{} && cursor_.is_current(poll.cursor) &&
+               pause_for(std::min(pause, options_.wait), poll.interrupt)) {
+            pause -= options_.wait;
+        }
+    }
+
+    ConsumerOptions options_;
+    Backoff first_backoff_;
+    ConsumerCursor cursor_;
+    Poller poller_;
+    std::uint64_t declined_at_ = 0;
+    std::atomic_flag taken_;
+};
+
+Consumer::Consumer(const Held<Readable>& feed, Held<CursorStore> cursors, std::string name,
+                   ConsumerOptions options)
+    : loop_{std::make_unique<Loop>(feed, std::move(cursors), std::move(name), std::move(options))} {
+}
+
+Consumer::Consumer(Consumer&& other) noexcept = default;
+Consumer& Consumer::operator=(Consumer&& other) noexcept = default;
+Consumer::~Consumer() = default;
+
+Consumed Consumer::poll(const Handler<Event>& handler, Duration wait, const std::stop_token& stop) {
+    return loop_->poll(&handler, wait, stop);
+}
+
+Consumed Consumer::poll_chunk(const Handler<Batch>& handler, Duration wait,
+                              const std::stop_token& stop) {
+    return loop_->poll(&handler, wait, stop);
+}
+
+Consumed Consumer::run(const Handler<Event>& handler, const std::stop_token& stop) {
+    return loop_->run(&handler, stop);
+}
+
+Consumed Consumer::run_chunks(const Handler<Batch>& handler, const std::stop_token& stop) {
+    return loop_->run(&handler, stop);
+}
+
+void Consumer::seek(const Position& position) {
+    loop_->cursor().seek(position);
+}
+
+std::optional<Position> Consumer::position() const {
+    return loop_->cursor().position();
+}
+
+} // namespace feedlog

@@ -1,0 +1,69 @@
+#include "clients/consumer_cursor.hpp"
+
+#include <feedlog/text.hpp>
+
+namespace feedlog {
+
+ConsumerCursor::ConsumerCursor(Held<Readable> feed, Held<CursorStore> store, std::string name,
+                               Start start)
+    : feed_{std::move(feed)}, store_{std::move(store)}, key_{feed_->key()}, name_{std::move(name)},
+      start_{start == Start::tip ? Position::tip() : Position{}} {
+    check_name("consumer", name_);
+}
+
+Cursor ConsumerCursor::load() {
+    const std::scoped_lock lock{mutex_};
+    auto stored = store_->load(key_, name_);
+    if (!stored && !known_) {
+        // The tip is looked up once, so that what arrives while the save is retried is not skipped.
+        start_ = resolve(start_);
+        stored = store_->save(key_, name_, start_, 0);
+        stored = stored ? stored : store_->load(key_, name_);
+    }
+    // To start afresh after a drop would pass over the loss in silence.
+    Cursor cursor = stored.value_or(Cursor{.position = known_.value_or(start_)});
+    known_ = cursor.position;
+    return cursor;
+}
+
+bool ConsumerCursor::advance(Cursor& cursor, const Position& position) {
+    const std::scoped_lock lock{mutex_};
+    const auto saved = store_->save(key_, name_, position, cursor.version);
+    if (saved) {
+        cursor = *saved;
+        known_ = cursor.position;
+    }
+    return saved.has_value();
+}
+
+void ConsumerCursor::seek(const Position& position) {
+    const Position resolved = resolve(position);
+    const std::scoped_lock lock{mutex_};
+    // This comes first because a save that throws may have happened all the same.
+    sought_.request_stop();
+    known_ = store_->save(key_, name_, resolved, std::nullopt).value().position;
+}
+
+std::stop_source ConsumerCursor::watch_seeks() {
+    const std::scoped_lock lock{mutex_};
+    return sought_ = {};
+}
+
+std::optional<Position> ConsumerCursor::position() const {
+    const std::scoped_lock lock{mutex_};
+    return known_;
+}
+
+/// Only the feed knows its tip. A store may be elsewhere.
+Position ConsumerCursor::resolve(const Position& position) const {
+    try {
+        return position.is_tip() ? feed_->read({.after = position}).position() : position;
+    } catch (const Error& failure) {
+        if (failure.code() != ErrorCode::not_found) {
+            throw;
+        }
+        return Id{};
+    }
+}
+
+} // namespace feedlog

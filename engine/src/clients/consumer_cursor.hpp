@@ -1,0 +1,47 @@
+#pragma once
+
+#include <feedlog/consumer.hpp>
+
+#include <mutex>
+
+namespace feedlog {
+
+/// One consumer's cursor. What it holds in memory changes only after the store has answered.
+/// Any thread may call it.
+class ConsumerCursor {
+public:
+    ConsumerCursor(Held<Readable> feed, Held<CursorStore> store, std::string name, Start start);
+
+    /// The stored cursor, which the first contact creates. One that was removed since keeps its
+    /// position, with version 0.
+    Cursor load();
+
+    /// Whether nobody has moved the cursor since `cursor` was loaded or advanced.
+    bool is_current(const Cursor& cursor) { return load().version == cursor.version; }
+
+    /// Moves `cursor` and the stored one. Returns false, and moves neither, if it is not current.
+    bool advance(Cursor& cursor, const Position& position);
+
+    void seek(const Position& position);
+
+    /// A source on which the next `seek` requests a stop.
+    std::stop_source watch_seeks();
+
+    std::optional<Position> position() const;
+
+private:
+    Position resolve(const Position& position) const;
+
+    Held<Readable> feed_;
+    Held<CursorStore> store_;
+    FeedKey key_;
+    std::string name_;
+
+    /// Held across calls of the store, so that an older answer never replaces a newer one.
+    mutable std::mutex mutex_;
+    Position start_;
+    std::optional<Position> known_;
+    std::stop_source sought_;
+};
+
+} // namespace feedlog

@@ -1,0 +1,160 @@
+#include "clients/consumer_poller.hpp"
+
+#include <feedlog/transit.hpp>
+
+#include <algorithm>
+
+namespace feedlog {
+namespace {
+
+using End = Consumed::End;
+
+std::string cause_of(const std::exception_ptr& thrown) {
+    if (!thrown) {
+        return "the handler declined";
+    }
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const std::exception& failure) {
+        return failure.what();
+    } catch (...) {
+        return "the handler threw something that is not a std::exception";
+    }
+}
+
+template <class Callback, class... Arguments>
+void tell(Poll& poll, const Callback& callback, const Arguments&... arguments) {
+    if (callback) {
+        poll.in_callback = true;
+        callback(arguments...);
+        poll.in_callback = false;
+    }
+}
+
+} // namespace
+
+Poller::Poller(Held<Readable> feed, ConsumerCursor& cursor, const ConsumerOptions& options)
+    : feed_{std::move(feed)}, cursor_{cursor}, options_{options} {}
+
+void Poller::perform(Poll& poll) {
+    poll.cursor = cursor_.load();
+    if (poll.cursor.version != obstacle_.version) {
+        obstacle_ = {.version = poll.cursor.version};
+    }
+    const auto batch = read(poll);
+    // Someone may have moved the cursor during the wait.
+    if (!batch || !cursor_.is_current(poll.cursor) || !pass_gap(poll, *batch)) {
+        return;
+    }
+    const auto handle_all = [&](const auto* handler) { return handle(poll, *batch, *handler); };
+    if ((batch->empty() || std::visit(handle_all, poll.handler)) &&
+        advance(poll, batch->position()) && !batch->cut() && !poll.interrupt.stop_requested()) {
+        poll.consumed.end = End::caught_up;
+    }
+}
+
+std::optional<Batch> Poller::read(const Poll& poll) const {
+    try {
+        Batch batch = feed_->read({.after = poll.cursor.position,
+                                   .filter = options_.filter,
+                                   .partial = true,
+                                   .limit = obstacle_.suspects > 0 ? 1 : options_.limit,
+                                   .wait = poll.wait,
+                                   .stop = poll.interrupt});
+        return poll.interrupt.stop_requested() ? std::nullopt : std::optional{std::move(batch)};
+    } catch (const Error& failure) {
+        if (failure.code() != ErrorCode::cancelled || !poll.interrupt.stop_requested()) {
+            throw;
+        }
+        return std::nullopt;
+    }
+}
+
+/// The cursor passes a gap together with the first event after it, which may take many attempts.
+bool Poller::pass_gap(Poll& poll, const Batch& batch) {
+    if (!batch.gap() || batch.gap() == obstacle_.accepted_gap) {
+        return true;
+    }
+    ++poll.consumed.gaps;
+    tell(poll, options_.on_gap, poll.cursor.position, *batch.gap());
+    if (poll.interrupt.stop_requested() || !cursor_.is_current(poll.cursor)) {
+        return false;
+    }
+    obstacle_.accepted_gap = batch.gap();
+    return true;
+}
+
+bool Poller::handle(Poll& poll, const Batch& batch, const Handler<Event>& handler) {
+    return std::all_of(batch.begin(), batch.end(), [&](const Event& event) {
+        return attempt(poll, event, 1, [&] { return handler(event); }) &&
+               advance(poll, event.position());
+    });
+}
+
+bool Poller::handle(Poll& poll, const Batch& batch, const Handler<Batch>& handler) {
+    return attempt(poll, batch[0], batch.size(), [&] { return handler(batch); });
+}
+
+bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
+                     const std::function<bool()>& call) {
+    if (poll.interrupt.stop_requested()) {
+        return false;
+    }
+    std::exception_ptr thrown;
+    try {
+        if (call()) {
+            poll.consumed.handled += count;
+            return true;
+        }
+    } catch (...) {
+        thrown = std::current_exception();
+    }
+    bool dead_lettered = false;
+    if (!poll.stop.stop_requested()) {
+        const bool again = std::exchange(obstacle_.failing, first.position()) == first.position();
+        const std::uint64_t attempts = obstacle_.attempts = again ? obstacle_.attempts + 1 : 1;
+        dead_lettered = give_up(poll, first, count);
+        tell(poll, options_.on_failure,
+             HandlerFailure{first, cause_of(thrown), attempts, dead_lettered});
+    }
+    if (!dead_lettered) {
+        poll.consumed.end = End::declined;
+        poll.thrown = thrown;
+    }
+    return dead_lettered;
+}
+
+/// Moves an event that has used up its attempts to the dead-letter feed, or splits such a chunk.
+bool Poller::give_up(Poll& poll, const Event& first, std::size_t count) {
+    const auto& dead_letter = options_.dead_letter;
+    if (!dead_letter || obstacle_.attempts < dead_letter->max_attempts ||
+        !cursor_.is_current(poll.cursor)) {
+        return false;
+    }
+    if (count > 1) {
+        obstacle_.attempts = 0;
+        obstacle_.suspects = count;
+        return false;
+    }
+    const std::string json = Origin{feed_->key()}.mark(first);
+    Drafts drafts{{.max_event_bytes = json.size()}};
+    drafts.add_json(json);
+    dead_letter->feed->append(drafts);
+    ++poll.consumed.dead_lettered;
+    return true;
+}
+
+bool Poller::advance(Poll& poll, const Position& position) {
+    // An idle consumer writes nothing.
+    if (position == poll.cursor.position) {
+        return true;
+    }
+    if (!cursor_.advance(poll.cursor, position)) {
+        return false;
+    }
+    obstacle_ = {.version = poll.cursor.version,
+                 .suspects = obstacle_.suspects > 0 ? obstacle_.suspects - 1 : 0};
+    return true;
+}
+
+} // namespace feedlog

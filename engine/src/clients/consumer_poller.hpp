@@ -1,0 +1,60 @@
+#pragma once
+
+#include "clients/consumer_cursor.hpp"
+
+#include <exception>
+#include <utility>
+#include <variant>
+
+namespace feedlog {
+
+using AnyHandler = std::variant<const Handler<Event>*, const Handler<Batch>*>;
+
+/// One poll: what it is given, and what has come of it so far.
+struct Poll {
+    AnyHandler handler;
+    Duration wait{};
+    std::stop_token stop{};
+    std::stop_token interrupt{}; ///< The stop, or a seek.
+
+    Cursor cursor{};
+    Consumed consumed{};         ///< A handler that threw counts as having declined.
+    std::exception_ptr thrown{}; ///< By the handler.
+    bool in_callback = false;    ///< Stays set if one of the application's callbacks throws.
+};
+
+/// Reads and handles one batch at a time, and remembers between polls what is in the way.
+class Poller {
+public:
+    Poller(Held<Readable> feed, ConsumerCursor& cursor, const ConsumerOptions& options);
+
+    /// Throws what the feeds, the store and the callbacks throw.
+    void perform(Poll& poll);
+
+private:
+    /// What holds the cursor back. It counts only while nobody else moves the cursor.
+    struct Obstacle {
+        std::uint64_t version = 0;
+        std::optional<Id> accepted_gap{};
+        Position failing{};
+        std::uint64_t attempts = 0;
+        std::size_t suspects = 0; ///< How many events of a failed chunk are yet to go alone.
+    };
+
+    // Each step that returns a bool says whether the poll may go on.
+    std::optional<Batch> read(const Poll& poll) const;
+    bool pass_gap(Poll& poll, const Batch& batch);
+    bool handle(Poll& poll, const Batch& batch, const Handler<Event>& handler);
+    bool handle(Poll& poll, const Batch& batch, const Handler<Batch>& handler);
+    bool attempt(Poll& poll, const Event& first, std::size_t count,
+                 const std::function<bool()>& call);
+    bool give_up(Poll& poll, const Event& first, std::size_t count);
+    bool advance(Poll& poll, const Position& position);
+
+    Held<Readable> feed_;
+    ConsumerCursor& cursor_;
+    const ConsumerOptions& options_;
+    Obstacle obstacle_;
+};
+
+} // namespace feedlog
