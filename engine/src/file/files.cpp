@@ -16,10 +16,20 @@ Error name_taken(const std::filesystem::path& path) {
                         "already exists: remove it or choose another name");
 }
 
-Verdict copy_log(Environment& environment, NewFile& copy, bool strict, const Control& control) {
+Verdict survey_log(Environment& environment, const SurveyOptions& options, const Control& control) {
+    const auto& header_damage = environment.header_damage();
+    if (header_damage && options.strict) {
+        throw Error{*header_damage};
+    }
     const Txn snapshot = environment.long_read();
-    copy.start(snapshot.live_bytes());
-    return survey(snapshot, {.copy = &copy, .strict = strict}, control);
+    if (options.copy) {
+        options.copy->start(snapshot.live_bytes());
+    }
+    Verdict verdict = survey(snapshot, options, control);
+    if (header_damage) {
+        verdict.damage.push_back({header_damage->what()});
+    }
+    return verdict;
 }
 
 Verdict copy_to(Environment& environment, const std::filesystem::path& destination, bool strict,
@@ -29,7 +39,7 @@ Verdict copy_to(Environment& environment, const std::filesystem::path& destinati
         throw name_taken(path);
     }
     NewFile copy{path};
-    Verdict verdict = copy_log(environment, copy, strict, control);
+    Verdict verdict = survey_log(environment, {.copy = &copy, .strict = strict}, control);
     if (!copy.publish()) {
         throw name_taken(path);
     }
@@ -49,7 +59,7 @@ struct BackupStream::State {
 BackupStream::BackupStream(const Log& log, const Control& control,
                            const std::filesystem::path& folder) {
     NewFile copy{folder.empty() ? log.path() : resolve(folder) / log.path().filename()};
-    copy_log(OpenLog::of(log).store().environment(), copy, true, control);
+    survey_log(OpenLog::of(log).store().environment(), {.copy = &copy, .strict = true}, control);
     state_ = std::make_unique<State>(copy.keep_nameless());
 }
 
@@ -83,14 +93,13 @@ void shrink(const std::filesystem::path& path, const Control& control) {
     copy.take_owner_and_mode_of(file.descriptor());
     {
         Environment environment{file, true};
-        copy_log(environment, copy, true, control);
+        survey_log(environment, {.copy = &copy, .strict = true}, control);
     }
     copy.replace();
 }
 
 Verdict verify(const std::filesystem::path& path, const Control& control) {
-    return survey(open_store(path, {.access = Access::read})->environment().long_read(), {},
-                  control);
+    return survey_log(open_store(path, {.access = Access::read})->environment(), {}, control);
 }
 
 Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& destination,

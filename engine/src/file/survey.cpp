@@ -3,6 +3,7 @@
 #include "file/feed_survey.hpp"
 #include "storage/file_record.hpp"
 #include "storage/keys.hpp"
+#include "storage/page_audit.hpp"
 #include "storage/record.hpp"
 #include "storage/segment.hpp"
 
@@ -36,7 +37,9 @@ public:
     Verdict run() {
         const Txn& transaction = context_.transaction;
         context_.tracker.expect(transaction.live_bytes());
-        transaction.walk("", [this](Record record) {
+        PageAudit pages{transaction};
+        transaction.walk("", [&](Record record) {
+            pages.visit(record);
             visit(record);
             return true;
         });
@@ -45,6 +48,9 @@ public:
             report({"a segment that no feed needs is damaged"});
         }
         check_file_records();
+        if (auto problem = pages.finish()) {
+            report({std::move(*problem)});
+        }
         return std::move(verdict_);
     }
 

@@ -119,6 +119,21 @@ void DataFile::check_header() const {
     }
 }
 
+bool DataFile::has_consecutive_headers() const {
+    const auto read_at = [&](auto number, off_t offset) {
+        if (::pread(descriptor_.get(), &number, sizeof number, offset) < 0) {
+            throw system_failure(errno, "read", path_);
+        }
+        return number;
+    };
+    constexpr off_t page_size_offset = 40;
+    constexpr off_t commit_number_offset = 144;
+    const std::uint32_t page_bytes = read_at(std::uint32_t{}, page_size_offset);
+    const std::uint64_t even = read_at(std::uint64_t{}, commit_number_offset);
+    const std::uint64_t odd = read_at(std::uint64_t{}, page_bytes + commit_number_offset);
+    return even % 2 == 0 && (odd == even + 1 || odd + 1 == even);
+}
+
 bool DataFile::declare(Trait trait, std::uint64_t value) const {
     const std::int64_t start = region_of(trait);
     const std::int64_t own = start + 1 + static_cast<std::int64_t>(value % (region_bytes - 2));

@@ -46,6 +46,10 @@ public:
     /// Throws unless the file starts as an LMDB file does. LMDB would take over an empty one.
     void check_header() const;
 
+    /// Whether LMDB's two header pages are those of consecutive commits. If not, LMDB may take the
+    /// older for the newer. Nobody else may be writing.
+    bool has_consecutive_headers() const;
+
     /// Tells other openers our value of a trait. Returns false if one of them has another.
     [[nodiscard]] bool declare(Trait trait, std::uint64_t value) const;
 

@@ -22,11 +22,18 @@ Environment::Environment(const DataFile& file, bool must_write)
             throw;
         }
     }
+    if (!file_.has_other_openers() && !file_.has_consecutive_headers()) {
+        header_damage_ = file_failure(ErrorCode::damaged, file_.path(),
+                                      "has a damaged header, which may hide its last commit");
+    }
     lock_file_.keep();
     mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, record_.durability == Durability::process ? 1 : 0);
 }
 
 const FileRecord& Environment::file_record() const {
+    if (header_damage_) {
+        throw Error{*header_damage_};
+    }
     if (record_is_damaged_) {
         throw damaged_record(keys::file);
     }

@@ -32,8 +32,10 @@ public:
     void refuse_if_forked() const;
 
     /// The file's record as it was at opening. Only its size cap changes while the file is open.
-    /// Throws if it is damaged, in which case the file is open only to be verified.
+    /// Throws if it or the header is damaged, in which case the file is open only to be verified.
     const FileRecord& file_record() const;
+
+    const std::optional<Error>& header_damage() const { return header_damage_; }
 
     /// Changes the file's mode. Call it only as the sole opener, before any other use.
     void set_durability(Durability durability);
@@ -67,6 +69,7 @@ private:
     Space space_;
     FileRecord record_;
     bool record_is_damaged_ = false;
+    std::optional<Error> header_damage_;
 
     /// Transactions share `map_mutex_`. They pass `turnstile_` first, so that they cannot starve a
     /// thread that needs the members below for itself.

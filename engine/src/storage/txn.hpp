@@ -60,6 +60,7 @@ public:
     /// The size of the pages that hold records.
     std::uint64_t live_bytes() const;
 
+    MDB_txn* handle() const { return handle_.get(); }
     std::uint64_t writes() const { return writes_; }
     std::uint64_t bytes_put() const { return bytes_put_; }
 

@@ -1,0 +1,116 @@
+#include "storage/page_audit.hpp"
+
+#include <fmt/core.h>
+#include <lmdb.h>
+
+#include <cstring>
+
+namespace feedlog {
+
+namespace {
+
+constexpr MDB_dbi free_list = 0;
+constexpr MDB_dbi main_tree = 1;
+constexpr std::uint64_t meta_pages = 2;
+
+MDB_stat stat_of(MDB_txn* handle, MDB_dbi tree) {
+    MDB_stat stat{};
+    check_lmdb(mdb_stat(handle, tree, &stat), "read the log");
+    return stat;
+}
+
+std::uint64_t pages_of(const MDB_stat& stat) {
+    return stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
+}
+
+std::uint64_t number_at(const void* bytes, std::size_t index) {
+    std::uint64_t number = 0;
+    std::memcpy(&number, static_cast<const char*>(bytes) + index * sizeof number, sizeof number);
+    return number;
+}
+
+} // namespace
+
+PageAudit::PageAudit(const Txn& transaction)
+    : handle_{transaction.handle()}, page_bytes_{stat_of(handle_, main_tree).ms_psize} {
+    MDB_envinfo latest{};
+    mdb_env_info(mdb_txn_env(handle_), &latest);
+    claimed_.resize(latest.me_last_pgno + 1);
+    is_latest_ = latest.me_last_txnid == mdb_txn_id(handle_);
+}
+
+void PageAudit::visit(Record record) {
+    ++records_;
+    if (!map_address_) {
+        // A key lies within its page, and a page starts with its number.
+        const auto address = reinterpret_cast<std::uintptr_t>(record.key.data());
+        const std::uint64_t offset = address % page_bytes_;
+        map_address_ = address - offset - number_at(record.key.data() - offset, 0) * page_bytes_;
+    }
+    claim_bytes(record.key);
+    claim_bytes(record.value);
+}
+
+/// Returns false if the page was claimed before, or is none of the file's.
+bool PageAudit::claim(std::uint64_t page) {
+    if (page < meta_pages || page >= claimed_.size()) {
+        out_of_range_ = true;
+        return false;
+    }
+    const bool was_free = !claimed_[page];
+    claimed_[page] = true;
+    return was_free;
+}
+
+void PageAudit::claim_bytes(std::string_view bytes) {
+    const std::uint64_t start = reinterpret_cast<std::uintptr_t>(bytes.data()) - *map_address_;
+    for (std::uint64_t page = start / page_bytes_;
+         page * page_bytes_ < start + bytes.size() && !out_of_range_; ++page) {
+        claim(page);
+    }
+}
+
+/// Returns how many there are, or nothing if one of them is not free.
+std::optional<std::uint64_t> PageAudit::claim_free_pages() {
+    MDB_cursor* cursor = nullptr;
+    check_lmdb(mdb_cursor_open(handle_, free_list, &cursor), "read the log");
+    const std::unique_ptr<MDB_cursor, void (*)(MDB_cursor*)> owner{cursor, mdb_cursor_close};
+    std::uint64_t total = 0;
+    MDB_val key{};
+    MDB_val list{};
+    while (mdb_cursor_get(cursor, &key, &list, MDB_NEXT) == MDB_SUCCESS) {
+        const std::uint64_t count = number_at(list.mv_data, 0);
+        if (count >= list.mv_size / sizeof count) {
+            return std::nullopt;
+        }
+        for (std::uint64_t index = 1; index <= count; ++index) {
+            if (!claim(number_at(list.mv_data, index))) {
+                return std::nullopt;
+            }
+        }
+        total += count;
+    }
+    return total;
+}
+
+std::optional<std::string> PageAudit::finish() {
+    const MDB_stat tree = stat_of(handle_, main_tree);
+    if (tree.ms_entries != records_) {
+        return fmt::format(
+            "LMDB's pages are damaged: they should hold {} records, and {} were found",
+            tree.ms_entries, records_);
+    }
+    const auto free_pages = claim_free_pages();
+    const std::uint64_t used_pages =
+        meta_pages + pages_of(tree) + pages_of(stat_of(handle_, free_list));
+    // Only for the latest commit does LMDB tell how many pages there are in all.
+    if (!free_pages || out_of_range_ ||
+        (is_latest_ && used_pages + *free_pages != claimed_.size())) {
+        return "LMDB's account of free pages is damaged, so a write may destroy events: go on with "
+               "a "
+               "salvage of the file";
+    }
+    return std::nullopt;
+}
+
+} // namespace feedlog

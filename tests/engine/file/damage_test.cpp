@@ -1,0 +1,94 @@
+#include "engine/tamper.hpp"
+#include "support/effort.hpp"
+#include "support/failure.hpp"
+#include "support/sample_log.hpp"
+#include "support/scratch.hpp"
+
+namespace feedlog::test {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+/// What each way of reading gives, or "damaged".
+std::vector<std::string> observe(const Log& log) {
+    const auto feed = log.feed("f");
+    const std::vector<std::function<std::string()>> reads{
+        [&] { return std::string{feed.read().json()}; },
+        [&] { return std::string{feed.read({.last = 2}).json()}; },
+        [&] { return to_json(feed.info()); },
+        [&] { return to_json(log.cursors().inspect(feed.key(), "c").value()); },
+        [&] { return std::string{log.feed("other").read().json()}; }};
+    std::vector<std::string> results;
+    for (const auto& read : reads) {
+        try {
+            results.push_back(read());
+        } catch (const Error& error) {
+            results.emplace_back(to_string(error.code()));
+        }
+    }
+    return results;
+}
+
+} // namespace
+
+TEST_CASE("a flipped byte in any record gives an error or the right answer", "[soak]") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    const auto log = Log::open(path, {.durability = Durability::process, .upkeep = false});
+    const auto feed = log.feed("f");
+    feed.configure({.max_age = 1h, .dedup_window = 1h});
+    const auto ids = feed.append(sample_events(20, 4000)).ids;
+    feed.append({.type = "t", .id = "1"});
+    feed.trim({.through = ids[1]});
+    log.cursors().save(feed.key(), "c", ids[5], 0);
+    log.feed("gone").append({.type = "t"});
+    log.feed("gone").drop();
+
+    std::vector<std::pair<std::string, std::size_t>> records;
+    open_store(path, {})->environment().read().walk("", [&](Record record) {
+        records.emplace_back(record.key, record.value.size());
+        return true;
+    });
+    log.feed("other").append({.type = "t"});
+    const auto sound = observe(log);
+
+    for (const auto& [key, size] : records) {
+        // Every write reads these two, so the flip could not be undone. Another test has them.
+        if (key.starts_with('#')) {
+            continue;
+        }
+        for (std::size_t offset = 0; offset < size; offset += offset < 400 ? 1 : rounds(97, 1)) {
+            const auto flip = [&, &key = key](Txn& transaction) {
+                flip_byte(transaction, key, offset);
+            };
+            tamper(path, flip);
+            const auto seen = observe(log);
+            CAPTURE(printable(key), offset);
+            for (std::size_t read = 0; read < seen.size(); ++read) {
+                REQUIRE((seen[read] == sound[read] || seen[read] == "damaged"));
+            }
+            REQUIRE(seen.back() == sound.back());
+            REQUIRE_FALSE(verify(path).damage.empty());
+            tamper(path, flip);
+        }
+    }
+    CHECK(verify(path).damage.empty());
+}
+
+TEST_CASE("a header that would hide the last commit is refused and can be salvaged") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    Log::open(path).feed("f").append(sample_events(3));
+    Log::open(path).feed("f").append(sample_events(3));
+    std::string bytes = read_file(path);
+    bytes.at(GENERATE(0UL, 4096UL) + 144) ^= 0x10;
+    write_file(path, bytes);
+    CHECK_FAILS(Log::open(path), damaged, "damaged header");
+    CHECK_FAILS(shrink(path), damaged, "damaged header");
+    const Verdict verdict = salvage(path, scratch / "new");
+    CHECK(verdict.damage.size() == 1);
+    CHECK(verdict.events >= 3);
+}
+
+} // namespace feedlog::test
