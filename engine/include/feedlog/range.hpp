@@ -10,8 +10,8 @@
 
 namespace feedlog {
 
-/// A part of a feed: the events that pass every test that is set. `through`, `since` and `until`
-/// go by ids of the form `<ms>-<seq>`, and throw `invalid_argument` on a feed with other ids.
+/// A part of a feed: the events that pass every test that is set. `through`, `since`, `until` and
+/// `last` need a feedlog feed, and throw `invalid_argument` on another.
 struct Range {
     Position after{};
     std::optional<Id> through{};

@@ -18,7 +18,7 @@ Id id_of(const Event& event) {
         return *id;
     }
     throw Error{ErrorCode::invalid_argument,
-                "through, since and until need ids of the form <ms>-<seq>, but this feed has " +
+                "through and until need ids of the form <ms>-<seq>, but this feed has " +
                     quote(to_string(event.position()))};
 }
 
@@ -99,18 +99,10 @@ Batch RangeReader::read_first() {
         seek_last();
     }
     Batch batch = read();
-    if (range_.last && !batch.tip()) {
-        // A server that tells no tip is not ours, and knows nothing of `last`.
-        seek_last();
-        batch = read();
-    }
     if (!options_.follow) {
         // An answer that may be cached tells no tip, but one from the oldest event does.
         end_at(batch.tip() || position_.is_oldest() ? batch.tip()
                                                     : feed_->read({.limit = 1}).tip());
-    }
-    if (range_.since && !batch.empty()) {
-        id_of(batch[0]);
     }
     started_ = true;
     return batch;

@@ -1,99 +1,102 @@
 #include "commands/commands.hpp"
-#include "commands/named_feed.hpp"
+#include "console/event_printer.hpp"
 #include "console/output.hpp"
+#include "console/progress_line.hpp"
+#include "console/table.hpp"
+#include "flags/place.hpp"
+#include "flags/range_flags.hpp"
 #include "flags/values.hpp"
 
-#include <feedlog/text.hpp>
+#include <feedlog/files.hpp>
 
-#include <unistd.h>
-
-#include <algorithm>
-#include <utility>
+#include <fmt/core.h>
 
 namespace feedlog::tools {
 namespace {
 
 struct DumpFlags {
-    std::string file;
-    std::optional<std::string> feed;
-    std::string format = "ndjson";
-    Position after;
-    std::uint64_t limit = UINT64_MAX;
+    Place place;
+    RangeFlags range;
+    GapFlag gap;
+    std::optional<std::string> format;
+    bool json = false;
+    bool follow = false;
+    bool segments = false;
 };
 
-/// Prints events one a line, alone or as the elements of an array.
-class EventPrinter {
-public:
-    explicit EventPrinter(bool array) : array_{array} {}
-
-    void add(const Event& event) {
-        if (array_) {
-            text_ += count_ == 0 ? "[\n" : ",\n";
+void dump_events(const Readable& feed, const DumpFlags& flags) {
+    const ReaderWatch reader_watch;
+    RangeReader reader{
+        feed,
+        flags.range.range(),
+        {.follow = flags.follow, .on_gap = flags.gap.handler(), .stop = reader_watch.left()}};
+    EventPrinter printer{flags.format.value_or("ndjson")};
+    ProgressLine line{"dumping", !flags.follow && output_is_file()};
+    while (const auto batch = reader.next()) {
+        if (!printer.print(*batch)) {
+            return;
         }
-        // JSON may hold DEL and the C1 controls as they are. Only a terminal gets them escaped,
-        // since a file or a pipe must get the stored bytes.
-        if (terminal_) {
-            text_ += printable(event.json());
-        } else {
-            text_ += event.json();
-        }
-        text_ += array_ ? "" : "\n";
-        ++count_;
-    }
-
-    std::uint64_t count() const { return count_; }
-
-    /// Returns false if nobody reads any more.
-    bool flush() { return print(std::exchange(text_, {})); }
-
-    void finish() const {
-        if (array_) {
-            print(count_ == 0 ? "[]\n" : "\n]\n");
-        }
-    }
-
-private:
-    bool array_;
-    bool terminal_ = ::isatty(STDOUT_FILENO) == 1;
-    std::uint64_t count_ = 0;
-    std::string text_;
-};
-
-void dump(const DumpFlags& flags) {
-    const Log log = Log::open(flags.file, {.access = Access::read, .upkeep = false});
-    const Feed feed = named_feed(log, flags.feed);
-    const Id last = feed.tip();
-    EventPrinter printer{flags.format == "json"};
-    ReadOptions range{.after = flags.after};
-    for (bool more = flags.limit > 0; more;) {
-        range.limit = std::min(range.limit, flags.limit - printer.count());
-        const Batch batch = feed.read(range);
-        if (batch.gap()) {
-            tell("feedlog: warning: events after " + to_string(range.after) + " through " +
-                 to_string(*batch.gap()) + " were removed");
-        }
-        const bool within = batch.position().id() < last;
-        for (const Event& event : batch) {
-            if (within || event.id() <= last) {
-                printer.add(event);
-            }
-        }
-        more = printer.flush() && within && batch.cut() && printer.count() < flags.limit;
-        range.after = batch.position();
+        line.progress().done += batch->size();
     }
     printer.finish();
 }
 
+std::string to_json(const SegmentInfo& segment) {
+    return fmt::format(R"({{"after":"{}","through":"{}","count":{},"bytes":{},"lost":{}}})",
+                       to_string(segment.after), to_string(segment.through), segment.count,
+                       segment.stored_bytes, segment.lost);
+}
+
+void dump_segments(const Feed& feed, const std::string& format) {
+    Table table{{"AFTER"}, {"THROUGH"}, {"EVENTS", Align::right}, {"BYTES", Align::right}};
+    JsonList list{format == "json"};
+    for (auto page = segments(feed); !page.empty(); page = segments(feed, page.back().through)) {
+        for (const SegmentInfo& segment : page) {
+            if (format == "table") {
+                table.add({to_string(segment.after), to_string(segment.through),
+                           segment.lost ? "lost" : std::to_string(segment.count),
+                           std::to_string(segment.stored_bytes)});
+            } else {
+                list.add(to_json(segment));
+            }
+        }
+        if (!print(table.take() + list.take())) {
+            return;
+        }
+    }
+    print(list.ending());
+}
+
+void dump(DumpFlags& flags) {
+    require_usage(!flags.json || !flags.format, "give --json or --format, not both");
+    if (flags.json) {
+        flags.format = "json";
+    }
+    if (flags.segments) {
+        require_usage(!flags.place.is_remote(), "--segments needs the file itself, not a URL");
+        require_usage(!flags.follow && !flags.range.is_given(),
+                      "--segments shows the whole feed, so it takes no range and no --follow");
+        dump_segments(flags.place.feed_in(open_log(flags.place.location, Access::read)),
+                      flags.format.value_or("table"));
+        return;
+    }
+    require_usage(!flags.follow || flags.format != "json",
+                  "--follow would never finish a JSON array: use --format ndjson");
+    flags.place.with_feed(Access::read, [&](const Readable& feed) { dump_events(feed, flags); });
+}
+
 std::vector<Parameter> parameters(DumpFlags& flags) {
-    return {
-        {"FILE", "", "The log", into(flags.file, parse_text), Occurs::once},
-        {"FEED", "", "The feed. It may be left out if the log has only one",
-         into(flags.feed, parse_feed_name)},
-        {"--format", "ndjson|json", "One event a line (default), or one array",
-         into(flags.format, one_of({"ndjson", "json"}))},
-        {"--after", "ID", "Start after this id", into(flags.after, Id::parse)},
-        {"--limit", "N", "Print at most this many events", into(flags.limit, parse_count)},
-    };
+    return std::vector<Parameter>{
+               {"--format", "ndjson|json|table", "One event a line (default), an array, or a table",
+                into(flags.format, one_of({"ndjson", "json", "table"}))},
+               {"--json", "", "The same as --format json", into(flags.json, parse_switch)},
+               {"--follow", "", "Go on printing events as they arrive",
+                into(flags.follow, parse_switch)},
+               flags.gap.parameter(),
+               {"--segments", "", "Show how the feed is stored, in place of its events",
+                into(flags.segments, parse_switch)},
+           } +
+           flags.range.parameters() + flags.place.parameters(Occurs::at_most_once);
 }
 
 } // namespace
@@ -102,7 +105,7 @@ Command dump_command() {
     const auto flags = std::make_shared<DumpFlags>();
     return {.name = "dump",
             .summary = "Print a feed's events, oldest first",
-            .example = "feedlog dump shop.feedlog orders --limit 10",
+            .example = "feedlog dump shop.feedlog orders --since 15m --format table",
             .parameters = parameters(*flags),
             .run = [flags] { dump(*flags); }};
 }

@@ -4,6 +4,7 @@
 #include <feedlog/text.hpp>
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -57,6 +58,12 @@ void show_status(std::string_view text) {
 
 bool output_is_terminal() {
     return ::isatty(STDOUT_FILENO) == 1;
+}
+
+bool output_is_file() {
+    struct stat status{};
+    return ::fstat(STDOUT_FILENO, &status) == 0 && !S_ISFIFO(status.st_mode) &&
+           !output_is_terminal();
 }
 
 std::string count_of(std::uint64_t count, std::string_view noun) {

@@ -21,6 +21,9 @@ void show_status(std::string_view text);
 
 bool output_is_terminal();
 
+/// Whether standard output is neither a terminal nor a pipe that may lead to one.
+bool output_is_file();
+
 /// "1 feed" or "2 feeds".
 std::string count_of(std::uint64_t count, std::string_view noun);
 

@@ -32,16 +32,16 @@ inline std::vector<Parameter> operator+(std::vector<Parameter> left,
 
 /// A command declares itself as plain data, so that its file does not include the flag parser.
 struct Command {
-    std::string name;
+    std::string name; ///< Of two words, the first is a command that has no `run`.
     std::string summary;
     std::string example;
-    std::vector<Parameter> parameters;
+    std::vector<Parameter> parameters{};
 
     /// Whether each flag is also a `FEEDLOG_*` variable and a key in the file of `--config`.
     bool configurable = false;
 
     /// Runs once the parameters are read. It fails by throwing.
-    std::function<void()> run;
+    std::function<void()> run{};
 };
 
 } // namespace feedlog::tools

@@ -1,6 +1,7 @@
 #include "flags/command_line.hpp"
 
 #include "console/output.hpp"
+#include "flags/place.hpp"
 #include "flags/sources.hpp"
 
 #include <feedlog/error.hpp>
@@ -10,23 +11,62 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <deque>
+
 namespace feedlog::tools {
 namespace {
 
+std::vector<Parameter> operands_of(const Command& command) {
+    std::vector<Parameter> operands = command.parameters;
+    std::erase_if(operands, std::mem_fn(&Parameter::is_flag));
+    return operands;
+}
+
+/// CLI11 is not told which operands are required, since a feed's URL may stand for two of them.
+class Help : public CLI::Formatter {
+public:
+    explicit Help(const Command& command) : usage_{"Usage: feedlog " + command.name} {
+        label("Positionals", "Arguments");
+        column_width(28);
+        for (const Parameter& operand : operands_of(command)) {
+            const std::string name = operand.name + (operand.occurs == Occurs::repeatedly ? "..." : "");
+            usage_ += operand.occurs == Occurs::once ? ' ' + name : " [" + name + ']';
+        }
+        usage_ += command.run ? " [OPTIONS]\n" : " COMMAND\n";
+    }
+
+    std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+        return usage_;
+    }
+
+    std::string make_option_opts(const CLI::Option* option) const override {
+        return option->get_type_name().empty() ? "" : ' ' + option->get_type_name();
+    }
+
+private:
+    std::string usage_;
+};
+
 void declare(CLI::App& app, const Parameter& parameter) {
     if (parameter.is_flag() && parameter.value_name.empty()) {
-        app.add_flag(parameter.name)->description(parameter.help);
+        app.add_flag(parameter.name)->description(parameter.help)->group(parameter.group);
         return;
     }
     CLI::Option* const option = app.add_option(parameter.name)->description(parameter.help);
-    option->type_name(parameter.value_name)->required(parameter.occurs == Occurs::once);
+    option->type_name(parameter.value_name)->group(parameter.group);
+    option->required(parameter.is_flag() && parameter.occurs == Occurs::once);
     if (parameter.occurs == Occurs::repeatedly) {
         option->take_all()->allow_extra_args(!parameter.is_flag());
     }
 }
 
 void declare(CLI::App& program, const Command& command) {
-    CLI::App& app = *program.add_subcommand(command.name, command.summary)->group("Commands");
+    const std::size_t space = command.name.find(' ');
+    CLI::App& parent =
+        space == std::string::npos ? program : *program.get_subcommand(command.name.substr(0, space));
+    CLI::App& app = *parent.add_subcommand(command.name.substr(space + 1), command.summary);
+    app.group("Commands")->require_subcommand(command.run ? 0 : 1);
+    app.formatter(std::make_shared<Help>(command));
     for (const Parameter& parameter : command.parameters) {
         declare(app, parameter);
     }
@@ -40,25 +80,66 @@ void declare(CLI::App& program, const Command& command) {
     app.footer(footer);
 }
 
-Assignments given_to(const CLI::App& app) {
+/// The command that was chosen, as far as the arguments say.
+struct Choice {
+    explicit Choice(const CLI::App& program) : app{&program} {
+        while (!app->get_subcommands().empty()) {
+            app = app->get_subcommands().front();
+            name += (name.empty() ? "" : " ") + app->get_name();
+        }
+    }
+
+    [[noreturn]] void refuse(const std::string& cause) const {
+        throw Error{ErrorCode::invalid_argument,
+                    cause + ": see `feedlog " + name + (name.empty() ? "" : " ") + "--help`"};
+    }
+
+    const CLI::App* app;
+    std::string name;
+};
+
+/// Deals the words that are not flags to the operands. After a feed's URL, `FEED` gets none.
+Assignments deal_operands(const Choice& choice, const Command& command) {
+    std::vector<Parameter> operands = operands_of(command);
+    std::deque<std::string> words;
+    for (const Parameter& operand : operands) {
+        std::ranges::copy(choice.app->get_option(operand.name)->results(), std::back_inserter(words));
+    }
+    if (!words.empty() && is_feed_url(words.front())) {
+        std::erase_if(operands, [](const Parameter& operand) { return operand.name == "FEED"; });
+    }
     Assignments assignments;
-    for (const CLI::Option* option : app.get_options()) {
-        if (!option->empty()) {
+    for (const Parameter& operand : operands) {
+        if (!words.empty()) {
+            const auto end = operand.occurs == Occurs::repeatedly ? words.end() : words.begin() + 1;
+            assignments.push_back({operand.name, operand.name, {words.begin(), end}});
+            words.erase(words.begin(), end);
+        } else if (operand.occurs == Occurs::once) {
+            choice.refuse(operand.name + " is required");
+        }
+    }
+    if (!words.empty()) {
+        choice.refuse("the URL names the feed, so " + quote(words.front()) + " is one word too many");
+    }
+    return assignments;
+}
+
+Assignments given_to(const Choice& choice, const Command& command) {
+    Assignments assignments = deal_operands(choice, command);
+    for (const CLI::Option* option : choice.app->get_options()) {
+        if (option->nonpositional() && !option->empty()) {
             assignments.push_back({option->get_name(), option->get_name(), option->results()});
         }
     }
     return assignments;
 }
 
-[[noreturn]] void refuse(const CLI::App& program, const CLI::ParseError& error) {
-    std::string cause = error.what();
-    std::string help = "feedlog --help";
-    if (const auto chosen = program.get_subcommands(); !chosen.empty()) {
-        help = "feedlog " + chosen.front()->get_name() + " --help";
-    } else if (const auto unknown = program.remaining(); !unknown.empty()) {
-        cause = quote(unknown.front()) + " is not a command";
+[[noreturn]] void refuse(const Choice& choice, const CLI::ParseError& error) {
+    if (choice.app->get_require_subcommand_min() == 0) {
+        choice.refuse(error.what());
     }
-    throw Error{ErrorCode::invalid_argument, cause + ": see `" + help + "`"};
+    const auto unknown = choice.app->remaining();
+    choice.refuse(unknown.empty() ? "name a command" : quote(unknown.front()) + " is not a command");
 }
 
 } // namespace
@@ -81,11 +162,11 @@ void run_command_line(const std::vector<Command>& commands, int argc, const char
         print(text.str());
         return;
     } catch (const CLI::ParseError& error) {
-        refuse(program, error);
+        refuse(Choice{program}, error);
     }
-    const CLI::App& chosen = *program.get_subcommands().front();
-    const Command& command = *std::ranges::find(commands, chosen.get_name(), &Command::name);
-    assign(command, given_to(chosen));
+    const Choice choice{program};
+    const Command& command = *std::ranges::find(commands, choice.name, &Command::name);
+    assign(command, given_to(choice, command));
     command.run();
 }
 

@@ -38,6 +38,11 @@ Range RangeFlags::range() const {
     return range;
 }
 
+bool RangeFlags::is_given() const {
+    return !range_.after.is_oldest() || range_.through || range_.since || range_.until ||
+           range_.last || range_.limit || !range().filter.empty();
+}
+
 Parameter GapFlag::parameter() {
     return {"--on-gap", "continue|stop", "If events were removed unread: warn (default), or fail",
             into(choice_, one_of({"continue", "stop"}))};

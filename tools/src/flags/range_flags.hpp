@@ -16,6 +16,7 @@ public:
     std::vector<Parameter> parameters();
 
     Range range() const;
+    bool is_given() const;
 
 private:
     Range range_;

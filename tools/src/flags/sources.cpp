@@ -1,5 +1,7 @@
 #include "flags/sources.hpp"
 
+#include "console/output.hpp"
+
 #include <feedlog/error.hpp>
 #include <feedlog/text.hpp>
 
@@ -27,6 +29,12 @@ bool describes_a_service(const std::string& variable) {
            variable.ends_with("_SERVICE_HOST");
 }
 
+/// These are meant for other commands, or for the programs around them.
+bool has_another_use(const std::string& variable) {
+    return variable == "FEEDLOG_TOKEN" || variable.starts_with("FEEDLOG_SECRET_") ||
+           describes_a_service(variable);
+}
+
 Assignment read_variable(const Command& command, const std::string& variable,
                          const std::string& value) {
     std::string name = "--" + boost::to_lower_copy(variable.substr(variable_prefix.size()));
@@ -46,8 +54,15 @@ Assignments read_environment(const Command& command) {
         const std::string text = *entry;
         const std::size_t equals = text.find('=');
         const std::string variable = text.substr(0, equals);
-        if (variable.starts_with(variable_prefix) && !describes_a_service(variable)) {
-            assignments.push_back(read_variable(command, variable, text.substr(equals + 1)));
+        const std::string value = equals == std::string::npos ? "" : text.substr(equals + 1);
+        if (!variable.starts_with(variable_prefix) || value.empty()) {
+            continue;
+        }
+        Assignment assignment = read_variable(command, variable, value);
+        if (assignment.name == "--config" || find_parameter(command, assignment.name)) {
+            assignments.push_back(std::move(assignment));
+        } else if (!has_another_use(variable)) {
+            warn(assignment.origin + " is ignored: there is no option " + assignment.name);
         }
     }
     return assignments;

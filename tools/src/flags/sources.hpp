@@ -20,7 +20,8 @@ using Assignments = std::vector<Assignment>;
 Assignments read_config_file(const std::string& path);
 
 /// Reads the parameters from the command line's assignments and, if the command is configurable,
-/// first from the config file and the environment. An unknown name or a bad value throws.
+/// first from the config file and the environment. A bad value or an unknown key throws, and
+/// an unknown variable is a warning.
 void assign(const Command& command, const Assignments& command_line);
 
 } // namespace feedlog::tools

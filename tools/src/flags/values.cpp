@@ -16,6 +16,20 @@ namespace {
 
 } // namespace
 
+void require_usage(bool holds, const std::string& message) {
+    if (!holds) {
+        throw Error{ErrorCode::invalid_argument, message};
+    }
+}
+
+Parameter json_flag(bool& json) {
+    return {"--json", "", "Print JSON", into(json, parse_switch)};
+}
+
+Parameter dry_run_flag(bool& dry_run) {
+    return {"--dry-run", "", "Only say what would be done", into(dry_run, parse_switch)};
+}
+
 std::string parse_text(const std::string& text) {
     return text;
 }

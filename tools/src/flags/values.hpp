@@ -11,6 +11,9 @@
 
 namespace feedlog::tools {
 
+/// Throws `invalid_argument` with the message unless the flags that were given go together.
+void require_usage(bool holds, const std::string& message);
+
 // Each parser throws `invalid_argument` with the text and what it accepts.
 
 std::string parse_text(const std::string& text);
@@ -26,6 +29,9 @@ Durability parse_durability(const std::string& text);
 
 /// A parser that accepts these words alone.
 std::function<std::string(const std::string&)> one_of(std::vector<std::string> words);
+
+Parameter json_flag(bool& json);
+Parameter dry_run_flag(bool& dry_run);
 
 template <typename Value, typename Parser>
 Reader into(Value& target, Parser parse) {

@@ -1,0 +1,109 @@
+#include "flags/place.hpp"
+
+#include "flags/values.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <cstdlib>
+
+namespace feedlog::tools {
+namespace {
+
+constexpr std::size_t most_listed = 10;
+
+/// What follows a URL's host and comes before its query, with no slash at the end.
+std::string_view path_of(std::string_view url) {
+    url = url.substr(0, url.find_first_of("?#"));
+    url.remove_prefix(url.find("//") + 2);
+    url.remove_prefix(std::min(url.find('/'), url.size()));
+    return url.substr(0, url.find_last_not_of('/') + 1);
+}
+
+template <typename AnyLog>
+std::string only_feed_of(const AnyLog& log) {
+    const auto feeds = log.feeds({.limit = most_listed + 1});
+    if (feeds.empty()) {
+        throw Error{ErrorCode::not_found, "the log holds no feed"};
+    }
+    if (feeds.size() == 1) {
+        return feeds.front().name;
+    }
+    std::string message = "the log holds several feeds, so name one: " + quote(feeds[0].name);
+    for (std::size_t index = 1; index < feeds.size(); ++index) {
+        message += ", " + (index < most_listed ? quote(feeds[index].name) : "...");
+    }
+    throw Error{ErrorCode::invalid_argument, message};
+}
+
+std::string parse_local_path(const std::string& text) {
+    if (http::is_url(text)) {
+        throw Error{ErrorCode::invalid_argument, "this command needs the file itself, not a URL"};
+    }
+    return text;
+}
+
+} // namespace
+
+bool is_feed_url(const std::string& text) {
+    if (!http::is_url(text)) {
+        return false;
+    }
+    const std::string_view path = path_of(text);
+    return path.substr(0, path.rfind('/')).ends_with("/feeds");
+}
+
+Log open_log(const std::string& path, Access access) {
+    return Log::open(path, {.access = access, .upkeep = false});
+}
+
+Parameter local_file_operand(std::string& path) {
+    return {"FILE", "", "The log", into(path, parse_local_path), Occurs::once};
+}
+
+std::vector<Parameter> Place::log_parameters() {
+    return {
+        {"FILE", "", "The log, or a server's URL", into(location, parse_text), Occurs::once},
+        {"--token", "TOKEN", "The server's token (default: the variable FEEDLOG_TOKEN)",
+         into(remote.token, parse_text), Occurs::at_most_once, "With a URL"},
+        {"--ca-cert", "FILE.pem", "The authorities to trust, in place of the system's",
+         into(remote.ca_cert, parse_text), Occurs::at_most_once, "With a URL"},
+    };
+}
+
+std::vector<Parameter> Place::parameters(Occurs feed_occurs) {
+    auto all = log_parameters();
+    all.front().help = "The log, a server's URL, or a feed's URL in place of FILE FEED";
+    all.push_back({"FEED", "", "The feed", into(feed, parse_feed_name), feed_occurs});
+    return all;
+}
+
+http::RemoteOptions Place::remote_options() const {
+    http::RemoteOptions options = remote;
+    if (const char* const token = ::secure_getenv("FEEDLOG_TOKEN");
+        token && options.token.empty()) {
+        options.token = token;
+    }
+    return options;
+}
+
+http::RemoteLog Place::remote_log() const {
+    if (is_feed_url(location)) {
+        throw Error{ErrorCode::invalid_argument, "give the server's URL, not a feed's"};
+    }
+    return http::RemoteLog{location, remote_options()};
+}
+
+Feed Place::feed_in(const Log& log) const {
+    return log.feed(feed ? *feed : only_feed_of(log));
+}
+
+http::RemoteFeed Place::remote_feed() const {
+    // Another kind of server may have its feed at any path.
+    if (!feed && !path_of(location).empty()) {
+        return http::RemoteFeed{location, remote_options()};
+    }
+    const http::RemoteLog log = remote_log();
+    return log.feed(feed ? *feed : only_feed_of(log));
+}
+
+} // namespace feedlog::tools
