@@ -18,9 +18,11 @@
 #include <feedlog/intake.hpp>
 #include <feedlog/log.hpp>
 #include <feedlog/progress.hpp>
+#include <feedlog/range.hpp>
 #include <feedlog/scan.hpp>
 #include <feedlog/settings.hpp>
 #include <feedlog/text.hpp>
+#include <feedlog/tidy.hpp>
 #include <feedlog/transaction.hpp>
 #include <feedlog/transit.hpp>
 #include <feedlog/units.hpp>

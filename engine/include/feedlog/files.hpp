@@ -11,10 +11,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace feedlog {
@@ -43,6 +45,11 @@ private:
     struct State;
     std::unique_ptr<State> state_;
 };
+
+/// Makes a new file of a backup that comes from elsewhere. `fetch` hands it over piece by piece,
+/// and throws if it is not whole.
+void receive_backup(const std::filesystem::path& destination,
+                    const std::function<void(const std::function<void(std::string_view)>&)>& fetch);
 
 /// Replaces the file with a backup of itself, which returns free space to the disk and erases what
 /// was removed. Mode and owner stay. A crash leaves the old file or the new one. Throws `busy` if

@@ -32,17 +32,24 @@ Verdict survey_log(Environment& environment, const SurveyOptions& options, const
     return verdict;
 }
 
-Verdict copy_to(Environment& environment, const std::filesystem::path& destination, bool strict,
-                const Control& control) {
+void create(const std::filesystem::path& destination, const std::function<void(NewFile&)>& fill) {
     const auto path = resolve(destination);
     if (identity_of(path)) {
         throw name_taken(path);
     }
     NewFile copy{path};
-    Verdict verdict = survey_log(environment, {.copy = &copy, .strict = strict}, control);
+    fill(copy);
     if (!copy.publish()) {
         throw name_taken(path);
     }
+}
+
+Verdict copy_to(Environment& environment, const std::filesystem::path& destination, bool strict,
+                const Control& control) {
+    Verdict verdict;
+    create(destination, [&](NewFile& copy) {
+        verdict = survey_log(environment, {.copy = &copy, .strict = strict}, control);
+    });
     return verdict;
 }
 
@@ -77,6 +84,13 @@ std::size_t BackupStream::read(std::span<char> buffer) {
         throw system_failure(errno, "read", "the backup");
     }
     return static_cast<std::size_t>(size);
+}
+
+void receive_backup(
+    const std::filesystem::path& destination,
+    const std::function<void(const std::function<void(std::string_view)>&)>& fetch) {
+    create(destination,
+           [&](NewFile& copy) { fetch([&](std::string_view piece) { copy.append(piece); }); });
 }
 
 void shrink(const std::filesystem::path& path, const Control& control) {

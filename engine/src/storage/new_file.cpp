@@ -83,6 +83,16 @@ Txn& NewFile::transaction() {
     return *transaction_;
 }
 
+void NewFile::append(std::string_view bytes) const {
+    while (!bytes.empty()) {
+        const ssize_t written = ::write(descriptor_.get(), bytes.data(), bytes.size());
+        if (written < 0) {
+            throw system_failure(errno, "write", destination_);
+        }
+        bytes.remove_prefix(static_cast<std::size_t>(written));
+    }
+}
+
 void NewFile::commit() {
     const int status = transaction_->commit();
     transaction_.reset();
@@ -90,6 +100,9 @@ void NewFile::commit() {
 }
 
 void NewFile::finish() {
+    if (!lmdb_) {
+        return;
+    }
     commit();
     const std::uint64_t used = used_bytes(lmdb_);
     lmdb_.reset();

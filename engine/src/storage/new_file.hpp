@@ -27,6 +27,9 @@ public:
     /// Where to write next. It is committed and begun anew as it fills, which bounds its memory.
     Txn& transaction();
 
+    /// Adds bytes of a log that is already made, in place of the two calls above.
+    void append(std::string_view bytes) const;
+
     // Each of these ends the work.
 
     /// Gives the file its name. Returns false if that is taken.

@@ -43,6 +43,10 @@ tcp::endpoint resolve(const std::string& listen, const Executor& executor) {
     return found.begin()->endpoint();
 }
 
+Error cannot_listen(const ServerOptions& options, const error_code& error) {
+    return {ErrorCode::io, "cannot listen on " + quote(options.listen) + ": " + error.message()};
+}
+
 /// A child of the embedding program would otherwise keep the socket open after we close it.
 void close_on_exec(int descriptor) {
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);
@@ -61,20 +65,30 @@ tcp::endpoint endpoint_of(const ServerOptions& options, const Executor& executor
     return endpoint;
 }
 
+tcp::acceptor bind_to(const ServerOptions& options, const Executor& executor) {
+    const tcp::endpoint endpoint = endpoint_of(options, executor);
+    try {
+        tcp::acceptor acceptor{executor, endpoint.protocol()};
+        acceptor.set_option(tcp::acceptor::reuse_address{true});
+        acceptor.bind(endpoint);
+        return acceptor;
+    } catch (const boost::system::system_error& error) {
+        throw cannot_listen(options, error.code());
+    }
+}
+
 Listener::Listener(std::deque<Loop>& loops)
     : loops_{loops}, acceptor_{loops.front().executor()}, pause_{loops.front().executor()} {
     const ServerOptions& options = loops.front().resources().service.options;
-    const tcp::endpoint endpoint = endpoint_of(options, loops.front().executor());
-    try {
-        acceptor_ = tcp::acceptor{loops.front().executor(), endpoint};
-    } catch (const boost::system::system_error& error) {
-        throw Error{ErrorCode::io,
-                    "cannot listen on " + quote(options.listen) + ": " + error.code().message()};
+    acceptor_ = bind_to(options, loops.front().executor());
+    if (error_code error; acceptor_.listen(tcp::acceptor::max_listen_connections, error)) {
+        throw cannot_listen(options, error);
     }
+    const tcp::endpoint endpoint = acceptor_.local_endpoint();
     close_on_exec(acceptor_.native_handle());
     const std::string address = endpoint.address().to_string();
     url_ = fmt::format("http://{}:{}", endpoint.address().is_v6() ? "[" + address + "]" : address,
-                       acceptor_.local_endpoint().port());
+                       endpoint.port());
 }
 
 void Listener::accept() {

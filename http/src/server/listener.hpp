@@ -12,6 +12,9 @@ namespace feedlog::http {
 /// The address to listen on. Throws `invalid_argument` if it is malformed or not allowed.
 asio::ip::tcp::endpoint endpoint_of(const ServerOptions& options, const Executor& executor);
 
+/// A socket that has that address and does not listen yet. Throws `io` if it cannot be had.
+asio::ip::tcp::acceptor bind_to(const ServerOptions& options, const Executor& executor);
+
 /// Accepts connections on the first loop's thread, and deals them out to all loops in turn.
 class Listener {
 public:

@@ -47,6 +47,11 @@ void ServerOptions::check() const {
     endpoint_of(checked(*this), context.get_executor());
 }
 
+void ServerOptions::check_address() const {
+    asio::io_context context;
+    bind_to(*this, context.get_executor());
+}
+
 class Server::State {
 public:
     State(Log log, ServerOptions options)

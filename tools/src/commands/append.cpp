@@ -1,5 +1,7 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
+#include "console/progress_line.hpp"
+#include "flags/place.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/intake.hpp>
@@ -7,13 +9,16 @@
 #include <feedlog/text.hpp>
 
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <variant>
 
 namespace feedlog::tools {
 namespace {
 
 struct AppendFlags {
-    std::string file;
-    std::string feed;
+    Place place;
     std::vector<std::filesystem::path> inputs{"-"};
     IntakeOptions intake;
     bool print_ids = false;
@@ -26,9 +31,9 @@ public:
 
     void run() {
         try {
-            take_in(flags_.inputs, flags_.intake, [this](const Drafts& drafts) { commit(drafts); });
+            take_all();
             if (!feed_) {
-                feed().create();
+                std::visit([](const auto& empty) { empty.create(); }, feed());
             }
             report();
         } catch (const Error& error) {
@@ -40,16 +45,30 @@ public:
     }
 
 private:
+    using AnyFeed = std::variant<Feed, http::RemoteFeed>;
+
     /// The log is opened late, so that refused input creates no file.
-    const Feed& feed() {
+    const AnyFeed& feed() {
         if (!feed_) {
-            feed_ = Log::open(flags_.file, {.upkeep = false}).feed(flags_.feed);
+            feed_ =
+                flags_.place.with_feed(Access::create, [](auto found) { return AnyFeed{found}; });
         }
         return *feed_;
     }
 
+    void take_all() {
+        const bool typed =
+            ::isatty(STDIN_FILENO) == 1 && std::ranges::count(flags_.inputs, "-") > 0;
+        ProgressLine line{"appending", !typed && (!flags_.print_ids || output_is_file())};
+        take_in(flags_.inputs, flags_.intake, [&](const Drafts& drafts) {
+            commit(drafts);
+            line.progress().done += drafts.size();
+        });
+    }
+
     void commit(const Drafts& drafts) {
-        const AppendResult result = feed().append(drafts);
+        const AppendResult result =
+            std::visit([&](const Appendable& to) { return to.append(drafts); }, feed());
         appended_ += result.appended();
         duplicates_ += result.duplicates;
         skipped_ += result.skipped;
@@ -77,7 +96,8 @@ private:
     }
 
     std::string sentence() const {
-        std::string text = "appended " + count_of_events(appended_) + " to " + quote(flags_.feed);
+        std::string text = "appended " + count_of_events(appended_) + " to " +
+                           quote(std::visit([](const auto& to) { return to.name(); }, *feed_));
         if (duplicates_ > 0) {
             text += fmt::format(", {} already there", duplicates_);
         }
@@ -88,7 +108,7 @@ private:
     }
 
     const AppendFlags& flags_;
-    std::optional<Feed> feed_;
+    std::optional<AnyFeed> feed_;
     std::uint64_t appended_ = 0;
     std::uint64_t duplicates_ = 0;
     std::uint64_t skipped_ = 0;
@@ -96,10 +116,7 @@ private:
 
 std::vector<Parameter> parameters(AppendFlags& flags) {
     auto& [input, drafts] = flags.intake;
-    return {
-        {"FILE", "", "The log, created if missing", into(flags.file, parse_text), Occurs::once},
-        {"FEED", "", "The feed, created if missing", into(flags.feed, parse_feed_name),
-         Occurs::once},
+    const std::vector<Parameter> own{
         {"INPUT", "", "Files of events. None, or -, is standard input",
          each_into(flags.inputs, parse_text), Occurs::repeatedly},
         {"--type", "TYPE", "Wrap plain JSON records as the data of events of this type",
@@ -112,8 +129,9 @@ std::vector<Parameter> parameters(AppendFlags& flags) {
          into(drafts.max_event_bytes, parse_positive_size)},
         {"--print-ids", "", "Print each event's id once it is committed",
          into(flags.print_ids, parse_switch)},
-        {"--json", "", "Print JSON", into(flags.json, parse_switch)},
+        json_flag(flags.json),
     };
+    return flags.place.parameters(Occurs::once) + own;
 }
 
 } // namespace

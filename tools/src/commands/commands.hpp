@@ -2,10 +2,21 @@
 
 #include "flags/command.hpp"
 
+#include <vector>
+
 namespace feedlog::tools {
 
 Command append_command();
+Command backup_command();
+Command compact_command();
+Command configure_command();
+std::vector<Command> cursor_commands();
+Command drop_command();
 Command dump_command();
+Command erase_command();
+Command info_command();
 Command serve_command();
+Command trim_command();
+Command verify_command();
 
 } // namespace feedlog::tools

@@ -1,5 +1,6 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
+#include "flags/place.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/http/server.hpp>
@@ -68,6 +69,8 @@ void serve(ServeFlags& flags) {
         std::min(flags.server.max_connections, make_room_for_connections());
     const sigset_t stop_signals = block_stop_signals();
 
+    // A port that is taken must not leave a new, empty log behind.
+    flags.server.check_address();
     const Log log = Log::open(flags.file, flags.open);
     for (const std::string& name : flags.feeds) {
         log.feed(name).create();
@@ -85,7 +88,7 @@ void serve(ServeFlags& flags) {
 std::vector<Parameter> parameters(ServeFlags& flags) {
     http::ServerOptions& server = flags.server;
     return {
-        {"FILE", "", "The log, created if missing", into(flags.file, parse_text), Occurs::once},
+        local_file_operand(flags.file),
         {"--listen", "HOST:PORT", "The address (default 127.0.0.1:7420). Port 0 picks one",
          into(server.listen, parse_text)},
         {"--feed", "NAME", "Create this feed if it is missing. May be repeated",

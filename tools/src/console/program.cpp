@@ -1,5 +1,6 @@
 #include "console/program.hpp"
 
+#include "console/crash.hpp"
 #include "console/output.hpp"
 
 #include <feedlog/error.hpp>
@@ -45,6 +46,7 @@ int run_program(const std::function<void()>& work) {
     // The write that would raise one of these fails instead, and is reported with its cause.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
+    report_crashes();
     try {
         work();
         return done;

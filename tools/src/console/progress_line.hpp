@@ -4,6 +4,7 @@
 
 #include <string>
 #include <thread>
+#include <utility>
 
 namespace feedlog::tools {
 
@@ -21,5 +22,12 @@ private:
     Progress progress_;
     std::jthread painter_;
 };
+
+/// Shows a line while `work` runs with its `Control`.
+template <typename Work>
+auto with_progress(std::string activity, const Work& work) {
+    ProgressLine line{std::move(activity)};
+    return work(line.control());
+}
 
 } // namespace feedlog::tools

@@ -12,6 +12,7 @@ namespace {
 
 /// One long cell does not push the others off the screen.
 constexpr std::size_t widest_column = 48;
+constexpr std::size_t page_rows = 1000;
 constexpr std::size_t narrowest_cut = 20;
 constexpr std::string_view ellipsis = "...";
 constexpr std::string_view gutter = "  ";
@@ -73,6 +74,10 @@ std::string Table::take(std::size_t max_width) {
         text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
     }
     return text;
+}
+
+std::string Table::take_if_full() {
+    return rows_.size() < page_rows ? "" : take();
 }
 
 void JsonList::add(std::string_view json) {

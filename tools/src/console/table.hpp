@@ -28,6 +28,12 @@ public:
     /// short to fit.
     std::string take(std::size_t max_width = 0);
 
+    /// The same, or nothing until there is a page of them.
+    std::string take_if_full();
+
+    /// Whether no row was ever added.
+    bool empty() const { return !started_; }
+
 private:
     void push(std::vector<std::string> cells);
 
@@ -43,6 +49,8 @@ public:
 
     void add(std::string_view json);
     std::string take();
+
+    bool empty() const { return !started_; }
 
     /// What follows the last page.
     std::string ending() const;

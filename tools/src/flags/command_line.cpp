@@ -29,7 +29,8 @@ public:
         label("Positionals", "Arguments");
         column_width(28);
         for (const Parameter& operand : operands_of(command)) {
-            const std::string name = operand.name + (operand.occurs == Occurs::repeatedly ? "..." : "");
+            const std::string name =
+                operand.name + (operand.occurs == Occurs::repeatedly ? "..." : "");
             usage_ += operand.occurs == Occurs::once ? ' ' + name : " [" + name + ']';
         }
         usage_ += command.run ? " [OPTIONS]\n" : " COMMAND\n";
@@ -62,8 +63,9 @@ void declare(CLI::App& app, const Parameter& parameter) {
 
 void declare(CLI::App& program, const Command& command) {
     const std::size_t space = command.name.find(' ');
-    CLI::App& parent =
-        space == std::string::npos ? program : *program.get_subcommand(command.name.substr(0, space));
+    CLI::App& parent = space == std::string::npos
+                           ? program
+                           : *program.get_subcommand(command.name.substr(0, space));
     CLI::App& app = *parent.add_subcommand(command.name.substr(space + 1), command.summary);
     app.group("Commands")->require_subcommand(command.run ? 0 : 1);
     app.formatter(std::make_shared<Help>(command));
@@ -103,7 +105,8 @@ Assignments deal_operands(const Choice& choice, const Command& command) {
     std::vector<Parameter> operands = operands_of(command);
     std::deque<std::string> words;
     for (const Parameter& operand : operands) {
-        std::ranges::copy(choice.app->get_option(operand.name)->results(), std::back_inserter(words));
+        std::ranges::copy(choice.app->get_option(operand.name)->results(),
+                          std::back_inserter(words));
     }
     if (!words.empty() && is_feed_url(words.front())) {
         std::erase_if(operands, [](const Parameter& operand) { return operand.name == "FEED"; });
@@ -119,7 +122,8 @@ Assignments deal_operands(const Choice& choice, const Command& command) {
         }
     }
     if (!words.empty()) {
-        choice.refuse("the URL names the feed, so " + quote(words.front()) + " is one word too many");
+        choice.refuse("the URL names the feed, so " + quote(words.front()) +
+                      " is one word too many");
     }
     return assignments;
 }
@@ -139,7 +143,8 @@ Assignments given_to(const Choice& choice, const Command& command) {
         choice.refuse(error.what());
     }
     const auto unknown = choice.app->remaining();
-    choice.refuse(unknown.empty() ? "name a command" : quote(unknown.front()) + " is not a command");
+    choice.refuse(unknown.empty() ? "name a command"
+                                  : quote(unknown.front()) + " is not a command");
 }
 
 } // namespace

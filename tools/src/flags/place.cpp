@@ -60,6 +60,16 @@ Parameter local_file_operand(std::string& path) {
     return {"FILE", "", "The log", into(path, parse_local_path), Occurs::once};
 }
 
+std::string parse_new_file(const std::string& text) {
+    require_usage(text != "-" && !http::is_url(text), "give the name of a new file");
+    return text;
+}
+
+Access Place::access_for(bool dry_run) const {
+    require_usage(!dry_run || !is_remote(), "--dry-run needs the file itself, not a URL");
+    return dry_run ? Access::read : Access::write;
+}
+
 std::vector<Parameter> Place::log_parameters() {
     return {
         {"FILE", "", "The log, or a server's URL", into(location, parse_text), Occurs::once},

@@ -20,6 +20,9 @@ Log open_log(const std::string& path, Access access);
 /// The operand `FILE` of a command that has no route on a server. It refuses a URL.
 Parameter local_file_operand(std::string& path);
 
+/// The name of a log that a command is to write.
+std::string parse_new_file(const std::string& text);
+
 /// What a command works on: `FILE FEED`, a server's URL and `FEED`, or a feed's URL.
 struct Place {
     std::string location;
@@ -34,6 +37,9 @@ struct Place {
 
     bool is_remote() const { return http::is_url(location); }
     bool names_feed() const { return feed || is_feed_url(location); }
+
+    /// How to open the file for a change. A dry run only reads, and is refused with a URL.
+    Access access_for(bool dry_run) const;
 
     /// `remote`, with `FEEDLOG_TOKEN` if there was no `--token`.
     http::RemoteOptions remote_options() const;

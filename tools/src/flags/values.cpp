@@ -22,6 +22,10 @@ void require_usage(bool holds, const std::string& message) {
     }
 }
 
+void require_one_of(std::initializer_list<bool> given, const std::string& names) {
+    require_usage(std::ranges::count(given, true) == 1, "give exactly one of " + names);
+}
+
 Parameter json_flag(bool& json) {
     return {"--json", "", "Print JSON", into(json, parse_switch)};
 }

@@ -14,6 +14,9 @@ namespace feedlog::tools {
 /// Throws `invalid_argument` with the message unless the flags that were given go together.
 void require_usage(bool holds, const std::string& message);
 
+/// The same unless exactly one of the flags with these names was given.
+void require_one_of(std::initializer_list<bool> given, const std::string& names);
+
 // Each parser throws `invalid_argument` with the text and what it accepts.
 
 std::string parse_text(const std::string& text);

@@ -65,6 +65,9 @@ struct ServerOptions {
 
     /// Throws `invalid_argument` for what `Server` would refuse, with no need of a log.
     void check() const;
+
+    /// Throws `io` if the address is taken or not ours to use, with no need of a log either.
+    void check_address() const;
 };
 
 /// Serves a log over HTTP, on threads of its own, from construction until it is stopped.

@@ -1,0 +1,106 @@
+#include "commands/commands.hpp"
+#include "console/output.hpp"
+#include "console/progress_line.hpp"
+#include "flags/place.hpp"
+#include "flags/values.hpp"
+
+#include <feedlog/files.hpp>
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+namespace feedlog::tools {
+namespace {
+
+constexpr std::size_t piece_bytes = std::size_t{1} << 20;
+
+struct BackupFlags {
+    Place place;
+    std::string destination;
+    bool json = false;
+};
+
+/// Ends the copying once the reader of standard output has left.
+struct ReaderLeft : std::exception {};
+
+void print_piece(std::string_view piece) {
+    if (!print(piece)) {
+        throw ReaderLeft{};
+    }
+}
+
+void print_backup_of(const Log& log) {
+    const char* const folder = ::secure_getenv("TMPDIR");
+    BackupStream stream = with_progress("copying", [&](const Control& control) {
+        return BackupStream{log, control, folder ? folder : ""};
+    });
+    ProgressLine line{"sending"};
+    line.progress().total = stream.size();
+    std::string buffer(piece_bytes, '\0');
+    while (const std::size_t size = stream.read(buffer)) {
+        print_piece({buffer.data(), size});
+        line.progress().done += size;
+    }
+}
+
+void to_standard_output(const Place& place) {
+    require_usage(!output_is_terminal(),
+                  "a backup is not for a terminal: redirect it, or name a new file");
+    try {
+        if (place.is_remote()) {
+            ProgressLine line{"copying"};
+            place.remote_log().backup(print_piece, line.control());
+        } else {
+            print_backup_of(open_log(place.location, Access::read));
+        }
+    } catch (const ReaderLeft&) {
+        return;
+    }
+}
+
+void to_file(const Place& place, const std::string& destination) {
+    ProgressLine line{"copying"};
+    if (place.is_remote()) {
+        const http::RemoteLog log = place.remote_log();
+        receive_backup(destination, [&](const auto& write) { log.backup(write, line.control()); });
+    } else {
+        feedlog::backup(open_log(place.location, Access::read), destination, line.control());
+    }
+}
+
+void backup(const BackupFlags& flags) {
+    if (flags.destination == "-") {
+        require_usage(!flags.json,
+                      "with -, standard output holds the backup, so there is no --json");
+        to_standard_output(flags.place);
+        return;
+    }
+    to_file(flags.place, flags.destination);
+    const std::uint64_t bytes = std::filesystem::file_size(flags.destination);
+    print(flags.json
+              ? fmt::format("{{\"bytes\":{}}}\n", bytes)
+              : fmt::format("wrote {} ({})\n", printable(flags.destination), format_size(bytes)));
+}
+
+std::string parse_destination(const std::string& text) {
+    return text == "-" ? text : parse_new_file(text);
+}
+
+} // namespace
+
+Command backup_command() {
+    const auto flags = std::make_shared<BackupFlags>();
+    const Parameter destination{"NEW", "",
+                                "A file that does not exist yet, or - for standard output",
+                                into(flags->destination, parse_destination), Occurs::once};
+    return {.name = "backup",
+            .summary = "Make a consistent copy of a log, which may be in use",
+            .example = "feedlog backup shop.feedlog monday.feedlog",
+            .parameters =
+                flags->place.log_parameters() + std::vector{destination, json_flag(flags->json)},
+            .run = [flags] { backup(*flags); }};
+}
+
+} // namespace feedlog::tools

@@ -1,0 +1,186 @@
+#include "commands/commands.hpp"
+#include "console/output.hpp"
+#include "console/progress_line.hpp"
+#include "console/reports.hpp"
+#include "flags/place.hpp"
+#include "flags/values.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <algorithm>
+#include <map>
+
+namespace feedlog::tools {
+namespace {
+
+const std::string cap_name = "max-file-size";
+
+/// The flags that change a feed's settings, and what they have asked for.
+class SettingChanges {
+public:
+    template <typename Value, typename Parser>
+    Parameter flag(const std::string& name, std::string value_name, std::string help,
+                   Value Settings::* member, Parser parse) {
+        copiers_[name] = [member](const Settings& from, Settings& to) {
+            to.*member = from.*member;
+        };
+        const auto read = [=, this](const std::vector<std::string>& values) {
+            wanted_.*member = parse(values.front());
+            wanted_.check();
+            changed_.push_back(name);
+        };
+        return {"--" + name, std::move(value_name), std::move(help),
+                read,        Occurs::at_most_once,  "A feed's settings"};
+    }
+
+    std::vector<std::string> names() const {
+        std::vector<std::string> names(copiers_.size());
+        std::ranges::transform(copiers_, names.begin(), [](const auto& one) { return one.first; });
+        return names;
+    }
+
+    /// A setting that no flag gave is off in `wanted_`.
+    void unset(const std::string& name) {
+        require_usage(std::ranges::count(changed_, name) == 0, name + " is given twice");
+        changed_.push_back(name);
+    }
+
+    bool empty() const { return changed_.empty(); }
+
+    Settings applied_to(Settings settings) const {
+        for (const std::string& name : changed_) {
+            copiers_.at(name)(wanted_, settings);
+        }
+        return settings;
+    }
+
+private:
+    std::map<std::string, std::function<void(const Settings&, Settings&)>> copiers_;
+    Settings wanted_;
+    std::vector<std::string> changed_;
+};
+
+struct ConfigureFlags {
+    Place place;
+    SettingChanges changes;
+    std::vector<std::string> unset;
+    OpenOptions file{.upkeep = false};
+    bool lift_cap = false;
+    bool json = false;
+
+    bool changes_file() const { return file.durability || file.max_file_bytes || lift_cap; }
+};
+
+template <typename AnyFeed>
+void change(const AnyFeed& feed, const SettingChanges& changes) {
+    const FeedInfo before = feed.exists() ? feed.info() : FeedInfo{};
+    const ProgressLine line{"applying retention"};
+    feed.configure(changes.applied_to(before.settings));
+    if (const FeedInfo after = feed.info(); after.count < before.count) {
+        tell("Retention removed " + count_of_events(before.count - after.count) + '.');
+    }
+}
+
+void configure_feed(const ConfigureFlags& flags) {
+    require_usage(!flags.changes_file(),
+                  "max-file-size and durability belong to the whole file, so name no feed");
+    const Access access = flags.changes.empty() ? Access::read : Access::create;
+    flags.place.with_feed(access, [&](const auto& feed) {
+        if (!flags.changes.empty()) {
+            change(feed, flags.changes);
+        }
+        if (const Settings settings = feed.info().settings; flags.json) {
+            print(to_json(settings) + '\n');
+        } else {
+            print_facts(facts_of(settings));
+        }
+    });
+}
+
+void configure_file(ConfigureFlags& flags) {
+    require_usage(flags.changes.empty(), "these settings belong to a feed, so name one");
+    require_usage(!flags.place.is_remote(),
+                  "name a feed: the file's own settings need the file itself, not a URL");
+    require_usage(!flags.lift_cap || !flags.file.max_file_bytes, cap_name + " is given twice");
+    flags.file.access = flags.changes_file() ? Access::create : Access::read;
+    const Log log = Log::open(flags.place.location, flags.file);
+    if (flags.lift_cap) {
+        log.set_max_file_bytes(std::nullopt);
+    }
+    if (flags.json) {
+        print('{' + json_members_of_settings(log.info()) + "}\n");
+    } else {
+        print_facts(settings_of(log.info()));
+    }
+}
+
+void configure(ConfigureFlags& flags) {
+    for (const std::string& name : flags.unset) {
+        if (name == cap_name) {
+            flags.lift_cap = true;
+        } else {
+            flags.changes.unset(name);
+        }
+    }
+    if (flags.place.names_feed()) {
+        configure_feed(flags);
+    } else {
+        configure_file(flags);
+    }
+}
+
+template <std::uint64_t (*parse)(const std::string&)>
+std::int64_t as_limit(const std::string& text) {
+    const std::uint64_t value = parse(text);
+    require_usage(value <= INT64_MAX, quote(text) + " is too large");
+    return static_cast<std::int64_t>(value);
+}
+
+std::vector<Parameter> feed_parameters(SettingChanges& changes) {
+    return {
+        changes.flag("max-events", "N", "Keep at most this many events", &Settings::max_events,
+                     as_limit<parse_count>),
+        changes.flag("max-bytes", "SIZE", "Keep at most this much, such as 500MB",
+                     &Settings::max_bytes, as_limit<parse_positive_size>),
+        changes.flag("max-age", "DURATION", "Keep events for this long, such as 30d",
+                     &Settings::max_age, parse_duration),
+        changes.flag("keep-unconsumed", "", "Spare events that a cursor has not passed",
+                     &Settings::keep_unconsumed, parse_switch),
+        changes.flag("compact", "", "Keep only each subject's newest event", &Settings::compact,
+                     parse_switch),
+        changes.flag("tombstone-age", "DURATION", "Compaction removes a DELETE event at this age",
+                     &Settings::tombstone_age, parse_duration),
+        changes.flag("stale-after", "DURATION", "The feed is stale after this long with no append",
+                     &Settings::stale_after, parse_duration),
+    };
+}
+
+std::vector<Parameter> parameters(ConfigureFlags& flags) {
+    const auto of_feed = feed_parameters(flags.changes);
+    const std::string group = "The file's settings, with no FEED";
+    const std::vector<Parameter> of_file{
+        {"--" + cap_name, "SIZE", "Refuse appends at this size, such as 2GiB",
+         into(flags.file.max_file_bytes, parse_size), Occurs::at_most_once, group},
+        {"--durability", "disk|process", "Survive a power cut, or only a kill",
+         into(flags.file.durability, parse_durability), Occurs::at_most_once, group},
+    };
+    auto names = flags.changes.names();
+    names.push_back(cap_name);
+    const Parameter unset{"--unset", "NAME", "Turn a setting off, such as max-age. May be repeated",
+                          each_into(flags.unset, one_of(names)), Occurs::repeatedly};
+    return std::vector{unset, json_flag(flags.json)} + of_feed + of_file +
+           flags.place.parameters(Occurs::at_most_once);
+}
+
+} // namespace
+
+Command configure_command() {
+    const auto flags = std::make_shared<ConfigureFlags>();
+    return {.name = "configure",
+            .summary = "Show or change the settings of a feed or of the file",
+            .example = "feedlog configure shop.feedlog orders --max-age 30d --compact",
+            .parameters = parameters(*flags),
+            .run = [flags] { configure(*flags); }};
+}
+
+} // namespace feedlog::tools

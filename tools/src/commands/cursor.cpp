@@ -1,0 +1,121 @@
+#include "commands/commands.hpp"
+#include "commands/pages.hpp"
+#include "console/output.hpp"
+#include "console/reports.hpp"
+#include "flags/place.hpp"
+#include "flags/values.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+namespace feedlog::tools {
+namespace {
+
+struct CursorFlags {
+    Place place;
+    std::optional<std::string> name;
+    Position position;
+    bool json = false;
+};
+
+std::string parse_consumer_name(const std::string& text) {
+    check_name("consumer", text);
+    return text;
+}
+
+Position parse_position(const std::string& text) {
+    return text == "tip" || text == "$" ? Position::tip() : Position{Id::parse(text)};
+}
+
+template <typename AnyLog, typename AnyFeed>
+Cursor existing(const AnyLog& log, const AnyFeed& feed, const std::string& name) {
+    if (auto cursor = log.cursors().inspect(feed.key(), name)) {
+        return *std::move(cursor);
+    }
+    throw Error{ErrorCode::not_found,
+                "the feed " + quote(feed.name()) + " has no cursor " + quote(name)};
+}
+
+void list(const CursorFlags& flags) {
+    flags.place.with_log_and_feed(Access::read, [&](const auto& log, const auto& feed) {
+        Table table = cursor_table();
+        JsonList json{true};
+        const auto add = [&](const Cursor& cursor) {
+            flags.json ? json.add(to_json(cursor)) : table.add(row_of(feed.name(), cursor));
+            print(table.take_if_full() + json.take());
+        };
+        if (flags.name) {
+            add(existing(log, feed, *flags.name));
+        } else {
+            for_each_cursor(log, feed.key(), add);
+        }
+        // A consumer may wait for a feed that is yet to come. With none, the name may be a typo.
+        if (table.empty() && json.empty()) {
+            const std::string name = feed.info().name;
+            if (!flags.json) {
+                tell("The feed " + quote(name) + " has no cursors.");
+            }
+        }
+        print(flags.json ? json.ending() : table.take());
+    });
+}
+
+std::string describe(const Position& position) {
+    return position.is_oldest() ? "the oldest event" : to_string(position);
+}
+
+/// Seeks, or with no position resets. Only a seek creates a cursor.
+void move(const CursorFlags& flags) {
+    flags.place.with_log_and_feed(Access::write, [&](const auto& log, const auto& feed) {
+        const std::string& name = *flags.name;
+        feed.info();
+        const auto before = flags.position.is_oldest() ? existing(log, feed, name)
+                                                       : log.cursors().load(feed.key(), name);
+        log.cursors().save(feed.key(), name, flags.position, std::nullopt);
+        const Cursor cursor = existing(log, feed, name);
+        const std::string change =
+            before ? fmt::format("moved {} from {} to", quote(name), describe(before->position))
+                   : fmt::format("created {} at", quote(name));
+        print(flags.json
+                  ? to_json(cursor) + '\n'
+                  : fmt::format("{} {}, with {} to read\n", change, describe(cursor.position),
+                                count_of_events(cursor.lag.value_or(0))));
+    });
+}
+
+std::vector<Parameter> parameters(CursorFlags& flags, Occurs operands_occur) {
+    return std::vector{json_flag(flags.json)} + flags.place.parameters(operands_occur) +
+           std::vector<Parameter>{
+               {"NAME", "", "The consumer", into(flags.name, parse_consumer_name), operands_occur}};
+}
+
+} // namespace
+
+std::vector<Command> cursor_commands() {
+    const auto flags = std::make_shared<CursorFlags>();
+    const Parameter id{"ID", "", "The last event that counts as read, or `tip`",
+                       into(flags->position, parse_position), Occurs::once};
+    return {
+        {.name = "cursor",
+         .summary = "Show and move consumers' cursors",
+         .example = "feedlog cursor list shop.feedlog orders"},
+        {.name = "cursor list",
+         .summary = "Show a feed's cursors and their lag",
+         .example = "feedlog cursor list shop.feedlog orders",
+         .parameters = parameters(*flags, Occurs::at_most_once),
+         .run = [flags] { list(*flags); }},
+        {.name = "cursor seek",
+         .summary = "Move or create a cursor, so that its consumer goes on after an id",
+         .example = "feedlog cursor seek shop.feedlog orders mailer 1766656800123-0",
+         .parameters = parameters(*flags, Occurs::once) + std::vector{id},
+         .run = [flags] { move(*flags); }},
+        {.name = "cursor reset",
+         .summary = "Move a cursor back, so that its consumer starts at the oldest event",
+         .example = "feedlog cursor reset shop.feedlog orders mailer",
+         .parameters = parameters(*flags, Occurs::once),
+         .run = [flags] { move(*flags); }},
+    };
+}
+
+} // namespace feedlog::tools

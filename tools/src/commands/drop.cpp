@@ -1,0 +1,64 @@
+#include "commands/commands.hpp"
+#include "console/output.hpp"
+#include "console/progress_line.hpp"
+#include "flags/place.hpp"
+#include "flags/values.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <iostream>
+
+namespace feedlog::tools {
+namespace {
+
+struct DropFlags {
+    Place place;
+    bool yes = false;
+    bool json = false;
+};
+
+void confirm(const std::string& what) {
+    require_usage(::isatty(STDIN_FILENO) == 1, "to drop " + what + ", add --yes");
+    std::cerr << "Drop " << what << "? This cannot be undone. [y/N] ";
+    std::string answer;
+    std::getline(std::cin, answer);
+    if (!boost::iequals(answer, "y") && !boost::iequals(answer, "yes")) {
+        throw Error{ErrorCode::cancelled, "nothing was dropped"};
+    }
+}
+
+std::string describe(const FeedInfo& feed) {
+    return quote(feed.name) + " with its " + count_of_events(feed.count);
+}
+
+void drop(const DropFlags& flags) {
+    flags.place.with_feed(Access::write, [&](const auto& feed) {
+        if (!flags.yes) {
+            confirm(describe(feed.info()));
+        }
+        const FeedInfo info = feed.info();
+        with_progress("dropping", [&](const Control&) { return feed.drop(); });
+        print(flags.json ? fmt::format("{{\"removed\":{}}}\n", info.count)
+                         : "dropped " + describe(info) + '\n');
+    });
+}
+
+} // namespace
+
+Command drop_command() {
+    const auto flags = std::make_shared<DropFlags>();
+    return {.name = "drop",
+            .summary = "Remove a feed, with its events, settings and cursors",
+            .example = "feedlog drop shop.feedlog orders",
+            .parameters = std::vector<Parameter>{{"--yes", "", "Do not ask first",
+                                                  into(flags->yes, parse_switch)},
+                                                 json_flag(flags->json)} +
+                          flags->place.parameters(Occurs::once),
+            .run = [flags] { drop(*flags); }};
+}
+
+} // namespace feedlog::tools

@@ -1,0 +1,67 @@
+#include "commands/commands.hpp"
+#include "console/output.hpp"
+#include "console/progress_line.hpp"
+#include "console/reports.hpp"
+#include "flags/place.hpp"
+#include "flags/values.hpp"
+
+namespace feedlog::tools {
+namespace {
+
+struct EraseFlags {
+    Place place;
+    EraseOptions erase;
+    std::vector<Id> ids;
+    bool json = false;
+};
+
+Filter parse_test(const std::string& text) {
+    Filter filter = Filter::parse(text);
+    require_usage(!filter.empty(), "it tests nothing: to remove every event, use `feedlog trim`");
+    return filter;
+}
+
+void erase(EraseFlags& flags) {
+    EraseOptions& options = flags.erase;
+    if (!flags.ids.empty()) {
+        options.ids = flags.ids;
+    }
+    require_one_of({options.subject.has_value(), options.ids.has_value(), !options.filter.empty()},
+                   "--subject, --id and --filter");
+    const Removal removal{"erase", "erased", options.dry_run, flags.json};
+    flags.place.with_feed(flags.place.access_for(options.dry_run), [&](const auto& feed) {
+        const std::uint64_t count = with_progress(
+            "erasing", [&](const Control& control) { return feed.erase(options, control); });
+        removal.report(count, feed.name());
+        if (count > 0 && !options.dry_run) {
+            tell("The erased bytes leave the file at the next `feedlog compact`.");
+        }
+    });
+}
+
+std::vector<Parameter> parameters(EraseFlags& flags) {
+    return std::vector<Parameter>{
+               {"--subject", "SUBJECT", "Remove the events with this subject",
+                into(flags.erase.subject, parse_text)},
+               {"--id", "ID", "Remove the event with this id. May be repeated",
+                each_into(flags.ids, Id::parse), Occurs::repeatedly},
+               {"--filter", "JSON", "Remove the events that match",
+                into(flags.erase.filter, parse_test)},
+               dry_run_flag(flags.erase.dry_run),
+               json_flag(flags.json),
+           } +
+           flags.place.parameters(Occurs::once);
+}
+
+} // namespace
+
+Command erase_command() {
+    const auto flags = std::make_shared<EraseFlags>();
+    return {.name = "erase",
+            .summary = "Remove chosen events and no others",
+            .example = "feedlog erase shop.feedlog orders --subject customer-17",
+            .parameters = parameters(*flags),
+            .run = [flags] { erase(*flags); }};
+}
+
+} // namespace feedlog::tools

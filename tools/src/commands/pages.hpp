@@ -1,0 +1,29 @@
+#pragma once
+
+#include <feedlog/cursors.hpp>
+
+namespace feedlog::tools {
+
+/// Calls `visit` with the `FeedInfo` of each feed of a local or a remote log.
+template <typename AnyLog, typename Visit>
+void for_each_feed(const AnyLog& log, const Visit& visit) {
+    for (auto page = log.feeds(); !page.empty(); page = log.feeds({.after = page.back().name})) {
+        for (const auto& feed : page) {
+            visit(feed);
+        }
+    }
+}
+
+/// Calls `visit` with each `Cursor` of one of its feeds.
+template <typename AnyLog, typename Visit>
+void for_each_cursor(const AnyLog& log, const FeedKey& feed, const Visit& visit) {
+    const auto cursors = log.cursors();
+    for (auto page = cursors.list(feed); !page.empty();
+         page = cursors.list(feed, {.after = page.back().name})) {
+        for (const Cursor& cursor : page) {
+            visit(cursor);
+        }
+    }
+}
+
+} // namespace feedlog::tools

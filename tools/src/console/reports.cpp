@@ -1,0 +1,68 @@
+#include "console/reports.hpp"
+
+#include "console/output.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+namespace feedlog::tools {
+namespace {
+
+template <typename Value, typename Format>
+std::string or_off(const std::optional<Value>& value, const Format& format) {
+    return value ? format(*value) : "off";
+}
+
+std::string size_text(std::int64_t bytes) {
+    return format_size(static_cast<std::uint64_t>(bytes));
+}
+
+} // namespace
+
+void print_facts(const Facts& facts) {
+    Table table{{""}, {""}};
+    for (const auto& [name, value] : facts) {
+        table.add({name, value});
+    }
+    print(table.take());
+}
+
+Facts facts_of(const Settings& settings) {
+    return {
+        {"max-events", or_off(settings.max_events, [](auto n) { return std::to_string(n); })},
+        {"max-bytes", or_off(settings.max_bytes, size_text)},
+        {"max-age", or_off(settings.max_age, format_duration)},
+        {"keep-unconsumed", settings.keep_unconsumed ? "on" : "off"},
+        {"compact", settings.compact ? "on" : "off"},
+        {"tombstone-age", or_off(settings.tombstone_age, format_duration)},
+        {"stale-after", or_off(settings.stale_after, format_duration)},
+    };
+}
+
+Facts settings_of(const LogInfo& log) {
+    return {{"durability", std::string{to_string(log.durability)}},
+            {"max-file-size", or_off(log.max_file_bytes, format_size)}};
+}
+
+std::string json_members_of_settings(const LogInfo& log) {
+    return fmt::format(R"("durability":"{}","maxFileBytes":{})", to_string(log.durability),
+                       log.max_file_bytes ? std::to_string(*log.max_file_bytes) : "null");
+}
+
+Table cursor_table() {
+    return {{"FEED"}, {"CONSUMER"}, {"POSITION"}, {"LAG", Align::right}, {"MOVED"}};
+}
+
+std::vector<std::string> row_of(const std::string& feed, const Cursor& cursor) {
+    return {feed, cursor.name, cursor.position.is_oldest() ? "oldest" : to_string(cursor.position),
+            cursor.lag ? std::to_string(*cursor.lag) : "-", format_time(cursor.updated_at)};
+}
+
+void Removal::report(std::uint64_t count, const std::string& feed) const {
+    print(json ? fmt::format("{{\"removed\":{},\"dryRun\":{}}}\n", count, dry_run)
+               : fmt::format("{} {} from {}\n", dry_run ? "would " + verb : done,
+                             count_of_events(count), quote(feed)));
+}
+
+} // namespace feedlog::tools
