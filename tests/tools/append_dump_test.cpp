@@ -49,10 +49,15 @@ struct Files {
 
 TEST_CASE("Every command has help with an example") {
     CHECK_THAT(output_of({"--version"}), Catch::Matches("feedlog [0-9.]+\n"));
-    for (const std::string command : {"serve", "append", "dump"}) {
+    for (const std::string command : {"serve", "append", "dump", "info", "configure", "trim",
+                                      "erase", "drop", "compact", "backup", "verify", "cursor"}) {
         CHECK_THAT(output_of({"--help"}), Contains("  " + command + ' '));
         CHECK_THAT(output_of({command, "--help"}),
-                   Contains("Example:\n") && Contains("feedlog " + command + " shop.feedlog"));
+                   Contains("Example:\n") && Contains("feedlog " + command + ' '));
+    }
+    for (const std::string command : {"list", "seek", "reset"}) {
+        CHECK_THAT(output_of({"cursor", command, "--help"}),
+                   Contains("Example:\n  feedlog cursor " + command));
     }
 }
 
@@ -70,7 +75,7 @@ TEST_CASE_METHOD(Files, "Bad usage exits 2 with its cause and creates no file") 
         {dump({"--format", "\x1b[2J"}), R"("\u001b[2J" is not one of ndjson, json)"},
         {dump({"--limit", "-1"}), "not a count"},
         {dump({"--limit", "1", "--limit", "2"}), "--limit"},
-        {dump({"--after", "7"}), "--after: "},
+        {dump({"--through", "7"}), "--through: "},
     };
     for (const auto& [arguments, cause] : cases) {
         check_refusal(run(program(arguments), one_event), 2, cause);

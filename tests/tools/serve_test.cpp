@@ -171,11 +171,16 @@ TEST_CASE_METHOD(Served, "A list of feeds comes whole from the strongest source"
     CHECK(feed_names() == Words{"a", "b,c", "d", "e", "x", "y"});
 }
 
-TEST_CASE_METHOD(Served, "The variables that Kubernetes sets for a service are harmless") {
-    CHECK(source_given({"--source", "/s"},
-                       {"FEEDLOG_PORT=tcp://127.0.0.1:7420", "FEEDLOG_PORT_7420_TCP_PROTO=tcp",
-                        "FEEDLOG_SERVICE_HOST=127.0.0.1", "FEEDLOG_SERVICE_PORT_HTTP=7420",
-                        "FEEDLOG_EU_SERVICE_PORT=7420"}) == "/s");
+TEST_CASE_METHOD(Served, "An unknown variable is a warning and an empty one is unset") {
+    Sidecar sidecar{serve(log, {},
+                          {"FEEDLOG_THREDS=1", "FEEDLOG_THREADS=", "FEEDLOG_CONFIG=",
+                           "FEEDLOG_TOKEN=t", "FEEDLOG_SECRET_HOOK=s",
+                           "FEEDLOG_PORT=tcp://127.0.0.1:7420", "FEEDLOG_PORT_7420_TCP_PROTO=tcp",
+                           "FEEDLOG_SERVICE_HOST=127.0.0.1", "FEEDLOG_EU_SERVICE_PORT=7420"})};
+    sidecar.process.signal(SIGTERM);
+    const std::string lines = sidecar.process.finish().err;
+    CHECK_THAT(lines, Contains("warning: the variable FEEDLOG_THREDS is ignored"));
+    CHECK(lines.find("FEEDLOG_") == lines.rfind("FEEDLOG_"));
 }
 
 TEST_CASE_METHOD(Served, "A bad option from any source exits 2 and creates no file") {
@@ -193,8 +198,7 @@ TEST_CASE_METHOD(Served, "A bad option from any source exits 2 and creates no fi
     }
     check_refusal(run(program({"serve", log, "--listen", "7420"})), 2, "HOST:PORT");
     check_refusal(run(program({"serve", log}, {"FEEDLOG_LISTEN=0.0.0.0:0"})), 2, "--no-auth");
-    for (const std::string variable :
-         {"FEEDLOG_THREADS=many", "FEEDLOG_THREDS=1", "FEEDLOG_NO_AUTH=maybe", "FEEDLOG_SOURCE="}) {
+    for (const std::string variable : {"FEEDLOG_THREADS=many", "FEEDLOG_NO_AUTH=maybe"}) {
         check_refusal(run(serve(log, {"--threads", "1"}, {variable})), 2,
                       variable.substr(0, variable.find('=')));
     }
@@ -239,7 +243,9 @@ TEST_CASE_METHOD(Served, "A busy file exits 3 and a taken port exits 1") {
     const Sidecar sidecar{serve(log)};
     check_refusal(run(serve(log, {"--durability", "process"})), 3, "open elsewhere");
     const std::string address = sidecar.url.substr(sidecar.url.find("127"));
-    check_refusal(run(program({"serve", log, "--listen", address})), 1, "cannot listen");
+    const std::string other = scratch / "other.feedlog";
+    check_refusal(run(program({"serve", other, "--listen", address})), 1, "cannot listen");
+    CHECK_FALSE(std::filesystem::exists(other));
 }
 
 TEST_CASE_METHOD(Served, "A server error is logged as a line of JSON") {
