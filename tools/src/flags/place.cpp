@@ -4,6 +4,7 @@
 
 #include <feedlog/text.hpp>
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace feedlog::tools {
