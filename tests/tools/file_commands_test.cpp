@@ -248,6 +248,22 @@ TEST_CASE_METHOD(Shop,
     }
 }
 
+TEST_CASE_METHOD(Shop, "Damage to the pages of LMDB gives a message and exit 1") {
+    import(orders(1, 3000, 500));
+    // A leaf's node has the size of its value just before its key. This one then runs past the end.
+    std::string bytes = read_file(log);
+    for (auto key = bytes.find("#feedlog"); key != std::string::npos;
+         key = bytes.find("#feedlog", key + 1)) {
+        bytes.at(key - 5) = '\x01';
+    }
+    write_file(log, bytes);
+    check_refusal(run(program({"verify", log})), 1, "ended by a signal");
+    check_refusal(run(program({"dump", log})), 1, "`feedlog verify`");
+    for (const Words& command : commands_on(log, copy)) {
+        check_fails_with_message(command);
+    }
+}
+
 TEST_CASE_METHOD(Shop, "A missing log is not created by a command that needs one") {
     for (const Words& command : commands_on(log, copy)) {
         check_fails_with_message(command);

@@ -21,11 +21,11 @@ std::string describe(const Progress& progress) {
     const std::uint64_t done = progress.done;
     const std::uint64_t total = progress.total;
     if (total == 0) {
-        return done == 0 ? "..." : count_of_events(done);
+        return done == 0 ? "" : count_of_events(done) + ' ';
     }
     // The total is an estimate, so only the end of the work means that it is all done.
     const std::uint64_t percent = std::min<std::uint64_t>(done * 100 / total, 99);
-    return fmt::format("[{:<{}}] {}%", std::string(percent * bar_width / 100, '#'), bar_width,
+    return fmt::format("[{:<{}}] {}% ", std::string(percent * bar_width / 100, '#'), bar_width,
                        percent);
 }
 
@@ -36,7 +36,7 @@ void paint(const std::stop_token& stop, const std::string& activity, const Progr
     for (auto elapsed = interval;
          !pause.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); });
          elapsed += interval) {
-        show_status(fmt::format("{} {}, {}s", printable(activity), describe(progress),
+        show_status(fmt::format("{} {}({}s)", printable(activity), describe(progress),
                                 elapsed / std::chrono::seconds{1}));
     }
     show_status({});
