@@ -11,7 +11,7 @@ std::uint64_t apply_retention(const OpenLog& log, const std::string& feed, bool 
     const Time now = log.now();
     std::uint64_t removed = 0;
     {
-        const Transaction transaction = log.read();
+        const Txn transaction = log.read();
         const Marker marker = Marker::read(transaction, feed);
         const TrimGoal goal = TrimGoal::of_retention(marker, now);
         if (dry_run) {
