@@ -96,6 +96,7 @@ TEST_CASE_METHOD(Shop, "Configure changes the settings given and keeps the other
                    .stale_after = std::chrono::minutes{5}});
     CHECK_THAT(does({"configure"}),
                Contains("max-events       7\n") && Contains("max-age          off\n"));
+    CHECK_THAT(does({"configure"}, {"--dedup-window", "2m"}), Contains("dedup-window     2m\n"));
     import(orders(1, 7));
     CHECK(tries({"configure"}, {"--max-events", "2"}).err == "Retention removed 5 events.\n");
 }

@@ -150,6 +150,8 @@ std::vector<Parameter> feed_parameters(SettingChanges& changes) {
                      parse_switch),
         changes.flag("tombstone-age", "DURATION", "Compaction removes a DELETE event at this age",
                      &Settings::tombstone_age, parse_duration),
+        changes.flag("dedup-window", "DURATION", "Append a producer's event id once in this time",
+                     &Settings::dedup_window, parse_duration),
         changes.flag("stale-after", "DURATION", "The feed is stale after this long with no append",
                      &Settings::stale_after, parse_duration),
     };

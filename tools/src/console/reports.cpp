@@ -36,6 +36,7 @@ Facts facts_of(const Settings& settings) {
         {"keep-unconsumed", settings.keep_unconsumed ? "on" : "off"},
         {"compact", settings.compact ? "on" : "off"},
         {"tombstone-age", or_off(settings.tombstone_age, format_duration)},
+        {"dedup-window", or_off(settings.dedup_window, format_duration)},
         {"stale-after", or_off(settings.stale_after, format_duration)},
     };
 }
