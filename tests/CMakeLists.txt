@@ -38,6 +38,9 @@ add_suite(tools)
 add_dependencies(tools_tests feedlog)
 target_compile_definitions(tools_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>")
 
+set_source_files_properties(tools/plain_clients_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS CONSUMING_PAGE="${PROJECT_SOURCE_DIR}/docs/consuming.md")
+
 set(interop "interop: GitHub webhook payloads make the round trip through the CloudEvents SDK")
 add_test(NAME ${interop}
   COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/interop/github_webhooks.js $<TARGET_FILE:feedlog>)

@@ -22,3 +22,4 @@ endfunction()
 
 add_page_examples(readme README.md)
 add_page_examples(cpp docs/cpp.md)
+add_page_examples(consuming docs/consuming.md)

@@ -10,6 +10,7 @@ Command append_command();
 Command backup_command();
 Command compact_command();
 Command configure_command();
+Command consume_command();
 std::vector<Command> cursor_commands();
 Command drop_command();
 Command dump_command();

@@ -19,11 +19,6 @@ struct CursorFlags {
     bool json = false;
 };
 
-std::string parse_consumer_name(const std::string& text) {
-    check_name("consumer", text);
-    return text;
-}
-
 Position parse_position(const std::string& text) {
     return text == "tip" || text == "$" ? Position::tip() : Position{Id::parse(text)};
 }

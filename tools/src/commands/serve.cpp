@@ -2,6 +2,7 @@
 #include "console/output.hpp"
 #include "flags/place.hpp"
 #include "flags/values.hpp"
+#include "process/stop_signals.hpp"
 
 #include <feedlog/http/server.hpp>
 #include <feedlog/text.hpp>
@@ -46,16 +47,6 @@ std::size_t make_room_for_connections() {
         limit = raised;
     }
     return limit.rlim_cur - std::min(kept_back, limit.rlim_cur / 2);
-}
-
-/// Threads inherit the mask, so this comes before the first one starts.
-sigset_t block_stop_signals() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    return signals;
 }
 
 void serve(ServeFlags& flags) {

@@ -40,6 +40,9 @@ struct Command {
     /// Whether each flag is also a `FEEDLOG_*` variable and a key in the file of `--config`.
     bool configurable = false;
 
+    /// If set, a command line must follow `--`, and this takes its words as they are.
+    Reader read_command{};
+
     /// Runs once the parameters are read. It fails by throwing.
     std::function<void()> run{};
 };

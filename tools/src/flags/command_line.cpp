@@ -33,7 +33,8 @@ public:
                 operand.name + (operand.occurs == Occurs::repeatedly ? "..." : "");
             usage_ += operand.occurs == Occurs::once ? ' ' + name : " [" + name + ']';
         }
-        usage_ += command.run ? " [OPTIONS]\n" : " COMMAND\n";
+        usage_ += command.run ? " [OPTIONS]" : " COMMAND";
+        usage_ += command.read_command ? " -- COMMAND...\n" : "\n";
     }
 
     std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
@@ -147,6 +148,14 @@ Assignments given_to(const Choice& choice, const Command& command) {
                                   : quote(unknown.front()) + " is not a command");
 }
 
+/// How many of the arguments are ours. CLI11 would split a word such as `[a,b]` in the others.
+int count_own(const std::vector<Command>& commands, int argc, const char* const* argv) {
+    const auto chosen = std::ranges::find(commands, argc > 1 ? argv[1] : "", &Command::name);
+    return chosen != commands.end() && chosen->read_command
+               ? static_cast<int>(std::find(argv, argv + argc, std::string_view{"--"}) - argv)
+               : argc;
+}
+
 } // namespace
 
 void run_command_line(const std::vector<Command>& commands, int argc, const char* const* argv) {
@@ -159,8 +168,9 @@ void run_command_line(const std::vector<Command>& commands, int argc, const char
     }
     program.require_subcommand(1)->footer("Example:\n  " + commands.front().example);
 
+    const int own = count_own(commands, argc, argv);
     try {
-        program.parse(argc, argv);
+        program.parse(own, argv);
     } catch (const CLI::Success& request) {
         std::ostringstream text;
         program.exit(request, text);
@@ -171,6 +181,12 @@ void run_command_line(const std::vector<Command>& commands, int argc, const char
     }
     const Choice choice{program};
     const Command& command = *std::ranges::find(commands, choice.name, &Command::name);
+    if (command.read_command) {
+        if (own + 1 >= argc) {
+            choice.refuse("give the command to run after --");
+        }
+        command.read_command({argv + own + 1, argv + argc});
+    }
     assign(command, given_to(choice, command));
     command.run();
 }

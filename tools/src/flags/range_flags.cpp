@@ -14,6 +14,20 @@ std::vector<Parameter> RangeFlags::parameters() {
         {"--since", "TIME", "Start at this append time: RFC 3339, a date, or an age such as 15m",
          into(range_.since, parse_moment)},
         {"--until", "TIME", "End before this append time", into(range_.until, parse_moment)},
+    };
+    parameters = parameters + filter_parameters() +
+                 std::vector<Parameter>{
+                     {"--last", "N", "Only the newest N of those", into(range_.last, parse_count)},
+                     {"--limit", "N", "Stop after N events", into(range_.limit, parse_count)},
+                 };
+    for (Parameter& parameter : parameters) {
+        parameter.group = "Range";
+    }
+    return parameters;
+}
+
+std::vector<Parameter> RangeFlags::filter_parameters() {
+    return {
         {"--type", "TYPE", "Only events of this type. Repeat it for any of several",
          each_into(types_, parse_text), Occurs::repeatedly},
         {"--subject", "SUBJECT", "Only events with this subject, likewise",
@@ -22,13 +36,7 @@ std::vector<Parameter> RangeFlags::parameters() {
          each_into(sources_, parse_text), Occurs::repeatedly},
         {"--filter", "JSON", R"(Only events that match, as in {"prefix":{"type":"order."}})",
          into(range_.filter, Filter::parse)},
-        {"--last", "N", "Only the newest N of those", into(range_.last, parse_count)},
-        {"--limit", "N", "Stop after N events", into(range_.limit, parse_count)},
     };
-    for (Parameter& parameter : parameters) {
-        parameter.group = "Range";
-    }
-    return parameters;
 }
 
 Range RangeFlags::range() const {

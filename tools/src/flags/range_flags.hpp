@@ -15,6 +15,9 @@ public:
     /// The parameters fill in this object, which must stay where it is.
     std::vector<Parameter> parameters();
 
+    /// Only those that make up the filter.
+    std::vector<Parameter> filter_parameters();
+
     Range range() const;
     bool is_given() const;
 

@@ -43,6 +43,11 @@ std::string parse_feed_name(const std::string& text) {
     return text;
 }
 
+std::string parse_consumer_name(const std::string& text) {
+    check_name("consumer", text);
+    return text;
+}
+
 bool parse_switch(const std::string& text) {
     const std::string word = one_of({"true", "false", "1", "0"})(text);
     return word == "true" || word == "1";

@@ -21,6 +21,7 @@ void require_one_of(std::initializer_list<bool> given, const std::string& names)
 
 std::string parse_text(const std::string& text);
 std::string parse_feed_name(const std::string& text);
+std::string parse_consumer_name(const std::string& text);
 bool parse_switch(const std::string& text);
 std::uint64_t parse_count(const std::string& text);
 std::uint64_t parse_positive_size(const std::string& text);

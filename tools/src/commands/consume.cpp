@@ -1,0 +1,186 @@
+#include "commands/commands.hpp"
+#include "console/output.hpp"
+#include "flags/place.hpp"
+#include "flags/range_flags.hpp"
+#include "flags/values.hpp"
+#include "process/child.hpp"
+#include "process/stop_signals.hpp"
+
+#include <feedlog/consumer.hpp>
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+namespace feedlog::tools {
+namespace {
+
+struct ConsumeFlags {
+    Place place;
+    RangeFlags filters;
+    GapFlag gap;
+    std::string name;
+    std::string start = "oldest";
+    std::optional<std::uint64_t> chunk;
+    bool once = false;
+    std::optional<std::string> cursors;
+    std::optional<std::uint64_t> max_attempts;
+    std::optional<std::string> dead_letter;
+    std::vector<std::string> command;
+};
+
+/// The handler: it runs the command.
+class Runner {
+public:
+    explicit Runner(std::vector<std::string> command) : command_{std::move(command)} {}
+
+    void consume(Consumer& consumer, bool by_chunk) {
+        const std::stop_token stop = signals_.first().get_token();
+        if (by_chunk) {
+            consumer.run_chunks([this](const Batch& chunk) { run(child_for(chunk)); }, stop);
+        } else {
+            consumer.run([this](const Event& event) { run(child_for(event)); }, stop);
+        }
+        if (unstartable_) {
+            std::rethrow_exception(unstartable_);
+        }
+    }
+
+private:
+    Child child_for(const Event& event) const {
+        return {.words = command_,
+                .input = std::string{event.json()} + '\n',
+                .variables = {{"CE_ID", to_string(event.position())},
+                              {"CE_TYPE", event.attribute("type")},
+                              {"CE_SOURCE", event.attribute("source")},
+                              {"CE_SUBJECT", event.subject()}}};
+    }
+
+    Child child_for(const Batch& chunk) const {
+        Child child = child_for(chunk[0]);
+        for (auto& [name, value] : child.variables) {
+            value.reset();
+        }
+        for (std::size_t index = 1; index < chunk.size(); ++index) {
+            child.input.append(chunk[index].json()) += '\n';
+        }
+        return child;
+    }
+
+    void run(const Child& child) {
+        std::optional<std::string> failure;
+        try {
+            failure = child.run(signals_.second());
+        } catch (const std::exception&) {
+            // The event is not at fault, and after a stop a failure is not counted against it.
+            unstartable_ = std::current_exception();
+            signals_.first().request_stop();
+            throw;
+        }
+        // Likewise for Ctrl-C, which reaches the command and us together.
+        signals_.catch_up();
+        if (failure) {
+            throw std::runtime_error{*failure};
+        }
+    }
+
+    std::vector<std::string> command_;
+    StopSignals signals_;
+    std::exception_ptr unstartable_;
+};
+
+void report(const HandlerFailure& failure, const ConsumeFlags& flags) {
+    const std::string what =
+        fmt::format("{} {}: {}", flags.chunk ? "the chunk that starts with" : "the event",
+                    quote(to_string(failure.event.position())), failure.cause);
+    if (flags.once && !flags.dead_letter) {
+        throw std::runtime_error{what};
+    }
+    warn(fmt::format("{} (attempt {}{})", what, failure.attempt,
+                     failure.dead_lettered ? ", so it went to " + quote(*flags.dead_letter) : ""));
+}
+
+ConsumerOptions options_of(const ConsumeFlags& flags) {
+    ConsumerOptions options{.start = flags.start == "tip" ? Start::tip : Start::oldest,
+                            .filter = flags.filters.range().filter,
+                            .follow = !flags.once};
+    options.limit = flags.chunk.value_or(options.limit);
+    if (!flags.place.is_remote()) {
+        // Looking at a file's cursor costs next to nothing.
+        options.wait = std::chrono::seconds{1};
+    }
+    options.on_gap = flags.gap.handler();
+    options.on_failure = [&flags](const HandlerFailure& failure) { report(failure, flags); };
+    options.backoff.on_retry = [&flags](const Error& failure, Duration pause) {
+        if (flags.once) {
+            throw Error{failure};
+        }
+        warn(fmt::format("{} (trying again in {})", failure.what(), format_duration(pause)));
+    };
+    return options;
+}
+
+void consume(const ConsumeFlags& flags) {
+    require_usage(flags.max_attempts.has_value() == flags.dead_letter.has_value(),
+                  "give --max-attempts and --dead-letter together");
+    require_usage(!flags.cursors || flags.place.is_remote(),
+                  "--cursors is for a URL: a file keeps the cursors of its own feeds");
+    Runner runner{flags.command};
+    // `home` is the log that keeps the cursor and the dead letters.
+    const auto work = [&](const auto& home, const auto& feed) {
+        ConsumerOptions options = options_of(flags);
+        if (flags.dead_letter) {
+            options.dead_letter = DeadLetter{home.feed(*flags.dead_letter), *flags.max_attempts};
+        }
+        Consumer consumer{feed, home.cursors(), flags.name, std::move(options)};
+        runner.consume(consumer, flags.chunk.has_value());
+    };
+    if (flags.cursors) {
+        const http::RemoteFeed feed = flags.place.remote_feed();
+        work(open_log(*flags.cursors, Access::create), feed);
+    } else {
+        require_usage(!flags.place.is_remote() || flags.place.names_feed(),
+                      "name a feed of a feedlog server, or keep the cursor in --cursors FILE");
+        flags.place.with_log_and_feed(Access::write, work);
+    }
+}
+
+std::uint64_t parse_positive_count(const std::string& text) {
+    const std::uint64_t count = parse_count(text);
+    require_usage(count > 0, "it must be at least 1");
+    return count;
+}
+
+std::vector<Parameter> parameters(ConsumeFlags& flags) {
+    return std::vector<Parameter>{
+               {"--name", "NAME", "The consumer, whose cursor keeps its place",
+                into(flags.name, parse_consumer_name), Occurs::once},
+               {"--start", "oldest|tip", "Where to start if it has no cursor (default: oldest)",
+                into(flags.start, one_of({"oldest", "tip"}))},
+               {"--chunk", "N", "Give the command up to N events at a time, one a line",
+                into(flags.chunk, parse_positive_count)},
+               {"--once", "", "Stop when caught up, or at the first failure",
+                into(flags.once, parse_switch)},
+               {"--max-attempts", "N", "Give up on an event after N failures",
+                into(flags.max_attempts, parse_positive_count)},
+               {"--dead-letter", "FEED", "The feed for such events, in the log that has the cursor",
+                into(flags.dead_letter, parse_feed_name)},
+               flags.gap.parameter(),
+               {"--cursors", "FILE", "Keep the cursor in this log, and not on the server",
+                into(flags.cursors, parse_new_file), Occurs::at_most_once, "With a URL"},
+           } +
+           flags.filters.filter_parameters() + flags.place.parameters(Occurs::at_most_once);
+}
+
+} // namespace
+
+Command consume_command() {
+    const auto flags = std::make_shared<ConsumeFlags>();
+    return {.name = "consume",
+            .summary = "Run a command for each event, in order and at least once",
+            .example = "feedlog consume shop.feedlog orders --name mailer -- ./send-mail",
+            .parameters = parameters(*flags),
+            .read_command = each_into(flags->command, [](const std::string& word) { return word; }),
+            .run = [flags] { consume(*flags); }};
+}
+
+} // namespace feedlog::tools
