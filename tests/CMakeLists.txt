@@ -1,5 +1,6 @@
 find_package(Catch2 2.13 REQUIRED)
 find_package(Boost 1.81 REQUIRED COMPONENTS json)
+find_package(OpenSSL 3 REQUIRED)
 find_package(rapidcheck REQUIRED)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 include(Catch)
@@ -10,7 +11,7 @@ add_compile_options(-O0)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC feedlog::engine Catch2::Catch2 fmt::fmt)
+target_link_libraries(test_support PUBLIC feedlog::engine Catch2::Catch2 fmt::fmt PRIVATE OpenSSL::SSL)
 
 # One program for each module, from every source file under the folder of that name.
 function(add_suite name)
