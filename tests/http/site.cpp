@@ -1,7 +1,6 @@
 #include "http/site.hpp"
 
 #include <future>
-#include <thread>
 
 namespace feedlog::test {
 
@@ -64,18 +63,6 @@ std::vector<Id> ids_in(std::string_view body) {
         ids.push_back(Id::parse(body.substr(0, body.find('"'))));
     }
     return ids;
-}
-
-bool eventually(const std::function<bool()>& condition) {
-    using namespace std::chrono_literals;
-    const auto deadline = std::chrono::steady_clock::now() + 30s;
-    while (std::chrono::steady_clock::now() < deadline) {
-        if (condition()) {
-            return true;
-        }
-        std::this_thread::sleep_for(2ms);
-    }
-    return false;
 }
 
 void check_problem(const HttpResponse& response, int status, std::string_view code,

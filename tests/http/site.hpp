@@ -2,6 +2,7 @@
 
 #include "routes/route.hpp"
 #include "support/http_client.hpp"
+#include "support/sample_log.hpp"
 
 #include <catch2/catch.hpp>
 
@@ -40,9 +41,6 @@ std::vector<Id> fill(const Feed& feed, std::size_t count, std::size_t data_bytes
 
 /// The ids of the events in a JSON text.
 std::vector<Id> ids_in(std::string_view body);
-
-/// Whether the condition comes to hold within half a minute.
-bool eventually(const std::function<bool()>& condition);
 
 /// Checks that the response is a problem with this status and code, and that it holds this text.
 void check_problem(const HttpResponse& response, int status, std::string_view code,

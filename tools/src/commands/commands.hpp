@@ -16,6 +16,7 @@ Command drop_command();
 Command dump_command();
 Command erase_command();
 Command info_command();
+Command replay_command();
 Command serve_command();
 Command trim_command();
 Command verify_command();

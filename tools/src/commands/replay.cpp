@@ -1,0 +1,166 @@
+#include "commands/commands.hpp"
+#include "console/output.hpp"
+#include "console/progress_line.hpp"
+#include "flags/place.hpp"
+#include "flags/range_flags.hpp"
+#include "flags/values.hpp"
+
+#include <feedlog/http/replay.hpp>
+#include <feedlog/text.hpp>
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cmath>
+
+namespace feedlog::tools {
+namespace {
+
+struct ReplayFlags {
+    Place source;
+    RangeFlags range;
+    GapFlag gap;
+    std::string to;
+    std::optional<http::Mode> mode;
+    http::DeliveryOptions delivery;
+    http::ReplayOptions options;
+    bool dry_run = false;
+    bool json = false;
+};
+
+http::Mode parse_mode(const std::string& text) {
+    if (one_of({"structured", "binary", "batch"})(text) == "structured") {
+        return http::Mode::structured;
+    }
+    return text == "binary" ? http::Mode::binary : http::Mode::batch;
+}
+
+std::pair<std::string, std::string> parse_header(const std::string& text) {
+    const std::size_t colon = text.find(':');
+    // The text may be a secret, so the message does not repeat it.
+    require_usage(colon != std::string::npos, "write a header as 'Name: value'");
+    const std::size_t value = std::min(text.find_first_not_of(" \t", colon + 1), text.size());
+    return {text.substr(0, colon), text.substr(value)};
+}
+
+double parse_factor(const std::string& text) {
+    double number = 0;
+    const char* const end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+    require_usage(end == text.data() + text.size() && std::isfinite(number) && number > 0,
+                  quote(text) + " is not a number above zero, such as 100 or 0.5");
+    return number;
+}
+
+std::string parse_cursor_name(const std::string& text) {
+    check_name("consumer", text);
+    return text;
+}
+
+/// A token goes to one server only, and one from the environment never goes to the target, which
+/// may be anybody's.
+http::HttpReceiver receiver_at_url(const ReplayFlags& flags) {
+    require_usage(flags.delivery.feed.empty() || !is_feed_url(flags.to),
+                  "the URL of --to names a feed, so leave out --to-feed");
+    http::DeliveryOptions options = flags.delivery;
+    options.mode = flags.mode.value_or(http::Mode::structured);
+    options.remote = {.token = flags.source.is_remote() ? "" : flags.source.remote.token,
+                      .ca_cert = flags.source.remote.ca_cert};
+    return http::HttpReceiver{flags.to, std::move(options)};
+}
+
+std::uint64_t send(const Readable& source, const std::string& name, const ReplayFlags& flags,
+                   const http::ReplayOptions& options) {
+    const auto endpoint =
+        http::is_url(flags.to) ? std::optional{receiver_at_url(flags)} : std::nullopt;
+    // A source that is not there is reported at once, and before a file is made for it.
+    source.read({.limit = 1});
+    ProgressLine line{flags.dry_run ? "counting" : "replaying"};
+    if (flags.dry_run) {
+        return http::count_replay(source, options, line.control());
+    }
+    if (!endpoint) {
+        const std::string& feed = flags.delivery.feed.empty() ? name : flags.delivery.feed;
+        const Feed target = open_log(flags.to, Access::create).feed(feed);
+        return http::replay(source, http::FeedReceiver{target, flags.delivery.keep_ids}, options,
+                            line.control());
+    }
+    try {
+        return http::replay(source, *endpoint, options, line.control());
+    } catch (const Error& failure) {
+        // Whatever code the target gave its refusal, it is a remote error, and not bad usage.
+        throw std::runtime_error{failure.what()};
+    }
+}
+
+std::uint64_t send_from_source(const ReplayFlags& flags) {
+    http::ReplayOptions options = flags.options;
+    options.range = flags.range.range();
+    options.on_gap = flags.gap.handler();
+    options.backoff.on_retry = [](const Error& failure, Duration pause) {
+        warn(fmt::format("{}; trying again in {:.1f}s", failure.what(),
+                         std::chrono::duration<double>{pause}.count()));
+    };
+    if (options.cursor.empty()) {
+        return flags.source.with_feed(Access::read, [&](const auto& feed) {
+            return send(feed, feed.name(), flags, options);
+        });
+    }
+    return flags.source.with_log_and_feed(flags.dry_run ? Access::read : Access::write,
+                                          [&](const auto& log, const auto& feed) {
+                                              const auto cursors = log.cursors();
+                                              options.cursors = &cursors;
+                                              return send(feed, feed.name(), flags, options);
+                                          });
+}
+
+void replay(const ReplayFlags& flags) {
+    require_usage(http::is_url(flags.to) || flags.to.find("://") == std::string::npos,
+                  "--to takes a file, or a URL that starts with http:// or https://");
+    require_usage(http::is_url(flags.to) || (!flags.mode && flags.delivery.headers.empty()),
+                  "--mode and --header are for a URL, but --to names a file");
+    const std::uint64_t count = send_from_source(flags);
+    print(flags.json ? fmt::format("{{\"replayed\":{},\"dryRun\":{}}}\n", count, flags.dry_run)
+                     : fmt::format("{} {}\n", flags.dry_run ? "would replay" : "replayed",
+                                   count_of_events(count)));
+}
+
+std::vector<Parameter> parameters(ReplayFlags& flags) {
+    return std::vector<Parameter>{
+               {"--to", "TARGET", "A URL to POST to, or a log, which is created if need be",
+                into(flags.to, parse_text), Occurs::once},
+               {"--to-feed", "FEED",
+                "The feed in that log or server (a log's default: the same name)",
+                into(flags.delivery.feed, parse_feed_name)},
+               {"--mode", "MODE", "structured (default), binary or batch",
+                into(flags.mode, parse_mode)},
+               {"--header", "'NAME: VALUE'", "Send this header to the target. It may be repeated",
+                each_into(flags.delivery.headers, parse_header), Occurs::repeatedly},
+               {"--rate", "N", "Send at most N events a second",
+                into(flags.options.rate, parse_factor)},
+               {"--speed", "X", "Keep the pace at which they were appended, X times as fast",
+                into(flags.options.speed, parse_factor)},
+               {"--keep-ids", "", "Import, so that the target keeps the ids and skips repeats",
+                into(flags.delivery.keep_ids, parse_switch)},
+               {"--cursor", "NAME",
+                "Keep progress in this cursor of the source, and resume from it",
+                into(flags.options.cursor, parse_cursor_name)},
+               {"--dry-run", "", "Only count the events", into(flags.dry_run, parse_switch)},
+               flags.gap.parameter(),
+               {"--json", "", "Print the summary as JSON", into(flags.json, parse_switch)},
+           } +
+           flags.range.parameters() + flags.source.parameters(Occurs::at_most_once);
+}
+
+} // namespace
+
+Command replay_command() {
+    const auto flags = std::make_shared<ReplayFlags>();
+    return {.name = "replay",
+            .summary = "Send a feed's events again, in order, to a URL or another log",
+            .example = "feedlog replay shop.feedlog orders --since 2h --to "
+                       "http://localhost:8080/events --cursor redo",
+            .parameters = parameters(*flags),
+            .run = [flags] { replay(*flags); }};
+}
+
+} // namespace feedlog::tools
