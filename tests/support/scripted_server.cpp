@@ -44,9 +44,9 @@ public:
         }
         request.body = input_.substr(0, size);
         input_.erase(0, size);
-        if (const char* name = SSL_get_servername(ssl_.get(), TLSEXT_NAMETYPE_host_name)) {
-            request.server_name = name;
-        }
+        const char* const name =
+            ssl_ ? SSL_get_servername(ssl_.get(), TLSEXT_NAMETYPE_host_name) : nullptr;
+        request.server_name = name ? name : "";
         return request;
     }
 
