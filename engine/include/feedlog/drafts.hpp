@@ -63,6 +63,13 @@ public:
     /// Adds the one event in CloudEvents JSON that `json` holds.
     void add_json(std::string_view json);
 
+    /// Adds the events of other drafts, with no second validation. Throws `invalid_argument` if
+    /// either keeps ids.
+    void add_all(const Drafts& other);
+
+    /// Gives the last event a random UUID as its `originid`, unless it has one.
+    void identify_last();
+
     bool empty() const noexcept { return entries_.empty(); }
     std::size_t size() const noexcept { return entries_.size(); }
     std::size_t bytes() const noexcept { return members_.size(); }

@@ -21,6 +21,10 @@ namespace feedlog {
 struct AppendOptions {
     /// Append only if this is the feed's tip. `0-0` means that nothing was ever appended.
     std::optional<Id> if_tip{};
+
+    /// Ends the wait for a server with `cancelled`. The events may be appended all the same. An
+    /// append to a file is never cut short.
+    std::stop_token stop{};
 };
 
 struct AppendResult {

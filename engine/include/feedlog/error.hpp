@@ -27,6 +27,8 @@ enum class ErrorCode {
     unavailable,        ///< A server cannot be reached or asks for another try. This may pass.
     denied,             ///< A server refused the credentials, or its certificate was refused.
     bad_response,       ///< A server's answer makes no sense.
+    buffer_full,        ///< A publisher has no room for the event.
+    closed,             ///< A publisher was shut down.
 };
 
 /// The code's name as spelled above. Names never change.

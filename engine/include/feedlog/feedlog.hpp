@@ -18,6 +18,7 @@
 #include <feedlog/intake.hpp>
 #include <feedlog/log.hpp>
 #include <feedlog/progress.hpp>
+#include <feedlog/publisher.hpp>
 #include <feedlog/range.hpp>
 #include <feedlog/scan.hpp>
 #include <feedlog/settings.hpp>

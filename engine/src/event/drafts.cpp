@@ -3,6 +3,9 @@
 #include <feedlog/drafts.hpp>
 #include <feedlog/input.hpp>
 
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+
 namespace feedlog {
 namespace {
 
@@ -79,6 +82,33 @@ void Drafts::add_json(std::string_view json) {
     } catch (const Refusal& refusal) {
         throw refusal.of_event(size());
     }
+}
+
+void Drafts::add_all(const Drafts& other) {
+    if (options_.keep_ids || other.options_.keep_ids) {
+        throw Error{ErrorCode::invalid_argument, "drafts that keep their ids cannot be joined"};
+    }
+    const std::size_t shift = members_.size();
+    members_ += other.members_;
+    for (std::size_t index = 0, count = other.size(); index < count; ++index) {
+        Entry entry = other.entries_[index];
+        entry.members.offset += shift;
+        entry.source.offset += shift;
+        entry.origin_id.offset += shift;
+        entries_.push_back(entry);
+    }
+}
+
+void Drafts::identify_last() {
+    if (empty() || entries_.back().origin_id.size > 0) {
+        return;
+    }
+    // Each UUID comes from the kernel, so there is no state that a fork could copy.
+    const std::string value = '"' + to_string(boost::uuids::random_generator{}()) + '"';
+    members_ += R"(,"originid":)" + value;
+    Entry& entry = entries_.back();
+    entry.origin_id = {members_.size() - value.size(), value.size()};
+    entry.members.size = members_.size() - entry.members.offset;
 }
 
 Draft Drafts::operator[](std::size_t index) const {

@@ -26,6 +26,10 @@ std::string_view to_string(ErrorCode code) {
         return "damaged";
     case ErrorCode::io:
         return "io";
+    case ErrorCode::buffer_full:
+        return "buffer_full";
+    case ErrorCode::closed:
+        return "closed";
     case ErrorCode::cancelled:
         return "cancelled";
     case ErrorCode::outcome_unknown:

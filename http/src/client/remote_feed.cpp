@@ -79,7 +79,7 @@ void RemoteFeed::create() const {
 
 AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& options) const {
     const std::string body = to_batch(drafts);
-    Question question{.method = "POST", .headers = batch_type, .body = body};
+    Question question{.method = "POST", .headers = batch_type, .body = body, .stop = options.stop};
     if (drafts.options().keep_ids) {
         question.parameters.emplace_back("keepIds", "true");
     }

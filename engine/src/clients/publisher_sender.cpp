@@ -1,0 +1,202 @@
+#include "clients/publisher_sender.hpp"
+
+#include <fmt/core.h>
+
+namespace feedlog {
+namespace {
+
+/// A publisher also outwaits what an operator may put right, since its events have no other home.
+bool is_worth_waiting_for(const Error& failure) {
+    const ErrorCode code = failure.code();
+    return may_pass(failure) || code == ErrorCode::busy || code == ErrorCode::no_space ||
+           code == ErrorCode::io;
+}
+
+/// Whether any other batch would be refused in the same way.
+bool is_about_the_feed(const Error& failure) {
+    const ErrorCode code = failure.code();
+    return code == ErrorCode::denied || code == ErrorCode::read_only ||
+           code == ErrorCode::not_found || code == ErrorCode::unsupported_format ||
+           code == ErrorCode::damaged;
+}
+
+void mark_unsure(std::span<Parcel> parcels) {
+    for (Parcel& parcel : parcels) {
+        parcel.may_be_appended = true;
+    }
+}
+
+Receipt failure_of(const Parcel& parcel, const Error& cause) {
+    const std::string doubt = "the event may have been appended: ";
+    return {.error = parcel.may_be_appended
+                         ? Error{ErrorCode::outcome_unknown, doubt + cause.what()}
+                         : Error{cause.code(), cause.what()},
+            .event = fmt::format("{{{}}}", parcel.event[0].members.substr(1))};
+}
+
+} // namespace
+
+PublisherSender::PublisherSender(Held<Appendable> feed, PublisherOptions options)
+    : feed_{std::move(feed)}, options_{std::move(options)} {
+    options_.backoff.on_retry =
+        [this, told = std::move(options_.backoff.on_retry)](const Error& failure, Duration pause) {
+            last_failure_ = failure.what();
+            if (told) {
+                call([&] { told(failure, pause); });
+            }
+        };
+}
+
+void PublisherSender::run() {
+    for (;;) {
+        std::vector<Parcel> batch = buffer_.take();
+        if (batch.empty()) {
+            return;
+        }
+        send(batch);
+    }
+}
+
+void PublisherSender::give_up_at(Deadline deadline) {
+    if (deadline < gives_up_at_) {
+        gives_up_at_ = deadline;
+        timer_ = std::jthread{[this, deadline](const std::stop_token& dismissed) {
+            if (pause_for(deadline - std::chrono::steady_clock::now(), dismissed)) {
+                give_up();
+            }
+        }};
+    }
+}
+
+void PublisherSender::throw_unheard() {
+    const std::scoped_lock lock{unheard_mutex_};
+    if (const std::size_t count = std::exchange(unheard_failures_, 0); count > 0) {
+        throw Error{first_unheard_->code(),
+                    fmt::format("{} of the enqueued events failed, starting with: {}", count,
+                                first_unheard_->what())};
+    }
+    if (thrown_by_callback_) {
+        std::rethrow_exception(std::exchange(thrown_by_callback_, nullptr));
+    }
+}
+
+void PublisherSender::send(Parcels batch) {
+    std::vector<Parcels> parts{batch};
+    while (!parts.empty()) {
+        const Parcels part = parts.back();
+        parts.pop_back();
+        if (const std::size_t cut = send_or_cut(part); cut > 0) {
+            parts.push_back(part.subspan(cut));
+            parts.push_back(part.first(cut));
+        }
+    }
+}
+
+std::size_t PublisherSender::send_or_cut(Parcels parcels) {
+    if (const auto& refusal = parcels.front().refusal) {
+        if (parcels.size() > 1) {
+            return 1;
+        }
+        fail(parcels, *refusal);
+        return 0;
+    }
+    try {
+        succeed(parcels, append_with_retries(parcels));
+    } catch (const Error& failure) {
+        if (failure.code() == ErrorCode::cancelled && stop_.stop_requested()) {
+            fail(parcels, out_of_time());
+        } else if (parcels.size() == 1 || is_about_the_feed(failure)) {
+            fail(parcels, failure);
+        } else if (const auto index = failure.index(); index && *index < parcels.size()) {
+            parcels[*index].refusal = failure;
+            return std::max<std::size_t>(*index, 1);
+        } else {
+            return parcels.size() / 2;
+        }
+    }
+    return 0;
+}
+
+std::vector<Id> PublisherSender::append_with_retries(Parcels parcels) {
+    Drafts drafts;
+    for (const Parcel& parcel : parcels) {
+        drafts.add_all(parcel.event);
+    }
+    for (Backoff backoff{options_.backoff}; !stop_.stop_requested();) {
+        try {
+            return append(drafts, parcels);
+        } catch (const Error& failure) {
+            // A file with a small cap may never have room for a whole batch at once.
+            const bool fewer_may_fit = failure.code() == ErrorCode::no_space && parcels.size() > 1;
+            if (fewer_may_fit || !is_worth_waiting_for(failure)) {
+                throw;
+            }
+            backoff.pause_after(failure, stop_.get_token());
+        }
+    }
+    throw Error{ErrorCode::cancelled, "stopped"};
+}
+
+std::vector<Id> PublisherSender::append(const Drafts& drafts, Parcels parcels) {
+    try {
+        std::vector<Id> ids = feed_->append(drafts, {.stop = stop_.get_token()}).ids;
+        last_failure_.clear();
+        return ids;
+    } catch (const Error& failure) {
+        if (failure.code() == ErrorCode::outcome_unknown ||
+            failure.code() == ErrorCode::cancelled) {
+            mark_unsure(parcels);
+        }
+        throw;
+    } catch (const std::exception& failure) {
+        mark_unsure(parcels);
+        throw Error{ErrorCode::outcome_unknown, failure.what()};
+    }
+}
+
+void PublisherSender::succeed(Parcels parcels, const std::vector<Id>& ids) {
+    buffer_.release(parcels);
+    for (std::size_t index = 0; index < parcels.size(); ++index) {
+        if (const Completion done = std::exchange(parcels[index].done, nullptr)) {
+            call([&] { done({.id = ids.at(index)}); });
+        }
+    }
+    buffer_.count_ended(parcels.size());
+}
+
+void PublisherSender::fail(Parcels parcels, const Error& cause) {
+    buffer_.release(parcels);
+    for (Parcel& parcel : parcels) {
+        const Receipt receipt = failure_of(parcel, cause);
+        const Completion done = std::exchange(parcel.done, nullptr);
+        const Completion& listener = done ? done : options_.on_error;
+        if (!listener || !call([&] { listener(receipt); })) {
+            const std::scoped_lock lock{unheard_mutex_};
+            if (unheard_failures_++ == 0) {
+                first_unheard_ = receipt.error;
+            }
+        }
+    }
+    buffer_.count_ended(parcels.size());
+}
+
+Error PublisherSender::out_of_time() const {
+    return {ErrorCode::closed,
+            "the publisher shut down before the feed took the event" +
+                (last_failure_.empty() ? "" : "; the last failure was: " + last_failure_)};
+}
+
+bool PublisherSender::call(const std::function<void()>& callback) {
+    try {
+        callback();
+        return true;
+    } catch (...) {
+        const std::scoped_lock lock{unheard_mutex_};
+        if (!thrown_by_callback_) {
+            thrown_by_callback_ = std::current_exception();
+        }
+        return false;
+    }
+}
+
+} // namespace feedlog
