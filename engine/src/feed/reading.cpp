@@ -72,6 +72,11 @@ void Reading::start(const Marker& marker, Time now) {
     }
     if (options_.since) {
         floor_ = just_before(*options_.since);
+        if (is_from_earlier_life(marker, floor_)) {
+            // A reader that stood there would be told of a drop that took nothing it asked for.
+            floor_ = marker.tip == Id{} ? floor_ : Id{};
+            return;
+        }
         // For a past time the tip says as much, and is a position that a cursor can hold.
         position_ =
             std::max(position_, *options_.since > now ? floor_ : std::min(floor_, marker.tip));

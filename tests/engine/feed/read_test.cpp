@@ -221,4 +221,16 @@ TEST_CASE("a trim that overtakes a scan ends its batch before the gap") {
     CHECK(ids_of(feed.read(options)) == std::vector{later});
 }
 
+TEST_CASE("a start at a time before a drop is no gap") {
+    const ManualClock clock;
+    const auto feed = Log::temporary({.clock = clock}).feed("f");
+    const Time since = clock();
+    feed.append(sample_events(2));
+    feed.drop();
+    const auto ids = feed.append(sample_events(2)).ids;
+    const Batch batch = feed.read({.since = since, .last = 5});
+    CHECK(ids_of(batch) == ids);
+    CHECK_FALSE(batch.gap());
+}
+
 } // namespace feedlog::test
