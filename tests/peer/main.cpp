@@ -2,8 +2,12 @@
 // step, the opening too, is answered with one line: `ok`, a value, or an error's code and message.
 
 #include "feed/opening.hpp"
+#include "peer/crew.hpp"
 #include "peer/race.hpp"
+#include "storage/keys.hpp"
 #include "support/sample_log.hpp"
+
+#include <unistd.h>
 
 #include <csignal>
 #include <iostream>
@@ -30,6 +34,24 @@ void transform(const Log& log, std::size_t limit) {
         transaction.advance(input.key(), "transform", batch.position(), cursor.version);
         std::ignore = log.commit(transaction);
     }
+}
+
+/// Prints a writer's name for each of its batches, until the process is killed.
+void work(const Log& log, std::uint64_t number) {
+    const test::Crew crew{log, std::to_string(number), [](const std::string& writer) {
+                              const std::string line = writer + '\n';
+                              std::ignore = ::write(STDOUT_FILENO, line.data(), line.size());
+                          }};
+    ::pause();
+}
+
+/// Stops in the middle of a write that would damage the log, and stays there until it is killed.
+void hold_write_lock(const Log& log) {
+    open_store(log.path(), {})->environment().write([](Txn& transaction, Space&) {
+        transaction.erase(keys::marker("ledger"));
+        std::cout << "holding\n" << std::flush;
+        std::ignore = std::raise(SIGSTOP);
+    });
 }
 
 std::string obey(const Log& log, const std::string& line) {
@@ -59,6 +81,10 @@ std::string obey(const Log& log, const std::string& line) {
         log.check_writable();
     } else if (verb == "backup") {
         backup(log, log.path().parent_path() / "small/copy");
+    } else if (verb == "work") {
+        work(log, number);
+    } else if (verb == "hold") {
+        hold_write_lock(log);
     } else if (verb == "pin") {
         static const auto store = open_store(log.path(), {});
         static const Txn snapshot = store->environment().read();

@@ -1,0 +1,401 @@
+// Does the same random operations to a log and to the model, and compares all that they answer.
+
+#include "engine/model/chooser.hpp"
+#include "support/effort.hpp"
+#include "support/sample_log.hpp"
+#include "support/scratch.hpp"
+
+#include <catch2/catch.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace feedlog::model {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string show(std::uint64_t number) {
+    return std::to_string(number);
+}
+
+std::string show(const std::string& text) {
+    return text;
+}
+
+std::string show(Id id) {
+    return to_string(id);
+}
+
+std::string show(Time time) {
+    return show(ms_of(time));
+}
+
+std::string show(const FeedInfo& info) {
+    return to_json(info);
+}
+
+std::string show(const Cursor& cursor) {
+    return fmt::format("{} at {} lag {}", cursor.name, to_string(cursor.position), *cursor.lag);
+}
+
+std::string show(const AppendResult& result);
+
+template <class Item>
+std::string show(const std::vector<Item>& items) {
+    std::string text;
+    for (const Item& item : items) {
+        text += show(item) + ' ';
+    }
+    return text;
+}
+
+template <class Value>
+std::string show(const std::optional<Value>& value) {
+    return value ? show(*value) : "none";
+}
+
+std::string show(const AppendResult& result) {
+    return fmt::format("accepted {} duplicates {} skipped {} tip {} ids {}", result.accepted,
+                       result.duplicates, result.skipped, show(result.tip), show(result.ids));
+}
+
+std::string show(const Page& page) {
+    return fmt::format("to {} gap {} cut {} ", show(page.reached), show(page.gap), page.cut) +
+           page.json;
+}
+
+std::string show(const Append& request) {
+    return fmt::format("append {} to {} if {} from id {}", request.entries.size(), request.feed,
+                       show(request.if_tip), request.imports() ? show(request.entries[0].id) : "*");
+}
+
+std::string show(const Advance& advance) {
+    return fmt::format("move {} of {} to {} stale {}", advance.consumer, advance.feed,
+                       to_string(advance.position), advance.stale);
+}
+
+std::string outcome(const auto& operation) {
+    try {
+        return show(operation());
+    } catch (const Error& error) {
+        return "error " + std::string{to_string(error.code())};
+    }
+}
+
+Drafts drafts_of(const Append& request) {
+    Drafts drafts{{.keep_ids = request.imports()}};
+    for (const Entry& entry : request.entries) {
+        drafts.add_json(request.imports() ? entry.json()
+                                          : '{' + entry.content->members.substr(1) + '}');
+    }
+    return drafts;
+}
+
+class Driver {
+public:
+    explicit Driver(std::uint64_t seed) : choose_{seed, model_} { open(); }
+
+    void step() {
+        using Weighted = std::pair<std::uint64_t, void (Driver::*)()>;
+        static constexpr std::array operations{
+            Weighted{300, &Driver::append},  Weighted{40, &Driver::transact},
+            Weighted{250, &Driver::read},    Weighted{50, &Driver::get},
+            Weighted{25, &Driver::trim},     Weighted{25, &Driver::configure},
+            Weighted{25, &Driver::maintain}, Weighted{20, &Driver::compact},
+            Weighted{30, &Driver::erase},    Weighted{70, &Driver::save_cursor},
+            Weighted{20, &Driver::retire},   Weighted{30, &Driver::list_cursors},
+            Weighted{6, &Driver::drop},      Weighted{100, &Driver::jump},
+            Weighted{2, &Driver::reopen},    Weighted{3, &Driver::audit}};
+        std::uint64_t total = 0;
+        for (const auto& [weight, operation] : operations) {
+            total += weight;
+        }
+        const auto* chosen = operations.begin();
+        for (auto ticket = choose_.below(total); ticket >= chosen->first; ++chosen) {
+            ticket -= chosen->first;
+        }
+        ++steps_;
+        name_ = choose_.feed();
+        (this->*chosen->second)();
+        agree([&] { return feed().info(); }, [&] { return model_.info(name_); });
+    }
+
+    void audit() {
+        note("audit");
+        std::vector<FeedInfo> infos;
+        for (const auto& [name, life] : model_.feeds()) {
+            name_ = name;
+            infos.push_back(model_.info(name));
+            compare_read({.limit = SIZE_MAX, .max_bytes = SIZE_MAX}, [](auto&) { return true; });
+            list_cursors();
+        }
+        expect(show(log_->feeds()), show(infos));
+        for (const Damage& damage : verify(path_).damage) {
+            expect(damage.message, "no damage");
+        }
+    }
+
+private:
+    Feed feed() const { return log_->feed(name_); }
+
+    void open() {
+        log_ =
+            Log::open(path_, {.durability = Durability::process, .upkeep = false, .clock = clock_});
+    }
+
+    void note(const std::string& step) {
+        trail_.push_back(fmt::format("{} at {} on {}: {}\n", steps_, show(clock_()), name_, step));
+        if (trail_.size() > 25) {
+            trail_.pop_front();
+        }
+    }
+
+    void expect(const std::string& actual, const std::string& expected) const {
+        if (actual != expected) {
+            const auto same = std::ranges::mismatch(actual, expected).in1 - actual.begin();
+            const auto from = static_cast<std::size_t>(std::max(same - 200, 0L));
+            FAIL(fmt::format("{}log:   {}\nmodel: {}",
+                             show(std::vector(trail_.begin(), trail_.end())),
+                             actual.substr(from, 500), expected.substr(from, 500)));
+        }
+    }
+
+    void agree(const auto& on_log, const auto& on_model) const {
+        expect(outcome(on_log), outcome(on_model));
+    }
+
+    void append() {
+        const Append request = choose_.append(clock_());
+        name_ = request.feed;
+        note(show(request));
+        agree([&] { return feed().append(drafts_of(request), {request.if_tip}); },
+              [&] { return model_.append(request); });
+    }
+
+    std::optional<std::uint64_t> version_for(const Advance& advance) {
+        const auto cursor = log_->cursors().load(log_->feed(advance.feed).key(), advance.consumer);
+        if (advance.stale) {
+            return cursor ? cursor->version - 1 : last_version_ + 1;
+        }
+        return choose_.one_in(3) ? std::nullopt : std::optional{cursor ? cursor->version : 0};
+    }
+
+    void check_version(const Cursor& saved) {
+        expect(saved.version > last_version_ ? "rises" : "repeats", "rises");
+        last_version_ = saved.version;
+    }
+
+    void transact() {
+        Transaction transaction;
+        std::vector<Advance> advances;
+        std::vector<Append> appends;
+        note("transaction");
+        if (choose_.one_in(2)) {
+            const Advance& advance = advances.emplace_back(choose_.advance());
+            note("  " + show(advance));
+            transaction.advance(log_->feed(advance.feed).key(), advance.consumer, advance.position,
+                                version_for(advance));
+        }
+        for (auto count = choose_.below(4); count > 0; --count) {
+            const Append& request = appends.emplace_back(choose_.append(clock_()));
+            note("  " + show(request));
+            transaction.append(log_->feed(request.feed), drafts_of(request), {request.if_tip});
+        }
+        const auto commit = [&] {
+            const auto done = log_->commit(transaction);
+            return done ? std::optional{done->appends} : std::nullopt;
+        };
+        agree(commit, [&] { return model_.commit(advances, appends); });
+    }
+
+    void compare_read(const ReadOptions& options, const Test& matches) const {
+        const auto read = [&] {
+            const Batch batch = feed().read(options);
+            const Id position = batch.position().id().value();
+            expect(position < options.after.id() ? "goes back" : "goes on", "goes on");
+            return Page{std::string{batch.json()}, std::min(position, batch.tip().value()),
+                        batch.gap(), batch.cut()};
+        };
+        agree(read, [&] { return model_.read(name_, options, matches); });
+    }
+
+    void read() {
+        ReadOptions options{.limit = 1 + choose_.below(choose_.one_in(4) ? 200 : 8)};
+        options.max_bytes = choose_.one_in(4) ? choose_.below(3000) : options.max_bytes;
+        if (choose_.one_in(3)) {
+            options.since = choose_.one_in(2) ? std::optional{choose_.time(name_)} : std::nullopt;
+            options.last = choose_.one_in(2) ? std::optional{choose_.below(40)} : std::nullopt;
+        } else {
+            options.after = choose_.position(name_);
+        }
+        const std::string type = choose_.one_in(3) ? choose_.type() : "";
+        options.filter = type.empty() ? Filter{} : Filter::any_of("type", {type});
+        note(fmt::format("read after {} since {} last {} limit {} bytes {} type {}",
+                         to_string(options.after), show(options.since), show(options.last),
+                         options.limit, options.max_bytes, type));
+        compare_read(options, [&](const Entry& entry) {
+            return type.empty() || entry.content->type == type;
+        });
+    }
+
+    void get() {
+        const Id id = choose_.id(name_);
+        note("get " + show(id));
+        const auto get = [&] {
+            const auto event = feed().get(id);
+            return event ? std::optional<std::string>{event->json()} : std::nullopt;
+        };
+        agree(get, [&] { return model_.get(name_, id); });
+    }
+
+    void trim() {
+        TrimOptions options{.dry_run = choose_.one_in(4)};
+        if (choose_.one_in(3)) {
+            options.through = choose_.id(name_);
+        } else if (choose_.one_in(2)) {
+            options.before = choose_.time(name_);
+        } else {
+            options.keep = choose_.below(100);
+        }
+        note(fmt::format("trim through {} before {} keep {} dry {}", show(options.through),
+                         show(options.before), show(options.keep), options.dry_run));
+        agree([&] { return feed().trim(options); }, [&] { return model_.trim(name_, options); });
+    }
+
+    void configure() {
+        const Settings settings = choose_.settings();
+        note("configure " + to_json(settings));
+        feed().configure(settings);
+        model_.configure(name_, settings);
+    }
+
+    void maintain() {
+        if (std::ranges::any_of(model_.feeds(), [](const auto& feed) {
+                return feed.second.info.settings.compact;
+            })) {
+            constexpr Duration longer_than_a_pause = 3s;
+            move_clock(latest_ + longer_than_a_pause - clock_());
+        }
+        note("maintain");
+        log_->maintain();
+        model_.maintain();
+    }
+
+    void compact() {
+        const bool dry_run = choose_.one_in(4);
+        note(fmt::format("compact dry {}", dry_run));
+        agree([&] { return feed().compact({dry_run}); },
+              [&] { return model_.compact(name_, dry_run); });
+    }
+
+    void erase() {
+        EraseOptions options{.dry_run = choose_.one_in(4)};
+        std::string type;
+        std::vector<Id> ids;
+        if (choose_.one_in(6)) {
+            type = choose_.type();
+            options.filter = Filter::any_of("type", {type});
+        } else if (choose_.one_in(2)) {
+            options.subject = choose_.subject();
+        } else {
+            std::generate_n(std::back_inserter(ids), 1 + choose_.below(6),
+                            [&] { return choose_.id(name_); });
+            options.ids = ids;
+        }
+        note(fmt::format("erase type {} subject {} ids {} dry {}", type, show(options.subject),
+                         show(ids), options.dry_run));
+        const auto chosen = [&](const Entry& entry) {
+            return entry.content->type == type || entry.content->subject == options.subject ||
+                   std::ranges::count(ids, entry.id) > 0;
+        };
+        agree([&] { return feed().erase(options); },
+              [&] { return model_.erase(name_, chosen, options.dry_run); });
+    }
+
+    void save_cursor() {
+        const Advance advance = choose_.advance();
+        name_ = advance.feed;
+        note(show(advance));
+        const auto save = [&] {
+            const auto saved = log_->cursors().save(feed().key(), advance.consumer,
+                                                    advance.position, version_for(advance));
+            if (saved) {
+                check_version(*saved);
+            }
+            return saved.has_value();
+        };
+        agree(save, [&] { return model_.save_cursor(advance); });
+    }
+
+    void retire() {
+        const std::string consumer = choose_.consumer();
+        note("retire " + consumer);
+        agree([&] { return log_->cursors().remove(feed().key(), consumer); },
+              [&] { return model_.remove_cursor(name_, consumer); });
+    }
+
+    void list_cursors() {
+        note("list cursors");
+        agree([&] { return log_->cursors().list(feed().key()); },
+              [&] { return model_.cursors(name_); });
+    }
+
+    void drop() {
+        note("drop");
+        agree([&] { return feed().drop(); }, [&] { return model_.drop(name_); });
+    }
+
+    void move_clock(Duration step) {
+        clock_.advance(step);
+        latest_ = std::max(latest_, clock_());
+        model_.set_time(clock_());
+    }
+
+    void jump() {
+        const Duration step = choose_.one_in(12) ? choose_.duration() : 500ms;
+        move_clock(choose_.one_in(5) ? -step : step);
+    }
+
+    void reopen() {
+        const bool shrinking = choose_.one_in(3);
+        note(shrinking ? "shrink" : "reopen");
+        log_.reset();
+        if (shrinking) {
+            shrink(path_);
+        }
+        open();
+    }
+
+    test::Scratch scratch_;
+    std::string path_ = scratch_ / "log";
+    test::ManualClock clock_;
+    Time latest_ = clock_();
+    Model model_{clock_()};
+    Chooser choose_;
+    std::optional<Log> log_;
+    std::string name_; ///< The feed of this step.
+    std::uint64_t last_version_ = 0;
+    std::size_t steps_ = 0;
+    std::deque<std::string> trail_;
+};
+
+} // namespace
+
+// Each run starts afresh from a seed of its own, so that a failure replays in moments.
+TEST_CASE("random operations give what a model in memory gives", "[soak][model]") {
+    constexpr std::size_t steps_per_run = 5000;
+    const std::size_t runs = test::rounds(4, 200);
+    for (std::size_t run = 0; run < runs; ++run) {
+        INFO("SEED=" << test::seed() + run);
+        Driver driver{test::seed() + run};
+        for (std::size_t step = 0; step < steps_per_run; ++step) {
+            driver.step();
+        }
+        REQUIRE_NOTHROW(driver.audit());
+    }
+    fmt::print("model: {} steps in {} runs from seed {}\n", runs * steps_per_run, runs,
+               test::seed());
+}
+
+} // namespace feedlog::model

@@ -1,0 +1,408 @@
+#include "engine/model/model.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace feedlog::model {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+Id next(Id id) {
+    return {id.ms, id.seq + 1};
+}
+
+Id previous(Id id) {
+    return id.seq > 0 ? Id{id.ms, id.seq - 1} : Id{id.ms - 1, UINT64_MAX};
+}
+
+[[noreturn]] void refuse(ErrorCode code) {
+    throw Error{code, "the model refuses"};
+}
+
+void trim_oldest(Life& life) {
+    life.info.bytes -= life.entries.front().json().size();
+    life.info.trimmed_through = life.entries.front().id;
+    life.entries.pop_front();
+}
+
+} // namespace
+
+std::uint64_t ms_of(Time time) {
+    return static_cast<std::uint64_t>(time.time_since_epoch().count());
+}
+
+std::string Entry::json() const {
+    return R"({"id":")" + to_string(id) + R"(","specversion":"1.0")" + content->members + '}';
+}
+
+const Life& Model::life(const std::string& feed) const {
+    if (!feeds_.contains(feed)) {
+        refuse(ErrorCode::not_found);
+    }
+    return feeds_.at(feed);
+}
+
+Life& Model::life(const std::string& feed) {
+    return feeds_.at(std::as_const(*this).life(feed).info.name);
+}
+
+Life& Model::create(const std::string& feed) {
+    feeds_[feed].info.name = feed;
+    return feeds_[feed];
+}
+
+Id Model::tip(const std::string& feed) const {
+    return feeds_.contains(feed) ? life(feed).info.tip : Id{};
+}
+
+Id Model::dropped_tip(const std::string& feed) const {
+    return dropped_tips_.contains(feed) ? dropped_tips_.at(feed) : Id{};
+}
+
+bool Model::has_aged(Id id, std::optional<Duration> age) const {
+    return age && id.ms <= ms_of(now_ - *age);
+}
+
+bool Model::is_spared(const Life& life, Id id) const {
+    const auto cursors = cursors_.find(life.info.name);
+    return life.info.settings.keep_unconsumed && cursors != cursors_.end() &&
+           std::ranges::any_of(cursors->second, [&](const auto& cursor) {
+               return cursor.second.id().value_or(Id{}) < id;
+           });
+}
+
+void Model::set_time(Time now) {
+    now_ = now;
+    for (auto& [name, life] : feeds_) {
+        lapse_origins(life);
+    }
+}
+
+void Model::lapse_origins(Life& life) const {
+    const auto window = life.info.settings.dedup_window;
+    std::erase_if(life.origins, [&](const auto& origin) {
+        if (window && !has_aged(origin.second, window)) {
+            return false;
+        }
+        life.lapsed[origin.first] = origin.second;
+        return true;
+    });
+}
+
+bool Model::may_be_forgotten(const std::string& feed, const std::string& origin) const {
+    if (!feeds_.contains(feed) || !life(feed).lapsed.contains(origin)) {
+        return false;
+    }
+    const auto window = life(feed).info.settings.dedup_window;
+    return window && !has_aged(life(feed).lapsed.at(origin), window);
+}
+
+/// The id of an event that needs no appending, which is then counted in `result`.
+std::optional<Id> Model::known_id(const std::string& feed, const Entry& entry,
+                                  AppendResult& result) const {
+    if (!feeds_.contains(feed) || entry.id > tip(feed)) {
+        return std::nullopt;
+    }
+    const Life& now = life(feed);
+    if (entry.id == Id{}) {
+        if (!now.info.settings.dedup_window || !now.origins.contains(entry.content->origin)) {
+            return std::nullopt;
+        }
+        ++result.duplicates;
+        return now.origins.at(entry.content->origin);
+    }
+    const auto held = get(feed, entry.id);
+    const Id removed = std::max(now.removed_through, now.info.trimmed_through.value_or(Id{}));
+    if (held == entry.json()) {
+        ++result.duplicates;
+    } else if (!held && entry.id >= now.first_ever && entry.id <= removed) {
+        ++result.skipped;
+    } else {
+        refuse(ErrorCode::conflict);
+    }
+    return entry.id;
+}
+
+AppendResult Model::add(const Append& request) {
+    if (request.imports() && request.entries.back().id.ms > ms_of(now_ + 5min)) {
+        refuse(ErrorCode::invalid_event);
+    }
+    AppendResult trial;
+    const bool is_retry =
+        !request.entries.empty() && std::ranges::all_of(request.entries, [&](const Entry& entry) {
+            return known_id(request.feed, entry, trial).has_value();
+        });
+    if (request.if_tip && request.if_tip != tip(request.feed) && !is_retry) {
+        return {.accepted = false, .tip = tip(request.feed)};
+    }
+    AppendResult result;
+    Life& life = create(request.feed);
+    for (Entry entry : request.entries) {
+        if (const auto id = known_id(request.feed, entry, result)) {
+            result.ids.push_back(*id);
+            continue;
+        }
+        if (!request.imports()) {
+            entry.id = std::max(Id{ms_of(now_), 0}, next(newest_));
+        }
+        newest_ = std::max(newest_, entry.id);
+        life.entries.push_back(entry);
+        life.first_ever = life.info.tip == Id{} ? entry.id : life.first_ever;
+        life.info.tip = entry.id;
+        life.info.bytes += entry.json().size();
+        life.info.last_append_at = now_;
+        if (!entry.content->origin.empty()) {
+            (life.info.settings.dedup_window ? life.origins : life.lapsed)[entry.content->origin] =
+                entry.id;
+        }
+        result.ids.push_back(entry.id);
+    }
+    result.tip = life.info.tip;
+    return result;
+}
+
+AppendResult Model::append(const Append& request) {
+    AppendResult result = add(request);
+    if (result.appended() > 0) {
+        retain(request.feed);
+    }
+    return result;
+}
+
+std::optional<std::vector<AppendResult>> Model::commit(const std::vector<Advance>& advances,
+                                                       const std::vector<Append>& appends) {
+    Model after = *this;
+    std::vector<AppendResult> results;
+    for (const Advance& advance : advances) {
+        if (!after.move_cursor(advance)) {
+            return std::nullopt;
+        }
+    }
+    std::set<std::string> grown;
+    for (const Append& request : appends) {
+        if (!results.emplace_back(after.add(request)).accepted) {
+            return std::nullopt;
+        }
+        if (results.back().appended() > 0) {
+            grown.insert(request.feed);
+        }
+    }
+    for (const std::string& feed : grown) {
+        after.retain(feed);
+    }
+    for (const Advance& advance : advances) {
+        after.follow_cursors(advance.feed);
+    }
+    *this = std::move(after);
+    return results;
+}
+
+std::optional<Id> Model::gap(const Life& life, Id position) const {
+    if (position < life.info.trimmed_through) {
+        return life.info.trimmed_through;
+    }
+    const Id dropped = dropped_tip(life.info.name);
+    const Id lost = life.info.tip == Id{} ? dropped : std::min(dropped, previous(life.first_ever));
+    return position != Id{} && position <= lost ? std::optional{lost} : std::nullopt;
+}
+
+Page Model::read(const std::string& feed, const ReadOptions& options, const Test& matches) const {
+    const Life& now = life(feed);
+    const Id after = options.after.is_tip() ? now.info.tip : options.after.id().value_or(Id{});
+    const std::uint64_t since = options.since ? ms_of(*options.since) : 0;
+    std::vector<const Entry*> ready;
+    for (const Entry& entry : now.entries) {
+        if (entry.id > after && entry.id.ms >= since && matches(entry)) {
+            ready.push_back(&entry);
+        }
+    }
+    Page page{.json = "[", .gap = options.after.is_oldest() ? std::nullopt : gap(now, after)};
+    const std::size_t first =
+        ready.size() - std::min(ready.size(), options.last.value_or(SIZE_MAX));
+    for (std::size_t index = first; index < ready.size() && !page.cut; ++index) {
+        const std::string json = (index > first ? "," : "") + ready[index]->json();
+        page.cut = index > first && page.json.size() + json.size() + 1 > options.max_bytes;
+        if (!page.cut) {
+            page.json += json;
+            page.reached = ready[index]->id;
+            page.cut = index - first + 1 == options.limit;
+        }
+    }
+    page.json += ']';
+    page.reached = page.cut ? page.reached : now.info.tip;
+    return page;
+}
+
+std::optional<std::string> Model::get(const std::string& feed, Id id) const {
+    const auto& entries = life(feed).entries;
+    const auto found = std::ranges::lower_bound(entries, id, {}, &Entry::id);
+    return found != entries.end() && found->id == id ? std::optional{found->json()} : std::nullopt;
+}
+
+FeedInfo Model::info(const std::string& feed) const {
+    const Life& now = life(feed);
+    FeedInfo info = now.info;
+    info.count = now.entries.size();
+    if (info.count > 0) {
+        info.first_id = now.entries.front().id;
+    }
+    if (info.settings.stale_after) {
+        info.fresh = info.last_append_at > now_ - *info.settings.stale_after;
+    }
+    return info;
+}
+
+void Model::retain(const std::string& feed) {
+    Life& now = life(feed);
+    const Settings& limits = now.info.settings;
+    const auto is_over = [&] {
+        const std::size_t count = now.entries.size();
+        return std::cmp_greater(count, limits.max_events.value_or(INT64_MAX)) ||
+               (std::cmp_greater(now.info.bytes, limits.max_bytes.value_or(INT64_MAX)) &&
+                count > 1) ||
+               has_aged(now.entries.front().id, limits.max_age);
+    };
+    while (!now.entries.empty() && is_over() && !is_spared(now, now.entries.front().id)) {
+        trim_oldest(now);
+    }
+}
+
+void Model::configure(const std::string& feed, const Settings& settings) {
+    create(feed).info.settings = settings;
+    lapse_origins(life(feed));
+    retain(feed);
+}
+
+std::uint64_t Model::trim(const std::string& feed, const TrimOptions& options) {
+    Life& now = life(feed);
+    std::uint64_t count = 0;
+    for (const Entry& entry : now.entries) {
+        const bool goes = entry.id <= options.through ||
+                          (options.before && entry.id.ms < ms_of(*options.before)) ||
+                          (options.keep && now.entries.size() - count > *options.keep);
+        count += goes ? 1 : 0;
+    }
+    for (std::uint64_t done = 0; done < count && !options.dry_run; ++done) {
+        trim_oldest(now);
+    }
+    return count;
+}
+
+std::uint64_t Model::erase(const std::string& feed, const Test& chosen, bool dry_run) {
+    Life& now = life(feed);
+    if (dry_run) {
+        return static_cast<std::uint64_t>(std::ranges::count_if(now.entries, chosen));
+    }
+    return std::erase_if(now.entries, [&](const Entry& entry) {
+        if (!chosen(entry)) {
+            return false;
+        }
+        now.info.bytes -= entry.json().size();
+        now.removed_through = std::max(now.removed_through, entry.id);
+        return true;
+    });
+}
+
+std::uint64_t Model::compact(const std::string& feed, bool dry_run) {
+    Life& now = life(feed);
+    std::map<std::string, Id> newest;
+    for (const Entry& entry : now.entries) {
+        newest[entry.content->subject] = entry.id;
+    }
+    const auto goes = [&](const Entry& entry) {
+        const std::string& subject = entry.content->subject;
+        if (subject.empty() || newest.at(subject) != entry.id) {
+            return !subject.empty();
+        }
+        const bool expired = entry.content->tombstone && !is_spared(now, entry.id) &&
+                             has_aged(entry.id, now.info.settings.tombstone_age);
+        if (expired && !dry_run && entry.id > now.info.tombstones_expired_through) {
+            now.info.tombstones_expired_through = entry.id;
+        }
+        return expired;
+    };
+    return erase(feed, goes, dry_run);
+}
+
+bool Model::drop(const std::string& feed) {
+    if (!feeds_.contains(feed)) {
+        return false;
+    }
+    if (tip(feed) > dropped_tip(feed)) {
+        dropped_tips_[feed] = tip(feed);
+        newest_ = std::max(newest_, next(tip(feed)));
+    }
+    cursors_.erase(feed);
+    feeds_.erase(feed);
+    return true;
+}
+
+void Model::maintain() {
+    for (const auto& [name, life] : feeds_) {
+        retain(name);
+        if (life.info.settings.compact) {
+            compact(name, false);
+        }
+    }
+}
+
+bool Model::move_cursor(const Advance& advance) {
+    if (advance.stale) {
+        return false;
+    }
+    const Id end = tip(advance.feed);
+    const Id dropped = dropped_tip(advance.feed);
+    const Id id = advance.position.id().value_or(Id{});
+    if (id > end && !feeds_.contains(advance.feed)) {
+        refuse(ErrorCode::not_found);
+    }
+    if (id > end && (dropped == Id{} || id != next(dropped))) {
+        refuse(ErrorCode::conflict);
+    }
+    cursors_[advance.feed][advance.consumer] = advance.position.is_tip() ? end : advance.position;
+    return true;
+}
+
+void Model::follow_cursors(const std::string& feed) {
+    if (feeds_.contains(feed) && life(feed).info.settings.keep_unconsumed) {
+        retain(feed);
+    }
+}
+
+bool Model::save_cursor(const Advance& advance) {
+    const bool saved = move_cursor(advance);
+    if (saved) {
+        follow_cursors(advance.feed);
+    }
+    return saved;
+}
+
+bool Model::remove_cursor(const std::string& feed, const std::string& consumer) {
+    const bool existed = cursors_[feed].erase(consumer) > 0;
+    if (existed) {
+        follow_cursors(feed);
+    }
+    return existed;
+}
+
+std::vector<Cursor> Model::cursors(const std::string& feed) const {
+    std::vector<Cursor> list;
+    if (!cursors_.contains(feed)) {
+        return list;
+    }
+    for (const auto& [name, position] : cursors_.at(feed)) {
+        list.push_back({.name = name, .position = position, .lag = 0});
+        if (feeds_.contains(feed)) {
+            const auto& entries = life(feed).entries;
+            list.back().lag =
+                entries.end() -
+                std::ranges::upper_bound(entries, position.id().value_or(Id{}), {}, &Entry::id);
+        }
+    }
+    return list;
+}
+
+} // namespace feedlog::model

@@ -1,0 +1,126 @@
+#pragma once
+
+// What a log should do, as plainly as it can be said: lists in memory, with no segments, markers or
+// agenda. It shares only value types with the engine, and fails by throwing the same error codes.
+
+#include <feedlog/feedlog.hpp>
+
+#include <deque>
+#include <map>
+#include <memory>
+
+namespace feedlog::model {
+
+/// An event before it has an id. An empty string is absent.
+struct Content {
+    std::string type{};
+    std::string subject{};
+    std::string origin{};
+    bool tombstone = false;
+    std::string members{}; ///< All of the above and the data, as JSON with a comma before each.
+};
+
+struct Entry {
+    Id id{}; ///< `0-0` in an append that is no import.
+    std::shared_ptr<const Content> content{};
+
+    std::string json() const;
+};
+
+struct Append {
+    std::string feed{};
+    std::vector<Entry> entries{};
+    std::optional<Id> if_tip{};
+
+    bool imports() const { return !entries.empty() && entries.front().id != Id{}; }
+};
+
+struct Advance {
+    std::string feed{};
+    std::string consumer{};
+    Position position{};
+    bool stale = false; ///< It names a version that the cursor does not have.
+};
+
+struct Page {
+    std::string json{};
+    Id reached{}; ///< The reader's new position, as far as the tip.
+    std::optional<Id> gap{};
+    bool cut = false;
+};
+
+using Test = std::function<bool(const Entry&)>;
+
+/// One life of a feed, from its creation to its drop.
+struct Life {
+    std::deque<Entry> entries{};
+    FeedInfo info{}; ///< Its `bytes`, `tip` and marks are kept up to date.
+    Id first_ever{};
+    Id removed_through{};
+    std::map<std::string, Id> origins{}; ///< Those within the window for duplicates.
+    std::map<std::string, Id> lapsed{};  ///< Those that have been outside it.
+};
+
+class Model {
+public:
+    explicit Model(Time now) : now_{now} {}
+
+    void set_time(Time now);
+    const std::map<std::string, Life>& feeds() const { return feeds_; }
+
+    /// Whether the contract leaves open if this origin is a duplicate: it has left the window, and
+    /// then the clock went back or the window grew.
+    bool may_be_forgotten(const std::string& feed, const std::string& origin) const;
+
+    AppendResult append(const Append& request);
+    std::optional<std::vector<AppendResult>> commit(const std::vector<Advance>& advances,
+                                                    const std::vector<Append>& appends);
+
+    /// Takes `matches` in place of the options' filter.
+    Page read(const std::string& feed, const ReadOptions& options, const Test& matches) const;
+    std::optional<std::string> get(const std::string& feed, Id id) const;
+    FeedInfo info(const std::string& feed) const;
+
+    void configure(const std::string& feed, const Settings& settings);
+    std::uint64_t trim(const std::string& feed, const TrimOptions& options);
+    std::uint64_t erase(const std::string& feed, const Test& chosen, bool dry_run);
+    std::uint64_t compact(const std::string& feed, bool dry_run);
+    bool drop(const std::string& feed);
+
+    /// For a time at which every pause before a compaction is over.
+    void maintain();
+
+    bool save_cursor(const Advance& advance);
+    bool remove_cursor(const std::string& feed, const std::string& consumer);
+
+    /// With names, positions and lags.
+    std::vector<Cursor> cursors(const std::string& feed) const;
+
+private:
+    const Life& life(const std::string& feed) const;
+    Life& life(const std::string& feed);
+    Life& create(const std::string& feed);
+    Id tip(const std::string& feed) const;
+    Id dropped_tip(const std::string& feed) const;
+    bool has_aged(Id id, std::optional<Duration> age) const;
+    bool is_spared(const Life& life, Id id) const;
+    std::optional<Id> gap(const Life& life, Id position) const;
+
+    std::optional<Id> known_id(const std::string& feed, const Entry& entry,
+                               AppendResult& result) const;
+    AppendResult add(const Append& request);
+    bool move_cursor(const Advance& advance);
+    void follow_cursors(const std::string& feed);
+    void retain(const std::string& feed);
+    void lapse_origins(Life& life) const;
+
+    Time now_;
+    Id newest_{}; ///< No feed mints this id or a lower one.
+    std::map<std::string, Life> feeds_;
+    std::map<std::string, Id> dropped_tips_;
+    std::map<std::string, std::map<std::string, Position>> cursors_;
+};
+
+std::uint64_t ms_of(Time time);
+
+} // namespace feedlog::model
