@@ -54,7 +54,23 @@ void Loop::join() {
     }
 }
 
+/// Asio keeps a small record for each socket it has had open at once, and never frees one. Made one
+/// by one among a crowd's memory, they would pin every page of it, so they are made side by side.
+void Loop::reserve_socket_records() {
+    constexpr std::size_t records_at_once = 64;
+    std::vector<Socket> sockets;
+    sockets.reserve(records_at_once);
+    boost::system::error_code error;
+    while (sockets.size() < records_at_once && !error) {
+        std::ignore = sockets.emplace_back(executor()).open(asio::ip::tcp::v4(), error);
+    }
+    reserve_at_connections_ += records_at_once;
+}
+
 void Loop::adopt(Socket socket) {
+    if (connections_.size() >= reserve_at_connections_) {
+        reserve_socket_records();
+    }
     const auto connection = std::make_shared<Connection>(*this, std::move(socket));
     connections_.insert(connection);
     connection->start();

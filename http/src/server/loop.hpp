@@ -79,6 +79,7 @@ public:
 
 private:
     void run();
+    void reserve_socket_records();
     void end_if_done();
 
     Resources& resources_;
@@ -86,6 +87,7 @@ private:
     asio::io_context context_{1};
     asio::executor_work_guard<Executor> work_{context_.get_executor()};
     std::unordered_set<std::shared_ptr<Connection>> connections_;
+    std::size_t reserve_at_connections_ = 256;
     Instant cutoff_ = Instant::max();
     std::array<char, std::size_t{64} << 10> buffer_{};
     std::thread thread_;

@@ -8,6 +8,7 @@
 #include <feedlog/text.hpp>
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -49,6 +50,24 @@ std::size_t make_room_for_connections() {
     return limit.rlim_cur - std::min(kept_back, limit.rlim_cur / 2);
 }
 
+/// Left to itself, the allocator raises both limits with each large body, and then keeps up to
+/// 64 MiB for each thread. These leave room to reuse the memory of a full batch.
+void limit_spare_memory() {
+    // NOLINTBEGIN(concurrency-mt-unsafe): no thread has started yet.
+    ::mallopt(M_MMAP_THRESHOLD, 5 << 20);
+    ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    // NOLINTEND(concurrency-mt-unsafe)
+}
+
+/// Meanwhile it gives free pages back to the system, since the allocator keeps those that lie below
+/// one in use, and a crowd of clients that has left would count against a memory limit for good.
+void await_stop(const sigset_t& stop_signals) {
+    constexpr timespec interval{.tv_sec = 2, .tv_nsec = 0};
+    while (::sigtimedwait(&stop_signals, nullptr, &interval) < 0) {
+        ::malloc_trim(0);
+    }
+}
+
 void serve(ServeFlags& flags) {
     flags.server.check();
     const Logger logger{.json = flags.log_format == "json"};
@@ -58,6 +77,7 @@ void serve(ServeFlags& flags) {
     };
     flags.server.max_connections =
         std::min(flags.server.max_connections, make_room_for_connections());
+    limit_spare_memory();
     const sigset_t stop_signals = block_stop_signals();
 
     // A port that is taken must not leave a new, empty log behind.
@@ -71,8 +91,7 @@ void serve(ServeFlags& flags) {
                                      to_string(log.info().durability)));
     print("listening on " + server.url() + '\n');
 
-    int received = 0;
-    ::sigwait(&stop_signals, &received);
+    await_stop(stop_signals);
     logger.write("info", "stopping");
 }
 
