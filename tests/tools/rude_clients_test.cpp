@@ -27,8 +27,8 @@ const bool sanitized = __sanitizer_print_stack_trace != nullptr;
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 
-/// What the program lets its allocator keep for reuse, and a little for the rest.
-constexpr std::size_t spare_bytes = 10 * mebibyte;
+/// The 8 MiB that the program keeps for reuse, and the records of sockets that it has had.
+constexpr std::size_t spare_bytes = 14 * mebibyte;
 
 std::string get(const std::string& target) {
     return "GET " + target + " HTTP/1.1\r\nHost: localhost\r\n\r\n";
