@@ -13,12 +13,35 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC feedlog::engine Catch2::Catch2 fmt::fmt PRIVATE OpenSSL::SSL)
 
+# A test tagged [unsanitized] says why it cannot run under a sanitizer. ThreadSanitizer gets only
+# the tests tagged [threads], so test files that have none are not built for it.
+if(FEEDLOG_SANITIZE STREQUAL thread)
+  set(selection "[threads]~[unsanitized]")
+elseif(FEEDLOG_SANITIZE)
+  set(selection "~[unsanitized]")
+endif()
+
+function(keep_concurrent list)
+  foreach(source IN LISTS ${list})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(STRINGS ${source} tags REGEX "\\[threads\\]")
+    if(source MATCHES "_test\\.cpp$" AND NOT tags)
+      list(REMOVE_ITEM ${list} ${source})
+    endif()
+  endforeach()
+  set(${list} ${${list}} PARENT_SCOPE)
+endfunction()
+
 # One program for each module, from every source file under the folder of that name.
 function(add_suite name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(FEEDLOG_SANITIZE STREQUAL thread)
+    keep_concurrent(sources)
+  endif()
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
-  catch_discover_tests(${name}_tests TEST_PREFIX "${name}: " PROPERTIES TIMEOUT 300)
+  catch_discover_tests(${name}_tests TEST_SPEC ${selection} TEST_PREFIX "${name}: "
+    PROPERTIES TIMEOUT 300)
 endfunction()
 
 add_suite(engine Boost::json PkgConfig::lmdb rapidcheck)
@@ -32,6 +55,13 @@ target_include_directories(test_peer PRIVATE ../engine/src)
 target_link_libraries(test_peer PRIVATE test_support)
 add_dependencies(engine_tests test_peer)
 target_compile_definitions(engine_tests PRIVATE TEST_PEER="$<TARGET_FILE:test_peer>")
+
+if(FEEDLOG_SANITIZE STREQUAL thread)
+  return()
+endif()
+
+add_suite(fuzz fuzz_targets)
+target_compile_definitions(fuzz_tests PRIVATE FUZZ_CORPUS="${PROJECT_SOURCE_DIR}/fuzz/corpus")
 
 add_subdirectory(docs)
 

@@ -1,0 +1,21 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS json)
+
+# The checks spend their time in the libraries, so optimising them only slows the build.
+add_compile_options(-O0)
+
+file(GLOB sources CONFIGURE_DEPENDS oracle.cpp targets/*.cpp)
+add_library(fuzz_targets STATIC ${sources})
+target_include_directories(fuzz_targets PUBLIC . PRIVATE ../engine/src ../http/src)
+target_link_libraries(fuzz_targets PUBLIC feedlog::http PRIVATE Boost::json fmt::fmt)
+
+add_library(fuzz_entry OBJECT entry.cpp)
+target_link_libraries(fuzz_entry PUBLIC fuzz_targets)
+
+# The tests under AddressSanitizer share these libraries, which saves a build.
+if(FEEDLOG_SANITIZE MATCHES address)
+  target_compile_options(feedlog_engine PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(feedlog_http PRIVATE -fsanitize=fuzzer-no-link)
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_entry)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <feedlog/drafts.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Second opinions on JSON, from a parser that shares no code with feedlog's.
+
+namespace feedlog::fuzz {
+
+/// The value as Boost.JSON writes it, or nothing if Boost.JSON refuses the text.
+std::optional<std::string> canonical_json(std::string_view text, std::size_t max_depth = 300);
+
+/// Whether Boost.JSON gives up on the text at an exponent, which JSON itself does not bound.
+bool has_huge_exponent(std::string_view text);
+
+void require_json(std::string_view text);
+
+/// The event as a feed would store it. It must be one line of JSON that an import leaves as it is.
+std::string checked_event(const Draft& draft);
+
+} // namespace feedlog::fuzz

@@ -1,0 +1,65 @@
+#include "storage/keys.hpp"
+#include "storage/segment.hpp"
+#include "target.hpp"
+
+namespace feedlog::fuzz {
+namespace {
+
+// The layout is that of docs/format.md.
+constexpr std::size_t count_at = 48;
+constexpr std::size_t bytes_at = 52;
+constexpr std::size_t head_bytes = 64;
+
+/// Mends the length and both checksums, at which nearly every input would be refused.
+void reseal(std::string_view key, std::vector<char>& value) {
+    if (value.size() < head_bytes + checksum_bytes) {
+        return;
+    }
+    std::uint32_t count = 0;
+    std::memcpy(&count, &value[count_at], sizeof count);
+    const auto bytes = static_cast<std::uint32_t>(value.size() - head_bytes - checksum_bytes -
+                                                  count * (1 + sizeof count));
+    std::memcpy(&value[bytes_at], &bytes, sizeof bytes);
+    seal(key, std::span{value}.first(head_bytes));
+    seal(key, value);
+}
+
+void check_events(const Segment& segment) {
+    std::size_t bytes = 0;
+    std::vector<Id> ids;
+    for (std::size_t index = 0; index < segment.size(); ++index) {
+        bytes += segment.json(index).size();
+        if (const auto id =
+                unless_refused({ErrorCode::damaged}, [&] { return segment.id(index); })) {
+            ids.push_back(*id);
+        }
+    }
+    require(bytes == segment.head().bytes, "the events add up to what the head says");
+    if (ids.size() < segment.size() || !std::ranges::is_sorted(ids)) {
+        return;
+    }
+    for (const Id id : ids) {
+        const auto above =
+            static_cast<std::size_t>(std::ranges::upper_bound(ids, id) - ids.begin());
+        require(id <= segment.head().after || segment.first_after(id) == above,
+                "a search finds the next event");
+    }
+}
+
+} // namespace
+
+void segments(std::string_view input) {
+    const std::string key = keys::segment(1, {9, 0});
+    std::vector<char> value{input.begin(), input.end()};
+    reseal(key, value);
+    const Record record{key, {value.data(), value.size()}};
+    const auto segment = Segment::decode(record);
+    if (!segment) {
+        return;
+    }
+    check_events(*segment);
+    value[std::hash<std::string_view>{}(input) % value.size()] ^= 1;
+    require(!Segment::decode(record), "a flipped bit is noticed");
+}
+
+} // namespace feedlog::fuzz
