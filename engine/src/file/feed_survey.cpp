@@ -11,7 +11,7 @@ namespace feedlog {
 namespace {
 
 /// Whether a segment's ids rise, lie in its range and are those that its head names.
-bool is_in_order(const Segment& segment) {
+bool is_in_order(const Segment& segment) try {
     const SegmentHead& head = segment.head();
     Id previous = head.after;
     for (std::size_t index = 0; index < segment.size(); ++index) {
@@ -21,6 +21,9 @@ bool is_in_order(const Segment& segment) {
     }
     return previous <= head.through &&
            (segment.size() == 0 || (segment.id(0) == head.first && previous == head.last));
+} catch (const Error&) {
+    // An event has no id.
+    return false;
 }
 
 } // namespace

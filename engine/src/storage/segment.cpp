@@ -15,6 +15,16 @@ constexpr std::size_t head_bytes = 3 * sizeof(Id) + 2 * sizeof(std::uint32_t) + 
 /// An event's comma and its entry in the index.
 constexpr std::size_t overhead_per_event = 1 + index_entry_bytes;
 
+/// A checksum shows only that the bytes are as they were written, not that their writer was sound.
+bool index_fits(const Segment& segment) {
+    for (std::size_t index = 0; index < segment.size(); ++index) {
+        if (segment.offset(index + 1) <= segment.offset(index) + event_opening.size()) {
+            return false;
+        }
+    }
+    return segment.offset(segment.size()) == segment.head().bytes + segment.size();
+}
+
 } // namespace
 
 std::optional<SegmentHead> SegmentHead::decode(Record record) {
@@ -38,7 +48,7 @@ std::optional<Segment> Segment::decode(Record record) {
     segment.events_ = record.value.substr(head_bytes, std::size_t{head->bytes} + head->count);
     segment.index_ =
         record.value.substr(head_bytes + segment.events_.size(), head->count * index_entry_bytes);
-    return segment;
+    return index_fits(segment) ? std::optional{segment} : std::nullopt;
 }
 
 std::size_t Segment::offset(std::size_t index) const {
@@ -61,7 +71,11 @@ std::string_view Segment::json(std::size_t index) const {
 
 Id Segment::id(std::size_t index) const {
     const auto rest = json(index).substr(event_opening.size());
-    return Id::parse(rest.substr(0, rest.find('"')));
+    if (const auto id = Id::try_parse(rest.substr(0, rest.find('"')))) {
+        return *id;
+    }
+    throw Error{ErrorCode::damaged, "the file is damaged: an event after " +
+                                        to_string(head_.after) + " does not start with its id"};
 }
 
 std::size_t Segment::first_after(Id position) const {
