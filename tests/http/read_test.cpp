@@ -293,7 +293,7 @@ TEST_CASE_METHOD(Site, "serve answers a read as the route does") {
     CHECK(http::serve(feed, "?" + query).body == routed.body);
 }
 
-TEST_CASE_METHOD(Site, "serve blocks until an event or its timeout or a stop") {
+TEST_CASE_METHOD(Site, "serve blocks until an event or its timeout or a stop", "[threads]") {
     feed.create();
     CHECK(http::serve(feed, "timeout=20").body == "[]");
     std::stop_source stop;

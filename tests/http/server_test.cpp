@@ -55,7 +55,7 @@ private:
 
 } // namespace
 
-TEST_CASE("one connection serves request after request") {
+TEST_CASE("one connection serves request after request", "[threads]") {
     Running site;
     HttpClient client{site.url};
     CHECK(client.post("/feeds/f", an_event).status == 201);
@@ -69,7 +69,7 @@ TEST_CASE("one connection serves request after request") {
     CHECK(client.receive_until_closed().empty());
 }
 
-TEST_CASE("only HTTP 1.0 may leave out Host and it closes unless asked") {
+TEST_CASE("only HTTP 1.0 may leave out Host and it closes unless asked", "[threads]") {
     Running site;
     HttpClient client{site.url};
     client.send_raw("GET /healthz HTTP/1.1\r\n\r\n");
@@ -81,7 +81,7 @@ TEST_CASE("only HTTP 1.0 may leave out Host and it closes unless asked") {
     CHECK(client.receive_until_closed().empty());
 }
 
-TEST_CASE("pipelined requests are answered in order even behind a waiting poll") {
+TEST_CASE("pipelined requests are answered in order even behind a waiting poll", "[threads]") {
     Running site;
     HttpClient client{site.url};
     client.send("GET", long_poll);
@@ -97,7 +97,9 @@ TEST_CASE("pipelined requests are answered in order even behind a waiting poll")
     CHECK_THAT(answers.back(), Contains(to_string(site.feed.tip())));
 }
 
-TEST_CASE("requests behind waiting polls are not read faster than they are answered") {
+// A sanitizer's allocator does not report to mallinfo2.
+TEST_CASE("requests behind waiting polls are not read faster than they are answered",
+          "[threads][unsanitized]") {
     Running site;
     HttpClient client{site.url};
     std::string polls;
@@ -115,7 +117,7 @@ TEST_CASE("requests behind waiting polls are not read faster than they are answe
     sending.wait();
 }
 
-TEST_CASE("a whole URL as the target is served and its host counts instead of Host") {
+TEST_CASE("a whole URL as the target is served and its host counts instead of Host", "[threads]") {
     Running site;
     HttpClient client{site.url};
     const auto ids = fill(site.feed, 2);
@@ -129,7 +131,8 @@ TEST_CASE("a whole URL as the target is served and its host counts instead of Ho
     check_problem(client.get("ftp://localhost/healthz"), 400, "invalid_argument", "must be a path");
 }
 
-TEST_CASE("a request that cannot be framed ends the connection with nothing after it run") {
+TEST_CASE("a request that cannot be framed ends the connection with nothing after it run",
+          "[threads]") {
     Running site;
     HttpClient client{site.url};
     client.send_raw("POST /feeds/f HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: gzip\r\n\r\n"
@@ -139,7 +142,7 @@ TEST_CASE("a request that cannot be framed ends the connection with nothing afte
     CHECK(site.feed.exists());
 }
 
-TEST_CASE("a client that expects 100 Continue gets it unless its body is too large") {
+TEST_CASE("a client that expects 100 Continue gets it unless its body is too large", "[threads]") {
     Running site{{.max_request_bytes = 100}};
     HttpClient client{site.url};
     client.send_raw(post_head(100, "Expect: 100-Continue\r\n"));
@@ -150,7 +153,7 @@ TEST_CASE("a client that expects 100 Continue gets it unless its body is too lar
     check_problem(client.receive(), 413, "too_large");
 }
 
-TEST_CASE("a request may have 16 MiB and the sender of more still gets its answer") {
+TEST_CASE("a request may have 16 MiB and the sender of more still gets its answer", "[threads]") {
     Running site;
     HttpClient client{site.url};
     CHECK(client.post("/feeds/f", padded_event(16 << 20)).status == 201);
@@ -158,7 +161,7 @@ TEST_CASE("a request may have 16 MiB and the sender of more still gets its answe
     CHECK(site.feed.info().count == 1);
 }
 
-TEST_CASE("a client that does not read holds up nobody and later gets everything") {
+TEST_CASE("a client that does not read holds up nobody and later gets everything", "[threads]") {
     Running site;
     fill(site.feed, 4, 1'000'000);
     HttpClient slow{site.url};
@@ -171,7 +174,7 @@ TEST_CASE("a client that does not read holds up nobody and later gets everything
     }
 }
 
-TEST_CASE("an append wakes every waiting poll") {
+TEST_CASE("an append wakes every waiting poll", "[threads]") {
     Running site{{.threads = GENERATE(1U, 3U)}};
     std::deque<HttpClient> readers;
     while (readers.size() < 20) {
@@ -190,7 +193,7 @@ TEST_CASE("an append wakes every waiting poll") {
     CHECK(delivered.get() == std::set{std::string{site.feed.read().json()}});
 }
 
-TEST_CASE("a poll ends empty at its timeout and with 404 when its feed is dropped") {
+TEST_CASE("a poll ends empty at its timeout and with 404 when its feed is dropped", "[threads]") {
     Running site;
     HttpClient client{site.url};
     CHECK(client.get("/feeds/f?timeout=20").body == "[]");
@@ -200,7 +203,8 @@ TEST_CASE("a poll ends empty at its timeout and with 404 when its feed is droppe
     check_problem(client.receive(), 404, "not_found");
 }
 
-TEST_CASE("a waiting poll costs under 8 KiB whatever its request held") {
+// A sanitizer's allocator does not report to mallinfo2.
+TEST_CASE("a waiting poll costs under 8 KiB whatever its request held", "[threads][unsanitized]") {
     constexpr std::size_t polls = 400;
     Running site;
     std::deque<HttpClient> readers;
@@ -215,7 +219,7 @@ TEST_CASE("a waiting poll costs under 8 KiB whatever its request held") {
     CHECK(each < 8192);
 }
 
-TEST_CASE("concurrent writers each get the id of their own event") {
+TEST_CASE("concurrent writers each get the id of their own event", "[threads]") {
     Running site{{.threads = GENERATE(1U, 2U)}};
     std::deque<HttpClient> writers;
     while (writers.size() < 32) {
@@ -234,7 +238,7 @@ TEST_CASE("concurrent writers each get the id of their own event") {
     }
 }
 
-TEST_CASE("one connection too many gets 503 until a waiting client leaves") {
+TEST_CASE("one connection too many gets 503 until a waiting client leaves", "[threads]") {
     Running site{{.max_connections = 2}};
     HttpClient first{site.url};
     std::optional<HttpClient> second{site.url};
@@ -249,7 +253,7 @@ TEST_CASE("one connection too many gets 503 until a waiting client leaves") {
     CHECK(eventually([&] { return HttpClient{site.url}.get("/healthz").status == 200; }));
 }
 
-TEST_CASE("bodies beyond the memory for them get 503") {
+TEST_CASE("bodies beyond the memory for them get 503", "[threads]") {
     Running site{{.max_request_bytes = 1000, .max_body_memory_bytes = 1000}};
     HttpClient slow{site.url};
     slow.send_raw(post_head(1000) + padded_event(900));
@@ -261,7 +265,7 @@ TEST_CASE("bodies beyond the memory for them get 503") {
     CHECK(slow.post("/feeds/f", padded_event(1000)).status == 201);
 }
 
-TEST_CASE("headers that drip in get 408 while a poll may outlast their timeout") {
+TEST_CASE("headers that drip in get 408 while a poll may outlast their timeout", "[threads]") {
     Running site{{.header_timeout = 300ms}};
     HttpClient client{site.url};
     CHECK(client.get("/feeds/f?timeout=400").status == 200);
@@ -275,7 +279,7 @@ TEST_CASE("headers that drip in get 408 while a poll may outlast their timeout")
     CHECK(HttpClient{site.url}.receive_until_closed().empty());
 }
 
-TEST_CASE("a stalled body gets 408 and an idle connection is closed") {
+TEST_CASE("a stalled body gets 408 and an idle connection is closed", "[threads]") {
     Running site{{.transfer_timeout = 50ms, .idle_timeout = 50ms}};
     HttpClient stalled{site.url};
     stalled.send_raw(post_head(100) + padded_event(99));
@@ -285,7 +289,7 @@ TEST_CASE("a stalled body gets 408 and an idle connection is closed") {
     CHECK(idle.receive_until_closed().empty());
 }
 
-TEST_CASE("a client that never reads its response is cut off") {
+TEST_CASE("a client that never reads its response is cut off", "[threads]") {
     Running site{{.max_connections = 1, .transfer_timeout = 50ms}};
     fill(site.feed, 4, 1'000'000);
     const HttpClient deaf{site.url};
@@ -295,7 +299,9 @@ TEST_CASE("a client that never reads its response is cut off") {
     CHECK(eventually([&] { return HttpClient{site.url}.get("/healthz").status == 200; }));
 }
 
-TEST_CASE("running out of descriptors is reported once and the client is served later") {
+// UndefinedBehaviorSanitizer needs descriptors of its own to check a virtual call.
+TEST_CASE("running out of descriptors is reported once and the client is served later",
+          "[threads][unsanitized]") {
     Running site;
     HttpClient first{site.url};
     CHECK(first.get("/healthz").status == 200);
@@ -310,7 +316,7 @@ TEST_CASE("running out of descriptors is reported once and the client is served 
     CHECK(site.reports() == "cannot accept a connection: Too many open files\n");
 }
 
-TEST_CASE("stopping answers polls and finishes appends and refuses new requests") {
+TEST_CASE("stopping answers polls and finishes appends and refuses new requests", "[threads]") {
     Running site{{.stop_timeout = 1min}};
     HttpClient idle{site.url};
     HttpClient polling{site.url};
@@ -335,7 +341,7 @@ TEST_CASE("stopping answers polls and finishes appends and refuses new requests"
     CHECK(site.feed.info().count == 1);
 }
 
-TEST_CASE("stopping does not wait for a stalled client beyond its timeout") {
+TEST_CASE("stopping does not wait for a stalled client beyond its timeout", "[threads]") {
     Running site{{.threads = 2, .transfer_timeout = 1h, .stop_timeout = 50ms}};
     HttpClient stalled{site.url};
     stalled.send_raw(post_head(100, "Expect: 100-continue\r\n"));
@@ -344,7 +350,7 @@ TEST_CASE("stopping does not wait for a stalled client beyond its timeout") {
     CHECK(stalled.receive_until_closed().empty());
 }
 
-TEST_CASE("a log that was opened for reading serves reads and refuses changes") {
+TEST_CASE("a log that was opened for reading serves reads and refuses changes", "[threads]") {
     const Scratch scratch;
     const auto ids = fill(Log::open(scratch / "log").feed("f"), 1);
     const http::Server server{Log::open(scratch / "log", {.access = Access::read}),
@@ -355,14 +361,14 @@ TEST_CASE("a log that was opened for reading serves reads and refuses changes") 
     CHECK(ids_in(client.get("/feeds/f").body) == ids);
 }
 
-TEST_CASE("a server listens beyond loopback only with no_auth") {
+TEST_CASE("a server listens beyond loopback only with no_auth", "[threads]") {
     const Log log = Log::temporary();
     CHECK_FAILS((http::Server{log, {.listen = "0.0.0.0:0"}}), invalid_argument, "--no-auth");
     CHECK_THAT((http::Server{log, {.listen = "0.0.0.0:0", .no_auth = true}}.url()),
                Catch::StartsWith("http://0.0.0.0:"));
 }
 
-TEST_CASE("a bad address or option is refused and a port is free again after a stop") {
+TEST_CASE("a bad address or option is refused and a port is free again after a stop", "[threads]") {
     Running site;
     for (const auto* listen : {"", "7420", ":7420", "127.0.0.1", "127.0.0.1:65536", "::1:80",
                                "127.0.0.1:http", "unix:/tmp/socket"}) {

@@ -108,7 +108,7 @@ TEST_CASE("what one feed stored another imports byte for byte") {
     CHECK((copy.read().json() == original.read().json()));
 }
 
-TEST_CASE("batches from many threads stay whole and in order") {
+TEST_CASE("batches from many threads stay whole and in order", "[threads]") {
     const Scratch scratch;
     const auto feed = Log::open(scratch / "log").feed("f");
     std::vector<std::future<std::vector<std::vector<Id>>>> writers(16);
@@ -135,7 +135,7 @@ TEST_CASE("batches from many threads stay whole and in order") {
     CHECK(read_ids(feed) == acknowledged);
 }
 
-TEST_CASE("in a shared commit a refusal fails its caller alone") {
+TEST_CASE("in a shared commit a refusal fails its caller alone", "[threads]") {
     std::promise<void> release;
     std::vector<std::string> outcomes;
     const auto record = [&](const AppendResult& result, const std::exception_ptr& failure) {
@@ -162,7 +162,7 @@ TEST_CASE("in a shared commit a refusal fails its caller alone") {
     CHECK(outcomes == std::vector<std::string>{"ok", "conflict", "lost", "no_space", "ok"});
 }
 
-TEST_CASE("a callback may hold the last handle to its log") {
+TEST_CASE("a callback may hold the last handle to its log", "[threads]") {
     std::promise<void> release;
     std::atomic<bool> later_one_done = false;
     std::filesystem::path path;
@@ -191,7 +191,7 @@ TEST_CASE("the size of a file does not depend on how its events arrived") {
     CHECK(log.info().file_bytes - log.info().free_bytes < feed.info().bytes * 6 / 5);
 }
 
-TEST_CASE("a callback may close its own log or another") {
+TEST_CASE("a callback may close its own log or another", "[threads]") {
     for (int round = 0; round < 100; ++round) {
         std::promise<void> release;
         std::promise<void> closed;

@@ -71,7 +71,7 @@ TEST_CASE("background compaction follows appends and expires tombstones") {
     CHECK_FALSE(feed.read({.after = kept}).gap());
 }
 
-TEST_CASE("a compaction that is cut short never brings a deleted subject back") {
+TEST_CASE("a compaction that is cut short never brings a deleted subject back", "[threads]") {
     const ManualClock clock;
     const auto log = Log::temporary({.upkeep = false, .clock = clock});
     const auto feed = log.feed("f");

@@ -35,7 +35,7 @@ TEST_CASE("a cursor advances only from the version that was read") {
     CHECK(cursors.load(feed, "c")->version > second.version);
 }
 
-TEST_CASE("of threads that race on a cursor one wins each version") {
+TEST_CASE("of threads that race on a cursor one wins each version", "[threads]") {
     const auto log = Log::temporary();
     const FeedKey feed{.place = "https://example.com/feed"};
     log.cursors().save(feed, "c", Id{1, 0}, 0);

@@ -125,7 +125,7 @@ TEST_CASE("feeds are listed in pages by name") {
     CHECK(names == "a ab b |é |");
 }
 
-TEST_CASE("a waiting read ends with an append or a stop or a drop") {
+TEST_CASE("a waiting read ends with an append or a stop or a drop", "[threads]") {
     const auto feed = Log::temporary().feed("f");
     const Id tip = feed.append({.type = "t"});
     std::stop_source stop;

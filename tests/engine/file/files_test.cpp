@@ -106,7 +106,7 @@ TEST_CASE("a log that anyone has open is not shrunk") {
     CHECK_FAILS(shrink(scratch / "log"), busy, "in use");
 }
 
-TEST_CASE("no append is lost to a shrink that races its opening") {
+TEST_CASE("no append is lost to a shrink that races its opening", "[threads]") {
     const Scratch scratch;
     const std::string path = scratch / "log";
     Log::open(path).feed("f").append(sample_events(100, 10'000));

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 using Catch::Matchers::Contains;
 using Catch::Matchers::StartsWith;
 
-TEST_CASE("writers in several processes lose nothing under any name of the file") {
+TEST_CASE("writers in several processes lose nothing under any name of the file", "[threads]") {
     const Scratch scratch;
     const auto log = Log::open(scratch / "log", {.durability = Durability::process});
     fs::create_symlink(scratch / "log", scratch / "alias");
@@ -41,7 +41,7 @@ TEST_CASE("writers in several processes lose nothing under any name of the file"
     CHECK_FALSE(fs::exists(scratch / "alias-lock"));
 }
 
-TEST_CASE("processes that create one file at once end up in the same log") {
+TEST_CASE("processes that create one file at once end up in the same log", "[threads]") {
     const Scratch scratch;
     std::vector<std::future<std::string>> peers(8);
     for (auto& peer : peers) {
@@ -93,7 +93,8 @@ TEST_CASE("a new log is refused while the lock file serves a deleted one") {
     CHECK_THAT(Peer{{scratch / "log"}}.opening(), Contains("deleted while open"));
 }
 
-TEST_CASE("a second PID namespace is refused while the first has the file open") {
+// The leak check cannot find its threads in /proc from another PID namespace.
+TEST_CASE("a second PID namespace is refused while the first has the file open", "[unsanitized]") {
     const Scratch scratch;
     const std::vector<std::string> container{"unshare", "--map-root-user", "--pid", "--kill-child"};
     std::optional log = Log::open(scratch / "log");
@@ -133,7 +134,8 @@ TEST_CASE("the durability belongs to the file and changes only for a sole opener
     CHECK(Log::open(path).info().durability == Durability::process);
 }
 
-TEST_CASE("a reader follows a file that another process grows past its map") {
+// A sanitizer needs far more address space than this limit allows.
+TEST_CASE("a reader follows a file that another process grows past its map", "[unsanitized]") {
     const Scratch scratch;
     const auto log = Log::open(scratch / "log", {.durability = Durability::process});
     Peer peer{{scratch / "log"}, {"prlimit", "--as=1500000000"}};
