@@ -131,6 +131,9 @@ TEST_CASE_METHOD(Shop, "Cursors are moved and shown with their lag") {
     check_refusal(tries({"cursor", "seek"}, {"mailer", "10-0"}), 2, "tip");
     check_refusal(tries({"cursor", "reset"}, {"mailr"}), 1, "no cursor \"mailr\"");
     check_refusal(run(program({"cursor", "list", place(), "g"})), 1, "\"g\"");
+
+    CHECK(does({"cursor", "remove"}, {"mailer"}) == "removed \"mailer\"\n");
+    check_refusal(tries({"cursor", "remove"}, {"mailer"}), 1, "no cursor \"mailer\"");
 }
 
 TEST_CASE_METHOD(Shop, "Flags that do not go together exit 2 and create no file") {

@@ -23,13 +23,16 @@ Position parse_position(const std::string& text) {
     return text == "tip" || text == "$" ? Position::tip() : Position{Id::parse(text)};
 }
 
+Error no_such_cursor(const std::string& feed, const std::string& name) {
+    return {ErrorCode::not_found, "the feed " + quote(feed) + " has no cursor " + quote(name)};
+}
+
 template <typename AnyLog, typename AnyFeed>
 Cursor existing(const AnyLog& log, const AnyFeed& feed, const std::string& name) {
     if (auto cursor = log.cursors().inspect(feed.key(), name)) {
         return *std::move(cursor);
     }
-    throw Error{ErrorCode::not_found,
-                "the feed " + quote(feed.name()) + " has no cursor " + quote(name)};
+    throw no_such_cursor(feed.name(), name);
 }
 
 void list(const CursorFlags& flags) {
@@ -79,6 +82,15 @@ void move(const CursorFlags& flags) {
     });
 }
 
+void retire(const CursorFlags& flags) {
+    flags.place.with_log_and_feed(Access::write, [&](const auto& log, const auto& feed) {
+        if (!log.cursors().remove(feed.key(), *flags.name)) {
+            throw no_such_cursor(feed.name(), *flags.name);
+        }
+        print(flags.json ? "{\"removed\":1}\n" : "removed " + quote(*flags.name) + '\n');
+    });
+}
+
 std::vector<Parameter> parameters(CursorFlags& flags, Occurs operands_occur) {
     return std::vector{json_flag(flags.json)} + flags.place.parameters(operands_occur) +
            std::vector<Parameter>{
@@ -110,6 +122,11 @@ std::vector<Command> cursor_commands() {
          .example = "feedlog cursor reset shop.feedlog orders mailer",
          .parameters = parameters(*flags, Occurs::once),
          .run = [flags] { move(*flags); }},
+        {.name = "cursor remove",
+         .summary = "Retire a consumer, so that it no longer holds back retention",
+         .example = "feedlog cursor remove shop.feedlog orders mailer",
+         .parameters = parameters(*flags, Occurs::once),
+         .run = [flags] { retire(*flags); }},
     };
 }
 
