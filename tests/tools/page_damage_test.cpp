@@ -53,7 +53,8 @@ TEST_CASE("damage to LMDB's pages never gives a wrong event or a signal", "[soak
         REQUIRE(events.starts_with(dumped.out));
         const bool whole = dumped.status == 0 && dumped.out == events;
         // A flip in a commit number can pass for a crash just before the last commit.
-        REQUIRE((whole || verified.status == 1 || (offset < 2 * page_bytes && offset % page_bytes == 144)));
+        REQUIRE((whole || verified.status == 1 ||
+                 (offset < 2 * page_bytes && offset % page_bytes == 144)));
         if (whole) {
             ++outcomes[verified.status == 0 ? "harmless" : "reported by verify alone"];
         } else {
