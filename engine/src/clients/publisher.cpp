@@ -13,7 +13,7 @@ void require(bool holds, std::string_view option, std::string_view rule) {
     }
 }
 
-const PublisherOptions& checked(const PublisherOptions& options) {
+PublisherOptions checked(const PublisherOptions& options) {
     constexpr std::string_view above_zero = "must be above zero";
     require(options.buffer_events > 0, "buffer_events", above_zero);
     require(options.buffer_bytes > 0, "buffer_bytes", above_zero);
