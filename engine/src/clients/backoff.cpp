@@ -40,7 +40,7 @@ void Backoff::pause_after(const Error& failure, const std::stop_token& stop) {
 }
 
 bool pause_for(std::chrono::nanoseconds time, const std::stop_token& stop) {
-    if (time > time.zero()) {
+    if (time > Duration{}) {
         std::mutex mutex;
         std::unique_lock lock{mutex};
         std::condition_variable_any{}.wait_for(lock, stop, time, [] { return false; });
