@@ -105,6 +105,55 @@ TEST_CASE_METHOD(Replayed, "Replay resumes from its cursor after a kill") {
     CHECK(output_of(replay) == "replayed 0 events\n");
 }
 
+TEST_CASE_METHOD(Replayed, "Replay killed before its first delivery resumes where it meant to start") {
+    const ScriptedServer down{reply(503)};
+    const Words range{"--last", "3", "--cursor", "c", "--keep-ids"};
+    {
+        const Process killed{program(replay_to(down.url(), range))};
+        REQUIRE(eventually([&] { return !down.seen().empty(); }));
+    }
+    feed.append(sample_events(6));
+    CHECK(output_of(replay_to(target, range + Words{"--dry-run"})) == "would replay 9 events\n");
+    CHECK(output_of(replay_to(target, {"--cursor", "c", "--after", to_string(ids[11])})) ==
+          "replayed 6 events\n");
+}
+
+TEST_CASE_METHOD(Replayed, "Replay does not count what an import skipped") {
+    const Sidecar sidecar{serve(target)};
+    const Words replay = replay_to(GENERATE(true, false) ? target : sidecar.url + "/feeds/f", {"--keep-ids"});
+    output_of(replay);
+    Log::open(target).feed("f").trim({.keep = 2});
+    const Outcome again = run(program(replay));
+    CHECK(again.out == "replayed 2 events\n");
+    CHECK_THAT(again.err, Contains("did not store 10 events"));
+}
+
+TEST_CASE_METHOD(Replayed, "Binary replay carries events that do not fit binary mode") {
+    const Sidecar sidecar{serve(target)};
+    feed.append({.type = "t", .subject = std::string(40'000, 's')});
+    feed.append({.type = "t", .datacontenttype = "text/plain", .data = R"("")"});
+    feed.append({.type = "t", .datacontenttype = "application/json", .data_base64 = "ewA="});
+    output_of(replay_to(sidecar.url + "/feeds/f", {"--mode", "binary", "--keep-ids", "--last", "3"}));
+    CHECK((Log::open(target).feed("f").read().json() == feed.read({.last = 3}).json()));
+}
+
+TEST_CASE_METHOD(Replayed, "Append to a server with a small request limit sends smaller chunks") {
+    const Sidecar sidecar{serve(target, {"--max-request-size", "500"})};
+    output_of({"append", sidecar.url, "f", "--keep-ids"}, feed.read().json());
+    CHECK(Log::open(target).feed("f").read().json() == feed.read().json());
+}
+
+TEST_CASE_METHOD(Replayed, "A follower outlasts a restart of its server") {
+    std::optional<Sidecar> sidecar{serve(source)};
+    const std::string url = sidecar->url;
+    Process follower{program({"dump", url, "f", "--follow", "--last", "1"})};
+    follower.read_line();
+    sidecar.reset();
+    const Id id = feed.append({.type = "t"});
+    sidecar.emplace(program({"serve", source, "--listen", url.substr(url.rfind('/') + 1)}));
+    CHECK_THAT(follower.read_line(), Contains(to_string(id)));
+}
+
 TEST_CASE_METHOD(Replayed, "Replay copies a range into another file") {
     const Words range{"--after", to_string(ids[1]), "--limit", "3", "--cursor", "c"};
     CHECK(output_of(replay_to(target, range + Words{"--dry-run"})) == "would replay 3 events\n");
@@ -153,7 +202,10 @@ TEST_CASE_METHOD(Replayed, "Replay refuses bad usage before it sends or creates 
     check_refusal(run(program(replay_to(hook.url(), {"--rate", "0"}))), 2, "above zero");
     check_refusal(run(program(replay_to(hook.url(), {"--speed", "nan"}))), 2, "above zero");
     check_refusal(run(program(replay_to(target, {"--mode", "batch"}))), 2, "for a URL");
-    check_refusal(run(program(replay_to("htp://host"))), 2, "http://");
+    for (const auto* mistyped : {"htp://host", "127.0.0.1:8080", "localhost:8080/events", "-"}) {
+        check_refusal(run(program(replay_to(mistyped))), 2, "http://");
+    }
+    check_refusal(run(program(replay_to(hook.url(), {"--after", "junk"}))), 2, "not an id");
     check_refusal(run(program(replay_to(target, {"missing"}))), 1, "does not exist");
     CHECK(hook.seen().empty());
     CHECK_FALSE(std::filesystem::exists(target));

@@ -67,6 +67,9 @@ public:
     /// either keeps ids.
     void add_all(const Drafts& other);
 
+    /// A copy of the events `[first, last)`.
+    Drafts slice(std::size_t first, std::size_t last) const;
+
     /// Gives the last event a random UUID as its `originid`, unless it has one.
     void identify_last();
 

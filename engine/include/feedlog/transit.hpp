@@ -47,6 +47,10 @@ struct EventParts {
 
     /// JSON text under a JSON content type, and otherwise the text or the bytes themselves.
     std::string body{};
+
+    /// Whether a receiver would read the body as other data: it is empty, or is bytes under a JSON
+    /// content type.
+    bool is_ambiguous = false;
 };
 
 } // namespace feedlog

@@ -5,6 +5,7 @@
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>
 
+#include <boost/json/parse.hpp>
 #include <boost/url/encode.hpp>
 #include <boost/url/grammar/lut_chars.hpp>
 #include <fmt/format.h>
@@ -21,6 +22,9 @@ constexpr auto own_headers = std::to_array<std::string_view>(
 /// What the binding lets stand in a `ce-` header.
 constexpr boost::urls::grammar::lut_chars literal_characters{
     [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '%'; }};
+
+/// Many servers take no more than 8 KiB of headers.
+constexpr std::size_t max_attribute_bytes = 7000;
 
 struct Message {
     Pairs headers;
@@ -39,12 +43,17 @@ Message batch(std::span<const std::string> events) {
 Message binary(const std::string& event) {
     EventParts parts = EventParts::of(event);
     // Under such a type, a receiver would take the data for the event itself.
-    if (media_type(parts.content_type).starts_with("application/cloudevents")) {
+    if (media_type(parts.content_type).starts_with("application/cloudevents") || parts.is_ambiguous) {
         return structured(event);
     }
     Message message{{}, std::move(parts.body)};
+    std::size_t header_bytes = 0;
     for (const auto& [name, value] : parts.attributes) {
         message.headers.emplace_back("ce-" + name, boost::urls::encode(value, literal_characters));
+        header_bytes += name.size() + message.headers.back().second.size();
+    }
+    if (header_bytes > max_attribute_bytes) {
+        return structured(event);
     }
     if (!parts.content_type.empty()) {
         message.headers.emplace_back("Content-Type", std::move(parts.content_type));
@@ -60,6 +69,14 @@ Message compose(Mode mode, std::span<const std::string> events) {
         throw Error{ErrorCode::invalid_argument, "this mode delivers one event at a time"};
     }
     return mode == Mode::binary ? binary(events.front()) : structured(events.front());
+}
+
+/// Any endpoint may answer, so a body of another shape is no error.
+std::size_t skipped_in(const Answer& answer) {
+    boost::json::error_code ignored;
+    const boost::json::value body = boost::json::parse(answer.body, ignored);
+    const auto* skipped = body.is_object() ? body.get_object().if_contains("skipped") : nullptr;
+    return skipped ? skipped->to_number<std::size_t>(ignored) : 0;
 }
 
 Resource locate(std::string_view url, const DeliveryOptions& options) {
@@ -86,7 +103,7 @@ HttpReceiver::HttpReceiver(std::string_view url, DeliveryOptions options)
     }
 }
 
-void HttpReceiver::deliver(std::span<const std::string> events, const std::stop_token& stop) const {
+std::size_t HttpReceiver::deliver(std::span<const std::string> events, const std::stop_token& stop) const {
     Message message = compose(options_.mode, events);
     message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
     const Answer answer =
@@ -101,16 +118,17 @@ void HttpReceiver::deliver(std::span<const std::string> events, const std::stop_
         throw Error{ErrorCode::unavailable, failure.what(), {}, failure.retry_after()};
     }
     answer.expect_ok();
+    return options_.keep_ids ? skipped_in(answer) : 0;
 }
 
-void FeedReceiver::deliver(std::span<const std::string> events,
+std::size_t FeedReceiver::deliver(std::span<const std::string> events,
                            const std::stop_token& /*stop*/) const {
     // The feed that they come from may have had a higher limit than the default.
     Drafts drafts{{.keep_ids = keep_ids_, .max_event_bytes = SIZE_MAX}};
     for (const std::string& event : events) {
         drafts.add_json(event);
     }
-    feed_->append(drafts);
+    return feed_->append(drafts).skipped;
 }
 
 } // namespace feedlog::http

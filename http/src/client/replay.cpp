@@ -53,6 +53,15 @@ public:
         }
     }
 
+    /// `since` and `last` would mean a later start in another run, so what they meant is stored
+    /// before anything is sent.
+    void pin_start(const Batch& first) {
+        if (cursor_.position.is_oldest() && !first.empty() && (options_.range.last || options_.range.since)) {
+            const Id id = first[0].id();
+            save(id.seq > 0 ? Id{id.ms, id.seq - 1} : Id{id.ms - 1, UINT64_MAX});
+        }
+    }
+
     template <class Attempt>
     std::invoke_result_t<Attempt> retry(const Attempt& attempt) const {
         return with_retries(options_.backoff, control_.stop, attempt);
@@ -72,7 +81,8 @@ private:
     Range range() const {
         Range range = options_.range;
         if (!cursor_.position.is_oldest()) {
-            range.after = cursor_.position;
+            const bool behind = cursor_.position.id() && cursor_.position.id() < range.after.id();
+            range.after = behind ? range.after : cursor_.position;
             range.since.reset();
             range.last.reset();
         }
@@ -92,11 +102,12 @@ public:
     Replay(const Readable& source, const Receiver& receiver, const ReplayOptions& options,
            const Control& control)
         : pace_{options.rate, options.speed}, walk_{source, options, control},
-          origin_{source.key()}, receiver_{receiver}, stop_{control.stop},
+          origin_{source.key()}, receiver_{receiver}, on_skipped_{options.on_skipped}, stop_{control.stop},
           most_events_{receiver.takes_batches() ? SIZE_MAX : 1} {}
 
     std::uint64_t run() {
         while (const auto batch = walk_.next()) {
+            walk_.pin_start(*batch);
             for (const Event& event : *batch) {
                 take(event);
             }
@@ -138,8 +149,11 @@ private:
     /// Returns false if the receiver wants smaller batches.
     bool deliver(std::size_t first, std::size_t count) {
         try {
-            walk_.retry(
-                [&] { receiver_.deliver(std::span{events_}.subspan(first, count), stop_); });
+            const std::size_t skipped = walk_.retry(
+                [&] { return receiver_.deliver(std::span{events_}.subspan(first, count), stop_); });
+            if (skipped > 0 && on_skipped_) {
+                on_skipped_(skipped);
+            }
             return true;
         } catch (const Error& failure) {
             if (failure.code() == ErrorCode::too_large && !failure.index() && count > 1) {
@@ -169,6 +183,7 @@ private:
     Walk walk_;
     Origin origin_;
     const Receiver& receiver_;
+    std::function<void(std::size_t)> on_skipped_;
     std::stop_token stop_;
     std::size_t most_events_;
     std::vector<std::string> events_; ///< Those that are due and not yet delivered.

@@ -89,10 +89,11 @@ Resource::Resource(std::string_view url, const RemoteOptions& options) {
     query_ = split(std::string{parts.encoded_query()}, '&');
 
     Pairs headers{{"Host", authority}, {"User-Agent", "feedlog"}};
-    if (!options.token.empty()) {
-        headers.emplace_back("Authorization", "Bearer " + options.token);
-    } else if (parts.has_userinfo()) {
+    // Credentials in the URL are for this very server, whereas a token may be meant for another.
+    if (parts.has_userinfo()) {
         headers.emplace_back("Authorization", basic_credentials(parts));
+    } else if (!options.token.empty()) {
+        headers.emplace_back("Authorization", "Bearer " + options.token);
     }
     client_ = std::make_shared<Client>(
         Peer{parts.host_address(), port, secure ? load_trust(options.ca_cert) : nullptr},

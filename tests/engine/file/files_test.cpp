@@ -102,6 +102,8 @@ TEST_CASE("a log that anyone has open is not shrunk") {
     std::optional log = Log::open(scratch / "log");
     CHECK_FAILS(shrink(scratch / "log"), busy, "in use");
     log.reset();
+    fs::create_hard_link(scratch / "log", scratch / "twin");
+    CHECK_FAILS(shrink(scratch / "log"), conflict, "hard link");
     const Peer reader{{scratch / "log", "read"}};
     CHECK_FAILS(shrink(scratch / "log"), busy, "in use");
 }

@@ -67,8 +67,23 @@ private:
     }
 
     void commit(const Drafts& drafts) {
-        const AppendResult result =
-            std::visit([&](const Appendable& to) { return to.append(drafts); }, feed());
+        try {
+            count(std::visit([&](const Appendable& to) { return to.append(drafts); }, feed()));
+        } catch (const Error& error) {
+            if (error.code() == ErrorCode::too_large && !error.index() && drafts.size() > 1) {
+                commit(drafts.slice(0, drafts.size() / 2));
+                commit(drafts.slice(drafts.size() / 2, drafts.size()));
+            } else if (const auto index = error.index(); index && flags_.place.is_remote()) {
+                throw Error{error.code(),
+                            fmt::format("the server refused event number {} of the input: {}",
+                                        appended_ + duplicates_ + skipped_ + *index + 1, error.what())};
+            } else {
+                throw;
+            }
+        }
+    }
+
+    void count(const AppendResult& result) {
         appended_ += result.appended();
         duplicates_ += result.duplicates;
         skipped_ += result.skipped;

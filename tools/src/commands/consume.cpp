@@ -114,7 +114,7 @@ ConsumerOptions options_of(const ConsumeFlags& flags) {
         if (flags.once) {
             throw Error{failure};
         }
-        warn(fmt::format("{} (trying again in {})", failure.what(), format_duration(pause)));
+        warn_of_retry(failure, pause);
     };
     return options;
 }

@@ -7,6 +7,7 @@
 #include "flags/range_flags.hpp"
 #include "flags/values.hpp"
 
+#include <feedlog/backoff.hpp>
 #include <feedlog/files.hpp>
 
 #include <fmt/core.h>
@@ -32,7 +33,13 @@ void dump_events(const Readable& feed, const DumpFlags& flags) {
         {.follow = flags.follow, .on_gap = flags.gap.handler(), .stop = reader_watch.left()}};
     EventPrinter printer{flags.format.value_or("ndjson")};
     ProgressLine line{"dumping", !flags.follow && output_is_file()};
-    while (const auto batch = reader.next()) {
+    // A follower outlasts a restart of its server, but is told at once of one that was never there.
+    const BackoffOptions backoff{.on_retry = warn_of_retry};
+    const auto next = [&] { return reader.next(); };
+    if (flags.follow) {
+        feed.read({.limit = 1});
+    }
+    while (const auto batch = flags.follow ? with_retries(backoff, reader_watch.left(), next) : next()) {
         if (!printer.print(*batch)) {
             return;
         }

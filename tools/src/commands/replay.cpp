@@ -51,11 +51,6 @@ double parse_factor(const std::string& text) {
     return number;
 }
 
-std::string parse_cursor_name(const std::string& text) {
-    check_name("consumer", text);
-    return text;
-}
-
 /// A token goes to one server only, and one from the environment never goes to the target, which
 /// may be anybody's.
 http::HttpReceiver receiver_at_url(const ReplayFlags& flags) {
@@ -73,7 +68,7 @@ std::uint64_t send(const Readable& source, const std::string& name, const Replay
     const auto endpoint =
         http::is_url(flags.to) ? std::optional{receiver_at_url(flags)} : std::nullopt;
     // A source that is not there is reported at once, and before a file is made for it.
-    source.read({.limit = 1});
+    source.read({.after = options.range.after, .limit = 1});
     ProgressLine line{flags.dry_run ? "counting" : "replaying"};
     if (flags.dry_run) {
         return http::count_replay(source, options, line.control());
@@ -92,14 +87,12 @@ std::uint64_t send(const Readable& source, const std::string& name, const Replay
     }
 }
 
-std::uint64_t send_from_source(const ReplayFlags& flags) {
+std::uint64_t send_from_source(const ReplayFlags& flags, std::uint64_t& skipped) {
     http::ReplayOptions options = flags.options;
     options.range = flags.range.range();
+    options.on_skipped = [&skipped](std::size_t count) { skipped += count; };
     options.on_gap = flags.gap.handler();
-    options.backoff.on_retry = [](const Error& failure, Duration pause) {
-        warn(fmt::format("{}; trying again in {:.1f}s", failure.what(),
-                         std::chrono::duration<double>{pause}.count()));
-    };
+    options.backoff.on_retry = warn_of_retry;
     if (options.cursor.empty()) {
         return flags.source.with_feed(Access::read, [&](const auto& feed) {
             return send(feed, feed.name(), flags, options);
@@ -114,11 +107,15 @@ std::uint64_t send_from_source(const ReplayFlags& flags) {
 }
 
 void replay(const ReplayFlags& flags) {
-    require_usage(http::is_url(flags.to) || flags.to.find("://") == std::string::npos,
-                  "--to takes a file, or a URL that starts with http:// or https://");
     require_usage(http::is_url(flags.to) || (!flags.mode && flags.delivery.headers.empty()),
                   "--mode and --header are for a URL, but --to names a file");
-    const std::uint64_t count = send_from_source(flags);
+    std::uint64_t skipped = 0;
+    const std::uint64_t sent = send_from_source(flags, skipped);
+    const std::uint64_t count = sent - skipped;
+    if (skipped > 0) {
+        warn("the target did not store " + count_of_events(skipped) +
+             ", since it has removed the range of their ids: to restore them, use a new feed");
+    }
     print(flags.json ? fmt::format("{{\"replayed\":{},\"dryRun\":{}}}\n", count, flags.dry_run)
                      : fmt::format("{} {}\n", flags.dry_run ? "would replay" : "replayed",
                                    count_of_events(count)));
@@ -143,7 +140,7 @@ std::vector<Parameter> parameters(ReplayFlags& flags) {
                 into(flags.delivery.keep_ids, parse_switch)},
                {"--cursor", "NAME",
                 "Keep progress in this cursor of the source, and resume from it",
-                into(flags.options.cursor, parse_cursor_name)},
+                into(flags.options.cursor, parse_consumer_name)},
                {"--dry-run", "", "Only count the events", into(flags.dry_run, parse_switch)},
                flags.gap.parameter(),
                {"--json", "", "Print the summary as JSON", into(flags.json, parse_switch)},

@@ -52,6 +52,11 @@ void warn(std::string_view message) {
     tell("feedlog: warning: " + std::string{message});
 }
 
+void warn_of_retry(const std::exception& failure, std::chrono::milliseconds pause) {
+    warn(fmt::format("{}; trying again in {:.1f}s", failure.what(),
+                     std::chrono::duration<double>{pause}.count()));
+}
+
 void show_status(std::string_view text) {
     write_over_status(std::string{text}, !text.empty());
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <exception>
 #include <string>
 #include <string_view>
 
@@ -15,6 +17,9 @@ void tell(std::string_view line);
 
 /// `tell`, as a warning from the program.
 void warn(std::string_view message);
+
+/// Warns of a failure that will be tried again after a pause.
+void warn_of_retry(const std::exception& failure, std::chrono::milliseconds pause);
 
 /// Shows text on the terminal's last line, until other text, nothing, or `tell` replaces it.
 void show_status(std::string_view text);

@@ -36,6 +36,16 @@ std::string only_feed_of(const AnyLog& log) {
     throw Error{ErrorCode::invalid_argument, message};
 }
 
+/// A mistyped URL must not become a new file. It may hold a password, so it is not repeated.
+void check_not_meant_as_url(const std::string& path) {
+    const std::string_view start = std::string_view{path}.substr(0, path.find('/'));
+    const std::size_t colon = start.rfind(':');
+    const bool has_port = colon != std::string_view::npos &&
+                          start.find_first_not_of("0123456789", colon + 1) == std::string_view::npos;
+    require_usage(!(has_port || path == "-") || std::filesystem::exists(path),
+                  "start a URL with http:// or https://, and the name of such a file with ./");
+}
+
 std::string parse_local_path(const std::string& text) {
     if (http::is_url(text)) {
         throw Error{ErrorCode::invalid_argument, "this command needs the file itself, not a URL"};
@@ -54,6 +64,7 @@ bool is_feed_url(const std::string& text) {
 }
 
 Log open_log(const std::string& path, Access access) {
+    check_not_meant_as_url(path);
     return Log::open(path, {.access = access, .upkeep = false});
 }
 
@@ -110,7 +121,7 @@ Feed Place::feed_in(const Log& log) const {
 
 http::RemoteFeed Place::remote_feed() const {
     // Another kind of server may have its feed at any path.
-    if (!feed && !path_of(location).empty()) {
+    if (!feed && (!path_of(location).empty() || location.find('?') != std::string::npos)) {
         return http::RemoteFeed{location, remote_options()};
     }
     const http::RemoteLog log = remote_log();

@@ -26,8 +26,9 @@ public:
     virtual bool keeps_ids() const = 0;
 
     /// Makes one attempt with events in CloudEvents JSON, and returns once they are accepted.
+    /// The result is how many of them an import skipped.
     /// `may_pass` tells a failure that is worth another attempt from a refusal.
-    virtual void deliver(std::span<const std::string> events,
+    virtual std::size_t deliver(std::span<const std::string> events,
                          const std::stop_token& stop) const = 0;
 };
 
@@ -58,7 +59,7 @@ public:
 
     bool takes_batches() const override { return options_.mode == Mode::batch; }
     bool keeps_ids() const override { return options_.keep_ids; }
-    void deliver(std::span<const std::string> events, const std::stop_token& stop) const override;
+    std::size_t deliver(std::span<const std::string> events, const std::stop_token& stop) const override;
 
 private:
     DeliveryOptions options_;
@@ -73,7 +74,7 @@ public:
 
     bool takes_batches() const override { return true; }
     bool keeps_ids() const override { return keep_ids_; }
-    void deliver(std::span<const std::string> events, const std::stop_token& stop) const override;
+    std::size_t deliver(std::span<const std::string> events, const std::stop_token& stop) const override;
 
 private:
     const Appendable* feed_;

@@ -29,7 +29,7 @@
 namespace feedlog::http {
 
 struct RemoteOptions {
-    /// Sent as `Authorization: Bearer`. Without it, credentials in the URL are sent as Basic.
+    /// Sent as `Authorization: Bearer`. Credentials in the URL win, and are sent as Basic.
     std::string token{};
 
     /// A PEM file with the authorities to trust, in place of the system's.

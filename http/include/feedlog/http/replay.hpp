@@ -23,7 +23,7 @@ struct ReplayOptions {
     std::optional<double> speed{};
 
     /// Where to keep progress, and under what name. The cursor moves after each delivery. Once it
-    /// holds a position, that is the start, whatever `after`, `since` and `last` say.
+    /// holds a position, that is the start, unless `after` is a later id. `limit` counts for each run.
     const CursorStore* cursors = nullptr;
     std::string cursor{};
 
@@ -32,6 +32,9 @@ struct ReplayOptions {
 
     /// As `RangeOptions::on_gap`.
     std::function<void(const Position& after, Id through)> on_gap{};
+
+    /// Told of events that an import skipped, since the target has removed the range of their ids.
+    std::function<void(std::size_t count)> on_skipped{};
 };
 
 /// Delivers a range of a feed in order and at least once, and returns how many events that were.
