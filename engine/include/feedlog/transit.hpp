@@ -30,6 +30,9 @@ public:
     /// The event's JSON, with an `originid` added unless it has one.
     std::string mark(const Event& event) const;
 
+    /// The `originid` that `mark` gives.
+    std::string id_of(const Event& event) const;
+
 private:
     std::string prefix_;
 };

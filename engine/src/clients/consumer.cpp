@@ -106,8 +106,12 @@ private:
             if (std::exchange(declined_at_, poll.cursor.version) != poll.cursor.version) {
                 backoff = first_backoff_;
             }
-            pause_until_moved(poll, backoff.next());
+            // A seek that failed in the handler has used up the interrupt, but moved nothing.
+            with_interrupt(poll, [&] { pause_until_moved(poll, backoff.next()); });
         } catch (const Error& failure) {
+            if (failure.code() == ErrorCode::cancelled && !poll.in_callback && poll.stop.stop_requested()) {
+                return;
+            }
             if (poll.in_callback || !is_retried(failure)) {
                 throw;
             }
@@ -115,7 +119,7 @@ private:
             if (options_.backoff.on_retry) {
                 options_.backoff.on_retry(failure, pause);
             }
-            pause_for(pause, poll.interrupt);
+            with_interrupt(poll, [&] { pause_for(pause, poll.interrupt); });
         }
     }
 

@@ -1,6 +1,7 @@
 #include "clients/consumer_poller.hpp"
 
-#include <feedlog/transit.hpp>
+#include "clients/dead_letter.hpp"
+#include "event/id_order.hpp"
 
 #include <algorithm>
 
@@ -43,7 +44,7 @@ void Poller::perform(Poll& poll) {
     }
     const auto batch = read(poll);
     // Someone may have moved the cursor during the wait.
-    if (!batch || !cursor_.is_current(poll.cursor) || !pass_gap(poll, *batch)) {
+    if (!batch || !cursor_.is_current(poll.cursor) || !pass_gap(poll, *batch) || !pin_oldest(poll, *batch)) {
         return;
     }
     const auto handle_all = [&](const auto* handler) { return handle(poll, *batch, *handler); };
@@ -82,6 +83,14 @@ bool Poller::pass_gap(Poll& poll, const Batch& batch) {
     }
     obstacle_.accepted_gap = batch.gap();
     return true;
+}
+
+/// A cursor at the oldest event gets no gap. So once it is known which event that is, the cursor
+/// moves to just before it. Only a feedlog feed takes such a position.
+bool Poller::pin_oldest(Poll& poll, const Batch& batch) {
+    const bool is_feedlog = batch.tip() || batch.stable();
+    return !poll.cursor.position.is_oldest() || batch.empty() || !is_feedlog ||
+           advance(poll, predecessor(batch[0].id()));
 }
 
 bool Poller::handle(Poll& poll, const Batch& batch, const Handler<Event>& handler) {
@@ -136,11 +145,10 @@ bool Poller::give_up(Poll& poll, const Event& first, std::size_t count) {
         obstacle_.suspects = count;
         return false;
     }
-    const std::string json = Origin{feed_->key()}.mark(first);
-    Drafts drafts{{.max_event_bytes = json.size()}};
-    drafts.add_json(json);
-    dead_letter->feed->append(drafts);
+    append_dead_letter(*dead_letter->feed, feed_->key(), first, poll.stop);
     ++poll.consumed.dead_lettered;
+    // This comes before `on_failure`, which may end the run.
+    advance(poll, first.position());
     return true;
 }
 

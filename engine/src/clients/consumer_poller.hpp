@@ -44,6 +44,7 @@ private:
     // Each step that returns a bool says whether the poll may go on.
     std::optional<Batch> read(const Poll& poll) const;
     bool pass_gap(Poll& poll, const Batch& batch);
+    bool pin_oldest(Poll& poll, const Batch& batch);
     bool handle(Poll& poll, const Batch& batch, const Handler<Event>& handler);
     bool handle(Poll& poll, const Batch& batch, const Handler<Batch>& handler);
     bool attempt(Poll& poll, const Event& first, std::size_t count,

@@ -38,13 +38,17 @@ Origin::Origin(const FeedKey& feed) {
     prefix_ = fmt::format("{:016x}{:016x}/", hash.high64, hash.low64);
 }
 
+std::string Origin::id_of(const Event& event) const {
+    return prefix_ + to_string(event.position());
+}
+
 std::string Origin::mark(const Event& event) const {
     const std::string_view json = event.json();
     if (find_member(json, "originid")) {
         return std::string{json};
     }
     return fmt::format(R"({},"originid":{}}})", json.substr(0, json.size() - 1),
-                       json_string(prefix_ + to_string(event.position())));
+                       json_string(id_of(event)));
 }
 
 EventParts EventParts::of(std::string_view event_json) {

@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 struct OriginTable {
     boost::unordered_flat_map<std::uint64_t, Id> ids;
     Id through; ///< The table has the origins of all committed events up to here.
+    Id floor;   ///< It may have passed over those up to here, as expired.
     std::size_t sweep_at_size = 1024;
     Time needed_until;
 
@@ -93,6 +94,11 @@ Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginT
     const Duration window = marker.settings.dedup_window.value();
     const Id expired = last_id_aged(window, now);
     table_->needed_until = to_time(to_ms(now) + static_cast<std::uint64_t>(window.count()));
+    if (expired.ms + grace_ms < table_->floor.ms) {
+        // The clock has stepped back, or the window has grown.
+        table_->through = table_->floor = {};
+    }
+    table_->floor = std::max(table_->floor, expired);
     if (table_->ids.size() >= table_->sweep_at_size) {
         erase_if(table_->ids, [&](const auto& entry) { return entry.second <= expired; });
         table_->sweep_at_size = table_->ids.size() * 3 / 2 + 1024;
@@ -123,6 +129,8 @@ std::optional<Id> Origins::find(const Draft& draft, std::string_view default_sou
     if (entry == table_->ids.end() || entry->second <= expired || !has_origin(entry->second)) {
         return std::nullopt;
     }
+    // An import goes in all the same, but must not take the first one's place.
+    origin_.clear();
     return entry->second;
 }
 

@@ -43,7 +43,7 @@ public:
     /// The event with the origin of `draft`, if one above `expired` has it.
     std::optional<Id> find(const Draft& draft, std::string_view default_source, Id expired);
 
-    /// Gives `id` the origin that was last looked for, if that event had one.
+    /// Gives `id` the origin that was last looked for, if there was one and it was not found.
     void remember(Id id);
 
     /// Stores the origins held back.

@@ -37,9 +37,9 @@ AppendResult read_result(const json::object& answer) {
 
 /// The answer to an append tells the tip only if the append moved it. Failing to learn it must not
 /// fail an append that succeeded, as it would for a token that may only write.
-Id tip_or(const RemoteFeed& feed, Id known) {
+Id tip_or(const Resource& feed, Id known, const std::stop_token& stop) {
     try {
-        return feed.tip();
+        return FeedInfo::from_json((feed / "info").ask({.stop = stop}).expect_ok().body).tip;
     } catch (const Error&) {
         return known;
     }
@@ -97,7 +97,7 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
         throw answer.nonsense("not with one id for each event");
     }
     if (result.appended() == 0) {
-        result.tip = tip_or(*this, result.tip);
+        result.tip = tip_or(*resource_, result.tip, options.stop);
     }
     return result;
 }

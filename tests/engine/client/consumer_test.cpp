@@ -115,6 +115,23 @@ TEST_CASE_METHOD(Shop, "The cursor stays until the dead letter is appended") {
     CHECK(drain(mailer) == ids);
 }
 
+TEST_CASE_METHOD(Shop, "A consumer that is stuck at its first event is told of a trim") {
+    consumer().poll(decline);
+    orders.trim({.keep = 1});
+    CHECK(consumer().poll(ignore).gaps == 1);
+}
+
+TEST_CASE_METHOD(Shop, "A dead letter is not lost to another with the same producer's id") {
+    dead.configure({.dedup_window = 1h});
+    Consumer mailer = consumer({.follow = false, .dead_letter = DeadLetter{dead, 1}});
+    mailer.seek(Position::tip());
+    orders.append({.type = "placed", .id = "1"});
+    const Id paid = orders.append({.type = "paid", .id = "1"});
+    CHECK(mailer.run(decline).dead_lettered == 2);
+    CHECK(dead.read()[0].type() == "placed");
+    CHECK(dead.read()[1].data() == orders.get(paid)->json());
+}
+
 TEST_CASE_METHOD(Shop, "A dead letter that is repeated has the same originid") {
     Consumer mailer = consumer({.limit = 1, .dead_letter = DeadLetter{dead, 1}});
     mailer.reset();

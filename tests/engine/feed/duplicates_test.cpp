@@ -116,13 +116,12 @@ TEST_CASE("an event that was rolled back is no duplicate") {
 
 TEST_CASE("imported events keep their ids and count as first ones") {
     const auto original = Log::temporary().feed("f");
+    const Id first = original.append(with_origins(1, 1)).tip;
     original.append(with_origins(1, 1));
-    const Id second = original.append(with_origins(1, 1)).tip;
     const auto mirror = Log::temporary().feed("f");
     mirror.configure({.dedup_window = 1h});
     CHECK(mirror.append(Drafts::parse(original.read().json(), {.keep_ids = true})).appended() == 2);
-    CHECK(mirror.append({.type = "t", .id = "1", .source = original.get(second)->source()}) ==
-          second);
+    CHECK(mirror.append({.type = "t", .id = "1", .source = original.get(first)->source()}) == first);
 }
 
 TEST_CASE("damaged origins refuse an append rather than let a duplicate in") {
