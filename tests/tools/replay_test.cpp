@@ -105,7 +105,8 @@ TEST_CASE_METHOD(Replayed, "Replay resumes from its cursor after a kill") {
     CHECK(output_of(replay) == "replayed 0 events\n");
 }
 
-TEST_CASE_METHOD(Replayed, "Replay killed before its first delivery resumes where it meant to start") {
+TEST_CASE_METHOD(Replayed,
+                 "Replay killed before its first delivery resumes where it meant to start") {
     const ScriptedServer down{reply(503)};
     const Words range{"--last", "3", "--cursor", "c", "--keep-ids"};
     {
@@ -120,7 +121,8 @@ TEST_CASE_METHOD(Replayed, "Replay killed before its first delivery resumes wher
 
 TEST_CASE_METHOD(Replayed, "Replay does not count what an import skipped") {
     const Sidecar sidecar{serve(target)};
-    const Words replay = replay_to(GENERATE(true, false) ? target : sidecar.url + "/feeds/f", {"--keep-ids"});
+    const Words replay =
+        replay_to(GENERATE(true, false) ? target : sidecar.url + "/feeds/f", {"--keep-ids"});
     output_of(replay);
     Log::open(target).feed("f").trim({.keep = 2});
     const Outcome again = run(program(replay));
@@ -133,7 +135,8 @@ TEST_CASE_METHOD(Replayed, "Binary replay carries events that do not fit binary 
     feed.append({.type = "t", .subject = std::string(40'000, 's')});
     feed.append({.type = "t", .datacontenttype = "text/plain", .data = R"("")"});
     feed.append({.type = "t", .datacontenttype = "application/json", .data_base64 = "ewA="});
-    output_of(replay_to(sidecar.url + "/feeds/f", {"--mode", "binary", "--keep-ids", "--last", "3"}));
+    output_of(
+        replay_to(sidecar.url + "/feeds/f", {"--mode", "binary", "--keep-ids", "--last", "3"}));
     CHECK((Log::open(target).feed("f").read().json() == feed.read({.last = 3}).json()));
 }
 

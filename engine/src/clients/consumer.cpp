@@ -109,7 +109,8 @@ private:
             // A seek that failed in the handler has used up the interrupt, but moved nothing.
             with_interrupt(poll, [&] { pause_until_moved(poll, backoff.next()); });
         } catch (const Error& failure) {
-            if (failure.code() == ErrorCode::cancelled && !poll.in_callback && poll.stop.stop_requested()) {
+            if (failure.code() == ErrorCode::cancelled && !poll.in_callback &&
+                poll.stop.stop_requested()) {
                 return;
             }
             if (poll.in_callback || !is_retried(failure)) {

@@ -44,7 +44,8 @@ void Poller::perform(Poll& poll) {
     }
     const auto batch = read(poll);
     // Someone may have moved the cursor during the wait.
-    if (!batch || !cursor_.is_current(poll.cursor) || !pass_gap(poll, *batch) || !pin_oldest(poll, *batch)) {
+    if (!batch || !cursor_.is_current(poll.cursor) || !pass_gap(poll, *batch) ||
+        !pin_oldest(poll, *batch)) {
         return;
     }
     const auto handle_all = [&](const auto* handler) { return handle(poll, *batch, *handler); };

@@ -136,7 +136,8 @@ Drafts Drafts::slice(std::size_t first, std::size_t last) const {
         Entry entry = entries_.at(first);
         const Span members = entry.members;
         for (Span* span : {&entry.members, &entry.source, &entry.origin_id}) {
-            span->offset = span->size == 0 ? 0 : span->offset - members.offset + part.members_.size();
+            span->offset =
+                span->size == 0 ? 0 : span->offset - members.offset + part.members_.size();
         }
         part.members_.append(members_, members.offset, members.size);
         part.entries_.push_back(entry);

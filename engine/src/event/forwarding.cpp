@@ -78,7 +78,8 @@ EventParts EventParts::of(std::string_view event_json) {
     } else if (base64) {
         parts.body = decode_base64(*base64);
     }
-    parts.is_ambiguous = ((data || base64) && parts.body.empty()) || (base64 && is_json_type(parts.content_type));
+    parts.is_ambiguous =
+        ((data || base64) && parts.body.empty()) || (base64 && is_json_type(parts.content_type));
     return parts;
 }
 

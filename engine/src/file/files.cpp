@@ -103,8 +103,9 @@ void shrink(const std::filesystem::path& path, const Control& control) {
                            "is in use, and can be shrunk only while nobody has it open");
     }
     if (std::error_code ignored; std::filesystem::hard_link_count(file.path(), ignored) > 1) {
-        throw file_failure(ErrorCode::conflict, file.path(),
-                           "has another hard link, which would keep the old bytes: remove that first");
+        throw file_failure(
+            ErrorCode::conflict, file.path(),
+            "has another hard link, which would keep the old bytes: remove that first");
     }
     file.check_header();
     NewFile copy{file.path()};

@@ -39,7 +39,9 @@ bool has_header(const Pairs& headers, std::string_view name) {
 
 void check_header(std::string_view name, std::string_view value) {
     if (name.empty() || !std::ranges::all_of(name, is_token_character)) {
-        throw Error{ErrorCode::invalid_argument, "the name of a header is empty, or holds a space or another character that it may not"};
+        throw Error{
+            ErrorCode::invalid_argument,
+            "the name of a header is empty, or holds a space or another character that it may not"};
     }
     if (std::ranges::any_of(value,
                             [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; })) {

@@ -43,7 +43,8 @@ Message batch(std::span<const std::string> events) {
 Message binary(const std::string& event) {
     EventParts parts = EventParts::of(event);
     // Under such a type, a receiver would take the data for the event itself.
-    if (media_type(parts.content_type).starts_with("application/cloudevents") || parts.is_ambiguous) {
+    if (media_type(parts.content_type).starts_with("application/cloudevents") ||
+        parts.is_ambiguous) {
         return structured(event);
     }
     Message message{{}, std::move(parts.body)};
@@ -103,7 +104,8 @@ HttpReceiver::HttpReceiver(std::string_view url, DeliveryOptions options)
     }
 }
 
-std::size_t HttpReceiver::deliver(std::span<const std::string> events, const std::stop_token& stop) const {
+std::size_t HttpReceiver::deliver(std::span<const std::string> events,
+                                  const std::stop_token& stop) const {
     Message message = compose(options_.mode, events);
     message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
     const Answer answer =
@@ -122,7 +124,7 @@ std::size_t HttpReceiver::deliver(std::span<const std::string> events, const std
 }
 
 std::size_t FeedReceiver::deliver(std::span<const std::string> events,
-                           const std::stop_token& /*stop*/) const {
+                                  const std::stop_token& /*stop*/) const {
     // The feed that they come from may have had a higher limit than the default.
     Drafts drafts{{.keep_ids = keep_ids_, .max_event_bytes = SIZE_MAX}};
     for (const std::string& event : events) {

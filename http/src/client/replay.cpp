@@ -56,7 +56,8 @@ public:
     /// `since` and `last` would mean a later start in another run, so what they meant is stored
     /// before anything is sent.
     void pin_start(const Batch& first) {
-        if (cursor_.position.is_oldest() && !first.empty() && (options_.range.last || options_.range.since)) {
+        if (cursor_.position.is_oldest() && !first.empty() &&
+            (options_.range.last || options_.range.since)) {
             const Id id = first[0].id();
             save(id.seq > 0 ? Id{id.ms, id.seq - 1} : Id{id.ms - 1, UINT64_MAX});
         }
@@ -102,8 +103,8 @@ public:
     Replay(const Readable& source, const Receiver& receiver, const ReplayOptions& options,
            const Control& control)
         : pace_{options.rate, options.speed}, walk_{source, options, control},
-          origin_{source.key()}, receiver_{receiver}, on_skipped_{options.on_skipped}, stop_{control.stop},
-          most_events_{receiver.takes_batches() ? SIZE_MAX : 1} {}
+          origin_{source.key()}, receiver_{receiver}, on_skipped_{options.on_skipped},
+          stop_{control.stop}, most_events_{receiver.takes_batches() ? SIZE_MAX : 1} {}
 
     std::uint64_t run() {
         while (const auto batch = walk_.next()) {

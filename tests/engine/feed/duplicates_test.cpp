@@ -121,7 +121,8 @@ TEST_CASE("imported events keep their ids and count as first ones") {
     const auto mirror = Log::temporary().feed("f");
     mirror.configure({.dedup_window = 1h});
     CHECK(mirror.append(Drafts::parse(original.read().json(), {.keep_ids = true})).appended() == 2);
-    CHECK(mirror.append({.type = "t", .id = "1", .source = original.get(first)->source()}) == first);
+    CHECK(mirror.append({.type = "t", .id = "1", .source = original.get(first)->source()}) ==
+          first);
 }
 
 TEST_CASE("damaged origins refuse an append rather than let a duplicate in") {

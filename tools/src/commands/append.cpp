@@ -76,7 +76,8 @@ private:
             } else if (const auto index = error.index(); index && flags_.place.is_remote()) {
                 throw Error{error.code(),
                             fmt::format("the server refused event number {} of the input: {}",
-                                        appended_ + duplicates_ + skipped_ + *index + 1, error.what())};
+                                        appended_ + duplicates_ + skipped_ + *index + 1,
+                                        error.what())};
             } else {
                 throw;
             }

@@ -39,7 +39,8 @@ void dump_events(const Readable& feed, const DumpFlags& flags) {
     if (flags.follow) {
         feed.read({.limit = 1});
     }
-    while (const auto batch = flags.follow ? with_retries(backoff, reader_watch.left(), next) : next()) {
+    while (const auto batch =
+               flags.follow ? with_retries(backoff, reader_watch.left(), next) : next()) {
         if (!printer.print(*batch)) {
             return;
         }

@@ -40,8 +40,9 @@ std::string only_feed_of(const AnyLog& log) {
 void check_not_meant_as_url(const std::string& path) {
     const std::string_view start = std::string_view{path}.substr(0, path.find('/'));
     const std::size_t colon = start.rfind(':');
-    const bool has_port = colon != std::string_view::npos &&
-                          start.find_first_not_of("0123456789", colon + 1) == std::string_view::npos;
+    const bool has_port =
+        colon != std::string_view::npos &&
+        start.find_first_not_of("0123456789", colon + 1) == std::string_view::npos;
     require_usage(!(has_port || path == "-") || std::filesystem::exists(path),
                   "start a URL with http:// or https://, and the name of such a file with ./");
 }

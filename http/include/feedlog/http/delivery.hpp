@@ -29,7 +29,7 @@ public:
     /// The result is how many of them an import skipped.
     /// `may_pass` tells a failure that is worth another attempt from a refusal.
     virtual std::size_t deliver(std::span<const std::string> events,
-                         const std::stop_token& stop) const = 0;
+                                const std::stop_token& stop) const = 0;
 };
 
 /// The content modes of the CloudEvents HTTP binding.
@@ -59,7 +59,8 @@ public:
 
     bool takes_batches() const override { return options_.mode == Mode::batch; }
     bool keeps_ids() const override { return options_.keep_ids; }
-    std::size_t deliver(std::span<const std::string> events, const std::stop_token& stop) const override;
+    std::size_t deliver(std::span<const std::string> events,
+                        const std::stop_token& stop) const override;
 
 private:
     DeliveryOptions options_;
@@ -74,7 +75,8 @@ public:
 
     bool takes_batches() const override { return true; }
     bool keeps_ids() const override { return keep_ids_; }
-    std::size_t deliver(std::span<const std::string> events, const std::stop_token& stop) const override;
+    std::size_t deliver(std::span<const std::string> events,
+                        const std::stop_token& stop) const override;
 
 private:
     const Appendable* feed_;

@@ -23,7 +23,8 @@ struct ReplayOptions {
     std::optional<double> speed{};
 
     /// Where to keep progress, and under what name. The cursor moves after each delivery. Once it
-    /// holds a position, that is the start, unless `after` is a later id. `limit` counts for each run.
+    /// holds a position, that is the start, unless `after` is a later id. `limit` counts for each
+    /// run.
     const CursorStore* cursors = nullptr;
     std::string cursor{};
 
