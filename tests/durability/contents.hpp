@@ -1,0 +1,40 @@
+#pragma once
+
+#include <feedlog/log.hpp>
+
+#include <map>
+#include <string>
+
+namespace feedlog::test {
+
+/// All that a reader can learn of a log.
+struct Contents {
+    struct Held {
+        std::string subject;
+        std::size_t json_hash = 0;
+        bool operator==(const Held&) const = default;
+    };
+    struct OfFeed {
+        std::string facts; ///< The tip, the settings and the cursors.
+        std::map<Id, Held> events;
+        bool operator==(const OfFeed&) const = default;
+    };
+
+    std::map<std::string, OfFeed> feeds;
+    bool operator==(const Contents&) const = default;
+};
+
+Contents contents_of(const Log& log);
+
+/// What an operation may leave when it is interrupted.
+enum class Halfway {
+    nothing,   ///< It happens whole or not at all.
+    trimmed,   ///< Some of the oldest events are gone.
+    erased,    ///< Any of the events that it removes are gone.
+    compacted, ///< The same, but no subject falls back to an older event.
+};
+
+bool is_between(const Contents& found, const Contents& before, const Contents& after,
+                Halfway halfway);
+
+} // namespace feedlog::test

@@ -1,0 +1,210 @@
+#include "durability/workload.hpp"
+
+#include <feedlog/files.hpp>
+
+namespace feedlog::test {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+NewEvent event_about(const std::string& subject, std::size_t bytes, std::mt19937_64& random) {
+    std::string text;
+    while (text.size() < bytes) {
+        text += std::to_string(random());
+    }
+    return {
+        .type = "t", .id = std::to_string(random()), .subject = subject, .data = '"' + text + '"'};
+}
+
+Drafts some_events(std::size_t count, std::size_t most_bytes, std::mt19937_64& random) {
+    Drafts drafts;
+    for (std::size_t index = 0; index < count; ++index) {
+        drafts.add(event_about(std::to_string(index % 5), random() % most_bytes, random));
+    }
+    return drafts;
+}
+
+Drafts tombstone(const std::string& subject) {
+    return Drafts::parse(R"({"type":"t","method":"DELETE","subject":")" + subject + "\"}");
+}
+
+Step on_feed(std::string name, const std::string& feed, const std::function<void(const Feed&)>& run,
+             Halfway halfway = Halfway::nothing) {
+    return {std::move(name), [=](Bench& bench) { run(bench.log().feed(feed)); }, halfway};
+}
+
+Step append(std::string name, const std::string& feed, const Drafts& drafts) {
+    return on_feed(std::move(name), feed, [=](const Feed& to) { to.append(drafts); });
+}
+
+Step configure(const std::string& feed, const Settings& settings) {
+    const auto run = [=](const Feed& of) { of.configure(settings); };
+    return on_feed("configure " + feed, feed, run, Halfway::trimmed);
+}
+
+Step trim(const std::string& feed, std::uint64_t keep) {
+    return on_feed(
+        "trim", feed, [=](const Feed& of) { of.trim({.keep = keep}); }, Halfway::trimmed);
+}
+
+Step compact(const std::string& feed) {
+    return on_feed("compact", feed, [](const Feed& of) { of.compact(); }, Halfway::compacted);
+}
+
+Step erase(const std::string& feed, const std::string& subject) {
+    const auto run = [=](const Feed& of) { of.erase({.subject = subject}); };
+    return on_feed("erase", feed, run, Halfway::erased);
+}
+
+Step drop(const std::string& feed) {
+    // Freeing the space takes further commits, whose failure is reported with the feed gone.
+    return on_feed("drop", feed, &Feed::drop, Halfway::erased);
+}
+
+Step transact(const Drafts& drafts) {
+    return {"commit a transaction", [=](Bench& bench) {
+                const Log& log = bench.log();
+                Transaction transaction;
+                transaction.append(log.feed("a"), drafts);
+                transaction.append(log.feed("b"), drafts);
+                transaction.advance(log.feed("a").key(), "relay", Position::tip(), 0);
+                log.commit(transaction).value();
+            }};
+}
+
+void move_cursor(Bench& bench) {
+    bench.log().cursors().save(bench.log().feed("a").key(), "mailer", Position::tip(), 0).value();
+}
+
+void back_up(Bench& bench) {
+    backup(bench.log(), bench.folder / "backup");
+}
+
+void close_and_shrink(Bench& bench) {
+    bench.opened.reset();
+    shrink(bench.folder / "log");
+}
+
+/// Throws unless the file is sound and takes an append.
+Contents examine(const std::string& path) {
+    if (const Verdict verdict = verify(path); !verdict.damage.empty()) {
+        throw std::runtime_error{verdict.damage.front().message};
+    }
+    const Log log = Log::open(path, {.access = Access::write, .upkeep = false});
+    Contents contents = contents_of(log);
+    if (const Feed feed = log.feed("a"); !feed.get(feed.append({.type = "later"}))) {
+        throw std::runtime_error{"a further append is lost"};
+    }
+    return contents;
+}
+
+} // namespace
+
+const Log& Bench::log() {
+    if (!opened) {
+        opened = Log::open(folder / "log", {.durability = durability,
+                                            .source = "/bench",
+                                            .upkeep = false,
+                                            .clock = [this] { return now; }});
+    }
+    return *opened;
+}
+
+std::vector<Step> mixed_workload(std::uint64_t seed) {
+    std::mt19937_64 random{seed};
+    const Drafts repeated = some_events(3, 500, random);
+    return {
+        {"create", &Bench::log},
+        append("append to a new feed", "a", some_events(1, 200, random)),
+        append("append to the last segment", "a", some_events(5, 4000, random)),
+        append("append several segments", "a", some_events(20, 10'000, random)),
+        {"move a cursor", move_cursor},
+        configure("b", {.max_events = 6, .dedup_window = 1h}),
+        append("append with origins", "b", repeated),
+        append("append duplicates", "b", repeated),
+        transact(some_events(2, 3000, random)),
+        append("append past retention", "b", some_events(5, 9000, random)),
+        trim("a", 18),
+        append("append a tombstone", "a", tombstone("1")),
+        erase("a", "2"),
+        {"back up", back_up},
+        configure("a", {.tombstone_age = 1s}),
+        compact("a"),
+        configure("b", {.max_age = 10s}),
+        {"close and shrink", close_and_shrink},
+        append("append to the shrunk file", "a", some_events(3, 20'000, random)),
+        append("append once more", "a", some_events(1, 200, random)),
+        {"expire by age", [](Bench& bench) { bench.log().maintain(); }, Halfway::trimmed},
+        drop("a"),
+        append("append to a dropped feed", "a", some_events(4, 9000, random)),
+    };
+}
+
+std::vector<Step> bulk_workload() {
+    std::mt19937_64 random{1};
+    Drafts drafts;
+    for (int index = 0; index < 210; ++index) {
+        drafts.add(event_about(index % 2 == 0 ? "even" : "odd", 33'000, random));
+    }
+    return {{"create", &Bench::log},
+            append("append in bulk", "a", drafts),
+            trim("a", 140),
+            erase("a", "odd"),
+            append("append a tombstone", "a", tombstone("even")),
+            configure("a", {.tombstone_age = 1s}),
+            compact("a")};
+}
+
+void rehearse(const std::vector<Step>& steps, Durability durability,
+              const std::function<void(const Rehearsal&)>& visit) {
+    Bench bench{.folder = {}, .durability = durability};
+    Disk disk{bench.folder.path()};
+    Contents contents;
+    for (const Step& step : steps) {
+        bench.now += 1s;
+        Rehearsal rehearsal{step, bench.now, read_image(bench.folder.path()), disk, contents};
+        {
+            Shim shim{bench.folder.path()};
+            step.run(bench);
+            rehearsal.calls = std::move(shim.calls);
+        }
+        // Opening for reading syncs nothing that the step may have failed to.
+        rehearsal.after = contents =
+            contents_of(Log::open(bench.folder / "log", {.access = Access::read}));
+        for (const Call& call : rehearsal.calls) {
+            disk.apply(call);
+        }
+        if (std::mt19937_64 random; disk.cut(1, random) != read_image(bench.folder.path())) {
+            throw std::logic_error{"the shim missed a call of the step: " + step.name};
+        }
+        visit(rehearsal);
+    }
+}
+
+std::string flaw_in(const Image& image, const Rehearsal& rehearsal, const Contents* settled) {
+    if (!image.contains("log")) {
+        return rehearsal.start.empty() && !settled ? "" : "the log is gone";
+    }
+    const bool backing_up = rehearsal.step.name == "back up";
+    const Scratch folder;
+    write_image(folder.path(), image);
+    // Nothing syncs the lock file, so it may hold anything.
+    write_file(folder / "log-lock", std::string(65'568, '\x5A'));
+    try {
+        const Contents found = examine(folder / "log");
+        if (settled
+                ? found != *settled
+                : !is_between(found, rehearsal.before, rehearsal.after, rehearsal.step.halfway)) {
+            return "the log holds other contents than were acknowledged";
+        }
+        if (backing_up && image.contains("backup") && examine(folder / "backup") != found) {
+            return "the backup differs from the log";
+        }
+    } catch (const std::exception& error) {
+        return error.what();
+    }
+    return backing_up && settled && !image.contains("backup") ? "the backup is gone" : "";
+}
+
+} // namespace feedlog::test
