@@ -45,14 +45,15 @@ bool is_locked(const Descriptor& descriptor, std::int64_t start, std::int64_t le
     return range.l_type != F_UNLCK;
 }
 
-DataFile::Gate::Gate(const DataFile& file) : descriptor_{file.descriptor_.get()} {
+DataFile::Gate::Gate(const Descriptor& descriptor, const std::filesystem::path& path)
+    : descriptor_{descriptor.get()} {
     const auto deadline = std::chrono::steady_clock::now() + longest_gate_wait;
     while (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK) {
-            throw system_failure(errno, "lock", file.path_);
+            throw system_failure(errno, "lock", path);
         }
         if (std::chrono::steady_clock::now() >= deadline) {
-            throw file_failure(ErrorCode::busy, file.path_,
+            throw file_failure(ErrorCode::busy, path,
                                "is locked by a process that is rewriting it or has stalled while "
                                "opening it: try again when that is done");
         }
@@ -132,6 +133,17 @@ bool DataFile::has_consecutive_headers() const {
     const std::uint64_t even = read_at(std::uint64_t{}, commit_number_offset);
     const std::uint64_t odd = read_at(std::uint64_t{}, page_bytes + commit_number_offset);
     return even % 2 == 0 && (odd == even + 1 || odd + 1 == even);
+}
+
+void DataFile::rewrite_header(std::size_t bytes) const {
+    std::string header(bytes, '\0');
+    const auto size = static_cast<ssize_t>(bytes);
+    errno = EIO; // A short transfer sets none.
+    if (::pread(descriptor_.get(), header.data(), bytes, 0) != size ||
+        ::pwrite(descriptor_.get(), header.data(), bytes, 0) != size ||
+        ::fdatasync(descriptor_.get()) != 0) {
+        throw system_failure(errno, "recover from a failed commit to", path_);
+    }
 }
 
 bool DataFile::declare(Trait trait, std::uint64_t value) const {

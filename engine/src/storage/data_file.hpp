@@ -15,7 +15,8 @@ public:
     class Gate {
     public:
         /// Throws `busy` if the gate stays shut for some seconds.
-        explicit Gate(const DataFile& file);
+        explicit Gate(const DataFile& file) : Gate{file.descriptor_, file.path_} {}
+        Gate(const Descriptor& descriptor, const std::filesystem::path& path);
         Gate(Gate&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)} {}
         Gate& operator=(Gate&&) = delete;
         ~Gate();
@@ -45,6 +46,10 @@ public:
 
     /// Throws unless the file starts as an LMDB file does. LMDB would take over an empty one.
     void check_header() const;
+
+    /// Writes the file's first bytes again and syncs them. A sync alone would pass over pages whose
+    /// last sync failed. Call it only while holding the write transaction.
+    void rewrite_header(std::size_t bytes) const;
 
     /// Whether LMDB's two header pages are those of consecutive commits. If not, LMDB may take the
     /// older for the newer. Nobody else may be writing.

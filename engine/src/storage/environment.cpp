@@ -11,6 +11,13 @@
 
 namespace feedlog {
 
+namespace {
+
+/// A commit might take pages that the file cannot grow to hold.
+struct FileFull {};
+
+} // namespace
+
 Environment::Environment(const DataFile& file, bool must_write)
     : file_{file}, opener_{::getpid()}, lock_file_{file, must_write}, space_{file} {
     open();
@@ -129,6 +136,9 @@ void Environment::write(const Body& body) {
             write_growing(body);
             return;
         } catch (const Error& error) {
+            if (error.code() == ErrorCode::outcome_unknown) {
+                try_to_settle();
+            }
             if (error.code() != ErrorCode::no_space) {
                 throw;
             }
@@ -146,13 +156,22 @@ void Environment::write(const Body& body) {
 }
 
 void Environment::write_growing(const Body& body) {
-    for (;;) {
+    for (bool confined = false;;) {
         try {
             if (try_write(body)) {
                 return;
             }
             remap(0);
+        } catch (const FileFull&) {
+            // LMDB counts a page that it takes and frees again, but does not write it. Only the
+            // map keeps such a page from lying past the end, where the file would seem truncated.
+            const auto alone = exclude_transactions();
+            resize_map(file_.descriptor().size());
+            confined = true;
         } catch (const MapFull&) {
+            if (confined) {
+                throw space_.growth_refused();
+            }
             const std::uint64_t before = map_bytes_;
             if (fitting_map_bytes(before) <= before) {
                 throw space_.cap_reached();
@@ -166,6 +185,7 @@ void Environment::write_growing(const Body& body) {
 bool Environment::try_write(const Body& body) {
     Txn transaction = begin(0);
     file_.check_not_deleted();
+    settle(transaction);
     const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
     if (cap_.exchange(cap.value_or(0)) != cap.value_or(0)) {
         return false;
@@ -186,11 +206,15 @@ void Environment::commit(Txn& transaction) {
         // A killed reader pins pages, which is one reason for a file to grow.
         free_dead_readers();
     }
+    if (!space_.reaches(std::min<std::uint64_t>(used + new_pages_bytes, map_bytes_))) {
+        throw FileFull{};
+    }
     const int status = transaction.commit();
     if (status == MDB_SUCCESS) {
         return;
     }
     if (has_panicked()) {
+        in_doubt_ = true;
         throw Error{ErrorCode::outcome_unknown,
                     fmt::format("the last write of a commit failed ({}), so the change may or may "
                                 "not have happened: read the feed to find out",
@@ -198,6 +222,24 @@ void Environment::commit(Txn& transaction) {
     }
     // LMDB reports a short write as EIO.
     check_lmdb(status == EIO && space_.is_exhausted() ? ENOSPC : status, "commit to the log");
+}
+
+/// After a commit has failed at its last write, the disk and the page cache may disagree on whether
+/// it happened, and the next one would overwrite pages that the disk's header still points to.
+void Environment::settle(const Txn& /*write_lock*/) {
+    if (in_doubt_) {
+        file_.rewrite_header(2 * page_bytes(lmdb_));
+        in_doubt_ = false;
+    }
+}
+
+void Environment::try_to_settle() {
+    try {
+        settle(begin(0));
+    } catch (const Error&) {
+        // The next write tries again, and is refused until that works.
+        return;
+    }
 }
 
 bool Environment::has_panicked() const {
@@ -225,10 +267,14 @@ std::uint64_t Environment::fitting_map_bytes(std::uint64_t at_least) const {
 
 void Environment::remap(std::uint64_t at_least) {
     const auto alone = exclude_transactions();
+    resize_map(fitting_map_bytes(at_least));
+}
+
+void Environment::resize_map(std::uint64_t bytes) {
     if (!lmdb_) {
         return;
     }
-    map_bytes_ = fitting_map_bytes(at_least);
+    map_bytes_ = bytes;
     if (const int status = mdb_env_set_mapsize(lmdb_.get(), map_bytes_); status != MDB_SUCCESS) {
         // LMDB has let go of the old map. The next transaction opens the file again.
         lmdb_.reset();

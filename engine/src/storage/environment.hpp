@@ -56,10 +56,13 @@ private:
     void write_growing(const Body& body);
     bool try_write(const Body& body);
     void commit(Txn& transaction);
+    void settle(const Txn& write_lock);
+    void try_to_settle();
     bool has_panicked() const;
     void reopen();
     std::uint64_t fitting_map_bytes(std::uint64_t at_least) const;
     void remap(std::uint64_t at_least);
+    void resize_map(std::uint64_t bytes);
     std::unique_lock<std::shared_mutex> exclude_transactions();
     void free_dead_readers();
 
@@ -69,6 +72,7 @@ private:
     Space space_;
     FileRecord record_;
     bool record_is_damaged_ = false;
+    bool in_doubt_ = false; ///< The header on the disk may not be the one that readers see.
     std::optional<Error> header_damage_;
 
     /// Transactions share `map_mutex_`. They pass `turnstile_` first, so that they cannot starve a

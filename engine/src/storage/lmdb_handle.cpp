@@ -42,12 +42,16 @@ LmdbHandle open_lmdb(const std::filesystem::path& path, unsigned flags, std::uin
     return lmdb;
 }
 
+std::uint64_t page_bytes(const LmdbHandle& lmdb) {
+    MDB_stat stat{};
+    mdb_env_stat(lmdb.get(), &stat);
+    return stat.ms_psize;
+}
+
 std::uint64_t used_bytes(const LmdbHandle& lmdb) {
     MDB_envinfo info{};
-    MDB_stat stat{};
     mdb_env_info(lmdb.get(), &info);
-    mdb_env_stat(lmdb.get(), &stat);
-    return (info.me_last_pgno + 1) * stat.ms_psize;
+    return (info.me_last_pgno + 1) * page_bytes(lmdb);
 }
 
 std::uint64_t roomy_map_bytes(std::uint64_t file_bytes) {

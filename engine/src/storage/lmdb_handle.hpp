@@ -16,6 +16,8 @@ LmdbHandle open_lmdb(const std::filesystem::path& path, unsigned flags, std::uin
 /// How far the pages of the last commit reach into the file.
 std::uint64_t used_bytes(const LmdbHandle& lmdb);
 
+std::uint64_t page_bytes(const LmdbHandle& lmdb);
+
 /// A size for the memory map of a file of `file_bytes`: roomy, yet within the address space that
 /// the process can have.
 std::uint64_t roomy_map_bytes(std::uint64_t file_bytes);

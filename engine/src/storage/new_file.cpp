@@ -122,8 +122,6 @@ void NewFile::sync() const {
 bool NewFile::link_as(const std::string& name) const {
     if (::linkat(AT_FDCWD, current_path().c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) ==
         0) {
-        // Without a journal, the new link count is not synced along with the folder.
-        sync();
         return true;
     }
     if (errno != EEXIST) {
@@ -135,10 +133,19 @@ bool NewFile::link_as(const std::string& name) const {
 bool NewFile::publish() {
     finish();
     sync();
+    // This keeps openers at the gate while the name may yet be taken back.
+    const DataFile::Gate gate{descriptor_, destination_};
     if (!link_as(destination_)) {
         return false;
     }
-    sync_directory_of(destination_);
+    try {
+        // Without a journal, the new link count is not synced along with the folder.
+        sync();
+        sync_directory_of(destination_);
+    } catch (const Error&) {
+        ::unlink(destination_.c_str());
+        throw;
+    }
     return true;
 }
 
@@ -156,6 +163,7 @@ void NewFile::replace() {
             throw system_failure(EEXIST, "create", name);
         }
         temporary_name_ = name;
+        sync();
     }
     if (::rename(temporary_name_.c_str(), destination_.c_str()) != 0) {
         throw system_failure(errno, "replace", destination_);

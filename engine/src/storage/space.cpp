@@ -22,6 +22,7 @@ std::uint64_t reserve_bytes(std::uint64_t live_bytes) {
 
 void Space::begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap) {
     cap_ = cap;
+    growth_failure_ = 0;
     claimed_bytes_ = live_bytes + reserve_bytes(live_bytes);
 }
 
@@ -43,10 +44,14 @@ void Space::require(std::uint64_t file_bytes) {
     if (cap_ && file_bytes > *cap_) {
         throw cap_reached();
     }
-    extend_to(file_bytes);
-    if (file_bytes_ < file_bytes) {
-        throw system_failure(growth_failure_, "grow", file_.path());
+    if (!reaches(file_bytes)) {
+        throw growth_refused();
     }
+}
+
+bool Space::reaches(std::uint64_t bytes) {
+    extend_to(bytes);
+    return file_bytes_ >= bytes || file_.descriptor().size() >= bytes;
 }
 
 void Space::check_room() {
@@ -72,6 +77,7 @@ bool Space::extend_to(std::uint64_t bytes) {
             file_bytes_ = size;
             break;
         }
+        last_growth_failure_ = growth_failure_;
     }
     return true;
 }
@@ -80,6 +86,10 @@ bool Space::is_exhausted() const {
     struct statvfs disk{};
     return means_no_space(growth_failure_) || (::fstatvfs(file_.descriptor().get(), &disk) == 0 &&
                                                disk.f_bavail * disk.f_frsize < mib);
+}
+
+Error Space::growth_refused() const {
+    return system_failure(last_growth_failure_, "grow", file_.path());
 }
 
 Error Space::cap_reached() const {

@@ -2,6 +2,7 @@
 
 #include "storage/data_file.hpp"
 
+#include <cerrno>
 #include <cstdint>
 #include <optional>
 
@@ -38,9 +39,13 @@ public:
     /// Makes the file this long if the cap and the disk allow. Returns whether it had to grow.
     bool extend_to(std::uint64_t bytes);
 
+    /// The same, but returns whether the file is this long.
+    bool reaches(std::uint64_t bytes);
+
     /// Whether a write that failed with no cause given will have failed for want of room.
     bool is_exhausted() const;
 
+    Error growth_refused() const;
     Error cap_reached() const;
 
 private:
@@ -51,7 +56,8 @@ private:
     std::uint64_t claimed_bytes_ = 0;
     std::uint64_t file_bytes_ = 0; ///< As last seen. An open file never shrinks.
     bool refused_ = false;
-    int growth_failure_ = 0;
+    int growth_failure_ = 0; ///< In this transaction.
+    int last_growth_failure_ = ENOSPC;
 };
 
 } // namespace feedlog
