@@ -11,7 +11,7 @@ TEST_CASE("a server with no room answers 507 and resumes after a trim") {
     const bool capped = GENERATE(true, false);
     const std::size_t data_bytes = GENERATE(2000U, 40'000U);
     CAPTURE(capped, data_bytes);
-    const std::string mount = R"(mount -t tmpfs -o size=1m small "$0" && exec "$@")";
+    const std::string mount = R"(mount -t tmpfs -o size=2m small "$0" && exec "$@")";
     const Sidecar sidecar{
         capped ? serve(scratch / "log", {"--max-file-size", "1MiB"})
                : Words{"unshare", "--map-root-user", "--mount", "sh", "-c", mount, scratch.path()} +
@@ -22,7 +22,7 @@ TEST_CASE("a server with no room answers 507 and resumes after a trim") {
     for (int round = 0; round < 3; ++round) {
         std::size_t count = 0;
         HttpResponse answer;
-        while ((answer = client.post("/feeds/f", event)).status == 201 && count < 1000) {
+        while ((answer = client.post("/feeds/f", event)).status == 201 && count < 2000) {
             ++count;
         }
         CHECK(answer.status == 507);
