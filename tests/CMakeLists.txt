@@ -72,9 +72,12 @@ target_compile_definitions(tools_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:fe
 set_source_files_properties(tools/plain_clients_test.cpp PROPERTIES
   COMPILE_DEFINITIONS CONSUMING_PAGE="${PROJECT_SOURCE_DIR}/docs/consuming.md")
 
-add_suite(durability)
-add_dependencies(durability_tests feedlog)
-target_compile_definitions(durability_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>")
+# This suite replaces system calls that the sanitizers replace too.
+if(NOT FEEDLOG_SANITIZE)
+  add_suite(durability)
+  add_dependencies(durability_tests feedlog)
+  target_compile_definitions(durability_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>")
+endif()
 
 set(interop "interop: GitHub webhook payloads make the round trip through the CloudEvents SDK")
 add_test(NAME ${interop}

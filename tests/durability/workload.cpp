@@ -58,8 +58,7 @@ Step erase(const std::string& feed, const std::string& subject) {
 }
 
 Step drop(const std::string& feed) {
-    // Freeing the space takes further commits, whose failure is reported with the feed gone.
-    return on_feed("drop", feed, &Feed::drop, Halfway::erased);
+    return on_feed("drop", feed, &Feed::drop);
 }
 
 Step transact(const Drafts& drafts) {

@@ -118,7 +118,7 @@ TEST_CASE_METHOD(Orders, "A command that cannot be started is bad usage and no a
     check_refusal(run(program(consume(flags, {"no-such-program"}))), 2, "No such file");
     check_refusal(run(program(consume(flags, {file}))), 2, "Permission denied");
     CHECK(!log.feed("dead").exists());
-    CHECK(position().is_oldest());
+    CHECK(position().id() < log.feeds().at(0).first_id);
 }
 
 TEST_CASE_METHOD(Orders, "A signal lets the command finish and a second one kills it") {

@@ -194,7 +194,12 @@ std::uint64_t Feed::compact(const CompactOptions& options, const Control& contro
 
 bool Feed::drop() const {
     const bool existed = log_->write([&](Changes& changes) { return changes.drop(name_); });
-    collect_garbage(*log_);
+    try {
+        collect_garbage(*log_);
+    } catch (const Error&) {
+        // The feed is gone all the same. Upkeep frees the rest, or reports why it cannot.
+        return existed;
+    }
     return existed;
 }
 

@@ -55,7 +55,7 @@ bool Space::reaches(std::uint64_t bytes) {
 }
 
 void Space::check_room() {
-    admit(refused_ ? std::min(mib, cap_.value_or(UINT64_MAX) / 4) : 4 * kib);
+    admit(refused_ ? std::min(mib, cap_.value_or(file_.descriptor().size()) / 4) : 4 * kib);
 }
 
 bool Space::extend_to(std::uint64_t bytes) {
