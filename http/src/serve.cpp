@@ -50,10 +50,10 @@ Response read(const Feed& feed, std::string_view query, const std::stop_token& s
 
 } // namespace
 
-Answer serve(const Feed& feed, std::string_view query, const std::stop_token& stop) {
+FeedResponse serve(const Feed& feed, std::string_view query, const std::stop_token& stop) {
     // Frameworks differ on whether the mark belongs to the query.
     const Response response = read(feed, query.substr(query.starts_with('?') ? 1 : 0), stop);
-    Answer answer{.status = response.status, .body = std::string{response.body()}};
+    FeedResponse answer{.status = response.status, .body = std::string{response.body()}};
     response.for_each_header([&](std::string_view name, std::string_view value) {
         answer.headers.emplace_back(name, value);
     });

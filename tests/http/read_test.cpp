@@ -281,7 +281,7 @@ TEST_CASE_METHOD(Site, "serve answers a read as the route does") {
     fill(feed, 3);
     const std::string query = GENERATE("", "lastEventId=0-0&limit=2", "lastEventId=bad",
                                        "type=t&limit=1", "type=u", "filter=bad");
-    const http::Answer answer = http::serve(feed, query);
+    const http::FeedResponse answer = http::serve(feed, query);
     HttpResponse served{answer.status, {}, answer.body};
     for (const auto& [name, value] : answer.headers) {
         served.headers[http::lower_case(name)] = value;

@@ -118,7 +118,7 @@ TEST_CASE_METHOD(Orders, "A command that cannot be started is bad usage and no a
     check_refusal(run(program(consume(flags, {"no-such-program"}))), 2, "No such file");
     check_refusal(run(program(consume(flags, {file}))), 2, "Permission denied");
     CHECK(!log.feed("dead").exists());
-    CHECK(position().id() < log.feeds().at(0).first_id);
+    CHECK(position() == Id{});
 }
 
 TEST_CASE_METHOD(Orders, "A signal lets the command finish and a second one kills it") {
@@ -132,7 +132,7 @@ TEST_CASE_METHOD(Orders, "A signal lets the command finish and a second one kill
     const Outcome outcome = consumer.finish();
     CHECK(outcome.status == 0);
     CHECK(outcome.out.empty());
-    CHECK(position() == (patient ? Position{ids[0]} : Position{}));
+    CHECK(position() == (patient ? ids[0] : Id{}));
     CHECK(!log.feed("dead").exists());
 }
 

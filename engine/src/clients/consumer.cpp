@@ -20,7 +20,7 @@ void check(const ConsumerOptions& options, const Readable& feed) {
     if (const auto& dead_letter = options.dead_letter) {
         require(dead_letter->max_attempts > 0, "max_attempts must be at least 1");
         const auto* const readable = dynamic_cast<const Readable*>(&*dead_letter->feed);
-        require(!readable || readable->key() != feed.key(),
+        require(readable == nullptr || readable->key() != feed.key(),
                 "the dead-letter feed must not be the feed that is consumed");
     }
 }

@@ -90,12 +90,15 @@ bool Poller::pass_gap(Poll& poll, const Batch& batch) {
 /// moves to just before it. Only a feedlog feed takes such a position.
 bool Poller::pin_oldest(Poll& poll, const Batch& batch) {
     const bool is_feedlog = batch.tip() || batch.stable();
-    return !poll.cursor.position.is_oldest() || batch.empty() || !is_feedlog ||
-           advance(poll, predecessor(batch[0].id()));
+    if (!poll.cursor.position.is_oldest() || batch.empty() || !is_feedlog) {
+        return true;
+    }
+    const Id start = feed_->read({.after = Id{}, .limit = 1}).gap().value_or(Id{});
+    return advance(poll, std::min(start, predecessor(batch[0].id())));
 }
 
 bool Poller::handle(Poll& poll, const Batch& batch, const Handler<Event>& handler) {
-    return std::all_of(batch.begin(), batch.end(), [&](const Event& event) {
+    return std::ranges::all_of(batch, [&](const Event& event) {
         return attempt(poll, event, 1, [&] { return handler(event); }) &&
                advance(poll, event.position());
     });

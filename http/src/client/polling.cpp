@@ -97,8 +97,8 @@ Batch::Contents interpret(const Answer& answer, const ReadOptions& options) {
                     answer.url + " is not a feedlog server, so a read cannot start at the tip, at "
                                  "a time or at the last events: start at an id, or at the oldest"};
     }
-    if (std::any_of(all.begin(), all.end(),
-                    [&](const Event& event) { return event.position() == options.after; })) {
+    if (std::ranges::any_of(
+            all, [&](const Event& event) { return event.position() == options.after; })) {
         throw answer.nonsense("it ignores lastEventId: it sent the event " +
                               quote(to_string(options.after)) + " again");
     }

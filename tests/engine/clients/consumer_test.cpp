@@ -134,7 +134,7 @@ TEST_CASE_METHOD(Shop, "A dead letter is not lost to another with the same produ
 
 TEST_CASE_METHOD(Shop, "A dead letter that is repeated has the same originid") {
     Consumer mailer = consumer({.limit = 1, .dead_letter = DeadLetter{dead, 1}});
-    mailer.reset();
+    mailer.seek(Id{});
     store->next_failure = ErrorCode::io;
     CHECK_FAILS(mailer.poll(decline), io, "the store failed");
     CHECK(mailer.poll(decline).dead_lettered == 1);
@@ -207,8 +207,10 @@ TEST_CASE("Processes that race on one cursor never lose a seek or a reset") {
     for (const auto& [version, save] : history) {
         const auto& [cause, position] = save;
         ++causes[cause];
-        if (cause == "advance") {
-            const Id after = Id::try_parse(previous).value_or(Id{});
+        if (cause == "advance" && previous == "oldest") {
+            REQUIRE(position == "0-0");
+        } else if (cause == "advance") {
+            const Id after = Id::parse(previous);
             REQUIRE(Id::parse(position) == *std::ranges::upper_bound(ids, after));
         }
         previous = position;

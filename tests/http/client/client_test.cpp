@@ -227,12 +227,12 @@ TEST_CASE("Credentials are sent and never shown") {
     const std::string url = server.url("/feed?access_token=secret", "me:secret%21@127.0.0.1");
     CHECK(RemoteFeed{url}.key().place == server.url());
     CHECK_THROWS_WITH(RemoteFeed{url}.read(), !Contains("secret"));
-    CHECK_THROWS_WITH(RemoteFeed(url, {.token = "secret"}).read(), !Contains("secret"));
+    CHECK_THROWS_WITH(RemoteFeed(server.url(), {.token = "secret"}).read(), !Contains("secret"));
     CHECK(server.seen().at(0).header("authorization") == "Basic bWU6c2VjcmV0IQ==");
     CHECK(server.seen().at(1).header("authorization") == "Bearer secret");
 
     CHECK_THROWS_WITH(RemoteFeed{url + " x"}, Contains("malformed") && !Contains("secret"));
-    CHECK_THROWS_WITH(RemoteFeed(url, {.token = "secret\r\nA: b"}),
+    CHECK_THROWS_WITH(RemoteFeed(server.url(), {.token = "secret\r\nA: b"}),
                       Contains("line break") && !Contains("secret"));
     CHECK_FAILS(RemoteFeed{"localhost/feed"}, invalid_argument, "http://");
     CHECK_FAILS(RemoteFeed{"http:///feed"}, invalid_argument, "host");

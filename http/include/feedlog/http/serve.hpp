@@ -11,7 +11,7 @@
 namespace feedlog::http {
 
 /// An HTTP response, for another web server to send.
-struct Answer {
+struct FeedResponse {
     int status = 200;
     std::vector<std::pair<std::string, std::string>> headers{};
     std::string body{};
@@ -21,6 +21,6 @@ struct Answer {
 /// `query` is the part of the URL after `?`, still percent-encoded. The call blocks for up to the
 /// query's `timeout` and as long as a filter takes to scan, or until `stop` is requested, which
 /// gives 503 in the middle of a scan. A failure is an answer too.
-Answer serve(const Feed& feed, std::string_view query, const std::stop_token& stop = {});
+FeedResponse serve(const Feed& feed, std::string_view query, const std::stop_token& stop = {});
 
 } // namespace feedlog::http
