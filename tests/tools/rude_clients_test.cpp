@@ -172,6 +172,7 @@ TEST_CASE("Clients that stall or reset in mid-request append nothing and leave n
     siege.admit(count, post("Content-Length: 1000000") + events);
     siege.admit(count, post("Transfer-Encoding: chunked") +
                            fmt::format("{:x}\r\n{}\r\n", events.size(), events));
+    siege.await_crowd();
     siege.lift("unfinished requests");
 }
 

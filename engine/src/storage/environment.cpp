@@ -132,6 +132,7 @@ Txn Environment::begin(unsigned flags) {
 
 void Environment::write(const Body& body) {
     for (bool first_try = true;; first_try = false) {
+        std::exception_ptr refusal;
         try {
             write_growing(body);
             return;
@@ -143,15 +144,22 @@ void Environment::write(const Body& body) {
                 throw;
             }
             space_.note_refusal();
+            refusal = std::current_exception();
             if (!first_try) {
                 throw;
             }
         }
         // LMDB reuses what a commit frees only after the next one. If a trim came last, nothing
         // else may be coming to release its pages.
-        write_growing([](Txn& transaction, Space&) {
-            save(transaction, keys::counters, Counters::read(transaction));
-        });
+        try {
+            write_growing([](Txn& transaction, Space&) {
+                save(transaction, keys::counters, Counters::read(transaction));
+            });
+        } catch (const Error&) {
+            // Whatever became of this commit, the caller's change did not happen.
+            try_to_settle();
+            std::rethrow_exception(refusal);
+        }
     }
 }
 
@@ -201,12 +209,13 @@ bool Environment::try_write(const Body& body) {
 void Environment::commit(Txn& transaction) {
     // LMDB may take new pages for all that was put, and for the tree's pages on the way to it.
     const std::uint64_t used = used_bytes(lmdb_);
-    const std::uint64_t new_pages_bytes = transaction.bytes_put() + transaction.writes() * 8192;
-    if (space_.extend_to(used + new_pages_bytes + reserve_bytes(used))) {
+    const std::uint64_t most_used =
+        used + transaction.bytes_put() + transaction.writes() * 8192 + reserve_bytes(used);
+    if (space_.extend_to(most_used)) {
         // A killed reader pins pages, which is one reason for a file to grow.
         free_dead_readers();
     }
-    if (!space_.reaches(std::min<std::uint64_t>(used + new_pages_bytes, map_bytes_))) {
+    if (!space_.reaches(std::min<std::uint64_t>(most_used, map_bytes_))) {
         throw FileFull{};
     }
     const int status = transaction.commit();

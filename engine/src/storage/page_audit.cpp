@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 #include <lmdb.h>
+#include <unistd.h>
 
 #include <cstring>
+#include <utility>
 
 namespace feedlog {
 
@@ -41,6 +43,10 @@ PageAudit::PageAudit(const Txn& transaction)
 
 void PageAudit::visit(Record record) {
     ++records_;
+    if (std::cmp_greater(page_bytes_, ::sysconf(_SC_PAGESIZE))) {
+        // The file is from another machine, and its pages need not be aligned in the map.
+        return;
+    }
     if (!map_address_) {
         // A key lies within its page, and a page starts with its number.
         const auto address = reinterpret_cast<std::uintptr_t>(record.key.data());

@@ -161,6 +161,10 @@ private:
                 log_.feed("ledger").read({.after = tip, .wait = std::chrono::minutes{1}}).empty());
         };
         await_batches();
+        if (random_() % 8 == 0) {
+            // A file that is being written must not look damaged.
+            REQUIRE(verify(path_).damage.empty());
+        }
         if (random_() % 2 == 0) {
             worker.signal(SIGSTOP);
             ++pauses_;
