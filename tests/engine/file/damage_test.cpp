@@ -53,15 +53,15 @@ TEST_CASE("a flipped byte in any record gives an error or the right answer", "[s
     log.feed("other").append({.type = "t"});
     const auto sound = observe(log);
 
-    for (const auto& [key, size] : records) {
+    for (const auto& record : records) {
+        const std::string& key = record.first;
         // Every write reads these two, so the flip could not be undone. Another test has them.
         if (key.starts_with('#')) {
             continue;
         }
-        for (std::size_t offset = 0; offset < size; offset += offset < 400 ? 1 : rounds(97, 1)) {
-            const auto flip = [&, &key = key](Txn& transaction) {
-                flip_byte(transaction, key, offset);
-            };
+        for (std::size_t offset = 0; offset < record.second;
+             offset += offset < 400 ? 1 : rounds(97, 1)) {
+            const auto flip = [&](Txn& transaction) { flip_byte(transaction, key, offset); };
             tamper(path, flip);
             const auto seen = observe(log);
             CAPTURE(printable(key), offset);

@@ -187,8 +187,8 @@ TEST_CASE("verify names any damaged record and salvage keeps every event") {
                                                   {"cf", "cursor \"c\""},
                                                   {"mf", "marker of feed \"f\""},
                                                   {"x", "the record"}}));
-    tamper(path, [&, prefix = prefix](Txn& transaction) {
-        const Record record = transaction.first_in(prefix).value();
+    tamper(path, [&, start = prefix](Txn& transaction) {
+        const Record record = transaction.first_in(start).value();
         flip_byte(transaction, std::string{record.key}, record.value.size() - 1);
     });
     std::string messages;
