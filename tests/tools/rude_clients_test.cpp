@@ -205,7 +205,8 @@ TEST_CASE("Oversized input is refused by a server under a memory cap", "[soak][r
     CHECK(status_of(post("X-Long: " + std::string(100'000, 'a'))) == 431);
 
     // Each body is within the limit, and together they are over the cap.
-    siege.admit(rounds(40, 80), post("Content-Length: 16000000") + std::string(15'000'000, ' '));
+    siege.admit(rounds(40, 80),
+                post("Content-Length: 16000000") + times(15'000, std::string(1000, ' ')));
     siege.lift("large bodies");
 }
 

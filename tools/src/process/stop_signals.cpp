@@ -46,6 +46,7 @@ StopSignals::~StopSignals() {
 
 void StopSignals::catch_up() {
     const std::scoped_lock lock{mutex_};
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the descriptor does not block.
     for (signalfd_siginfo signal{}; ::read(signals_, &signal, sizeof signal) > 0;) {
         if (first_.request_stop()) {
             tell("feedlog: stopping. A second signal kills a command that is still running.");
