@@ -40,8 +40,10 @@ struct Site {
         const sockaddr_in address{
             AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_LOOPBACK)}, {}};
         const int socket = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        require(socket >= 0 && ::connect(socket, reinterpret_cast<const sockaddr*>(&address),
-                                         sizeof address) == 0,
+        if (socket < 0) {
+            throw std::system_error{errno, std::generic_category(), "socket"};
+        }
+        require(::connect(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0,
                 "the server takes a connection");
         ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
         ::shutdown(socket, SHUT_WR);

@@ -185,8 +185,9 @@ TEST_CASE("Clients that pipeline and never read leave nothing behind", "[soak][r
     siege.lift("readers that never read");
 }
 
+// UBSan opens a pipe to check a virtual call, and aborts when no descriptor is left for it.
 TEST_CASE("More clients than descriptors do not keep a connected one from appending",
-          "[soak][rude]") {
+          "[soak][rude][unsanitized]") {
     Siege siege{{"prlimit", "--nofile=200"}};
     siege.admit(400, get("/feeds/quiet?timeout=60000"));
     siege.await_descriptors(200);
