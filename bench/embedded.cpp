@@ -7,6 +7,7 @@
 #include <fmt/compile.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 #include <future>
 #include <string>
@@ -61,28 +62,34 @@ void append_feedlog(benchmark::State& state) {
     state.SetItemsProcessed(static_cast<std::int64_t>(feed.info().count));
 }
 
-/// Events with an id from their producer, in a feed with and without a window for duplicates.
-void append_feedlog_with_ids(benchmark::State& state) {
+/// The same batches go in turn to a file with a window for duplicates and to one without, so that
+/// a machine whose speed drifts slows both alike.
+void append_feedlog_with_dedup(benchmark::State& state) {
     const Folder folder;
-    const auto feed = Log::open(folder.file()).feed("orders");
-    if (state.range(0) != 0) {
-        feed.configure({.dedup_window = std::chrono::hours{1}});
-    }
+    const std::array feeds{Log::open(folder.file()).feed("orders"),
+                           Log::open(folder.file().concat("-dedup")).feed("orders")};
+    feeds[1].configure({.dedup_window = std::chrono::hours{1}});
     auto events = order_events(1000);
     for (auto& event : events) {
         event.insert(1, R"("id":"00000000-4c6b-4c6e-9d8d-000000000000",)");
     }
     std::int64_t count = 0;
+    std::array<std::chrono::duration<double>, 2> spent{};
     for ([[maybe_unused]] auto round : state) {
         for (auto& event : events) {
             fmt::format_to(&event[31], FMT_COMPILE("{}"), ++count + 100'000'000'000);
         }
-        validate_and_append(feed, events);
+        for (std::size_t side = 0; side < feeds.size(); ++side) {
+            const auto start = std::chrono::steady_clock::now();
+            validate_and_append(feeds[side], events);
+            spent[side] += std::chrono::steady_clock::now() - start;
+        }
     }
-    if (std::cmp_not_equal(feed.info().count, count)) {
+    if (std::cmp_not_equal(feeds[1].info().count, count)) {
         state.SkipWithError("events were taken for duplicates");
     }
-    state.SetItemsProcessed(count);
+    state.counters["speed_ratio"] = spent[0] / spent[1];
+    state.counters["keys"] = static_cast<double>(count);
 }
 
 /// The share of an append that needs no disk.
@@ -162,7 +169,7 @@ void read_feedlog(benchmark::State& state) {
 
 BENCHMARK(append_feedlog)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
 BENCHMARK(append_feedlog_overlapped)->ArgName("batch")->Arg(1000)->UseRealTime();
-BENCHMARK(append_feedlog_with_ids)->ArgName("dedup")->Arg(0)->Arg(1)->UseRealTime();
+BENCHMARK(append_feedlog_with_dedup)->UseRealTime();
 BENCHMARK(append_plain_file)->ArgName("batch")->Arg(1)->Arg(1000)->UseRealTime();
 BENCHMARK(validate_feedlog);
 BENCHMARK(read_feedlog)->UseRealTime();
