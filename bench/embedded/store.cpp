@@ -1,0 +1,200 @@
+#include "embedded/store.hpp"
+
+#include "harness/round.hpp"
+
+#include <feedlog/log.hpp>
+
+#include <fcntl.h>
+#include <rocksdb/db.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <fstream>
+
+namespace feedlog::bench {
+namespace {
+
+class FeedlogStore final : public Store {
+public:
+    explicit FeedlogStore(const Folder& folder) : feed_{Log::open(folder / "log").feed("orders")} {}
+
+    void append(Events events) override { validate_and_append(feed_, events); }
+
+    void read_all(const std::function<void(std::string_view)>& visit) override {
+        for (Batch batch = feed_.read(); !batch.empty();
+             batch = feed_.read({.after = batch.position()})) {
+            for (const auto& event : batch) {
+                visit(event.json());
+            }
+        }
+    }
+
+private:
+    Feed feed_;
+};
+
+class SqliteStore final : public Store {
+public:
+    explicit SqliteStore(const Folder& folder) {
+        sqlite3* database = nullptr;
+        const int status = sqlite3_open_v2(
+            (folder / "sqlite").c_str(), &database,
+            SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+        database_.reset(database);
+        check(status);
+        check(sqlite3_exec(database,
+                           "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                           "PRAGMA cache_size = -262144; PRAGMA mmap_size = 2000000000;"
+                           "CREATE TABLE events (id INTEGER PRIMARY KEY, json BLOB NOT NULL)",
+                           nullptr, nullptr, nullptr));
+        begin_ = prepare("BEGIN");
+        insert_ = prepare("INSERT INTO events (json) VALUES (?)");
+        commit_ = prepare("COMMIT");
+    }
+
+    void append(Events events) override {
+        run(begin_);
+        for (const auto& event : events) {
+            sqlite3_bind_blob64(insert_.get(), 1, event.data(), event.size(), nullptr);
+            run(insert_);
+        }
+        run(commit_);
+    }
+
+    void read_all(const std::function<void(std::string_view)>& visit) override {
+        const Statement select = prepare("SELECT json FROM events ORDER BY id");
+        while (sqlite3_step(select.get()) == SQLITE_ROW) {
+            visit({static_cast<const char*>(sqlite3_column_blob(select.get(), 0)),
+                   static_cast<std::size_t>(sqlite3_column_bytes(select.get(), 0))});
+        }
+    }
+
+private:
+    using Statement = std::shared_ptr<sqlite3_stmt>;
+
+    void check(int status) const {
+        if (status != SQLITE_OK) {
+            expect(false, sqlite3_errmsg(database_.get()));
+        }
+    }
+
+    Statement prepare(const char* text) const {
+        sqlite3_stmt* statement = nullptr;
+        check(sqlite3_prepare_v2(database_.get(), text, -1, &statement, nullptr));
+        return {statement, sqlite3_finalize};
+    }
+
+    void run(const Statement& statement) const {
+        sqlite3_step(statement.get());
+        check(sqlite3_reset(statement.get()));
+    }
+
+    std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close};
+    Statement begin_;
+    Statement insert_;
+    Statement commit_;
+};
+
+class RocksdbStore final : public Store {
+public:
+    explicit RocksdbStore(const Folder& folder) {
+        rocksdb::Options options;
+        options.create_if_missing = true;
+        options.compression = rocksdb::kNoCompression;
+        options.enable_pipelined_write = true;
+        rocksdb::DB* database = nullptr;
+        check(rocksdb::DB::Open(options, folder / "rocksdb", &database));
+        database_.reset(database);
+        synced_.sync = true;
+    }
+
+    void append(Events events) override {
+        rocksdb::WriteBatch batch;
+        std::uint64_t id = next_id_.fetch_add(events.size());
+        for (const auto& event : events) {
+            const std::uint64_t key = htobe64(id++);
+            check(batch.Put({reinterpret_cast<const char*>(&key), sizeof key}, event));
+        }
+        check(database_->Write(synced_, &batch));
+    }
+
+    void read_all(const std::function<void(std::string_view)>& visit) override {
+        const std::unique_ptr<rocksdb::Iterator> at{database_->NewIterator({})};
+        for (at->SeekToFirst(); at->Valid(); at->Next()) {
+            visit(at->value().ToStringView());
+        }
+        check(at->status());
+    }
+
+private:
+    static void check(const rocksdb::Status& status) {
+        if (!status.ok()) {
+            expect(false, status.ToString());
+        }
+    }
+
+    std::unique_ptr<rocksdb::DB> database_;
+    rocksdb::WriteOptions synced_;
+    std::atomic<std::uint64_t> next_id_ = 0;
+};
+
+class PlainFile final : public Store {
+public:
+    explicit PlainFile(const Folder& folder)
+        : path_{folder / "plain"}, file_{::open(path_.c_str(), O_WRONLY | O_CREAT, 0600)} {}
+    PlainFile(const PlainFile&) = delete;
+    PlainFile& operator=(const PlainFile&) = delete;
+    ~PlainFile() override { ::close(file_); }
+
+    void append(Events events) override {
+        lines_.clear();
+        for (const auto& event : events) {
+            lines_.append(event).push_back('\n');
+        }
+        expect(::write(file_, lines_.data(), lines_.size()) == std::ssize(lines_) &&
+                   ::fdatasync(file_) == 0,
+               "a write failed");
+    }
+
+    void read_all(const std::function<void(std::string_view)>& visit) override {
+        std::ifstream file{path_};
+        for (std::string line; std::getline(file, line);) {
+            visit(line);
+        }
+    }
+
+private:
+    std::filesystem::path path_;
+    int file_;
+    std::string lines_;
+};
+
+} // namespace
+
+std::unique_ptr<Store> open_feedlog(const Folder& folder) {
+    return std::make_unique<FeedlogStore>(folder);
+}
+
+std::unique_ptr<Store> open_rocksdb(const Folder& folder) {
+    return std::make_unique<RocksdbStore>(folder);
+}
+
+std::unique_ptr<Store> open_sqlite(const Folder& folder) {
+    return std::make_unique<SqliteStore>(folder);
+}
+
+std::unique_ptr<Store> open_plain_file(const Folder& folder) {
+    return std::make_unique<PlainFile>(folder);
+}
+
+AppendResult validate_and_append(const Feed& feed, Events events) {
+    thread_local Drafts drafts;
+    drafts.clear();
+    for (const auto& event : events) {
+        drafts.add_json(event);
+    }
+    return feed.append(drafts);
+}
+
+} // namespace feedlog::bench
