@@ -85,7 +85,7 @@ std::size_t scaled(std::size_t count) {
 }
 
 Seconds turn() {
-    return Seconds{is_short() ? 0.02 : 1};
+    return Seconds{is_short() ? 0.02 : 0.5};
 }
 
 Folder::Folder() {

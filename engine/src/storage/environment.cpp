@@ -209,14 +209,17 @@ bool Environment::try_write(const Body& body) {
 void Environment::commit(Txn& transaction) {
     // LMDB may take new pages for all that was put, and for the tree's pages on the way to it.
     const std::uint64_t used = used_bytes(lmdb_);
-    const std::uint64_t most_used =
-        used + transaction.bytes_put() + transaction.writes() * 8192 + reserve_bytes(used);
+    const std::uint64_t most_taken = transaction.bytes_put() + transaction.writes() * 8192;
+    const std::uint64_t most_used = used + most_taken + reserve_bytes(used);
     if (space_.extend_to(most_used)) {
         // A killed reader pins pages, which is one reason for a file to grow.
         free_dead_readers();
     }
     if (!space_.reaches(std::min<std::uint64_t>(most_used, map_bytes_))) {
         throw FileFull{};
+    }
+    if (record_.durability == Durability::disk) {
+        space_.write_ahead(used, most_taken);
     }
     const int status = transaction.commit();
     if (status == MDB_SUCCESS) {

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::uint64_t kib = 1024;
 constexpr std::uint64_t mib = 1024 * kib;
+constexpr std::uint64_t write_ahead_bytes = 256 * kib;
 
 } // namespace
 
@@ -80,6 +82,20 @@ bool Space::extend_to(std::uint64_t bytes) {
         last_growth_failure_ = growth_failure_;
     }
     return true;
+}
+
+void Space::write_ahead(std::uint64_t used_bytes, std::uint64_t bytes) {
+    const std::uint64_t start = std::max(written_bytes_, used_bytes);
+    const std::uint64_t end = std::min(start + write_ahead_bytes, file_bytes_);
+    // A large commit would gain less than it costs to write its room twice.
+    if (bytes > write_ahead_bytes / 2 || used_bytes + bytes <= start || end <= start) {
+        return;
+    }
+    const std::string zeros(end - start, '\0');
+    // A failure loses nothing but speed. If the disk is at fault, the commit finds out.
+    std::ignore =
+        ::pwrite(file_.descriptor().get(), zeros.data(), zeros.size(), static_cast<off_t>(start));
+    written_bytes_ = end;
 }
 
 bool Space::is_exhausted() const {

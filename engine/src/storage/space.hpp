@@ -42,6 +42,11 @@ public:
     /// The same, but returns whether the file is this long.
     bool reaches(std::uint64_t bytes);
 
+    /// Makes sure that the room after `used_bytes` has been written once, for a commit that may
+    /// take `bytes` of it and has written nothing yet. The first write to a block changes the file
+    /// system's own records too, which makes the sync of a small commit take half as long again.
+    void write_ahead(std::uint64_t used_bytes, std::uint64_t bytes);
+
     /// Whether a write that failed with no cause given will have failed for want of room.
     bool is_exhausted() const;
 
@@ -55,6 +60,7 @@ private:
     std::optional<std::uint64_t> cap_;
     std::uint64_t claimed_bytes_ = 0;
     std::uint64_t file_bytes_ = 0; ///< As last seen. An open file never shrinks.
+    std::uint64_t written_bytes_ = 0;
     bool refused_ = false;
     int growth_failure_ = 0; ///< In this transaction.
     int last_growth_failure_ = ENOSPC;
