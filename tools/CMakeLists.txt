@@ -6,6 +6,5 @@ add_executable(feedlog ${sources})
 target_include_directories(feedlog PRIVATE src)
 target_link_libraries(feedlog PRIVATE feedlog::http CLI11::CLI11 fmt::fmt PkgConfig::toml)
 
-# CLI11 runs once and takes long to optimise.
 set_source_files_properties(src/flags/command_line.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS FEEDLOG_VERSION="${PROJECT_VERSION}")
+  COMPILE_DEFINITIONS FEEDLOG_VERSION="${PROJECT_VERSION}")
