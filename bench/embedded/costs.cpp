@@ -26,9 +26,9 @@ double microseconds(Seconds time) {
     return time.count() * 1e6;
 }
 
-/// The file's size once `bytes` of events have gone through a feed, over what `feed` then holds.
+/// The file's size once `bytes` of events have gone through a feed, over what the feed then holds.
 double file_ratio(std::size_t bytes, std::size_t data_bytes, std::size_t batch,
-                  const Settings& settings = {}) {
+                  const Settings& settings) {
     const Folder folder;
     const Log log = open_unsynced(folder);
     const Feed feed = log.feed("orders");
@@ -45,37 +45,36 @@ double file_ratio(std::size_t bytes, std::size_t data_bytes, std::size_t batch,
     return static_cast<double>(log.info().file_bytes) / static_cast<double>(feed.info().bytes);
 }
 
-/// The sizes lie just past where one event more or less fits a page or a segment.
-Figures file_size() {
+/// The ratio for each size of data and of batch, and the worst of them.
+Figures worst_file_ratio(std::size_t bytes, const std::vector<std::size_t>& data_sizes,
+                         const std::vector<std::size_t>& batches, const Settings& settings = {}) {
     Figures figures;
-    for (const std::size_t data : {0U, 180U, 2000U, 4100U, 8200U, 22'000U, 33'000U, 66'000U}) {
-        for (const std::size_t batch : {1U, 7U, 1000U}) {
-            const double ratio = file_ratio(scaled(110'000'000), data, batch);
+    for (const std::size_t data : data_sizes) {
+        for (const std::size_t batch : batches) {
+            const double ratio = file_ratio(bytes, data, batch, settings);
             figures[fmt::format("{}x{}", batch, data)] = ratio;
             figures["ratio"] = std::max(figures["ratio"], ratio);
         }
     }
     return figures;
+}
+
+/// The sizes lie just past where one more event fits a page or a segment.
+Figures file_size() {
+    return worst_file_ratio(scaled(110'000'000), {0, 180, 2000, 4100, 8200, 22'000, 33'000, 66'000},
+                            {1, 7, 1000});
 }
 
 Figures steady_retention() {
-    const std::size_t cap = scaled(32'000'000);
-    Figures figures;
-    for (const std::size_t data : {180U, 4100U}) {
-        for (const std::size_t batch : {1U, 1000U}) {
-            const double ratio = file_ratio(20 * cap, data, batch, {.max_bytes = cap});
-            figures[fmt::format("{}x{}", batch, data)] = ratio;
-            figures["ratio"] = std::max(figures["ratio"], ratio);
-        }
-    }
-    return figures;
+    const std::size_t cap = scaled(100'000'000);
+    return worst_file_ratio(20 * cap, {180, 4100}, {20, 1000}, {.max_bytes = cap});
 }
 
-/// The mean time of an operation that is repeated for half a turn.
+/// The mean time of an operation that is repeated for a turn.
 double mean_microseconds(const std::function<void()>& operation) {
     const Stopwatch stopwatch;
     int count = 0;
-    for (; count == 0 || stopwatch.elapsed() < turn() / 2; ++count) {
+    for (; count == 0 || stopwatch.elapsed() < turn(); ++count) {
         operation();
     }
     return microseconds(stopwatch.elapsed() / count);
@@ -94,20 +93,21 @@ Figures at_scale(std::size_t feeds, std::size_t events_each) {
             const std::string name = fmt::format("feed-{}", count / events_each);
             const auto ids = validate_and_append(log.feed(name), events.next(batch)).ids;
             for (std::size_t at = 0; at < batch; at += 100) {
-                places.emplace_back(name, Id{ids[at].ms, std::max(ids[at].seq, 1UL) - 1});
+                places.emplace_back(name, batch == 1 ? Id{} : ids[at]);
             }
         }
     }
     const Log log = open_synced(folder);
-    const auto seek = [&] {
-        const auto& [name, id] = places[random() % places.size()];
-        expect(log.feed(name).read({.after = id, .limit = 1}).tip().has_value(), "no feed");
+    const auto seek_to = [&](const std::pair<std::string, Id>& place) {
+        const auto batch = log.feed(place.first).read({.after = place.second, .limit = 1});
+        expect(batch.size() == 1, "a seek found nothing");
     };
+    const auto seek = [&] { seek_to(places[random() % places.size()]); };
     const auto append = [&] {
         validate_and_append(log.feed(places[random() % places.size()].first), events.next(1));
     };
-    // The first pass maps the pages.
-    mean_microseconds(seek);
+    // This maps the pages.
+    std::ranges::for_each(places, seek_to);
     return {{"seek_us", mean_microseconds(seek)}, {"append_us", mean_microseconds(append)}};
 }
 

@@ -109,7 +109,7 @@ Figures delivery(const Peer& peer, std::size_t readers, Seconds interval) {
     }
     const auto total = static_cast<std::size_t>(4 * turn() / interval);
     const Stopwatch stopwatch;
-    const auto due = [&](std::size_t event) { return turn() / 4 + interval * event; };
+    const auto due = [&](std::size_t event) { return turn() / 2 + interval * event; };
     std::vector<std::size_t> delivered(readers);
     std::vector<double> times;
     bool writing = false;
@@ -144,18 +144,18 @@ Figures delivery(const Peer& peer, std::size_t readers, Seconds interval) {
 Figures hold(const Peer& peer, std::size_t count) {
     const Folder folder;
     Figures figures;
-    Acknowledged acknowledged;
+    Id last_but_one;
     {
         const Server server{peer, folder};
-        acknowledged = fill(server, count);
+        Acknowledged acknowledged = fill(server, count);
         figures["private_mb"] = server.private_bytes() / 1e6;
+        std::ranges::nth_element(acknowledged, acknowledged.end() - 2);
+        last_but_one = acknowledged.end()[-2].first;
     }
-    const auto last_but_one = acknowledged.end() - 2;
-    std::ranges::nth_element(acknowledged, last_but_one);
     const Stopwatch stopwatch;
     const Server server{peer, folder};
     Clients clients{server, 1};
-    clients.read(0, to_string(last_but_one->first), false);
+    clients.read(0, to_string(last_but_one), false);
     clients.finish([](std::size_t, const Reply& reply) { expect(reply.size() == 1, "no tip"); });
     figures["restart_ms"] = stopwatch.elapsed().count() * 1e3;
     return figures;

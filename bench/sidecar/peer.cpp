@@ -7,21 +7,12 @@
 #include <unistd.h>
 
 #include <charconv>
-#include <cstring>
 #include <fstream>
 
 namespace feedlog::bench {
 namespace {
 
 constexpr auto none = std::string_view::npos;
-
-std::size_t find(std::string_view text, std::string_view part, std::size_t from = 0) {
-    const void* const found =
-        ::memmem(text.data() + from, text.size() - from, part.data(), part.size());
-    return found == nullptr
-               ? none
-               : static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
-}
 
 std::size_t number_at(std::string_view text) {
     std::size_t number = 0;
@@ -56,12 +47,12 @@ public:
 
     std::optional<Reply> parse(std::string_view received) override {
         constexpr std::string_view length = "Content-Length: ";
-        const std::size_t head_end = find(received, "\r\n\r\n");
+        const std::size_t head_end = received.find("\r\n\r\n");
         if (head_end == none) {
             return std::nullopt;
         }
         const auto body = received.substr(head_end + 4);
-        if (body.size() < number_at(received.substr(find(received, length) + length.size()))) {
+        if (body.size() < number_at(received.substr(received.find(length) + length.size()))) {
             return std::nullopt;
         }
         if (!received.starts_with("HTTP/1.1 20")) {
@@ -84,15 +75,18 @@ private:
         constexpr std::string_view before_id = R"({"id":")";
         constexpr std::string_view after_id = R"(","specversion":"1.0",)";
         Reply reply;
-        std::size_t id_end = find(body, after_id);
-        for (std::size_t start = 1; id_end != none;) {
-            const std::size_t id = start + before_id.size();
-            const std::size_t next_id_end = find(body, after_id, id_end + after_id.size());
-            const std::size_t next =
-                next_id_end == none ? body.size() : body.rfind('{', next_id_end);
-            reply.push_back({body.substr(id, id_end - id), body.substr(start, next - 1 - start)});
-            start = next;
-            id_end = next_id_end;
+        for (std::size_t at = body.find('{'); at != none; at = body.find('{', at + 1)) {
+            if (!body.substr(at).starts_with(before_id)) {
+                continue;
+            }
+            const auto rest = body.substr(at + before_id.size());
+            const auto id = rest.substr(0, rest.find('"'));
+            if (rest.substr(id.size()).starts_with(after_id)) {
+                if (!reply.empty()) {
+                    reply.back().json.remove_suffix(body.size() - at);
+                }
+                reply.push_back({id, body.substr(at, body.size() - at - 1)});
+            }
         }
         return reply;
     }
