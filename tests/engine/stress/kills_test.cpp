@@ -106,12 +106,13 @@ public:
         Peer reader{{path_}};
         REQUIRE(reader.ask("pin") == "ok");
         kill(reader.process());
-        const std::uint64_t before = log_.info().file_bytes;
+        // The commits themselves need room, however little the rounds have left in the file.
+        const std::uint64_t room = std::max<std::uint64_t>(log_.info().file_bytes, 8'000'000);
         constexpr std::size_t event_bytes = 30'000;
-        for (std::uint64_t written = 0; written < 3 * before; written += 4 * event_bytes) {
+        for (std::uint64_t written = 0; written < 3 * room; written += 4 * event_bytes) {
             log_.feed("noise").append(sample_events(4, event_bytes));
         }
-        CHECK(log_.info().file_bytes < 2 * before);
+        CHECK(log_.info().file_bytes < 2 * room);
     }
 
     std::string totals() const {
