@@ -219,7 +219,7 @@ void Environment::commit(Txn& transaction) {
         throw FileFull{};
     }
     if (record_.durability == Durability::disk) {
-        space_.write_ahead(used, most_taken);
+        space_.prewrite(used, most_taken);
     }
     const int status = transaction.commit();
     if (status == MDB_SUCCESS) {

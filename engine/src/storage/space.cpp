@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::uint64_t kib = 1024;
 constexpr std::uint64_t mib = 1024 * kib;
-constexpr std::uint64_t write_ahead_bytes = 256 * kib;
+constexpr std::uint64_t prewrite_bytes = 256 * kib;
 
 } // namespace
 
@@ -84,11 +84,12 @@ bool Space::extend_to(std::uint64_t bytes) {
     return true;
 }
 
-void Space::write_ahead(std::uint64_t used_bytes, std::uint64_t bytes) {
+void Space::prewrite(std::uint64_t used_bytes, std::uint64_t bytes) {
     const std::uint64_t start = std::max(written_bytes_, used_bytes);
-    const std::uint64_t end = std::min(start + write_ahead_bytes, file_bytes_);
-    // A large commit would gain less than it costs to write its room twice.
-    if (bytes > write_ahead_bytes / 2 || used_bytes + bytes <= start || end <= start) {
+    const std::uint64_t end = std::min(start + prewrite_bytes, file_bytes_);
+    // A large commit must be left out: LMDB may have spilled its pages into this room already. It
+    // would also gain less than it costs to write the room twice.
+    if (bytes > prewrite_bytes / 2 || used_bytes + bytes <= start || end <= start) {
         return;
     }
     const std::string zeros(end - start, '\0');

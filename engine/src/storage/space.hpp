@@ -43,9 +43,9 @@ public:
     bool reaches(std::uint64_t bytes);
 
     /// Makes sure that the room after `used_bytes` has been written once, for a commit that may
-    /// take `bytes` of it and has written nothing yet. The first write to a block changes the file
-    /// system's own records too, which makes the sync of a small commit take half as long again.
-    void write_ahead(std::uint64_t used_bytes, std::uint64_t bytes);
+    /// take `bytes` of it. The first write to a block changes the file system's own records too,
+    /// which makes the sync of a small commit take half as long again.
+    void prewrite(std::uint64_t used_bytes, std::uint64_t bytes);
 
     /// Whether a write that failed with no cause given will have failed for want of room.
     bool is_exhausted() const;

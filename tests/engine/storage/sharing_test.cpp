@@ -41,6 +41,20 @@ TEST_CASE("writers in several processes lose nothing under any name of the file"
     CHECK_FALSE(fs::exists(scratch / "alias-lock"));
 }
 
+TEST_CASE("the room that one process fills with zeros is never what another has used") {
+    const Scratch scratch;
+    const Feed feed = Log::open(scratch / "log", {.durability = Durability::disk}).feed("f");
+    Peer peer{{scratch / "log"}};
+    std::size_t count = 0;
+    for (const std::size_t theirs : {1U, 60U, 2U, 300U, 130U, 1U, 700U}) {
+        feed.append(sample_events(1));
+        REQUIRE(peer.ask("append " + std::to_string(theirs) + " 1000") == "ok");
+        count += 1 + theirs;
+    }
+    feed.append(sample_events(1));
+    CHECK(read_ids(feed).size() == count + 1);
+}
+
 TEST_CASE("processes that create one file at once end up in the same log", "[threads]") {
     const Scratch scratch;
     std::vector<std::future<std::string>> peers(8);
