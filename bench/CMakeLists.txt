@@ -23,3 +23,5 @@ set(short_form "bench: every benchmark runs and is reported")
 add_test(NAME ${short_form}
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} 1)
 set_tests_properties(${short_form} PROPERTIES ENVIRONMENT BENCH_SHORT=1 TIMEOUT 600)
+add_test(NAME "bench: every command is measured"
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/streaming $<TARGET_FILE:feedlog> 1000)

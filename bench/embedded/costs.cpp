@@ -7,6 +7,7 @@
 
 #include <fmt/compile.h>
 
+#include <algorithm>
 #include <future>
 #include <random>
 
@@ -26,7 +27,8 @@ double microseconds(Seconds time) {
     return time.count() * 1e6;
 }
 
-/// The file's size once `bytes` of events have gone through a feed, over what the feed then holds.
+/// The file's size once `bytes` of events have gone through a feed, over the feed's cap, or with
+/// none over what it holds. A batch ends early at half of `bytes`.
 double file_ratio(std::size_t bytes, std::size_t data_bytes, std::size_t batch,
                   const Settings& settings) {
     const Folder folder;
@@ -34,7 +36,7 @@ double file_ratio(std::size_t bytes, std::size_t data_bytes, std::size_t batch,
     const Feed feed = log.feed("orders");
     feed.configure(settings);
     Drafts drafts;
-    while (drafts.size() < batch && drafts.bytes() < bytes / 100) {
+    while (drafts.size() < batch && drafts.bytes() < bytes / 2) {
         drafts.add({.type = "t", .source = "/", .data = '"' + std::string(data_bytes, 'x') + '"'});
     }
     feed.append(drafts);
@@ -42,7 +44,8 @@ double file_ratio(std::size_t bytes, std::size_t data_bytes, std::size_t batch,
     for (std::size_t sent = batch_bytes; sent < bytes; sent += batch_bytes) {
         feed.append(drafts);
     }
-    return static_cast<double>(log.info().file_bytes) / static_cast<double>(feed.info().bytes);
+    return static_cast<double>(log.info().file_bytes) /
+           static_cast<double>(settings.max_bytes.value_or(feed.info().bytes));
 }
 
 /// The ratio for each size of data and of batch, and the worst of them.
@@ -111,25 +114,40 @@ Figures at_scale(std::size_t feeds, std::size_t events_each) {
     return {{"seek_us", mean_microseconds(seek)}, {"append_us", mean_microseconds(append)}};
 }
 
-/// Appends one event at a time while another thread does `chore` to a feed of a million events.
-Figures append_beside(const std::function<void(const Feed&)>& chore) {
-    const Folder folder;
-    EventCycle events;
-    {
-        const Feed feed = open_unsynced(folder).feed("orders");
-        for (std::size_t batch = 0; batch < scaled(1000); ++batch) {
-            validate_and_append(feed, events.next(1000));
+/// Each subject comes twice in a row, so that compaction has to rewrite every segment.
+void fill_with_pairs(const Feed& feed, std::size_t count) {
+    const Events first = EventCycle{}.next(1000);
+    std::vector<std::string> events{first.begin(), first.end()};
+    for (std::size_t sent = 0; sent < count;) {
+        for (auto& event : events) {
+            fmt::format_to(&event[event.find("order-") + 6], "{}", 200'000 + sent++ / 2);
         }
+        validate_and_append(feed, events);
     }
+}
+
+/// Appends at a fixed rate while another thread does `chore` to a feed of a million events. An
+/// append is timed from when it was due, so a stall counts against every one that it holds up.
+Figures append_beside(const std::function<void(const Feed&)>& chore) {
+    constexpr std::chrono::milliseconds interval{2};
+    const Folder folder;
+    fill_with_pairs(open_unsynced(folder).feed("orders"), scaled(1'000'000));
     const Feed feed = open_synced(folder).feed("orders");
-    auto done = std::async(std::launch::async, chore, feed);
+    EventCycle events;
+    validate_and_append(feed, events.next(1));
+    const Stopwatch stopwatch;
+    const auto work = [&] {
+        chore(feed);
+        return stopwatch.elapsed();
+    };
+    const auto ended = std::async(std::launch::async, work).share();
     std::vector<double> times;
-    while (times.empty() || done.wait_for(Seconds{}) != std::future_status::ready) {
-        const Stopwatch stopwatch;
+    for (Seconds due{}; ended.wait_for(due - stopwatch.elapsed()) != std::future_status::ready ||
+                        due < ended.get();
+         due += interval) {
         validate_and_append(feed, events.next(1));
-        times.push_back(microseconds(stopwatch.elapsed()));
+        times.push_back(microseconds(stopwatch.elapsed() - due));
     }
-    done.get();
     return {{"p99_us", percentile(times, 0.99)}};
 }
 
@@ -165,7 +183,7 @@ void register_costs() {
                            {"large", [] { return at_scale(1, scaled(10'000'000)); }},
                            {"many", [] { return at_scale(scaled(100'000), 1); }}});
 
-    const auto rest = [](const Feed&) { std::this_thread::sleep_for(turn()); };
+    const auto rest = [](const Feed&) { std::this_thread::sleep_for(2 * turn()); };
     const auto trim = [](const Feed& feed) { feed.trim({.keep = 1}); };
     const auto compact = [](const Feed& feed) { feed.compact(); };
     compare("cost/upkeep", {{"quiet", [=] { return append_beside(rest); }},

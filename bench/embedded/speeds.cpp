@@ -21,9 +21,20 @@ std::size_t count_events(Store& store) {
     return count;
 }
 
+/// SQLite is slower until its journal has grown to 1,000 pages, which it then reuses.
+std::size_t warm_up(Store& store) {
+    const std::size_t count = scaled(1100);
+    EventCycle events;
+    for (std::size_t sent = 0; sent < count; ++sent) {
+        store.append(events.next(1));
+    }
+    return count;
+}
+
 Figures append(Open open, std::size_t threads, std::size_t batch) {
     const Folder folder;
     const auto store = open(folder);
+    const std::size_t held = warm_up(*store);
     const Stopwatch stopwatch;
     const auto work = [&](EventCycle events) {
         std::size_t count = 0;
@@ -41,7 +52,7 @@ Figures append(Open open, std::size_t threads, std::size_t batch) {
         count += worker.get();
     }
     const Seconds elapsed = stopwatch.elapsed();
-    expect(count_events(*store) == count, "what was appended cannot be read back");
+    expect(count_events(*store) == held + count, "what was appended cannot be read back");
     return {{"events_per_s", static_cast<double>(count) / elapsed.count()}};
 }
 

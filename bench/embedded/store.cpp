@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <rocksdb/db.h>
+#include <rocksdb/table.h>
 #include <sqlite3.h>
 #include <unistd.h>
 
@@ -103,6 +104,9 @@ public:
         options.create_if_missing = true;
         options.compression = rocksdb::kNoCompression;
         options.enable_pipelined_write = true;
+        rocksdb::BlockBasedTableOptions tables;
+        tables.block_cache = rocksdb::NewLRUCache(std::size_t{256} << 20U);
+        options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
         rocksdb::DB* database = nullptr;
         check(rocksdb::DB::Open(options, folder / "rocksdb", &database));
         database_.reset(database);

@@ -26,6 +26,7 @@ void play_round(benchmark::State& state, const std::vector<Side>& sides) {
     }
 }
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps what it registers.
 auto* add(const std::string& name, std::vector<Side> sides) {
     auto round = [sides = std::move(sides)](benchmark::State& state) mutable {
         play_round(state, sides);
@@ -43,6 +44,7 @@ void compare(const std::string& name, std::vector<Side> sides) {
 void measure_once(const std::string& name, std::function<Figures()> measure) {
     add(name, {{"feedlog", std::move(measure)}})->Repetitions(1);
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 void expect(bool holds, const std::string& fault) {
     if (!holds) {

@@ -31,7 +31,7 @@ Clients::Clients(const Server& server, std::size_t count)
     const linger reset{.l_onoff = 1, .l_linger = 0};
     for (std::size_t client = 0; client < count; ++client) {
         const int socket = checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
-        clients_.push_back({socket, server.peer().dialect()});
+        clients_.push_back({socket, server.kind().dialect()});
         ::setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
         ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
         checked(::connect(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address),
@@ -64,7 +64,7 @@ void Clients::send(std::size_t client, const std::string& request) {
     }
 }
 
-void Clients::poll(Seconds most, const Handler& handle) {
+bool Clients::poll(Seconds most, const Handler& handle) {
     const auto nanoseconds = static_cast<long>(std::max(most.count(), 0.0) * 1e9);
     const timespec timeout{nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
     std::array<epoll_event, 64> ready{};
@@ -73,6 +73,7 @@ void Clients::poll(Seconds most, const Handler& handle) {
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(count))) {
         receive(event.data.u64, handle);
     }
+    return count > 0;
 }
 
 void Clients::receive(std::size_t client, const Handler& handle) {
@@ -80,7 +81,7 @@ void Clients::receive(std::size_t client, const Handler& handle) {
     buffer.resize(std::max({buffer.size(), 2 * received, std::size_t{4096}}));
     const auto count =
         checked(::recv(socket, buffer.data() + received, buffer.size() - received, 0), "recv");
-    expect(count > 0, "the peer left");
+    expect(count > 0, "the server left");
     received += static_cast<std::size_t>(count);
     if (const auto reply = dialect->parse({buffer.data(), received})) {
         received = 0;
@@ -90,12 +91,10 @@ void Clients::receive(std::size_t client, const Handler& handle) {
 }
 
 void Clients::finish(const Handler& handle) {
-    const Stopwatch stopwatch;
     while (open_requests_ > 0) {
-        if (stopwatch.elapsed() > std::chrono::minutes{3}) {
+        if (!poll(std::chrono::minutes{3}, handle)) {
             expect(false, "the server does not answer");
         }
-        poll(Seconds{1}, handle);
     }
 }
 

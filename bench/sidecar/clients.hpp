@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sidecar/peer.hpp"
+#include "sidecar/server.hpp"
 
 #include <deque>
 #include <functional>
@@ -22,7 +22,8 @@ public:
     void read(std::size_t client, std::string_view after, bool wait);
 
     /// Waits until bytes arrive, for `most` at most, and passes on each reply that is then whole.
-    void poll(Seconds most, const Handler& handle);
+    /// Returns whether any arrived.
+    bool poll(Seconds most, const Handler& handle);
 
     /// Polls until no request is open.
     void finish(const Handler& handle);

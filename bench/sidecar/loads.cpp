@@ -71,9 +71,9 @@ void read_back(const Server& server, Acknowledged acknowledged) {
     expect(next == acknowledged.end(), "acknowledged events cannot be read back");
 }
 
-Figures append(const Peer& peer, std::size_t clients, std::size_t batch) {
+Figures append(const ServerKind& kind, std::size_t clients, std::size_t batch) {
     const Folder folder;
-    const Server server{peer, folder};
+    const Server server{kind, folder};
     const Seconds cpu_before = server.cpu_time();
     const Stopwatch stopwatch;
     const auto acknowledged = append_while(
@@ -85,9 +85,9 @@ Figures append(const Peer& peer, std::size_t clients, std::size_t batch) {
     return figures;
 }
 
-Figures catch_up(const Peer& peer) {
+Figures catch_up(const ServerKind& kind) {
     const Folder folder;
-    const Server server{peer, folder};
+    const Server server{kind, folder};
     read_back(server, fill(server, scaled(50'000'000) / mean_event_bytes()));
     std::size_t count = 0;
     const Stopwatch stopwatch;
@@ -99,15 +99,15 @@ Figures catch_up(const Peer& peer) {
 
 /// Events fall due at a fixed rate, and a delivery is timed from then, so a stall counts against
 /// every event that it holds up.
-Figures delivery(const Peer& peer, std::size_t readers, Seconds interval) {
+Figures delivery(const ServerKind& kind, std::size_t readers, Seconds interval, Seconds length) {
     const Folder folder;
-    const Server server{peer, folder};
+    const Server server{kind, folder};
     Clients clients{server, readers + 1};
     const std::size_t writer = readers;
     for (std::size_t reader = 0; reader < readers; ++reader) {
         clients.read(reader, "0-0", true);
     }
-    const auto total = static_cast<std::size_t>(4 * turn() / interval);
+    const auto total = static_cast<std::size_t>(length / interval);
     const Stopwatch stopwatch;
     const auto due = [&](std::size_t event) { return turn() / 2 + interval * event; };
     std::vector<std::size_t> delivered(readers);
@@ -141,19 +141,23 @@ Figures delivery(const Peer& peer, std::size_t readers, Seconds interval) {
 }
 
 /// Memory with the events held, and the time from a start after a kill until the newest is read.
-Figures hold(const Peer& peer, std::size_t count) {
+Figures hold(const ServerKind& kind, std::size_t count) {
     const Folder folder;
     Figures figures;
     Id last_but_one;
     {
-        const Server server{peer, folder};
+        const Server server{kind, folder};
         Acknowledged acknowledged = fill(server, count);
+        // Redis rewrites its file in a child, which would outlive the kill.
+        do {
+            std::this_thread::sleep_for(turn());
+        } while (server.has_children());
         figures["private_mb"] = server.private_bytes() / 1e6;
         std::ranges::nth_element(acknowledged, acknowledged.end() - 2);
         last_but_one = acknowledged.end()[-2].first;
     }
     const Stopwatch stopwatch;
-    const Server server{peer, folder};
+    const Server server{kind, folder};
     Clients clients{server, 1};
     clients.read(0, to_string(last_but_one), false);
     clients.finish([](std::size_t, const Reply& reply) { expect(reply.size() == 1, "no tip"); });
@@ -163,7 +167,7 @@ Figures hold(const Peer& peer, std::size_t count) {
 
 Figures waiting_polls() {
     const Folder folder;
-    const Server server{feedlog_peer(), folder};
+    const Server server{feedlog_server(), folder};
     const double bytes_before = server.private_bytes();
     const std::size_t count = scaled(10'000);
     Clients clients{server, count + 1};
@@ -181,10 +185,11 @@ Figures waiting_polls() {
     return figures;
 }
 
-std::vector<Side> both(const std::function<Figures(const Peer&)>& measure) {
+std::vector<Side> both(const std::function<Figures(const ServerKind&)>& measure,
+                       Rewriting rewriting = Rewriting::off) {
     std::vector<Side> sides;
-    for (const Peer& peer : {feedlog_peer(), redis_peer()}) {
-        sides.push_back({peer.name, [=] { return measure(peer); }});
+    for (const ServerKind& kind : {feedlog_server(), redis_server(rewriting)}) {
+        sides.push_back({kind.name, [=] { return measure(kind); }});
     }
     return sides;
 }
@@ -201,16 +206,19 @@ void allow_many_sockets() {
 void register_rows() {
     using namespace std::chrono_literals;
     allow_many_sockets();
-    compare("speed/clients", both([](const Peer& peer) { return append(peer, 64, 1); }));
-    compare("speed/hundreds", both([](const Peer& peer) { return append(peer, 16, 100); }));
-    compare("speed/one_client", both([](const Peer& peer) { return append(peer, 1, 1); }));
+    compare("speed/clients", both([](const ServerKind& kind) { return append(kind, 64, 1); }));
+    compare("speed/hundreds", both([](const ServerKind& kind) { return append(kind, 16, 100); }));
+    compare("speed/one_client", both([](const ServerKind& kind) { return append(kind, 1, 1); }));
     compare("speed/catch_up", both(catch_up));
-    compare("speed/one_reader", both([](const Peer& peer) { return delivery(peer, 1, 2ms); }));
-    compare("speed/many_readers",
-            both([](const Peer& peer) { return delivery(peer, scaled(1000), 50ms); }));
+    compare("speed/one_reader",
+            both([](const ServerKind& kind) { return delivery(kind, 1, 2ms, 4 * turn()); }));
+    compare("speed/many_readers", both([](const ServerKind& kind) {
+                return delivery(kind, scaled(1000), 50ms, 20 * turn());
+            }));
 
-    auto holders = both([](const Peer& peer) { return hold(peer, scaled(1'000'000)); });
-    holders.push_back({"large", [] { return hold(feedlog_peer(), scaled(10'000'000)); }});
+    auto holders =
+        both([](const ServerKind& kind) { return hold(kind, scaled(1'000'000)); }, Rewriting::on);
+    holders.push_back({"large", [] { return hold(feedlog_server(), scaled(10'000'000)); }});
     compare("cost/holding", std::move(holders));
     compare("cost/waiting", {{"feedlog", waiting_polls}});
 }

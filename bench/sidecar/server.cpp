@@ -1,4 +1,4 @@
-#include "sidecar/peer.hpp"
+#include "sidecar/server.hpp"
 
 #include "harness/round.hpp"
 
@@ -8,6 +8,7 @@
 
 #include <charconv>
 #include <fstream>
+#include <system_error>
 
 namespace feedlog::bench {
 namespace {
@@ -177,6 +178,9 @@ std::unique_ptr<Dialect> make() {
 
 std::uint16_t free_port() {
     const int probe = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (probe < 0) {
+        throw std::system_error{errno, std::generic_category(), "socket"};
+    }
     sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
     socklen_t size = sizeof address;
     const bool bound = ::bind(probe, reinterpret_cast<sockaddr*>(&address), size) == 0 &&
@@ -188,7 +192,7 @@ std::uint16_t free_port() {
 
 } // namespace
 
-Peer feedlog_peer() {
+ServerKind feedlog_server() {
     const auto command = [](const Folder& folder, std::uint16_t port) {
         return std::vector<std::string>{FEEDLOG_PROGRAM, "serve", folder / "log", "--feed=orders",
                                         fmt::format("--listen=127.0.0.1:{}", port)};
@@ -196,19 +200,23 @@ Peer feedlog_peer() {
     return {"feedlog", command, "listening on", make<HttpFeeds>};
 }
 
-Peer redis_peer() {
-    const auto command = [](const Folder& folder, std::uint16_t port) {
-        return std::vector<std::string>{
+ServerKind redis_server(Rewriting rewriting) {
+    const auto command = [=](const Folder& folder, std::uint16_t port) {
+        std::vector<std::string> words{
             "redis-server", "--bind",        "127.0.0.1", "--port", std::to_string(port),
             "--dir",        folder.path(),   "--save",    "",       "--appendonly",
             "yes",          "--appendfsync", "always"};
+        if (rewriting == Rewriting::off) {
+            words.insert(words.end(), {"--auto-aof-rewrite-percentage", "0"});
+        }
+        return words;
     };
     return {"redis", command, "Ready to accept connections", make<RedisStreams>};
 }
 
-Server::Server(Peer peer, const Folder& folder)
-    : peer_{std::move(peer)}, port_{free_port()}, process_{peer_.command(folder, port_)} {
-    while (process_.read_line().find(peer_.ready) == none) {
+Server::Server(ServerKind kind, const Folder& folder)
+    : kind_{std::move(kind)}, port_{free_port()}, process_{kind_.command(folder, port_)} {
+    while (process_.read_line().find(kind_.ready) == none) {
     }
 }
 
@@ -220,6 +228,13 @@ double Server::private_bytes() const {
     double kib = 0;
     expect(static_cast<bool>(status >> kib), "the server has ended");
     return kib * 1024;
+}
+
+bool Server::has_children() const {
+    std::ifstream children{fmt::format("/proc/{0}/task/{0}/children", process_.pid())};
+    expect(children.is_open(), "/proc does not list the server's children");
+    pid_t child = 0;
+    return static_cast<bool>(children >> child);
 }
 
 Seconds Server::cpu_time() const {

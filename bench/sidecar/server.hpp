@@ -4,6 +4,7 @@
 #include "support/process.hpp"
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -33,30 +34,34 @@ public:
 };
 
 /// A kind of server.
-struct Peer {
+struct ServerKind {
     std::string name;
-    std::vector<std::string> (*command)(const Folder& folder, std::uint16_t port);
+    std::function<std::vector<std::string>(const Folder& folder, std::uint16_t port)> command;
     std::string_view ready; ///< It prints this once it serves.
     std::unique_ptr<Dialect> (*dialect)();
 };
 
-Peer feedlog_peer();
+ServerKind feedlog_server();
+
+/// Whether Redis rewrites its file as it grows. That slows its appends and speeds up its restart.
+enum class Rewriting : bool { off, on };
 
 /// The `redis-server` on the path.
-Peer redis_peer();
+ServerKind redis_server(Rewriting rewriting);
 
 /// A running server on a free loopback port, with its files in `folder`. It is killed at the end.
 class Server {
 public:
-    Server(Peer peer, const Folder& folder);
+    Server(ServerKind kind, const Folder& folder);
 
-    const Peer& peer() const { return peer_; }
+    const ServerKind& kind() const { return kind_; }
     std::uint16_t port() const { return port_; }
     double private_bytes() const;
     Seconds cpu_time() const;
+    bool has_children() const;
 
 private:
-    Peer peer_;
+    ServerKind kind_;
     std::uint16_t port_;
     test::Process process_;
 };
