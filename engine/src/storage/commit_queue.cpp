@@ -13,9 +13,12 @@ namespace {
 constexpr std::size_t max_group_jobs = 4096;
 constexpr std::size_t max_group_bytes = 16 << 20;
 
+/// Shared, because a thread that sees its job committed may leave before it is woken.
+using Waiter = std::shared_ptr<std::condition_variable>;
+
 struct Ticket : Job {
     CommitQueue::Done done;
-    std::condition_variable* waiter = nullptr; ///< Of the thread that sees the job through.
+    Waiter waiter; ///< Of the thread that sees the job through.
     bool committed = false;
 };
 
@@ -28,8 +31,7 @@ public:
     explicit State(Commit commit) : commit_{std::move(commit)} {}
 
     void run(Job job) {
-        std::condition_variable turn;
-        Ticket ticket{std::move(job), {}, &turn};
+        Ticket ticket{std::move(job), {}, std::make_shared<std::condition_variable>()};
         std::unique_lock lock{mutex_};
         queue_.push_back(&ticket);
         see_through(ticket, lock);
@@ -40,7 +42,7 @@ public:
     }
 
     void submit(Job job, Done done) {
-        auto ticket = std::make_unique<Ticket>(Ticket{std::move(job), std::move(done), &work_});
+        auto ticket = std::make_unique<Ticket>(Ticket{std::move(job), std::move(done), work_});
         std::unique_lock lock{mutex_};
         if (!thread_.joinable()) {
             thread_ = std::thread{[self = shared_from_this()] { self->serve(); }};
@@ -49,7 +51,7 @@ public:
         undelivered_.push_back(std::move(ticket));
         ++submitted_;
         lock.unlock();
-        work_.notify_one();
+        work_->notify_one();
     }
 
     void drain() {
@@ -68,7 +70,7 @@ public:
         std::unique_lock lock{mutex_};
         closing_ = true;
         lock.unlock();
-        work_.notify_one();
+        work_->notify_one();
         if (thread_.get_id() == std::this_thread::get_id()) {
             thread_.detach();
         } else if (thread_.joinable()) {
@@ -81,7 +83,7 @@ private:
         std::unique_lock lock{mutex_};
         while (!closing_) {
             if (undelivered_.empty()) {
-                work_.wait(lock);
+                work_->wait(lock);
             } else {
                 deliver_next(lock);
             }
@@ -124,15 +126,24 @@ private:
         lock.unlock();
         commit_(group_);
         lock.lock();
+        // The next leader is woken first, and nobody under the lock, so that the next commit is
+        // under way while this one's callers wake.
+        std::vector<Waiter> waiters;
+        waiters.reserve(group_.size() + 1);
+        if (!queue_.empty()) {
+            waiters.push_back(queue_.front()->waiter);
+        }
         for (Job* job : group_) {
             auto* ticket = static_cast<Ticket*>(job);
             ticket->committed = true;
-            ticket->waiter->notify_one();
+            waiters.push_back(ticket->waiter);
         }
         leading_ = false;
-        if (!queue_.empty()) {
-            queue_.front()->waiter->notify_one();
+        lock.unlock();
+        for (const Waiter& waiter : waiters) {
+            waiter->notify_one();
         }
+        lock.lock();
     }
 
     const Commit commit_;
@@ -144,7 +155,7 @@ private:
     std::deque<std::unique_ptr<Ticket>> undelivered_;
     std::uint64_t submitted_ = 0;
     std::uint64_t delivered_ = 0;
-    std::condition_variable work_;
+    const Waiter work_ = std::make_shared<std::condition_variable>();
     std::condition_variable progress_;
     bool closing_ = false;
     std::thread thread_;
