@@ -121,6 +121,10 @@ Txn Environment::begin(unsigned flags) {
             check_lmdb(status, "begin a transaction");
             return Txn{handle, std::move(map_in_use)};
         }
+        if (status == MDB_MAP_RESIZED && map_bytes_ >= file_.descriptor().size()) {
+            throw file_failure(ErrorCode::damaged, file_.path(),
+                               "has a damaged header, which counts more pages than there are");
+        }
         map_in_use.unlock();
         if (status == MDB_PANIC) {
             reopen();

@@ -51,7 +51,9 @@ std::uint64_t page_bytes(const LmdbHandle& lmdb) {
 std::uint64_t used_bytes(const LmdbHandle& lmdb) {
     MDB_envinfo info{};
     mdb_env_info(lmdb.get(), &info);
-    return (info.me_last_pgno + 1) * page_bytes(lmdb);
+    // The number in a damaged header must not wrap round to a size that looks right.
+    const std::uint64_t page = page_bytes(lmdb);
+    return (std::min<std::uint64_t>(info.me_last_pgno, UINT64_MAX / page - 1) + 1) * page;
 }
 
 std::uint64_t roomy_map_bytes(std::uint64_t file_bytes) {

@@ -4,6 +4,8 @@
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
 
+#include <fstream>
+
 namespace feedlog::test {
 
 using namespace std::chrono_literals;
@@ -89,6 +91,22 @@ TEST_CASE("a header that would hide the last commit is refused and can be salvag
     const Verdict verdict = salvage(path, scratch / "new");
     CHECK(verdict.damage.size() == 1);
     CHECK(verdict.events >= 3);
+}
+
+TEST_CASE("a header that counts more pages than there are is refused even while the log is open") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    {
+        const Feed feed = Log::open(path).feed("f");
+        feed.append(sample_events(3));
+        // The top byte of the last page's number, which drops out of the size in bytes.
+        std::fstream file{path, std::ios::in | std::ios::out | std::ios::binary};
+        file.seekp(143).put(1).seekp(4096 + 143).put(1).flush();
+        CHECK_FAILS(feed.read(), damaged, "more pages than there are");
+        CHECK_FAILS(feed.append(sample_events(1)), damaged, "more pages than there are");
+    }
+    CHECK_FAILS(Log::open(path), damaged, "is truncated");
+    CHECK_FAILS(verify(path), damaged, "is truncated");
 }
 
 } // namespace feedlog::test
