@@ -43,6 +43,9 @@ PageAudit::PageAudit(const Txn& transaction)
 
 void PageAudit::visit(Record record) {
     ++records_;
+    MDB_val key{record.key.size(), const_cast<char*>(record.key.data())};
+    MDB_val value{};
+    unreachable_ += mdb_get(handle_, main_tree, &key, &value) == MDB_SUCCESS ? 0U : 1U;
     if (std::cmp_greater(page_bytes_, ::sysconf(_SC_PAGESIZE))) {
         // The file is from another machine, and its pages need not be aligned in the map.
         return;
@@ -106,6 +109,10 @@ std::optional<std::string> PageAudit::finish() {
             "LMDB's pages are damaged: they should hold {} records, and {} were found",
             tree.ms_entries, records_);
     }
+    if (unreachable_ > 0) {
+        return fmt::format("LMDB's pages are damaged: a search by key misses {} of the records",
+                           unreachable_);
+    }
     const auto free_pages = claim_free_pages();
     const std::uint64_t used_pages =
         meta_pages + pages_of(tree) + pages_of(stat_of(handle_, free_list));
@@ -113,8 +120,7 @@ std::optional<std::string> PageAudit::finish() {
     if (!free_pages || out_of_range_ ||
         (is_latest_ && used_pages + *free_pages != claimed_.size())) {
         return "LMDB's account of free pages is damaged, so a write may destroy events: go on with "
-               "a "
-               "salvage of the file";
+               "a salvage of the file";
     }
     return std::nullopt;
 }

@@ -10,7 +10,8 @@
 namespace feedlog {
 
 /// Checks LMDB's own accounts of a snapshot, which no checksum covers. A wrong list of free pages
-/// harms no read, but the next commit would write over records.
+/// harms no read, but the next commit would write over records. A wrong key in a branch page harms
+/// no walk, but misleads a search.
 class PageAudit {
 public:
     explicit PageAudit(const Txn& transaction);
@@ -29,6 +30,7 @@ private:
     MDB_txn* const handle_;
     std::uint64_t page_bytes_ = 0;
     std::uint64_t records_ = 0;
+    std::uint64_t unreachable_ = 0;
     std::vector<bool> claimed_;
     bool is_latest_ = false;
     std::optional<std::uintptr_t> map_address_;

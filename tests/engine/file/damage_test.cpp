@@ -93,6 +93,36 @@ TEST_CASE("a header that would hide the last commit is refused and can be salvag
     CHECK(verdict.events >= 3);
 }
 
+TEST_CASE("a branch page that misleads searches is reported and loses nothing in a salvage") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    {
+        const auto log = Log::open(path, {.durability = Durability::process});
+        for (int feed = 0; feed < 30; ++feed) {
+            log.feed(std::to_string(feed)).append(sample_events(1));
+        }
+    }
+    std::string bytes = read_file(path);
+    const auto number_at = [&](std::size_t offset) {
+        std::uint16_t number = 0;
+        FieldReader{std::string_view{bytes}.substr(offset)}(number);
+        return std::size_t{number};
+    };
+    const std::size_t header = number_at(144) > number_at(4096 + 144) ? 0 : 4096;
+    const std::size_t root = 4096 * number_at(header + 128);
+    const std::size_t second_key = root + number_at(root + 18) + 8;
+    REQUIRE(bytes.at(second_key) == 'm');
+    bytes.at(second_key) = 'n';
+    write_file(path, bytes);
+
+    const Verdict verdict = salvage(path, scratch / "new");
+    REQUIRE(verdict.damage.size() == 1);
+    CHECK_THAT(verdict.damage[0].message, Catch::Matchers::Contains("a search by key misses"));
+    const Verdict salvaged = verify(scratch / "new");
+    CHECK(salvaged.damage.empty());
+    CHECK(salvaged.events == 30);
+}
+
 TEST_CASE("a header that counts more pages than there are is refused even while the log is open") {
     const Scratch scratch;
     const std::string path = scratch / "log";
