@@ -57,6 +57,9 @@ TEST_CASE_METHOD(OpenedInC, "settings apply and a reader that they overtake gets
     CHECK(outcome(feedlog_configure, log, "f", settings.c_str()) == "ok");
     CHECK_THAT(info("f"), Contains(R"("count":1)") && Contains(settings));
     CHECK_THAT(info(nullptr), Contains(R"("durability":"process")"));
+
+    CHECK(outcome(feedlog_patch_settings, log, "f", R"({"maxEvents":null})") == "ok");
+    CHECK_THAT(info("f"), Contains(R"("maxEvents":null)") && Contains(R"("dedupWindow":"1h")"));
 }
 
 TEST_CASE_METHOD(OpenedInC, "feeds are listed in pages") {

@@ -100,11 +100,18 @@ TEST_CASE_METHOD(Site, "If-Match appends only at that tip") {
                   R"("tip":")" + tip + '"');
     CHECK(post("/feeds/f", an_event, {{"If-Match", '"' + tip + '"'}}).status == 201);
     CHECK(post("/feeds/f", an_event, {{"If-Match", to_string(feed.tip())}}).status == 201);
-    for (const auto* value : {"*", "\"", "", R"(W/"0-0")", R"("1-1", "2-2")"}) {
+    for (const auto* value : {"\"", "", R"(W/"0-0")", R"("1-1", "2-2")"}) {
         check_problem(post("/feeds/f", an_event, {{"If-Match", value}}), 400, "invalid_argument",
                       "If-Match");
     }
     CHECK(feed.info().count == 3);
+}
+
+TEST_CASE_METHOD(Site, "If-Match with a star appends only to a feed that exists") {
+    check_problem(post("/feeds/f", an_event, {{"If-Match", "*"}}), 412, "tip_mismatch", "exist");
+    CHECK_FALSE(feed.exists());
+    feed.create();
+    CHECK(post("/feeds/f", an_event, {{"If-Match", "*"}}).status == 201);
 }
 
 TEST_CASE_METHOD(Site, "an append ignores the conditions of reads and refuses those of changes") {

@@ -56,6 +56,33 @@ TEST_CASE_METHOD(Site, "a stale version cannot move a cursor even after it retur
     CHECK(stored(*this)->position == Position{ids[0]});
 }
 
+TEST_CASE_METHOD(Site, "conditions on a cursor follow RFC 9110") {
+    for (const auto* tag : {"*", "", R"("0")", R"("x")"}) {
+        check_problem(request("PUT", mailer, reset, {{"If-Match", tag}}), 412, "version_mismatch");
+    }
+    const std::string method = GENERATE("GET", "PUT", "DELETE");
+    const auto status_with = [&](const std::string& header, std::string tags) {
+        const std::string etag = request("PUT", mailer, reset).header("etag");
+        if (const std::size_t place = tags.find("ETAG"); place != std::string::npos) {
+            tags.replace(place, 4, etag);
+        }
+        const int status =
+            request(method, mailer, method == "PUT" ? reset : "", {{header, tags}}).status;
+        CHECK((status < 300 || get(mailer).header("etag") == etag));
+        return status;
+    };
+    const int done = method == "DELETE" ? 204 : 200;
+    for (const auto* tags : {"*", "ETAG", R"("1", ETAG)"}) {
+        CAPTURE(method, tags);
+        CHECK(status_with("If-Match", tags) == done);
+        CHECK(status_with("If-None-Match", tags) == (method == "GET" ? 304 : 412));
+    }
+    CHECK(status_with("If-Match", R"("1", "2")") == 412);
+    CHECK(status_with("If-None-Match", R"("1", "2")") == done);
+    CHECK(status_with("If-Match", "W/ETAG") == 412);
+    CHECK(status_with("If-None-Match", "W/ETAG") == (method == "GET" ? 304 : 412));
+}
+
 TEST_CASE_METHOD(Site, "a doubtful move of a cursor changes nothing") {
     const Id tip = fill(feed, 1)[0];
     check_problem(request("PUT", mailer, at({tip.ms, tip.seq + 1})), 409, "conflict");
@@ -65,17 +92,11 @@ TEST_CASE_METHOD(Site, "a doubtful move of a cursor changes nothing") {
           R"({"position":null,"version":1})"}) {
         check_problem(request("PUT", mailer, body), 400, "invalid_argument");
     }
-    for (const auto* tag :
-         {"*", "", R"("0")", R"("-1")", R"(W/"1")", R"("1", "2")", "99999999999999999999"}) {
-        check_problem(request("PUT", mailer, reset, {{"If-Match", tag}}), 400, "invalid_argument",
-                      "If-Match");
+    for (const auto* header : {"If-Match", "If-None-Match"}) {
+        check_problem(request("PUT", mailer, reset, {{header, "seven"}}), 400, "invalid_argument",
+                      header);
     }
-    check_problem(request("PUT", mailer, reset, {{"If-None-Match", R"("1")"}}), 400,
-                  "invalid_argument", "If-None-Match");
-    check_problem(request("PUT", mailer, reset, {{"If-None-Match", "*"}, {"If-Match", "1"}}), 400,
-                  "invalid_argument", "If-None-Match");
     check_problem(request("PUT", mailer + "?version=1", reset), 400, "invalid_argument", "version");
-    check_problem(request("DELETE", mailer, "", {{"If-Match", "1"}}), 400, "invalid_argument");
     check_problem(request("PUT", mailer + "%0A", reset), 400, "invalid_argument");
     CHECK_FALSE(stored(*this));
 }

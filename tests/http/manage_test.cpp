@@ -36,10 +36,25 @@ TEST_CASE_METHOD(Site, "PUT creates the feed and replaces all its settings") {
     CHECK(get("/feeds/f/settings").body == response.body);
 }
 
+TEST_CASE_METHOD(Site, "PATCH changes only the settings that it names") {
+    const auto patch = [&](std::string_view body) {
+        return request("PATCH", "/feeds/f/settings", body,
+                       {{"Content-Type", "application/merge-patch+json"}});
+    };
+    CHECK(patch(R"({"maxEvents":5,"compact":true,"maxAge":"7d"})").status == 200);
+    const Settings expected{.max_events = 5, .keep_unconsumed = true};
+    CHECK(patch(R"({"keepUnconsumed":true,"compact":null,"maxAge":null})").body ==
+          to_json(expected));
+    check_problem(patch(R"({"maxEvents":6,"maxAeg":null})"), 400, "invalid_argument", "maxAeg");
+    CHECK(patch("{}").status == 200);
+    CHECK(feed.info().settings == expected);
+}
+
 TEST_CASE_METHOD(Site, "bad settings are refused and create nothing") {
     const auto* body =
         GENERATE(R"({"maxEvent":5})", R"({"maxEvents":0})", R"({"compact":1})", "", "[]");
-    check_problem(request("PUT", "/feeds/f/settings", body), 400, "invalid_argument");
+    check_problem(request(GENERATE("PUT", "PATCH"), "/feeds/f/settings", body), 400,
+                  "invalid_argument");
     CHECK_FALSE(feed.exists());
 }
 
@@ -95,12 +110,20 @@ TEST_CASE_METHOD(Site, "an erasure that is not plain removes nothing") {
     CHECK(feed.info().count == 1);
 }
 
-TEST_CASE_METHOD(Site, "compact keeps each subject's newest event and takes no options") {
+TEST_CASE_METHOD(Site,
+                 "compact keeps each subject's newest event only if the feed or the body asks") {
     check_problem(post("/feeds/f/compact", ""), 404, "not_found");
     feed.append({.type = "t", .subject = "a"});
     const Id newest = feed.append({.type = "t", .subject = "a"});
     check_problem(post("/feeds/f/compact", R"({"dryRun":true})"), 400, "invalid_argument");
-    CHECK(post("/feeds/f/compact", GENERATE("", "{ }\n")).body == R"({"removed":1})");
+    check_problem(post("/feeds/f/compact", R"({"bySubject":1})"), 400, "invalid_argument");
+    for (const auto* body : {"", "{ }\n", R"({"bySubject":false})"}) {
+        check_problem(post("/feeds/f/compact", body), 409, "conflict", "bySubject");
+    }
+    const bool by_setting = GENERATE(true, false);
+    feed.configure({.compact = by_setting});
+    CHECK(post("/feeds/f/compact", by_setting ? "" : R"({"bySubject":true})").body ==
+          R"({"removed":1})");
     CHECK(ids_in(get("/feeds/f").body) == std::vector{newest});
 }
 
@@ -118,7 +141,7 @@ TEST_CASE_METHOD(Site, "a stop cancels erasure and compaction and backup") {
     feed.append({.type = "t", .subject = "a"});
     service.stopping.request_stop();
     check_problem(post("/feeds/f/erase", R"({"subject":"a"})"), 503, "cancelled");
-    check_problem(post("/feeds/f/compact", ""), 503, "cancelled");
+    check_problem(post("/feeds/f/compact", R"({"bySubject":true})"), 503, "cancelled");
     check_problem(get("/backup"), 503, "cancelled");
     CHECK(feed.info().count == 2);
 }

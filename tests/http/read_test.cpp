@@ -78,6 +78,24 @@ TEST_CASE_METHOD(Site, "a doubtful lastEventId is refused and never replays the 
     check_problem(get("/feeds/f?" + query), 400, "invalid_argument", "lastEventId");
 }
 
+TEST_CASE_METHOD(Site, "a near miss of a read parameter is refused and others are ignored") {
+    const Ids ids = fill(feed, 1);
+    const std::vector<std::pair<std::string, std::string>> misses{
+        {"subjet", "subject"},     {"Subject", "subject"}, {"subjects", "subject"},
+        {"subject_id", "subject"}, {"tpye", "type"},       {"types[]", "type"},
+        {"soruce", "source"},      {"filters", "filter"},  {"limt", "limit"},
+        {"sinse", "since"},        {"lats", "last"},       {"timeoutMs", "timeout"},
+        {"on_gap", "onGap"},       {"partal", "partial"}};
+    for (const auto& [given, meant] : misses) {
+        check_problem(get("/feeds/f?" + given + "=1"), 400, "invalid_argument", "use " + meant);
+    }
+    for (const std::string name : {"_", "t", "v", "ts", "time", "lang", "nonce", "nocache", "token",
+                                   "utm_source", "project", "Expires", "123"}) {
+        CAPTURE(name);
+        CHECK(ids_in(get("/feeds/f?" + name + "=1").body) == ids);
+    }
+}
+
 TEST_CASE_METHOD(Site, "a poll refuses by name what is only for streams") {
     fill(feed, 1);
     check_problem(get("/feeds/f?access_token=x"), 400, "invalid_argument", "access_token");

@@ -141,6 +141,7 @@ await call("putSettings", 200, { feed: "empty", body: {} });
 const limits = { maxEvents: 100, maxBytes: 1e6, maxScheduled: 10, keepUnconsumed: true };
 const ages = { maxAge: "7d", tombstoneAge: "1d", dedupWindow: "1h", staleAfter: "1h" };
 await call("putSettings", 200, { feed, body: { ...limits, ...ages, compact: false } });
+await call("patchSettings", 200, { feed, body: { staleAfter: "1h", compact: false } });
 await call("getSettings", 200, { feed });
 const [first] = (await call("appendEvents", 201, { ...single, "If-Match": '"0-0"' })).ids;
 await call("appendEvents", 200, single);
@@ -168,6 +169,7 @@ const cursor = { feed, name: "mailer" };
 const creation = { ...cursor, "If-None-Match": "*", body: { position: null } };
 const { version } = await call("putCursor", 200, creation);
 await call("putCursor", 412, creation);
+await call("getCursor", 304, { ...cursor, "If-None-Match": `"${version}"` });
 await call("putCursor", 200, { ...cursor, "If-Match": `"${version}"`, body: { position: "$" } });
 await call("getCursor", 200, cursor);
 await call("listCursors", 200, { feed });
@@ -195,7 +197,8 @@ await call("scheduleEvents", 202, { feed, at: "2999-01-01T00:00:00Z", type: "t" 
 await call("listScheduled", 200, { feed, limit: 1 });
 await call("cancelScheduled", 204, { feed, key: "later" });
 
-await call("compactFeed", 200, { feed });
+await call("compactFeed", 409, { feed });
+await call("compactFeed", 200, { feed, body: { bySubject: true } });
 for (const body of [{ ids }, { subject: "other" }, { filter: { exact: { type: "t" } } }]) {
   await call("eraseEvents", 200, { feed, body });
 }

@@ -22,10 +22,10 @@ inline void labour(const Log& log, std::uint64_t number) {
         // The short leases end under a living worker, whose ack then races with the next claim.
         const Duration lease = random() % 10 == 0 ? 1ms : 300ms;
         const Claim claim = group.claim({.limit = 1 + random() % 100, .lease = lease, .wait = 1h});
-        std::string line = fmt::format("claimed {} {}", ms(claim.until - lease), ms(claim.until));
-        for (std::size_t index = 0; index < claim.events.size(); ++index) {
-            line +=
-                fmt::format(" {} {}", to_string(claim.events[index].id()), claim.attempts[index]);
+        std::string line = fmt::format("claimed {} {} {}", claim.token.substr(1),
+                                       ms(claim.until - lease), ms(claim.until));
+        for (const Event& event : claim.events) {
+            line += ' ' + to_string(event.id());
         }
         note(line);
         // This stands for the work, during which most kills then come.

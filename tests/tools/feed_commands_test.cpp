@@ -99,6 +99,24 @@ TEST_CASE_METHOD(Shop, "Configure changes the settings given and keeps the other
     CHECK(tries({"configure"}, {"--max-events", "2"}).err == "Retention removed 5 events.\n");
 }
 
+TEST_CASE_METHOD(Shop, "Configure undoes no change that is made at the same moment") {
+    does({"configure"}, {"--compact"});
+    reach(GENERATE(by_file, by_server_url));
+    for (std::int64_t round = 1; round <= 10; ++round) {
+        const auto start = [&](const std::string& flag) {
+            return Process{program(Words{"configure"} + feed + Words{flag, std::to_string(round)})};
+        };
+        std::array all{start("--max-events"), start("--max-bytes"), start("--max-scheduled")};
+        for (Process& process : all) {
+            REQUIRE(process.finish().status == 0);
+        }
+        REQUIRE(
+            Settings::from_json(does({"configure"}, {"--json"})) ==
+            Settings{
+                .max_events = round, .max_bytes = round, .compact = true, .max_scheduled = round});
+    }
+}
+
 TEST_CASE_METHOD(Shop, "Configure with no feed changes the file") {
     CHECK(output_of({"configure", log, "--max-file-size", "2MiB", "--durability", "process",
                      "--json"}) == "{\"durability\":\"process\",\"maxFileBytes\":2097152}\n");

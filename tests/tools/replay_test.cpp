@@ -96,8 +96,9 @@ TEST_CASE_METHOD(Replayed, "Replay resumes from its cursor after a kill") {
     killed.signal(SIGKILL);
     CHECK(killed.finish().status == 128 + SIGKILL);
 
-    CHECK(output_of(replay) ==
-          (mode == "batch" ? "replayed 1112 events\n" : "replayed 11 events\n"));
+    CHECK(output_of(replay) == (mode == "batch"
+                                    ? "replayed 112 events, 1000 duplicates already there\n"
+                                    : "replayed 10 events, 1 duplicate already there\n"));
     CHECK(gateway.seen().at(2).body == gateway.seen().at(1).body);
     CHECK(read_ids(Log::open(target).feed("f")) == read_ids(feed));
     CHECK(output_of(replay) == "replayed 0 events\n");
@@ -124,8 +125,33 @@ TEST_CASE_METHOD(Replayed, "Replay does not count what an import skipped") {
     output_of(replay);
     Log::open(target).feed("f").trim({.keep = 2});
     const Outcome again = run(program(replay));
-    CHECK(again.out == "replayed 2 events\n");
+    CHECK(again.out == "replayed 0 events, 2 duplicates already there\n");
     CHECK_THAT(again.err, Contains("did not store 10 events"));
+}
+
+TEST_CASE_METHOD(Replayed, "Replay stores each dead letter again once and counts duplicates") {
+    const Sidecar sidecar{serve(source)};
+    const Feed orders = Log::open(source).feed("orders");
+    orders.configure({.dedup_window = std::chrono::hours{1}});
+    orders.append({.type = "t", .id = "p1"});
+    const Group group = orders.group("g");
+    group.configure({.dead_letter = "dead"});
+    const std::string nack =
+        R"({"permanent":true,"reason":"no stock","claim":")" + group.claim().token + "\"}";
+    REQUIRE(HttpClient{sidecar.url}.post("/feeds/orders/groups/g/nack", nack).status == 204);
+
+    const std::string mode = GENERATE("", "structured", "binary");
+    const Words target_flags = mode.empty() ? Words{source} : Words{sidecar.url, "--mode", mode};
+    const Words replay =
+        Words{"replay", source, "dead", "--to-feed", "orders", "--to"} + target_flags;
+    CHECK(output_of(replay) == "replayed 1 event\n");
+    CHECK(output_of(replay) == "replayed 0 events, 1 duplicate already there\n");
+    CHECK(output_of(replay + Words{"--json"}) ==
+          "{\"replayed\":0,\"duplicates\":1,\"dryRun\":false}\n");
+    const Batch stored = orders.read();
+    REQUIRE(stored.size() == 2);
+    CHECK(stored[1].attribute("originid") == "p1");
+    CHECK(stored[1].attribute("deadreason") == "no stock");
 }
 
 TEST_CASE_METHOD(Replayed, "Binary replay carries events that do not fit binary mode") {
@@ -161,7 +187,7 @@ TEST_CASE_METHOD(Replayed, "Replay copies a range into another file") {
     CHECK_FALSE(std::filesystem::exists(target));
 
     CHECK(output_of(replay_to(target, range + Words{"--to-feed", "g", "--json"})) ==
-          "{\"replayed\":3,\"dryRun\":false}\n");
+          "{\"replayed\":3,\"duplicates\":0,\"dryRun\":false}\n");
     CHECK(origins_in(Log::open(target).feed("g")) == std::vector{ids[2], ids[3], ids[4]});
 
     output_of(replay_to(target, {"--keep-ids"}));

@@ -143,9 +143,12 @@ int feedlog_append_and_advance(feedlog_log log, const char* feed, const char* ev
                                const char* cursor_feed, const char* consumer, const char* position,
                                uint64_t* version, feedlog_receipt** receipt, char** message);
 
-/* A feed's settings, as the JSON object of the HTTP API. feedlog_configure replaces them all. */
+/* A feed's settings, as the JSON object of the HTTP API. feedlog_configure replaces them all.
+ * feedlog_patch_settings changes only those that `json` names, in one commit; null turns one off.
+ */
 int feedlog_settings(feedlog_log log, const char* feed, char** json, char** message);
 int feedlog_configure(feedlog_log log, const char* feed, const char* json, char** message);
+int feedlog_patch_settings(feedlog_log log, const char* feed, const char* json, char** message);
 
 /* A JSON object about a feed, as in the HTTP API, or about the file if `feed` is NULL. */
 int feedlog_info(feedlog_log log, const char* feed, char** json, char** message);

@@ -21,6 +21,11 @@ int feedlog_configure(feedlog_log log, const char* feed, const char* json, char*
     });
 }
 
+int feedlog_patch_settings(feedlog_log log, const char* feed, const char* json, char** message) {
+    return guarded(message,
+                   [&] { Logs::find(log)->feed(feed).patch_settings(required(json, "json")); });
+}
+
 int feedlog_info(feedlog_log log, const char* feed, char** json, char** message) {
     clear(json);
     return guarded(message, [&] {

@@ -68,7 +68,8 @@ struct HandlerFailure {
 };
 
 /// Where an event goes once it has failed so many times in a row in one `Consumer`. It arrives with
-/// an `originid`. A chunk that fails so often is offered again in chunks of one.
+/// an `originid`, and `dead*` attributes that say why. A chunk that fails so often is offered again
+/// in chunks of one.
 struct DeadLetter {
     Held<Appendable> feed;
     std::uint64_t max_attempts = 5;

@@ -26,6 +26,12 @@ struct Cursor {
 
     /// How many retained events lie after the position, where that was counted.
     std::optional<std::uint64_t> lag{};
+
+    /// Whether it is the position of the push of this name, which nobody else may change.
+    bool is_push = false;
+
+    /// Throws `conflict` if it is a push's.
+    void check_not_push() const;
 };
 
 /// The JSON object of the HTTP API.
@@ -59,7 +65,8 @@ class OpenLog;
 ///
 /// A cursor for one of the log's own feeds holds an id, and saving one past the tip throws
 /// `conflict`. `Position::tip()` is saved as the tip. A feed that does not exist yet has the tip
-/// `0-0`. For other feeds a position is any text of up to 4 KiB.
+/// `0-0`. For other feeds a position is any text of up to 4 KiB. Saving or removing the cursor of a
+/// push throws `conflict`: use `Subscriptions`.
 class Cursors final : public CursorStore {
 public:
     std::optional<Cursor> load(const FeedKey& feed, std::string_view name) const override;
@@ -73,8 +80,10 @@ public:
     /// One page of a feed's cursors, each as `inspect` gives it.
     std::vector<Cursor> list(const FeedKey& feed, const ListOptions& options = {}) const;
 
-    /// Retires a consumer. Returns false if it had no cursor.
-    bool remove(const FeedKey& feed, std::string_view name) const;
+    /// Retires a consumer. Returns false if it had no cursor, or one of another version than
+    /// `if_version`.
+    bool remove(const FeedKey& feed, std::string_view name,
+                std::optional<std::uint64_t> if_version = {}) const;
 
 private:
     friend class Log;

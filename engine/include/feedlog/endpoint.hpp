@@ -25,10 +25,13 @@ struct AppendOptions {
     /// Ends the wait for a server with `cancelled`. The events may be appended all the same. An
     /// append to a file is never cut short.
     std::stop_token stop{};
+
+    /// Append only if the feed exists. It counts only with no `if_tip`.
+    bool if_exists = false;
 };
 
 struct AppendResult {
-    bool accepted = true;       ///< False if `if_tip` did not hold. Nothing was appended then.
+    bool accepted = true;       ///< False if a condition failed. Nothing was appended then.
     std::vector<Id> ids{};      ///< One for each event given, in order.
     std::size_t duplicates = 0; ///< Events that the feed already held.
     std::size_t skipped = 0;    ///< Imported events whose ids lie in a range that was removed.
@@ -60,6 +63,10 @@ struct ReadOptions {
     /// How long to wait for a first event, and what ends the wait, or a long scan, early.
     Duration wait{};
     std::stop_token stop{};
+
+    /// Tombstones up to this id had expired before the reader began, so missing them is no gap.
+    /// Pass on what the reader's last batch gave.
+    Id tombstones_expired_through{};
 };
 
 /// Tells a feed from all others, in any file and on any server.

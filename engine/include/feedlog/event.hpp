@@ -58,6 +58,7 @@ public:
         std::optional<Id> gap{};
         bool cut = false;
         bool stable = false;
+        Id tombstones_expired_through{};
     };
 
     class Iterator {
@@ -107,8 +108,11 @@ public:
     std::optional<Id> tip() const noexcept { return contents_->tip; }
 
     /// The last id lost, if events after the reader's position were trimmed, dropped or lost to
-    /// damage.
+    /// damage, or if a tombstone there has expired.
     std::optional<Id> gap() const noexcept { return contents_->gap; }
+
+    /// For the next read's `ReadOptions::tombstones_expired_through`.
+    Id tombstones_expired_through() const noexcept { return contents_->tombstones_expired_through; }
 
     /// Whether a limit ended the batch, so that more events may be ready.
     bool cut() const noexcept { return contents_->cut; }

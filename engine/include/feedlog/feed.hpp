@@ -134,6 +134,10 @@ public:
     /// Replaces all settings, and applies the new retention before it returns.
     void configure(const Settings& settings) const;
 
+    /// The same for only some settings, given as `Settings::patched` takes them. It is one commit,
+    /// so it undoes nobody else's change. Returns all settings as that commit left them.
+    Settings patch_settings(std::string_view json) const;
+
     /// Removes the oldest events, whatever cursors say, and returns how many. Like the two calls
     /// below, it works in many short commits, and what a crash interrupts is left half done.
     std::uint64_t trim(const TrimOptions& options) const;
@@ -144,8 +148,9 @@ public:
     std::uint64_t erase(const EraseOptions& options, const Control& control = {}) const;
 
     /// Removes each event that a newer one with the same subject has replaced, and each `DELETE`
-    /// event past `Settings::tombstone_age`. Returns how many. Readers get no gap. It takes memory
-    /// for each distinct subject appended since the feed was last compacted.
+    /// event past `Settings::tombstone_age`. Returns how many. Only a reader that misses such a
+    /// `DELETE` gets a gap. It takes memory for each distinct subject appended since the feed was
+    /// last compacted.
     std::uint64_t compact(const CompactOptions& options = {}, const Control& control = {}) const;
 
     /// Removes the feed with all that belongs to it. Returns false if it did not exist.

@@ -20,11 +20,13 @@ struct GroupSettings {
     /// A new group gets the events after this position. It counts at creation only.
     Position start{};
 
-    /// An event fails for good once this many claims of it were nacked or ran out.
+    /// An event fails for good once this many claims of it were nacked or expired. A claim that
+    /// expires with several events never ends one: they come again, alone if need be, until the
+    /// one at fault is found.
     std::uint32_t max_attempts = 5;
 
-    /// Another feed of the log, to which an event that fails for good is appended with an
-    /// `originid`. With none, or if that feed refuses it, the event is parked.
+    /// Another feed of the log, to which an event that fails for good is appended as a dead
+    /// letter. With none, or if that feed refuses it, the event is parked.
     std::optional<std::string> dead_letter{};
 
     /// The group passes over the events that do not match. It has at most 16 KiB.
@@ -74,6 +76,7 @@ struct ClaimReceipt {
 struct NackOptions {
     Duration delay{};       ///< Before the events can be claimed again. At most 365 days.
     bool permanent = false; ///< They fail for good, whatever attempts are left.
+    std::string reason{};   ///< The `deadreason` of those that become dead letters.
 };
 
 /// How many of the events of a nack have failed for good.

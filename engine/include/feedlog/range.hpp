@@ -70,6 +70,7 @@ private:
     Range range_;
     RangeOptions options_;
     Position position_;
+    Id tombstones_expired_through_;
     std::optional<Id> end_;
     std::uint64_t to_skip_ = 0;
     std::uint64_t to_give_;

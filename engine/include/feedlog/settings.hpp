@@ -42,6 +42,10 @@ struct Settings {
     /// bad value.
     static Settings from_json(std::string_view json);
 
+    /// These settings with a JSON Merge Patch applied: a member replaces its setting, `null` turns
+    /// it off, and the others stay. Throws as `from_json` does.
+    Settings patched(std::string_view json) const;
+
     /// Throws `invalid_argument` for a value that `Feed::configure` would refuse.
     void check() const;
 

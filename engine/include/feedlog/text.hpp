@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -9,8 +10,8 @@ namespace feedlog {
 bool is_utf8(std::string_view text);
 
 /// The text with control characters and bytes that are not UTF-8 written as escapes, so that it is
-/// safe on a terminal, in a log line and in a JSON string.
-std::string printable(std::string_view text);
+/// safe on a terminal, in a log line and in a JSON string. Past `max_bytes` it ends in `...`.
+std::string printable(std::string_view text, std::size_t max_bytes = std::string::npos);
 
 /// `printable` in double quotes, cut short if it is long: a user's text inside a message.
 std::string quote(std::string_view text);

@@ -16,7 +16,7 @@ public:
 
 /// The callbacks run on the thread of `run`, and what they throw leaves it.
 struct WorkerOptions {
-    /// The most events in one claim. If the process dies, each of them has used up an attempt.
+    /// The most events in one claim.
     std::size_t limit = 1;
 
     /// How long the events of a worker that died wait for another. A living one renews it.

@@ -22,6 +22,7 @@ Cursor ConsumerCursor::load() {
     }
     // To start afresh after a drop would pass over the loss in silence.
     Cursor cursor = stored.value_or(Cursor{.position = known_.value_or(start_)});
+    cursor.check_not_push();
     known_ = cursor.position;
     return cursor;
 }

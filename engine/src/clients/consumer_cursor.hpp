@@ -12,6 +12,8 @@ class ConsumerCursor {
 public:
     ConsumerCursor(Held<Readable> feed, Held<CursorStore> store, std::string name, Start start);
 
+    const std::string& name() const { return name_; }
+
     /// The stored cursor, which the first contact creates. One that was removed since keeps its
     /// position, with version 0.
     Cursor load();

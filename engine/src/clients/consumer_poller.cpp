@@ -42,6 +42,7 @@ void Poller::perform(Poll& poll) {
     poll.cursor = cursor_.load();
     if (poll.cursor.version != obstacle_.version) {
         obstacle_ = {.version = poll.cursor.version};
+        tombstones_expired_through_ = {};
     }
     const auto batch = read(poll);
     // Someone may have moved the cursor during the wait.
@@ -49,6 +50,7 @@ void Poller::perform(Poll& poll) {
         !pin_oldest(poll, *batch)) {
         return;
     }
+    tombstones_expired_through_ = batch->tombstones_expired_through();
     const auto handle_all = [&](const auto* handler) { return handle(poll, *batch, *handler); };
     if ((batch->empty() || std::visit(handle_all, poll.handler)) &&
         advance(poll, batch->position()) && !batch->cut() && !poll.interrupt.stop_requested()) {
@@ -63,7 +65,8 @@ std::optional<Batch> Poller::read(const Poll& poll) const {
                                    .partial = true,
                                    .limit = obstacle_.suspects > 0 ? 1 : options_.limit,
                                    .wait = poll.wait,
-                                   .stop = poll.interrupt});
+                                   .stop = poll.interrupt,
+                                   .tombstones_expired_through = tombstones_expired_through_});
         return poll.interrupt.stop_requested() ? std::nullopt : std::optional{std::move(batch)};
     } catch (const Error& failure) {
         if (failure.code() != ErrorCode::cancelled || !poll.interrupt.stop_requested()) {
@@ -128,7 +131,7 @@ bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
     if (!poll.stop.stop_requested()) {
         const bool again = std::exchange(obstacle_.failing, first.position()) == first.position();
         const std::uint64_t attempts = obstacle_.attempts = again ? obstacle_.attempts + 1 : 1;
-        dead_lettered = give_up(poll, first, count);
+        dead_lettered = give_up(poll, first, count, cause_of(thrown));
         tell(poll, options_.on_failure,
              HandlerFailure{first, cause_of(thrown), attempts, dead_lettered});
     }
@@ -140,7 +143,7 @@ bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
 }
 
 /// Moves an event that has used up its attempts to the dead-letter feed, or splits such a chunk.
-bool Poller::give_up(Poll& poll, const Event& first, std::size_t count) {
+bool Poller::give_up(Poll& poll, const Event& first, std::size_t count, const std::string& cause) {
     const auto& dead_letter = options_.dead_letter;
     if (!dead_letter || obstacle_.attempts < dead_letter->max_attempts ||
         !cursor_.is_current(poll.cursor)) {
@@ -151,7 +154,8 @@ bool Poller::give_up(Poll& poll, const Event& first, std::size_t count) {
         obstacle_.suspects = count;
         return false;
     }
-    append_dead_letter(*dead_letter->feed, feed_->key(), first, poll.stop);
+    append_dead_letter(*dead_letter->feed, first,
+                       {feed_->key(), cursor_.name(), obstacle_.attempts, cause}, poll.stop);
     ++poll.consumed.dead_lettered;
     // This comes before `on_failure`, which may end the run.
     advance(poll, first.position());

@@ -51,13 +51,14 @@ private:
     bool handle(Poll& poll, const Batch& batch, const Handler<Batch>& handler);
     bool attempt(Poll& poll, const Event& first, std::size_t count,
                  const std::function<bool()>& call);
-    bool give_up(Poll& poll, const Event& first, std::size_t count);
+    bool give_up(Poll& poll, const Event& first, std::size_t count, const std::string& cause);
     bool advance(Poll& poll, const Position& position);
 
     Held<Readable> feed_;
     ConsumerCursor& cursor_;
     const ConsumerOptions& options_;
     Obstacle obstacle_;
+    Id tombstones_expired_through_; ///< From the last batch, unless the cursor was moved since.
 };
 
 } // namespace feedlog

@@ -81,6 +81,7 @@ Batch RangeReader::read() const {
     ReadOptions wanted{
         .after = position_, .filter = range_.filter, .partial = true, .stop = options_.stop};
     wanted.limit = std::clamp<std::uint64_t>(std::max(to_give_, to_skip_), 1, options_.batch_limit);
+    wanted.tombstones_expired_through = tombstones_expired_through_;
     if (position_.is_oldest()) {
         wanted.since = range_.since;
         wanted.last = range_.last;
@@ -127,6 +128,7 @@ void RangeReader::seek_last() {
         }
     }
     position_ = starts.empty() ? position_ : starts.front().first;
+    tombstones_expired_through_ = counter.tombstones_expired_through_;
     to_skip_ = count - std::min(count, *range_.last);
     range_.last.reset();
     end_at(options_.follow ? std::nullopt : counter.end_);
@@ -152,6 +154,7 @@ Batch RangeReader::advance(const Batch& batch, bool overdue) {
     const std::size_t first = std::min<std::uint64_t>(to_skip_, within);
     const std::size_t end = first + std::min<std::uint64_t>(to_give_, within - first);
 
+    tombstones_expired_through_ = batch.tombstones_expired_through();
     std::optional<Id> gap;
     if (batch.gap() && to_give_ > 0 && (!end_ || position_.id() < end_)) {
         gap = std::min(*batch.gap(), end_.value_or(greatest_id));

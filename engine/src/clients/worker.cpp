@@ -95,7 +95,7 @@ private:
         }
         const NackOptions how{fault->permanent ? Duration{}
                                                : delay_after(attempt, options_.backoff),
-                              fault->permanent};
+                              fault->permanent, fault->cause};
         const auto nacked = keeper_.settle(
             event.id(), [&](const ClaimReceipt& receipt) { return group_.nack(receipt, how); });
         ++worked_.failed;

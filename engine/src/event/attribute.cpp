@@ -51,7 +51,7 @@ bool is_base64(std::string_view text) {
 }
 
 void check_extension(const Attribute& attribute) {
-    if (attribute.name.empty() || !std::ranges::all_of(attribute.name, is_name_character)) {
+    if (!is_attribute_name(attribute.name)) {
         attribute.refuse(
             "is not an attribute name: use only a-z and 0-9, or move it into \"data\"");
     }
@@ -112,6 +112,10 @@ Role role_of(std::string_view name) {
         }
     }
     return Role::extension;
+}
+
+bool is_attribute_name(std::string_view name) {
+    return !name.empty() && std::ranges::all_of(name, is_name_character);
 }
 
 bool Attribute::is_absent() const {

@@ -26,6 +26,9 @@ enum class Role : std::size_t {
 
 Role role_of(std::string_view name);
 
+/// Whether the name is one or more of a-z and 0-9.
+bool is_attribute_name(std::string_view name);
+
 /// One member of an event.
 struct Attribute {
     // Copying `json` whole would stall on the narrower stores that have just made it.

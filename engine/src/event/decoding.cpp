@@ -9,6 +9,8 @@
 #include <boost/archive/iterators/transform_width.hpp>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace feedlog {
 namespace {
 
@@ -51,6 +53,26 @@ std::vector<JsonMember> members_of(std::string_view json) {
     return members;
 }
 
+std::string with_members(std::string_view json, std::initializer_list<JsonMember> members) {
+    std::string object;
+    object.reserve(json.size());
+    const auto add = [&](const JsonMember& member) {
+        object.append(object.empty() ? "{\"" : ",\"").append(member.name);
+        object.append("\":").append(member.value);
+    };
+    for (const JsonMember& member : members_of(json)) {
+        if (std::ranges::count(members, member.name, &JsonMember::name) == 0) {
+            add(member);
+        }
+    }
+    for (const JsonMember& member : members) {
+        if (!member.value.empty()) {
+            add(member);
+        }
+    }
+    return object.empty() ? "{}" : object + '}';
+}
+
 EventParts EventParts::of(std::string_view event_json) {
     EventParts parts;
     std::optional<JsonValue> data;
@@ -67,6 +89,8 @@ EventParts EventParts::of(std::string_view event_json) {
         } else if (name == "datacontenttype") {
             parts.content_type = value.to_text();
         } else {
+            parts.is_ambiguous = parts.is_ambiguous || !is_attribute_name(name) ||
+                                 value.text.starts_with('{') || value.text.starts_with('[');
             parts.attributes.emplace_back(std::move(name), value.to_text());
         }
     }
@@ -78,8 +102,8 @@ EventParts EventParts::of(std::string_view event_json) {
     } else if (base64) {
         parts.body = decode_base64(*base64);
     }
-    parts.is_ambiguous =
-        ((data || base64) && parts.body.empty()) || (base64 && is_json_type(parts.content_type));
+    parts.is_ambiguous = parts.is_ambiguous || ((data || base64) && parts.body.empty()) ||
+                         (base64 && is_json_type(parts.content_type));
     return parts;
 }
 

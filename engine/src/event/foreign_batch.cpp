@@ -7,8 +7,9 @@
 #include <feedlog/text.hpp>
 
 #include <algorithm>
-#include <bitset>
-#include <set>
+#include <array>
+#include <map>
+#include <memory_resource>
 
 namespace feedlog {
 namespace {
@@ -32,50 +33,70 @@ bool is_usable_id(const Attribute& id) {
     return is_valid(id) && id.value.to_text() != "$";
 }
 
+/// The name in lower case. An extension's name also loses the separators between its words, unless
+/// that makes it a standard attribute's, as it would `_id`.
+std::string folded_name(const JsonValue& given) {
+    std::string name = given.to_text();
+    std::ranges::transform(name, name.begin(), lower_case);
+    if (role_of(name) != Role::extension) {
+        return name;
+    }
+    std::string joined = name;
+    std::erase_if(joined, [](char c) { return c == '_' || c == '-' || c == '.' || c == ' '; });
+    return is_attribute_name(joined) && role_of(joined) == Role::extension ? joined : name;
+}
+
 /// Copies one entry's members, each with a comma before it.
 class EntryCopier {
 public:
     explicit EntryCopier(std::string& out) : out_{out} {}
 
     void copy(const JsonValue& given_name, const JsonValue& value) {
-        std::string name = given_name.to_text();
-        std::ranges::transform(name, name.begin(), lower_case);
-        if (!admit({name, role_of(name), value, nullptr})) {
+        const std::string name = folded_name(given_name);
+        const Attribute attribute{name, role_of(name), value, nullptr};
+        if (attribute.is_absent()) {
             return;
         }
-        out_.append(",\"").append(name).append("\":");
-        const std::size_t start = out_.size();
-        out_.resize(start + value.compact_size);
-        value.write_compact(out_.data() + start);
+        const auto [first, is_new] = values_.try_emplace(name, value.text);
+        if (!is_new && first->second == value.text) {
+            return;
+        }
+        if (is_new && attribute.role == Role::id && is_usable_id(attribute)) {
+            id_ = value;
+        }
+        if (attribute.role != Role::extension || is_attribute_name(name)) {
+            out_.append(",\"").append(name).append("\":");
+        } else {
+            out_.append(",").append(given_name.text).append(":");
+        }
+        copy_value(attribute);
     }
 
     const std::optional<JsonValue>& id() const { return id_; }
 
 private:
-    bool admit(const Attribute& attribute) {
-        if (attribute.is_absent()) {
-            return false;
+    void copy_value(const Attribute& attribute) {
+        const JsonValue& value = attribute.value;
+        const bool is_extension = attribute.role == Role::extension ||
+                                  attribute.role == Role::method ||
+                                  attribute.role == Role::originid;
+        if (is_extension && value.is_number() && is_attribute_name(attribute.name) &&
+            !is_valid(attribute)) {
+            out_.append("\"").append(value.text).append("\"");
+            return;
         }
-        if (attribute.role == Role::extension) {
-            return is_valid(attribute) && extensions_.emplace(attribute.name).second;
-        }
-        auto seen = roles_[static_cast<std::size_t>(attribute.role)];
-        if (seen) {
-            return false;
-        }
-        seen = true;
-        if (attribute.role == Role::id && is_usable_id(attribute)) {
-            id_ = attribute.value;
-        }
-        const bool is_extension =
-            attribute.role == Role::method || attribute.role == Role::originid;
-        return !is_extension || is_valid(attribute);
+        const std::size_t start = out_.size();
+        out_.resize(start + value.compact_size);
+        value.write_compact(out_.data() + start);
     }
 
     std::string& out_;
     std::optional<JsonValue> id_;
-    std::bitset<static_cast<std::size_t>(Role::extension)> roles_;
-    std::set<std::string> extensions_;
+
+    /// The first value under each name. The buffer spares a usual event any allocation.
+    std::array<std::byte, 2048> buffer_{};
+    std::pmr::monotonic_buffer_resource memory_{buffer_.data(), buffer_.size()};
+    std::pmr::map<std::string, std::string_view> values_{&memory_};
 };
 
 /// Appends the entry to `out` and returns its id. Without one, `out` is left with a part of it.

@@ -77,20 +77,16 @@ bool is_utf8(std::string_view text) {
     return true;
 }
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view text, std::size_t max_bytes) {
     std::string out;
-    while (!text.empty()) {
+    while (!text.empty() && out.size() < max_bytes) {
         text = print_character(text, out);
     }
-    return out;
+    return text.empty() ? out : out + "...";
 }
 
 std::string quote(std::string_view text) {
-    std::string out = "\"";
-    while (!text.empty() && out.size() <= max_quoted_bytes) {
-        text = print_character(text, out);
-    }
-    return out + (text.empty() ? "\"" : "...\"");
+    return '"' + printable(text, max_quoted_bytes) + '"';
 }
 
 std::string json_string(std::string_view text) {

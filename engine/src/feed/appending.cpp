@@ -213,7 +213,8 @@ AppendResult append_drafts(Changes& changes, const AppendContext& context, const
 
     const std::size_t first_new = result.ids.size();
     const bool all_held = first_new > 0 && first_new == drafts.size();
-    if (options.if_tip && *options.if_tip != result.tip && !all_held) {
+    if (options.if_tip ? *options.if_tip != result.tip && !all_held
+                       : options.if_exists && !marker) {
         return {.accepted = false, .tip = result.tip};
     }
     if (first_new == drafts.size() && marker) {

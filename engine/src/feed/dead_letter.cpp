@@ -1,50 +1,84 @@
 #include "feed/dead_letter.hpp"
 
+#include "event/json_lookup.hpp"
+
 #include <feedlog/error.hpp>
+#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstring>
+
 namespace feedlog {
 
 namespace {
 
-/// Returns whether the feed now has the event for certain.
-bool append_copy(const Appendable& to, const Origin& origin, const Event& event,
-                 const std::stop_token& stop) {
+constexpr std::size_t max_reason_bytes = 1000;
+
+std::string with_failure(std::string_view json, const Event& event, const Failure& failure) {
+    const FeedKey& feed = failure.feed;
+    // A URL's query may hold a secret.
+    const std::string feed_name =
+        feed.name.empty() ? feed.place.substr(0, feed.place.find('?')) : feed.name;
+    const auto attempts = std::min<std::uint64_t>(failure.attempts, INT32_MAX);
+    return with_members(json,
+                        {{"deadreason", json_string(printable(failure.reason, max_reason_bytes))},
+                         {"deadattempts", std::to_string(attempts)},
+                         {"deadby", json_string(failure.by)},
+                         {"deadfeed", json_string(printable(feed_name))},
+                         {"deadid", json_string(to_string(event.position()))}});
+}
+
+Drafts dead_letter_of(const Event& event, const Failure& failure) {
+    const Origin origin{failure.feed};
     Drafts drafts{{.max_event_bytes = SIZE_MAX}};
     try {
-        drafts.add_json(origin.mark(event));
+        drafts.add_json(with_failure(origin.mark(event), event, failure));
     } catch (const Error&) {
-        return false;
+        const std::string wrapper =
+            with_members(R"({"type":"feedlog.deadletter"})",
+                         {{"originid", json_string(origin.id_of(event))}, {"data", event.json()}});
+        drafts.add_json(with_failure(wrapper, event, failure));
     }
-    // A producer may have used its id twice, whereas the one from `Origin` is unique.
-    return to.append(drafts, {.stop = stop}).duplicates == 0 || !event.attribute("originid");
+    return drafts;
 }
 
 } // namespace
 
-void append_dead_letter(const Appendable& to, const FeedKey& from, const Event& event,
+void append_dead_letter(const Appendable& to, const Event& event, const Failure& failure,
                         const std::stop_token& stop) {
-    const Origin origin{from};
     try {
-        if (!append_copy(to, origin, event, stop)) {
-            Drafts wrapper{{.max_event_bytes = SIZE_MAX}};
-            wrapper.add({.type = "feedlog.deadletter",
-                         .id = origin.id_of(event),
-                         .data = std::string{event.json()}});
-            to.append(wrapper, {.stop = stop});
-        }
-    } catch (const Error& failure) {
-        if (failure.code() != ErrorCode::too_large && failure.code() != ErrorCode::invalid_event) {
+        to.append(dead_letter_of(event, failure), {.stop = stop});
+    } catch (const Error& refusal) {
+        if (refusal.code() != ErrorCode::too_large && refusal.code() != ErrorCode::invalid_event) {
             throw;
         }
-        throw Error{failure.code(),
+        throw Error{refusal.code(),
                     fmt::format("the dead-letter feed refuses the event {}, so seek to that id to "
                                 "pass it: {}",
-                                quote(to_string(event.position())), failure.what())};
+                                quote(to_string(event.position())), refusal.what())};
     }
+}
+
+std::string dead_letter_key(const Draft& draft) {
+    // This search spares ordinary events a scan of their members.
+    constexpr std::string_view mark = R"("deadid":)";
+    if (::memmem(draft.members.data(), draft.members.size(), mark.data(), mark.size()) == nullptr) {
+        return {};
+    }
+    const std::string json = fmt::format("{{{}}}", draft.members.substr(1));
+    std::string key;
+    for (const std::string_view name : {"deadfeed", "deadid", "deadby"}) {
+        const auto value = find_member(json, name);
+        if (!value) {
+            return {};
+        }
+        key.append(1, '\0').append(value->to_text());
+    }
+    return key;
 }
 
 } // namespace feedlog

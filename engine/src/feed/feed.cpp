@@ -23,6 +23,29 @@ bool wait_for_news(const Feed& feed, Id after, Deadline deadline, const std::sto
                             stop);
 }
 
+/// Commits what `change` makes of the feed's settings, and then applies their retention.
+Settings change_settings(const OpenLog& log, const std::string& feed,
+                         const std::function<Settings(const Settings&)>& change) {
+    const Time now = log.now();
+    Settings settings;
+    bool settled = log.write([&](Changes& changes) {
+        FeedEditor& editor = changes.edit_or_create(feed);
+        Marker& marker = editor.marker();
+        settings = change(marker.settings);
+        if (settings.compact && !marker.settings.compact) {
+            postpone_compaction(marker, now);
+        }
+        marker.settings = settings;
+        update_consumed(changes.transaction(), marker);
+        return editor.apply_retention(now);
+    });
+    while (!settled) {
+        settled =
+            log.write([&](Changes& changes) { return changes.edit(feed).apply_retention(now); });
+    }
+    return settings;
+}
+
 } // namespace
 
 Feed::Feed(std::shared_ptr<OpenLog> log, std::string name)
@@ -110,21 +133,13 @@ FeedInfo Feed::info() const {
 
 void Feed::configure(const Settings& settings) const {
     settings.check();
-    const Time now = log_->now();
-    bool settled = log_->write([&](Changes& changes) {
-        FeedEditor& editor = changes.edit_or_create(name_);
-        Marker& marker = editor.marker();
-        if (settings.compact && !marker.settings.compact) {
-            postpone_compaction(marker, now);
-        }
-        marker.settings = settings;
-        update_consumed(changes.transaction(), marker);
-        return editor.apply_retention(now);
-    });
-    while (!settled) {
-        settled =
-            log_->write([&](Changes& changes) { return changes.edit(name_).apply_retention(now); });
-    }
+    change_settings(*log_, name_, [&](const Settings&) { return settings; });
+}
+
+Settings Feed::patch_settings(std::string_view json) const {
+    // A bad patch is refused here, before it can create the feed.
+    Settings::from_json(json);
+    return change_settings(*log_, name_, [&](const Settings& now) { return now.patched(json); });
 }
 
 std::uint64_t Feed::trim(const TrimOptions& options) const {

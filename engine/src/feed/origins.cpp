@@ -1,6 +1,7 @@
 #include "feed/origins.hpp"
 
 #include "event/json_scanner.hpp"
+#include "feed/dead_letter.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -125,6 +126,7 @@ std::optional<Id> Origins::find(const Draft& draft, std::string_view default_sou
     append_text(origin_, draft.source.empty() ? default_source : draft.source);
     origin_ += '\0';
     append_text(origin_, draft.origin_id);
+    origin_ += dead_letter_key(draft);
     hash_ = table_->hash(origin_);
     const auto entry = table_->ids.find(hash_);
     if (entry == table_->ids.end() || entry->second <= expired || !has_origin(entry->second)) {

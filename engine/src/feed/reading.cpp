@@ -63,6 +63,9 @@ std::optional<Batch> Reading::step(const Txn& transaction, const Marker& marker,
 }
 
 void Reading::start(const Marker& marker, Time now) {
+    const bool is_new_reader = given_.value_or(Id{}) == Id{};
+    expired_at_start_ =
+        is_new_reader ? marker.tombstones_expired_through : options_.tombstones_expired_through;
     if (!options_.after.is_oldest()) {
         position_ = given_.value_or(marker.tip);
         return;
@@ -136,7 +139,13 @@ bool Reading::step_forward(const Txn& transaction, const Marker& marker) {
         if (link->head().is_lost() && !pass_gap(link->head().through)) {
             return true;
         }
-        take(link->segment());
+        const Segment segment = link->segment();
+        if (const Id tombstone = marker.tombstones_expired_through;
+            tombstone > std::max(position_, expired_at_start_) &&
+            tombstone <= link->head().through && !pass_expired_tombstone(segment, tombstone)) {
+            return true;
+        }
+        take(segment);
         if (batch_.cut) {
             return true;
         }
@@ -151,14 +160,27 @@ bool Reading::step_forward(const Txn& transaction, const Marker& marker) {
 bool Reading::pass_gap(Id lost) {
     batch_.cut = !batch_.ends.empty();
     if (!batch_.cut) {
-        gap_ = lost;
+        gap_ = std::max(lost, gap_.value_or(Id{}));
     }
     return !batch_.cut;
 }
 
-void Reading::take(const Segment& segment) {
+/// The gap lies where the newest expired tombstone was, so the events before it come first. Returns
+/// false if they end the batch.
+bool Reading::pass_expired_tombstone(const Segment& segment, Id tombstone) {
+    take(segment, tombstone);
+    if (!pass_gap(tombstone)) {
+        position_ = std::max(position_, *batch_.position.id());
+        return false;
+    }
+    position_ = tombstone;
+    return true;
+}
+
+void Reading::take(const Segment& segment, Id through) {
     std::optional<std::size_t> last_taken;
-    for (auto index = segment.first_after(position_); index < segment.size() && !full_; ++index) {
+    const std::size_t end = through == greatest_id ? segment.size() : segment.first_after(through);
+    for (auto index = segment.first_after(position_); index < end && !full_; ++index) {
         const auto with_comma = segment.run(index, index + 1);
         if (!options_.filter.empty() && !options_.filter.matches(segment.json(index))) {
             continue;
@@ -205,6 +227,7 @@ Batch Reading::finish(const Marker& marker) {
     batch_.position = position_;
     batch_.tip = marker.tip;
     batch_.gap = gap_;
+    batch_.tombstones_expired_through = expired_at_start_;
     batch_.stable = full_ && given_ && !gap_ && !marker.is_compacted();
     if (!batch_.ends.empty()) {
         gap_.reset();

@@ -27,7 +27,8 @@ private:
     bool step_back(const Txn& transaction, const Marker& marker);
     bool step_forward(const Txn& transaction, const Marker& marker);
     bool pass_gap(Id lost);
-    void take(const Segment& segment);
+    bool pass_expired_tombstone(const Segment& segment, Id tombstone);
+    void take(const Segment& segment, Id through = greatest_id);
     void copy_runs();
     Batch finish(const Marker& marker);
 
@@ -38,6 +39,9 @@ private:
     Id position_;                  ///< All up to here is dealt with.
     Id floor_;                     ///< From `since`: no event up to here is wanted.
     std::uint64_t to_go_back_ = 0; ///< From `last`: matches still to be found below `position_`.
+
+    /// The reader cannot hold a subject whose tombstone, up to here, had expired before it began.
+    Id expired_at_start_;
 
     Batch::Contents batch_;
     std::optional<Id> gap_;

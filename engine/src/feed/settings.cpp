@@ -58,12 +58,14 @@ void read_setting(std::string_view name, const json::value& value, bool& setting
     setting = value.get_bool();
 }
 
-/// Takes the settings that this release knows out of `members`.
-Settings take_settings(json::object& members) {
-    Settings settings;
+/// Takes the settings that this release knows out of `members`, and into `settings`.
+Settings take_settings(json::object& members, Settings settings = {}) {
     each_setting(settings, [&](const char* name, auto& setting) {
-        if (const auto* value = members.if_contains(name); value && !value->is_null()) {
-            read_setting(name, *value, setting);
+        if (const auto* value = members.if_contains(name)) {
+            setting = {};
+            if (!value->is_null()) {
+                read_setting(name, *value, setting);
+            }
         }
         members.erase(name);
     });
@@ -108,6 +110,10 @@ json::object to_object(const Settings& settings) {
 } // namespace
 
 Settings Settings::from_json(std::string_view json) {
+    return Settings{}.patched(json);
+}
+
+Settings Settings::patched(std::string_view json) const {
     boost::system::error_code failure;
     json::value document = json::parse(json, failure);
     if (!document.is_object()) {
@@ -116,7 +122,7 @@ Settings Settings::from_json(std::string_view json) {
                         (failure ? ": " + failure.message() : "")};
     }
     json::object& members = document.get_object();
-    const Settings settings = take_settings(members);
+    const Settings settings = take_settings(members, *this);
     if (!members.empty()) {
         std::string names;
         each_setting(settings, [&](const char* name, const auto&) {

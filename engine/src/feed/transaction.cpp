@@ -1,5 +1,6 @@
 #include "feed/cursor_shelf.hpp"
 #include "feed/open_log.hpp"
+#include "subscription/records.hpp"
 
 #include <feedlog/text.hpp>
 #include <feedlog/transaction.hpp>
@@ -53,6 +54,7 @@ std::optional<Committed> Log::commit(const Transaction& transaction) const {
         Committed committed;
         for (const auto& [feed, name, position, if_version] : transaction.advances_) {
             const CursorShelf shelf{feed, log_->place()};
+            check_user_may_save(changes.transaction(), shelf, name, if_version);
             if (!shelf.accepts(changes, name, position, if_version)) {
                 throw ConditionFailed{};
             }

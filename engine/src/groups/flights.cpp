@@ -26,7 +26,8 @@ std::uint64_t claim_in(const std::string& token) {
     return claim;
 }
 
-std::vector<Id> ids_of_claim(const Txn& transaction, std::uint64_t group, std::uint64_t claim) {
+std::vector<Id> ids_of_claim(const Txn& transaction, std::uint64_t group, std::uint64_t claim,
+                             std::size_t limit = SIZE_MAX) {
     std::vector<Id> ids;
     const std::string prefix = keys::claim(group, claim);
     transaction.walk(prefix, [&](Record record) {
@@ -35,7 +36,7 @@ std::vector<Id> ids_of_claim(const Txn& transaction, std::uint64_t group, std::u
         }
         decode<NoFields>(record);
         ids.push_back(keys::id_in_flight_index(record.key));
-        return true;
+        return ids.size() < limit;
     });
     return ids;
 }
@@ -65,6 +66,24 @@ std::optional<std::vector<HeldFlight>> Flights::held_by(const ClaimReceipt& rece
         held.push_back({id, *flight});
     }
     return held;
+}
+
+Flight Flights::after_expiry(const HeldFlight& held, std::uint32_t max_attempts) const {
+    Flight flight = held.flight;
+    if (flight.claim == 0) {
+        return flight;
+    }
+    ++flight.expiries;
+    // An `incomplete_mark` comes first, and stands for the events that were taken before this one.
+    const std::vector<Id> oldest = ids_of_claim(transaction_, state_.number, flight.claim, 2);
+    if (oldest.size() < 2) {
+        flight.unproven = 0;
+    } else if (oldest.front() == held.id && flight.attempts < max_attempts) {
+        ++flight.unproven;
+    } else {
+        --flight.attempts;
+    }
+    return flight;
 }
 
 void Flights::count(const Flight& flight, std::int64_t change) {

@@ -26,6 +26,12 @@ public:
     /// The flights of a receipt, if its claim holds them all.
     std::optional<std::vector<HeldFlight>> held_by(const ClaimReceipt& receipt) const;
 
+    /// The flight as it stands once its claim, if it has one, has expired.
+    ///
+    /// Any event of the claim may have killed the worker. Most workers go in order, so the oldest
+    /// keeps its attempt, unless that is its last, and the others get theirs back.
+    Flight after_expiry(const HeldFlight& held, std::uint32_t max_attempts) const;
+
     void add(Id id, const Flight& flight);
     void remove(const HeldFlight& held);
     void replace(const HeldFlight& held, const Flight& flight);

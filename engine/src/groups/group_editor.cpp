@@ -2,7 +2,6 @@
 
 #include "feed/chain.hpp"
 #include "feed/cursor_shelf.hpp"
-#include "feed/dead_letter.hpp"
 #include "groups/upon_feed.hpp"
 
 namespace feedlog {
@@ -53,13 +52,15 @@ GroupEditor::GroupEditor(Changes& changes, const Group& group)
                GroupState::read(changes.transaction(), marker_, group.name())},
       writes_at_start_{changes.transaction().writes()} {}
 
-bool GroupEditor::give_up(const HeldFlight& held, const GroupTerms& terms) {
+bool GroupEditor::give_up(const HeldFlight& held, const GroupTerms& terms,
+                          std::string_view reason) {
     const auto json = terms.dead_letter.empty() ? std::nullopt
                                                 : EventFinder{transaction(), marker_}.find(held.id);
     if (json) {
         BatchBuilder copy;
         copy.add(*json);
-        if (append_to(terms.dead_letter, copy.finish()[0])) {
+        const Failure failure{group_.feed().key(), group_.name(), held.flight.attempts, reason};
+        if (append_to(terms.dead_letter, copy.finish()[0], failure)) {
             flights_.remove(held);
             return true;
         }
@@ -69,11 +70,11 @@ bool GroupEditor::give_up(const HeldFlight& held, const GroupTerms& terms) {
 }
 
 /// A refusal must not hold up the group, least of all on a full file that its workers are to drain.
-bool GroupEditor::append_to(const std::string& feed, const Event& event) {
+bool GroupEditor::append_to(const std::string& feed, const Event& event, const Failure& failure) {
     const std::uint64_t edits = changes_.edits();
     try {
         const FeedInTransaction to{changes_, OpenLog::of(group_.feed()).append_context(feed)};
-        append_dead_letter(to, group_.feed().key(), event, {});
+        append_dead_letter(to, event, failure);
         return true;
     } catch (const Error&) {
         if (changes_.edits() != edits) {

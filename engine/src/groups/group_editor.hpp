@@ -1,5 +1,6 @@
 #pragma once
 
+#include "feed/dead_letter.hpp"
 #include "feed/open_log.hpp"
 #include "groups/flights.hpp"
 
@@ -36,7 +37,7 @@ public:
     GroupState& state() { return flights_.state(); }
 
     /// Moves an event to the dead-letter feed, or else parks it. Returns whether it was moved.
-    bool give_up(const HeldFlight& held, const GroupTerms& terms);
+    bool give_up(const HeldFlight& held, const GroupTerms& terms, std::string_view reason);
 
     /// Removes a flight whose event the feed no longer has.
     void write_off(const HeldFlight& held);
@@ -47,7 +48,7 @@ public:
     void save();
 
 private:
-    bool append_to(const std::string& feed, const Event& event);
+    bool append_to(const std::string& feed, const Event& event, const Failure& failure);
 
     Changes& changes_;
     const Group& group_;

@@ -172,9 +172,10 @@ ClaimReceipt parse_ack(std::string_view json) {
 }
 
 std::pair<ClaimReceipt, NackOptions> parse_nack(std::string_view json) {
-    const Members members{json, {"claim", "ids", "delay", "permanent"}};
+    const Members members{json, {"claim", "ids", "delay", "permanent", "reason"}};
     return {receipt_in(members),
-            {members.duration("delay").value_or(Duration{}), members.flag("permanent")}};
+            {members.duration("delay").value_or(Duration{}), members.flag("permanent"),
+             members.text("reason", "no such customer").value_or("")}};
 }
 
 std::pair<ClaimReceipt, Duration> parse_extension(std::string_view json) {

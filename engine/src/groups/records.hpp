@@ -73,8 +73,16 @@ struct Flight {
     /// which may cover other events too, still succeeds.
     bool gone = false;
 
+    /// How many claims in a row have expired while they held the event.
+    std::uint32_t expiries = 0;
+
+    /// How many of `attempts` were in claims that expired while they held other events too, any of
+    /// which may have been the cause.
+    std::uint32_t unproven = 0;
+
     static void fields(auto& self, auto& visit) {
         visit(self.due_ms, self.claim, self.attempts, self.gone);
+        visit.tail(self.expiries, self.unproven);
     }
 
     bool is_parked() const { return due_ms == never_ms; }

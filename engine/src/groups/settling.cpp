@@ -42,17 +42,21 @@ std::optional<Nacked> Group::nack(const ClaimReceipt& receipt, const NackOptions
     if (options.permanent && options.delay != Duration{}) {
         throw Error{ErrorCode::invalid_argument, "a permanent nack takes no delay"};
     }
+    const std::string reason =
+        options.reason.empty() ? "a worker nacked it, and gave no reason" : options.reason;
     Nacked nacked;
     const auto change = [&](GroupEditor& editor, const HeldFlights& all) {
         const GroupTerms terms = GroupTerms::read(editor.transaction(), editor.state());
         // With no delay it is due whatever the clock does.
         const auto due_ms = options.delay == Duration{} ? 0 : to_ms(editor.now() + options.delay);
         nacked = {};
-        for (const HeldFlight& held : all) {
+        for (HeldFlight held : all) {
+            // The worker has survived this event, so it was not why earlier claims expired.
+            held.flight.attempts -= held.flight.unproven;
             if (held.flight.gone) {
                 editor.write_off(held);
             } else if (options.permanent || held.flight.attempts >= terms.max_attempts) {
-                ++(editor.give_up(held, terms) ? nacked.dead_lettered : nacked.parked);
+                ++(editor.give_up(held, terms, reason) ? nacked.dead_lettered : nacked.parked);
             } else {
                 editor.flights().replace(held, {due_ms, 0, held.flight.attempts});
             }
@@ -84,7 +88,9 @@ bool Group::release(const ClaimReceipt& receipt) const {
             if (held.flight.gone) {
                 editor.write_off(held);
             } else {
-                editor.flights().replace(held, {.attempts = held.flight.attempts - 1});
+                editor.flights().replace(held, {.attempts = held.flight.attempts - 1,
+                                                .expiries = held.flight.expiries,
+                                                .unproven = held.flight.unproven});
             }
         }
         editor.wake();

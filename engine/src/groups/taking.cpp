@@ -16,6 +16,12 @@ constexpr std::size_t locked_filter_bytes = 64 << 10;
 /// New flights get one such part of a full file's reserve. Moving them later takes more pages.
 constexpr std::uint64_t reserve_parts = 4;
 
+/// Whether the event may be what kills its workers. It then gets a claim to itself, which settles
+/// that. One expiry is most often an ordinary crash, and is no cause to give up batching.
+bool is_suspect(const Flight& flight, std::uint32_t max_attempts) {
+    return flight.expiries > 1 || (flight.expiries == 1 && flight.attempts + 1 >= max_attempts);
+}
+
 /// It chooses first and writes afterwards, so that a refusal leaves nothing half done.
 class Taking {
 public:
@@ -49,10 +55,11 @@ private:
         return is_first || bytes_ < options_.max_bytes;
     }
 
-    /// Returns whether it has seen all that are due.
+    /// Returns whether it has seen all that are due, and new events may join them.
     bool choose_due() {
         const Txn& transaction = editor_.transaction();
         const GroupState& state = editor_.state();
+        const std::uint32_t max_attempts = search_.terms().max_attempts;
         std::size_t seen = 0;
         for (auto entry = DueEntry::first_from(transaction, state, {});
              entry && entry->due_ms <= to_ms(editor_.now());
@@ -60,14 +67,20 @@ private:
             if (chosen_.size() == options_.limit || seen++ == max_due_) {
                 return false;
             }
-            const HeldFlight held{entry->id, Flight::read(transaction, state, entry->id)};
+            HeldFlight held{entry->id, Flight::read(transaction, state, entry->id)};
+            held.flight = editor_.flights().after_expiry(held, max_attempts);
             const auto json = finder_.find(held.id);
             if (!json) {
                 missing_.push_back(held);
             } else if (!has_room_for(*json)) {
                 return false;
-            } else if (held.flight.attempts >= search_.terms().max_attempts) {
+            } else if (held.flight.attempts >= max_attempts) {
                 exhausted_.push_back(held);
+            } else if (is_suspect(held.flight, max_attempts)) {
+                if (chosen_.empty()) {
+                    chosen_.push_back({held.id, *json, held.flight});
+                }
+                return false;
             } else {
                 chosen_.push_back({held.id, *json, held.flight});
             }
@@ -127,7 +140,10 @@ private:
         }
         for (const HeldFlight& held : exhausted_) {
             flights.note_taken(held.flight);
-            editor_.give_up(held, search_.terms());
+            editor_.give_up(held, search_.terms(),
+                            held.flight.claim == 0
+                                ? "maxAttempts was lowered while it waited for another attempt"
+                                : "its claim expired with no ack or nack");
         }
         const std::uint64_t number = chosen_.empty() ? 0 : changes_.next_version(editor_.now());
         for (std::size_t index = 0; index < chosen_.size(); ++index) {
@@ -136,7 +152,11 @@ private:
                 flights.note_taken(*choice.flight);
                 flights.remove({choice.id, *choice.flight});
             }
-            flights.add(choice.id, {to_ms(claim.until), number, claim.attempts[index]});
+            Flight flight = choice.flight.value_or(Flight{});
+            flight.due_ms = to_ms(claim.until);
+            flight.claim = number;
+            flight.attempts = claim.attempts[index];
+            flights.add(choice.id, flight);
         }
         claim.token = chosen_.empty() ? "" : claim_token(number);
         editor_.state().position = position_;

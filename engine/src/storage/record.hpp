@@ -13,7 +13,8 @@
 #include <type_traits>
 
 // A stored type lists its members once, as `static void fields(auto& self, auto& visit)`, and
-// `save` and `load` lay them out in that order with a checksum behind them.
+// `save` and `load` lay them out in that order with a checksum behind them. Members that are
+// rarely set go last, in `visit.tail(...)`, and take no room while all of them are zero.
 
 namespace feedlog {
 
@@ -50,6 +51,13 @@ public:
         (write(fields), ...);
     }
 
+    template <Plain... Fields>
+    void tail(const Fields&... fields) {
+        if (((fields != Fields{}) || ...)) {
+            (write(fields), ...);
+        }
+    }
+
     const std::string& bytes() const { return bytes_; }
 
 private:
@@ -79,6 +87,13 @@ public:
     template <class... Fields>
     void operator()(Fields&... fields) {
         (read(fields), ...);
+    }
+
+    template <Plain... Fields>
+    void tail(Fields&... fields) {
+        if (!rest_.empty()) {
+            (read(fields), ...);
+        }
     }
 
     /// Whether the fields took all the bytes and no more.

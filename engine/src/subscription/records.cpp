@@ -110,6 +110,34 @@ CursorShelf subscription_shelf(Direction direction, const std::string& feed,
     return {subscription_cursor_key(direction, feed, own_place), own_place};
 }
 
+std::optional<Direction> subscription_of(const Txn& transaction, const CursorShelf& shelf,
+                                         std::string_view name) {
+    check_name("consumer", name);
+    const auto intent = shelf.own_feed() ? Intent::find_sound(transaction, name) : std::nullopt;
+    return intent && intent->feed == shelf.own_feed() ? std::optional{intent->direction}
+                                                      : std::nullopt;
+}
+
+Error cursor_of_push(std::string_view name) {
+    return {ErrorCode::conflict,
+            "the cursor " + quote(name) +
+                " belongs to the push of that name: choose another name, or use `feedlog "
+                "subscription` to move or remove it"};
+}
+
+void check_user_may_save(const Txn& transaction, const CursorShelf& shelf, std::string_view name,
+                         std::optional<std::uint64_t> if_version) {
+    const auto direction = subscription_of(transaction, shelf, name);
+    if (direction == Direction::push) {
+        throw cursor_of_push(name);
+    }
+    if (direction == Direction::pull && !if_version && !shelf.find(transaction, name)) {
+        throw Error{ErrorCode::invalid_argument,
+                    quote(name) +
+                        " pulls into this feed: move it with `feedlog subscription seek`"};
+    }
+}
+
 void follow_drop(Changes& changes, const std::string& feed, const std::string& own_place,
                  Time now) {
     for (const std::string& name : subscription_names(changes.transaction())) {

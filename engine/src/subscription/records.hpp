@@ -70,9 +70,15 @@ struct Trail {
     bool caught_up = false;
     std::string error;
 
+    /// The other side has asked for no attempt before this time. That holds while the subscription
+    /// has this revision, so an operator's restart ends the wait and a server's does not.
+    std::uint64_t retry_at_ms = 0;
+    std::uint64_t retry_revision = 0;
+
     static void fields(auto& self, auto& visit) {
         visit(self.reached, self.dead_lettered, self.last_event_ms, self.last_contact_ms,
               self.last_gap_ms, self.caught_up, self.error);
+        visit.tail(self.retry_at_ms, self.retry_revision);
     }
 
     /// Where a subscription goes on whose cursor was removed.
@@ -98,6 +104,18 @@ FeedKey subscription_cursor_key(Direction direction, const std::string& feed,
 
 CursorShelf subscription_shelf(Direction direction, const std::string& feed,
                                const std::string& own_place);
+
+/// The direction of the subscription that has this name and the shelf's feed, if there is one.
+std::optional<Direction> subscription_of(const Txn& transaction, const CursorShelf& shelf,
+                                         std::string_view name);
+
+/// The error for anyone else who would move or remove a push's cursor.
+Error cursor_of_push(std::string_view name);
+
+/// Throws for the cursor of a push. Also for a seek that is meant for a pull, whose cursor is not
+/// among its feed's: it would create one that nobody uses.
+void check_user_may_save(const Txn& transaction, const CursorShelf& shelf, std::string_view name,
+                         std::optional<std::uint64_t> if_version);
 
 /// Stops the pulls into a feed that was dropped, and sets them back to the oldest event. Its pushes
 /// will meet a gap.

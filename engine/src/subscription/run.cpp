@@ -7,6 +7,8 @@
 #include <feedlog/internal/subscription_run.hpp>
 #include <feedlog/text.hpp>
 
+#include <fmt/format.h>
+
 namespace feedlog {
 
 namespace {
@@ -55,17 +57,16 @@ void record_step(Trail& trail, const SubscriptionStep& step, const Cursor& from,
     trail.last_gap_ms = step.gap ? to_ms(now) : trail.last_gap_ms;
     trail.caught_up = step.caught_up;
     trail.error.clear();
+    trail.retry_at_ms = trail.retry_revision = 0;
 }
 
-std::string bounded_error(std::string_view error) {
-    return printable(error.substr(0, max_error_bytes)) +
-           (error.size() > max_error_bytes ? "..." : "");
-}
-
-void store_error(Changes& changes, std::string_view name, const std::string& error) {
+void store_error(Changes& changes, std::string_view name, const std::string& error,
+                 std::uint64_t retry_at_ms = 0, std::uint64_t revision = 0) {
     Trail trail = Trail::read(changes.transaction(), name);
     changes.space().admit_to_reserve(error.size());
     trail.error = error;
+    trail.retry_at_ms = retry_at_ms;
+    trail.retry_revision = retry_at_ms == 0 ? 0 : revision;
     save(changes.transaction(), keys::trail(name), trail);
 }
 
@@ -130,8 +131,8 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
             append_drafts(changes, into, step.pulled, {});
         }
         if (step.dead_letter) {
-            append_dead_letter(FeedInTransaction{changes, dead_letters}, step.source,
-                               *step.dead_letter, {});
+            append_dead_letter(FeedInTransaction{changes, dead_letters}, *step.dead_letter,
+                               {step.source, name, 1, step.dead_reason});
         }
         if (step.dead_letter && subscription_.is_mirror()) {
             lose_through(changes, into, step.dead_letter->id());
@@ -150,16 +151,17 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
     return cursor;
 }
 
-void SubscriptionRun::fail(std::string_view error) const {
+void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry_after) const {
     const std::string& name = subscription_.name;
-    const std::string text = bounded_error(error);
+    const std::string text = printable(error, max_error_bytes);
     std::exception_ptr unstored;
     try {
         const Trail before = Trail::read(log_->read(), name);
-        if (before.error != text) {
+        const std::uint64_t retry_at_ms = retry_after ? to_ms(log_->now() + *retry_after) : 0;
+        if (before.error != text || before.retry_at_ms != retry_at_ms) {
             log_->write([&](Changes& changes) {
                 if (has_revision(changes.transaction(), name, revision_)) {
-                    store_error(changes, name, text);
+                    store_error(changes, name, text, retry_at_ms, revision_);
                 }
             });
         }
@@ -172,12 +174,28 @@ void SubscriptionRun::fail(std::string_view error) const {
     }
 }
 
+std::optional<Duration> SubscriptionRun::resume_retry_after() const {
+    const Trail trail = Trail::read(log_->read(), subscription_.name);
+    const Duration left = to_time(trail.retry_at_ms) - log_->now();
+    if (trail.retry_revision != revision_ || left <= Duration{}) {
+        return std::nullopt;
+    }
+    log_->store().runner_locks().show(subscription_.name, SubscriptionState::retrying);
+    return left;
+}
+
+// A backup has its original's place, so the URL counts too.
+std::string SubscriptionRun::fingerprint() const {
+    return fmt::format("{:016x}",
+                       checksum(log_->place(), subscription_.name + '\n' + subscription_.url));
+}
+
 void SubscriptionRun::give_up(std::string_view error) const {
     const Time now = log_->now();
     log_->write([&](Changes& changes) {
         auto intent = Intent::find(changes.transaction(), subscription_.name);
         if (intent && intent->revision == revision_) {
-            store_error(changes, intent->name, bounded_error(error));
+            store_error(changes, intent->name, printable(error, max_error_bytes));
             intent->running = false;
             intent->revise(changes, now);
         }

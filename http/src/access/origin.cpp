@@ -104,7 +104,7 @@ bool is_preflight(const Request& request, const ServerOptions& options) {
 Response preflight_answer() {
     return {.status = 204,
             .content_type = "",
-            .headers = {{"Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, DELETE"},
+            .headers = {{"Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
                         {"Access-Control-Allow-Headers",
                          "Authorization, Content-Type, If-Match, If-None-Match, Last-Event-ID, *"},
                         {"Access-Control-Max-Age", "7200"}}};
@@ -120,9 +120,10 @@ void share_with(const std::string& origin, Response& response) {
         headers.emplace_back("Vary", "Origin");
     }
     headers.emplace_back("Access-Control-Allow-Origin", origin);
-    headers.emplace_back("Access-Control-Expose-Headers",
-                         "Feed-Position, Feed-Tip, Feed-Gap, ETag, Retry-After, Allow, "
-                         "WWW-Authenticate, Content-Disposition");
+    headers.emplace_back(
+        "Access-Control-Expose-Headers",
+        "Feed-Position, Feed-Tip, Feed-Gap, Feed-Tombstones-Expired-Through, ETag, "
+        "Retry-After, Allow, WWW-Authenticate, Content-Disposition");
 }
 
 } // namespace feedlog::http

@@ -91,8 +91,7 @@ std::string cause_of(const Answer& answer, const Problem& problem) {
                ", and redirects are not followed";
     }
     if (!problem.detail.empty()) {
-        return ": " + printable(problem.detail.substr(0, max_detail_bytes)) +
-               (problem.detail.size() > max_detail_bytes ? "..." : "");
+        return ": " + printable(problem.detail, max_detail_bytes);
     }
     return answer.body.empty() ? "" : ": " + quote(answer.body);
 }

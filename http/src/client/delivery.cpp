@@ -75,11 +75,18 @@ Message compose(ContentMode mode, std::span<const std::string> events) {
 }
 
 /// Any endpoint may answer, so a body of another shape is no error.
-std::size_t skipped_in(const Answer& answer) {
+Unstored unstored_in(const Answer& answer, std::size_t events) {
     boost::system::error_code ignored;
-    const boost::json::value body = boost::json::parse(answer.body, ignored);
-    const auto* skipped = body.is_object() ? body.get_object().if_contains("skipped") : nullptr;
-    return skipped ? skipped->to_number<std::size_t>(ignored) : 0;
+    boost::json::value body = boost::json::parse(answer.body, ignored);
+    boost::json::object* const receipt = body.if_object();
+    if (receipt == nullptr || !receipt->contains("ids")) {
+        return {};
+    }
+    const auto count = [&](std::string_view name, std::size_t most) {
+        return std::min((*receipt)[name].to_number<std::size_t>(ignored), most);
+    };
+    const std::size_t skipped = count("skipped", events);
+    return {skipped, count("duplicates", events - skipped)};
 }
 
 Resource locate(std::string_view url, const DeliveryOptions& options) {
@@ -106,8 +113,8 @@ HttpReceiver::HttpReceiver(std::string_view url, DeliveryOptions options)
     }
 }
 
-std::size_t HttpReceiver::deliver(std::span<const std::string> events,
-                                  const std::stop_token& stop) const {
+Unstored HttpReceiver::deliver_and_count(std::span<const std::string> events,
+                                         const std::stop_token& stop) const {
     Message message = compose(options_.mode, events);
     message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
     const Answer answer =
@@ -124,17 +131,18 @@ std::size_t HttpReceiver::deliver(std::span<const std::string> events,
     if (!answer.ok()) {
         throw Refused{answer.failure(), answer.status};
     }
-    return options_.keep_ids ? skipped_in(answer) : 0;
+    return unstored_in(answer, events.size());
 }
 
-std::size_t FeedReceiver::deliver(std::span<const std::string> events,
-                                  const std::stop_token& /*stop*/) const {
+Unstored FeedReceiver::deliver_and_count(std::span<const std::string> events,
+                                         const std::stop_token& /*stop*/) const {
     // The feed that they come from may have had a higher limit than the default.
     Drafts drafts{{.keep_ids = keep_ids_, .max_event_bytes = SIZE_MAX}};
     for (const std::string& event : events) {
         drafts.add_json(event);
     }
-    return feed_->append(drafts).skipped;
+    const AppendResult result = feed_->append(drafts);
+    return {result.skipped, result.duplicates};
 }
 
 } // namespace feedlog::http

@@ -39,6 +39,10 @@ Pairs parameters(const Resource& feed, const ReadOptions& options, Duration time
     if (options.after.is_oldest() && options.last) {
         query.emplace_back("last", std::to_string(*options.last));
     }
+    if (options.tombstones_expired_through != Id{}) {
+        query.emplace_back("tombstonesExpiredThrough",
+                           to_string(options.tombstones_expired_through));
+    }
     if (timeout > Duration{}) {
         query.emplace_back("timeout", std::to_string(timeout.count()));
     }
@@ -106,6 +110,8 @@ Batch::Contents interpret(const Answer& answer, const ReadOptions& options) {
     Batch::Contents batch = select(all, options);
     batch.tip = id_in(answer, "feed-tip");
     batch.gap = id_in(answer, "feed-gap");
+    batch.tombstones_expired_through =
+        id_in(answer, "feed-tombstones-expired-through").value_or(Id{});
     if (batch.cut) {
         return batch;
     }
@@ -162,6 +168,7 @@ private:
         batch_.gap = std::max(batch_.gap, earlier_gap);
         batch_.stable = batch_.stable && !batch_.gap;
         options_.after = batch_.position;
+        options_.tombstones_expired_through = batch_.tombstones_expired_through;
     }
 
     Resource feed_;

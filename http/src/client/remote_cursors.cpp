@@ -38,7 +38,8 @@ Cursor read_cursor(const json::object& object) {
             .version = object.at("version").to_number<std::uint64_t>(),
             .updated_at = parse_time(object.at("updatedAt").as_string()),
             .lag = lag && !lag->is_null() ? std::optional{lag->to_number<std::uint64_t>()}
-                                          : std::nullopt};
+                                          : std::nullopt,
+            .is_push = object.contains("isPush")};
 }
 
 Id tip_of(const Resource& feed) {

@@ -103,9 +103,11 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
     }
     if (options.if_tip) {
         question.headers.emplace_back("If-Match", '"' + to_string(*options.if_tip) + '"');
+    } else if (options.if_exists) {
+        question.headers.emplace_back("If-Match", "*");
     }
     const Answer answer = resource_->ask(question);
-    if (answer.status == 412 && options.if_tip) {
+    if (answer.status == 412 && (options.if_tip || options.if_exists)) {
         return answer.decode([](const json::object& problem) {
             return AppendResult{.accepted = false, .tip = Id::parse(problem.at("tip").as_string())};
         });

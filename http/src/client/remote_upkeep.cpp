@@ -83,21 +83,20 @@ std::uint64_t count_erased(const RemoteFeed& feed, const EraseOptions& options,
 
 void RemoteFeed::configure(const Settings& settings) const {
     settings.check();
-    const Resource route = *resource_ / "settings";
-    const Answer current = route.ask();
-    json::object all = current.is_absent()
-                           ? json::object{}
-                           : current.expect_ok().decode([](json::object given) { return given; });
-    const json::value ours = json::parse(to_json(settings));
-    for (const auto& setting : ours.get_object()) {
-        // What is off is left out, since an older server refuses a setting that it does not know.
-        if (setting.value().is_null() || setting.value() == false) {
-            all.erase(setting.key());
-        } else {
-            all[setting.key()] = setting.value();
-        }
-    }
-    send_json(route, "PUT", json::serialize(all)).expect_ok();
+    patch_settings(to_json(settings));
+}
+
+Settings RemoteFeed::patch_settings(std::string_view json) const {
+    return send_json(*resource_ / "settings", "PATCH", json)
+        .expect_ok()
+        .decode([](json::object answer) {
+            // A newer server has settings that this release does not know.
+            json::object known = json::parse(to_json(Settings{})).as_object();
+            for (auto& setting : known) {
+                setting.value() = answer[setting.key()];
+            }
+            return Settings::from_json(json::serialize(known));
+        });
 }
 
 std::uint64_t RemoteFeed::trim(const TrimOptions& options) const {
@@ -145,7 +144,7 @@ std::uint64_t RemoteFeed::compact(const CompactOptions& options, const Control& 
             ErrorCode::invalid_argument,
             "a server cannot tell what compacting would remove: do the dry run on its file"};
     }
-    return remove_by(*resource_ / "compact", "", control.stop);
+    return remove_by(*resource_ / "compact", R"({"bySubject":true})", control.stop);
 }
 
 } // namespace feedlog::http

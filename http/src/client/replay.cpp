@@ -1,6 +1,7 @@
 #include "client/pace.hpp"
 
 #include <feedlog/http/replay.hpp>
+#include <feedlog/internal/decoding.hpp>
 #include <feedlog/internal/pausing.hpp>
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>
@@ -75,8 +76,10 @@ private:
             return {};
         }
         check_name("consumer", options_.cursor);
-        return retry([&] { return options_.cursors->load(key_, options_.cursor); })
-            .value_or(Cursor{});
+        Cursor cursor =
+            retry([&] { return options_.cursors->load(key_, options_.cursor); }).value_or(Cursor{});
+        cursor.check_not_push();
+        return cursor;
     }
 
     /// `since` and `last` may mean a later start than they did the first time, and would skip.
@@ -104,8 +107,8 @@ public:
     Replay(const Readable& source, const Receiver& receiver, const ReplayOptions& options,
            const Control& control)
         : pace_{options.rate, options.speed}, walk_{source, options, control},
-          origin_{source.key()}, receiver_{receiver}, on_skipped_{options.on_skipped},
-          stop_{control.stop}, most_events_{receiver.takes_batches() ? SIZE_MAX : 1} {}
+          origin_{source.key()}, receiver_{receiver}, options_{options}, stop_{control.stop},
+          most_events_{receiver.takes_batches() ? SIZE_MAX : 1} {}
 
     std::uint64_t run() {
         while (const auto batch = walk_.next()) {
@@ -128,11 +131,17 @@ private:
         if (!pause_for(due - Pace::Instant::clock::now(), stop_)) {
             throw Error{ErrorCode::cancelled, "the replay was stopped"};
         }
-        events_.push_back(receiver_.keeps_ids() ? std::string{event.json()} : origin_.mark(event));
+        events_.push_back(receiver_.keeps_ids() ? std::string{event.json()} : copy_of(event));
         positions_.push_back(event.position());
         if (events_.size() >= most_events_) {
             flush();
         }
+    }
+
+    /// A replay is meant to send events down their way again, so that must not look like a loop.
+    std::string copy_of(const Event& event) const {
+        const std::string json = origin_.mark(event);
+        return event.attribute(via_attribute) ? with_members(json, {{via_attribute, ""}}) : json;
     }
 
     void flush() {
@@ -151,10 +160,14 @@ private:
     /// Returns false if the receiver wants smaller batches.
     bool deliver(std::size_t first, std::size_t count) {
         try {
-            const std::size_t skipped = walk_.retry(
-                [&] { return receiver_.deliver(std::span{events_}.subspan(first, count), stop_); });
-            if (skipped > 0 && on_skipped_) {
-                on_skipped_(skipped);
+            const auto [skipped, duplicates] = walk_.retry([&] {
+                return receiver_.deliver_and_count(std::span{events_}.subspan(first, count), stop_);
+            });
+            if (skipped > 0 && options_.on_skipped) {
+                options_.on_skipped(skipped);
+            }
+            if (duplicates > 0 && options_.on_duplicates) {
+                options_.on_duplicates(duplicates);
             }
             return true;
         } catch (const Error& failure) {
@@ -185,7 +198,7 @@ private:
     Walk walk_;
     Origin origin_;
     const Receiver& receiver_;
-    std::function<void(std::size_t)> on_skipped_;
+    const ReplayOptions& options_;
     std::stop_token stop_;
     std::size_t most_events_;
     std::vector<std::string> events_; ///< Those that are due and not yet delivered.

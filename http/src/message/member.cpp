@@ -79,6 +79,13 @@ std::uint64_t Member::count() const {
     return count;
 }
 
+bool Member::flag() const {
+    if (json_ != "true" && json_ != "false") {
+        throw wrong_type("true or false");
+    }
+    return json_ == "true";
+}
+
 Error Member::unknown() const {
     return refusal("the member " + quote(name_) + " is unknown");
 }

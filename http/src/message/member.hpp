@@ -25,6 +25,7 @@ public:
     std::string text() const;
     std::vector<std::string> texts() const;
     std::uint64_t count() const;
+    bool flag() const;
 
     /// What to throw for a name that the route does not take.
     Error unknown() const;

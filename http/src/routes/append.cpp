@@ -10,23 +10,25 @@
 namespace feedlog::http {
 namespace {
 
-std::optional<Id> expected_tip(const Request& request) {
+AppendOptions conditions_of(const Request& request) {
     const auto header = request.header("if-match");
-    if (!header) {
-        return std::nullopt;
+    if (!header || header == "*") {
+        return {.if_exists = header.has_value()};
     }
     const auto id = Id::try_parse(unquoted(*header));
     if (!id) {
-        throw bad_request(R"(If-Match must be one id, such as "1766656800123-0", not )" +
+        throw bad_request(R"(If-Match must be * or one id, such as "1766656800123-0", not )" +
                           quote(*header));
     }
-    return id;
+    return {.if_tip = id};
 }
 
-Response describe(const AppendResult& result) {
+Response describe(const AppendResult& result, bool if_exists) {
     if (!result.accepted) {
         const std::string tip = to_string(result.tip);
-        return problem(412, "tip_mismatch", "the feed's tip is " + tip + ", not the id in If-Match",
+        return problem(412, "tip_mismatch",
+                       if_exists ? "the feed does not exist, and If-Match is *"
+                                 : "the feed's tip is " + tip + ", not the id in If-Match",
                        fmt::format(R"(,"tip":"{}")", tip));
     }
     std::string body;
@@ -43,11 +45,11 @@ Response describe(const AppendResult& result) {
 
 void start_append(const Call& call, Respond respond) {
     const Feed feed = call.feed();
-    const AppendOptions options{.if_tip = expected_tip(call.request)};
+    const AppendOptions options = conditions_of(call.request);
     feed.append_async(read_drafts(call), options,
-                      [respond = std::move(respond)](const AppendResult& result,
-                                                     const std::exception_ptr& failure) {
-                          respond(failure ? problem(failure) : describe(result));
+                      [respond = std::move(respond), if_exists = options.if_exists](
+                          const AppendResult& result, const std::exception_ptr& failure) {
+                          respond(failure ? problem(failure) : describe(result, if_exists));
                       });
 }
 

@@ -4,10 +4,11 @@
 #include "message/problem.hpp"
 #include "routes/page.hpp"
 
-#include <feedlog/internal/pull_cursor.hpp>
 #include <feedlog/text.hpp>
 
-#include <charconv>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 namespace feedlog::http {
 namespace {
@@ -21,9 +22,12 @@ Error no_cursor(const Call& call) {
                                            quote(cursor_name(call))};
 }
 
+std::pair<std::string_view, std::string> etag_of(const Cursor& cursor) {
+    return {"ETag", '"' + std::to_string(cursor.version) + '"'};
+}
+
 Response describe(const Cursor& cursor) {
-    return {.content = to_json(cursor),
-            .headers = {{"ETag", '"' + std::to_string(cursor.version) + '"'}}};
+    return {.content = to_json(cursor), .headers = {etag_of(cursor)}};
 }
 
 Position parse_position(const Request& request) {
@@ -38,44 +42,93 @@ Position parse_position(const Request& request) {
     return text == "$" ? Position::tip() : Position{Id::parse(text)};
 }
 
-std::uint64_t parse_version(std::string_view tag) {
-    const std::string_view digits = unquoted(tag);
-    std::uint64_t version = 0;
-    const auto [end, error] =
-        std::from_chars(digits.data(), digits.data() + digits.size(), version);
-    if (error != std::errc{} || end != digits.data() + digits.size() || version == 0) {
-        throw bad_request(R"(If-Match must be the cursor's ETag, such as "7", not )" + quote(tag));
-    }
-    return version;
+bool has_header(const Request& request, std::string_view name) {
+    return std::ranges::count(request.headers, name, &Request::Header::name) > 0;
 }
 
-/// As `CursorStore::save` takes it: 0 for a cursor that must not exist.
-std::optional<std::uint64_t> expected_version(const Request& request) {
-    const auto match = request.header("if-match");
-    const auto none_match = request.header("if-none-match");
-    if (none_match && (match || *none_match != "*")) {
-        throw bad_request("If-None-Match must be *, and cannot go with If-Match");
+/// Whether the header, which is `*` or a list of entity tags, names the cursor. Nothing if the
+/// request has no such header. A version without its quotes counts too.
+std::optional<bool> names_cursor(const Request& request, std::string_view header,
+                                 const std::optional<Cursor>& cursor) {
+    const bool is_weak_enough = header == "if-none-match";
+    std::optional<bool> named = has_header(request, header) ? std::optional{false} : std::nullopt;
+    for (const std::string& item : request.list(header)) {
+        const bool is_weak = item.starts_with("w/");
+        const std::string_view tag = std::string_view{item}.substr(is_weak ? 2 : 0);
+        if (item != "*" && unquoted(tag) == tag &&
+            tag.find_first_not_of("0123456789") != std::string_view::npos) {
+            throw bad_request(fmt::format(R"({} must be * or ETags, such as "7", not {})",
+                                          is_weak_enough ? "If-None-Match" : "If-Match",
+                                          quote(item)));
+        }
+        named = named.value_or(false) ||
+                (cursor && (item == "*" || ((is_weak_enough || !is_weak) &&
+                                            unquoted(tag) == std::to_string(cursor->version))));
     }
-    if (none_match) {
-        return 0;
+    return named;
+}
+
+/// The response to a request whose conditions do not hold for the cursor, as RFC 9110 has them.
+std::optional<Response> failed_condition(const Call& call, const std::optional<Cursor>& cursor) {
+    const auto mismatch = [&](std::string_view cause) {
+        return problem(412, "version_mismatch",
+                       fmt::format("the cursor {} {}", quote(cursor_name(call)), cause));
+    };
+    const auto match = names_cursor(call.request, "if-match", cursor);
+    const auto none_match = names_cursor(call.request, "if-none-match", cursor);
+    if (match == false) {
+        return mismatch(cursor ? "does not have the version in If-Match" : "does not exist");
     }
-    return match ? std::optional{parse_version(*match)} : std::nullopt;
+    if (none_match != true) {
+        return std::nullopt;
+    }
+    if (call.request.method == "GET" || call.request.method == "HEAD") {
+        return Response{.status = 304, .content_type = "", .headers = {etag_of(*cursor)}};
+    }
+    return mismatch("already exists, as If-None-Match names it");
+}
+
+/// Checks the conditions, and calls `change` with the version for which they hold, or with none if
+/// there are no conditions. `change` returns nothing if someone else came first.
+Response change_cursor(const Call& call, const auto& change) {
+    const bool is_conditional =
+        has_header(call.request, "if-match") || has_header(call.request, "if-none-match");
+    for (;;) {
+        std::optional<std::uint64_t> version;
+        if (is_conditional) {
+            const auto cursor =
+                call.service.log.cursors().load(call.feed().key(), cursor_name(call));
+            if (auto refusal = failed_condition(call, cursor)) {
+                return std::move(*refusal);
+            }
+            version = cursor ? cursor->version : 0;
+        }
+        if (std::optional<Response> response = change(version)) {
+            return std::move(*response);
+        }
+    }
 }
 
 Response save(const Call& call) {
-    const auto version = expected_version(call.request);
-    if (!version) {
-        check_not_a_pull(call.service.log, call.feed(), cursor_name(call));
-    }
-    const auto cursor = call.service.log.cursors().save(call.feed().key(), cursor_name(call),
-                                                        parse_position(call.request), version);
-    if (!cursor) {
-        return problem(
-            412, "version_mismatch",
-            "the cursor " + quote(cursor_name(call)) +
-                (version == 0U ? " already exists" : " does not have the version in If-Match"));
-    }
-    return describe(*cursor);
+    const Position position = parse_position(call.request);
+    return change_cursor(call, [&](std::optional<std::uint64_t> version) {
+        const auto cursor = call.service.log.cursors().save(call.feed().key(), cursor_name(call),
+                                                            position, version);
+        return cursor ? std::optional{describe(*cursor)} : std::nullopt;
+    });
+}
+
+Response retire(const Call& call) {
+    return change_cursor(
+        call, [&](std::optional<std::uint64_t> version) -> std::optional<Response> {
+            if (call.service.log.cursors().remove(call.feed().key(), cursor_name(call), version)) {
+                return Response{.status = 204, .content_type = ""};
+            }
+            if (version.value_or(0) == 0) {
+                throw no_cursor(call);
+            }
+            return std::nullopt;
+        });
 }
 
 } // namespace
@@ -98,7 +151,7 @@ Outcome get_cursor(Call& call) {
         if (!cursor) {
             throw no_cursor(get);
         }
-        return describe(*cursor);
+        return failed_condition(get, cursor).value_or(describe(*cursor));
     });
 }
 
@@ -107,12 +160,7 @@ Outcome put_cursor(Call& call) {
 }
 
 Outcome delete_cursor(Call& call) {
-    return defer(Lane::commit, call, [](const Call& retire) {
-        if (!retire.service.log.cursors().remove(retire.feed().key(), cursor_name(retire))) {
-            throw no_cursor(retire);
-        }
-        return Response{.status = 204, .content_type = ""};
-    });
+    return defer(Lane::commit, call, retire);
 }
 
 } // namespace feedlog::http

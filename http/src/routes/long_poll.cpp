@@ -23,7 +23,10 @@ Batch shortened(Batch batch, std::size_t max_bytes) {
     if (batch.json().size() <= max_bytes || batch.size() < 2) {
         return batch;
     }
-    Batch::Contents kept{.tip = batch.tip(), .gap = batch.gap(), .cut = true};
+    Batch::Contents kept{.tip = batch.tip(),
+                         .gap = batch.gap(),
+                         .cut = true,
+                         .tombstones_expired_through = batch.tombstones_expired_through()};
     std::size_t end = 0;
     for (const Event& event : batch) {
         end += 1 + event.json().size();
@@ -100,6 +103,9 @@ Response LongPoll::deliver(Batch batch) const {
     }
     if (const auto gap = batch.gap()) {
         response.headers.emplace_back("Feed-Gap", to_string(*gap));
+    }
+    if (const Id expired = batch.tombstones_expired_through(); expired != Id{}) {
+        response.headers.emplace_back("Feed-Tombstones-Expired-Through", to_string(expired));
     }
     response.content = std::move(batch);
     return response;

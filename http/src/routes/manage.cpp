@@ -80,6 +80,12 @@ Outcome put_settings(Call& call) {
     });
 }
 
+Outcome patch_settings(Call& call) {
+    return defer(Lane::chore, call, [](const Call& patch) {
+        return Response{.content = to_json(patch.feed().patch_settings(patch.request.json_body()))};
+    });
+}
+
 Outcome check_health(Call& call) {
     if (!call.query.flag("write")) {
         return probe(call.service, false);

@@ -10,6 +10,7 @@
 #include <charconv>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 namespace feedlog::http {
 namespace {
@@ -17,6 +18,10 @@ namespace {
 constexpr std::int64_t max_limit = 1000;
 
 constexpr auto filtered_attributes = std::to_array<std::string_view>({"type", "subject", "source"});
+
+constexpr auto read_parameters = std::to_array<std::string_view>(
+    {"lastEventId", "timeout", "limit", "since", "last", "type", "subject", "source", "filter",
+     "partial", "onGap", "tombstonesExpiredThrough"});
 
 /// A whole number. One that does not fit becomes the nearest that does.
 std::optional<std::int64_t> parse_integer(std::string_view text) {
@@ -32,21 +37,54 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
     return value;
 }
 
-bool resembles_last_event_id(std::string_view name) {
+/// In lower case, with nothing but its letters.
+std::string letters_of(std::string_view name) {
     std::string letters = lower_case(name);
     std::erase_if(letters, [](char c) { return c < 'a' || c > 'z'; });
-    return letters.find("lastevent") != std::string::npos || letters == "lastid" ||
-           letters == "after";
+    return letters;
 }
 
-void check_name(std::string_view name) {
-    if (name != "lastEventId" && resembles_last_event_id(name)) {
-        throw bad_request("the parameter " + quote(name) + " is unknown; use lastEventId");
+/// Whether at most `edits` letters must be added, dropped, changed or swapped to turn one text into
+/// the other.
+bool is_within(std::string_view one, std::string_view other, int edits) {
+    const auto [one_differs, other_differs] = std::ranges::mismatch(one, other);
+    one = {one_differs, one.end()};
+    other = {other_differs, other.end()};
+    if (one.empty() || other.empty() || edits == 0) {
+        return std::cmp_less_equal(one.size() + other.size(), edits);
     }
+    const bool swapped =
+        one.size() > 1 && other.size() > 1 && one[0] == other[1] && one[1] == other[0];
+    return is_within(one.substr(1), other, edits - 1) ||
+           is_within(one, other.substr(1), edits - 1) ||
+           is_within(one.substr(1), other.substr(1), edits - 1) ||
+           (swapped && is_within(one.substr(2), other.substr(2), edits - 1));
+}
+
+/// The read parameter that an unknown name was probably meant to be.
+std::optional<std::string_view> meant_by(std::string_view name) {
     // Some clients write a list as `type[]=a&type[]=b`.
-    const std::string_view stem = name.substr(0, name.find('['));
-    if (stem != name && (stem == "filter" || std::ranges::count(filtered_attributes, stem) > 0)) {
-        throw bad_request("the parameter " + quote(name) + " is unknown; use " + std::string{stem});
+    const std::string letters = letters_of(name.substr(0, name.find('[')));
+    if (letters.find("lastevent") != std::string::npos || letters == "lastid" ||
+        letters == "after") {
+        return "lastEventId";
+    }
+    constexpr std::size_t long_name = 7;
+    const auto* const meant = std::ranges::find_if(read_parameters, [&](std::string_view known) {
+        return is_within(letters, lower_case(known), known.size() >= long_name ? 2 : 1);
+    });
+    return meant == read_parameters.end() ? std::nullopt : std::optional{*meant};
+}
+
+/// Clients add parameters of their own, so an unknown one is ignored. But a misspelled one must not
+/// be, since the read would then give other events than were asked for.
+void check_name(std::string_view name) {
+    if (std::ranges::count(read_parameters, name) > 0) {
+        return;
+    }
+    if (const auto meant = meant_by(name)) {
+        throw bad_request("the parameter " + quote(name) + " is unknown; use " +
+                          std::string{*meant});
     }
     if (name == "access_token") {
         throw bad_request("the parameter " + quote(name) + " is not supported on a read");
@@ -99,6 +137,9 @@ ReadQuery ReadQuery::parse(const Query& query) {
     }
     if (const auto last = query.get("last")) {
         read.options.last = parse_last(*last);
+    }
+    if (const auto expired = query.get("tombstonesExpiredThrough"); expired && !expired->empty()) {
+        read.options.tombstones_expired_through = Id::parse(*expired);
     }
     if (const auto on_gap = query.get("onGap")) {
         if (*on_gap != "error") {

@@ -3,6 +3,8 @@
 #include "message/member.hpp"
 #include "message/problem.hpp"
 
+#include <feedlog/text.hpp>
+
 namespace feedlog::http {
 namespace {
 
@@ -38,14 +40,19 @@ EraseOptions parse_erase(const Request& request) {
     return {.ids = std::move(ids)};
 }
 
-/// Whoever sends an option, such as a dry run, expects it to be obeyed.
-void refuse_options(const Request& request) {
+/// Whether the body asks for compaction whatever the feed's settings say.
+bool parse_by_subject(const Request& request) {
     std::string body{request.json_body()};
     std::erase_if(
         body, [](char c) { return std::string_view{" \t\r\n"}.find(c) != std::string_view::npos; });
-    if (!body.empty() && body != "{}") {
-        throw bad_request("this route takes no options; send no body, or {}");
+    if (body.empty() || body == "{}") {
+        return false;
     }
+    const Member member{request, R"(no body, or {"bySubject": true})"};
+    if (member.name() != "bySubject") {
+        throw member.unknown();
+    }
+    return member.flag();
 }
 
 Response removed(std::uint64_t count) {
@@ -68,8 +75,14 @@ Outcome erase_events(Call& call) {
 
 Outcome compact_feed(Call& call) {
     return defer(Lane::chore, call, [](const Call& compact) {
-        refuse_options(compact.request);
-        return removed(compact.feed().compact({}, compact.service.control()));
+        const Feed feed = compact.feed();
+        if (!parse_by_subject(compact.request) && !feed.info().settings.compact) {
+            throw Error{ErrorCode::conflict,
+                        "the feed " + quote(feed.name()) +
+                            " does not have the setting compact: to remove all but each subject's "
+                            R"(newest event all the same, send {"bySubject": true})"};
+        }
+        return removed(feed.compact({}, compact.service.control()));
     });
 }
 

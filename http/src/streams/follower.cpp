@@ -44,6 +44,7 @@ std::optional<Follower::Step> Follower::step() {
     const Id found = batch->empty() ? reached : predecessor((*batch)[0].id());
     const Id from = position().value_or(gap ? std::min(found, predecessor(*gap)) : found);
     options_.after = reached;
+    options_.tombstones_expired_through = batch->tombstones_expired_through();
     at_tip_ = !batch->cut();
     return Step{.from = from,
                 .gap = gap,

@@ -22,12 +22,7 @@ public:
 
 private:
     void move_batch() override {
-        const Batch batch = source_.read({.after = cursor().position,
-                                          .filter = subscription().filter,
-                                          .partial = true,
-                                          .limit = limit_,
-                                          .wait = may_wait() ? long_poll_time : Duration{},
-                                          .stop = context().stop});
+        const Batch batch = read(source_, limit_, long_poll_time);
         // A wait that was cut short has not heard from the source.
         if (context().stop.stop_requested() || !pass_gap(batch)) {
             return;
@@ -59,20 +54,21 @@ private:
         SubscriptionStep step = new_step();
         step.horizon = horizon_before(batch);
         for (const Event& event : batch) {
+            if (!subscription().keep_ids && loop_guard().has_come_back(event)) {
+                step.position = event.position();
+                continue;
+            }
             const auto refusal = add(event, step.pulled);
-            if (refusal && subscription().dead_letter.empty()) {
+            if (!refusal) {
+                step.position = event.position();
+                step.flowed = true;
+            } else if (subscription().dead_letter.empty()) {
                 block_at(event, *refusal, step);
                 return;
-            }
-            step.position = event.position();
-            step.flowed = step.flowed || !refusal;
-            if (refusal) {
-                step.dead_letter = event;
-                if (!commit(step)) {
-                    return;
-                }
-                warn_of_dead_letter(event, *refusal);
+            } else if (commit_dead_letter(std::move(step), event, *refusal)) {
                 step = new_step();
+            } else {
+                return;
             }
         }
         step.position = batch.position();
@@ -90,7 +86,7 @@ private:
     }
 
     /// Returns why the event is invalid, if it is.
-    std::optional<Error> add(const Event& event, Drafts& drafts) const {
+    std::optional<Error> add(const Event& event, Drafts& drafts) {
         // No event of such a source would do, so that is no case for the dead-letter feed.
         if (subscription().keep_ids && !event.position().id()) {
             throw Error{ErrorCode::conflict,
@@ -98,8 +94,9 @@ private:
                             " is not of the form <ms>-<seq>, so ids cannot be kept"};
         }
         try {
-            drafts.add_json(subscription().keep_ids ? std::string{event.json()}
-                                                    : origin_.mark(event));
+            drafts.add_json(subscription().keep_ids
+                                ? std::string{event.json()}
+                                : loop_guard().stamp(event, origin_.mark(event)));
             return std::nullopt;
         } catch (const Error& refusal) {
             return refusal;

@@ -10,7 +10,7 @@
 namespace feedlog::http {
 namespace {
 
-/// Nothing wakes a wait when someone moves the cursor, so that is noticed within this time.
+/// Nothing wakes a wait when the subscription is changed, so that is noticed within this time.
 constexpr Duration local_wait_time = std::chrono::seconds{1};
 
 class Push final : public Transfer {
@@ -21,12 +21,7 @@ public:
 
 private:
     void move_batch() override {
-        const Batch batch = feed_.read({.after = cursor().position,
-                                        .filter = subscription().filter,
-                                        .partial = true,
-                                        .limit = std::min(limit_, ReadOptions{}.limit),
-                                        .wait = may_wait() ? local_wait_time : Duration{},
-                                        .stop = context().stop});
+        const Batch batch = read(feed_, std::min(limit_, ReadOptions{}.limit), local_wait_time);
         if (!may_go_on() || !pass_gap(batch)) {
             return;
         }
@@ -44,12 +39,19 @@ private:
                context().run.cursor().version == cursor().version;
     }
 
-    /// Returns whether the cursor has passed the events.
-    bool send(const Batch& batch, std::size_t first, std::size_t count) {
+    /// Returns whether the push may go on behind the events. A failure names the first of them.
+    bool send(const Batch& batch, std::size_t first, std::size_t count) try {
         std::vector<std::string> events;
         for (std::size_t index = first; index < first + count; ++index) {
-            events.push_back(receiver_.keeps_ids() ? std::string{batch[index].json()}
-                                                   : origin_.mark(batch[index]));
+            const Event event = batch[index];
+            if (receiver_.keeps_ids()) {
+                events.emplace_back(event.json());
+            } else if (!loop_guard().has_come_back(event)) {
+                events.push_back(loop_guard().stamp(event, origin_.mark(event)));
+            }
+        }
+        if (events.empty()) {
+            return true;
         }
         if (!may_go_on()) {
             return false;
@@ -57,33 +59,37 @@ private:
         try {
             receiver_.deliver(events, context().stop);
         } catch (const Refused& refusal) {
-            if (!refusal.blames_events()) {
-                throw;
-            }
-            if (count == 1) {
-                return pass_refused(batch[first], refusal);
-            }
+            return pass_refused(batch[first], count, refusal);
+        }
+        limit_ += limit_ < ReadOptions{}.limit ? limit_ / 8 + 1 : 0;
+        return commit_through(batch, first + count, {.flowed = true});
+    } catch (const Error& failure) {
+        throw Error{failure.code(),
+                    fmt::format("blocked at the event {}: {}", to_string(batch[first].position()),
+                                failure.what()),
+                    {},
+                    failure.retry_after()};
+    }
+
+    bool pass_refused(const Event& event, std::size_t count, const Refused& refusal) {
+        if (refusal.is_gone()) {
+            give_up(fmt::format("stopped at the event {}, since the endpoint is gone: {}",
+                                to_string(event.position()), refusal.what()));
+            return false;
+        }
+        if (!refusal.blames_events()) {
+            throw Error{refusal};
+        }
+        if (count > 1) {
             // Halving finds the event that is to blame, or a size that the endpoint takes.
             limit_ = count / 2;
             return false;
         }
-        limit_ += limit_ < ReadOptions{}.limit ? limit_ / 8 + 1 : 0;
-        return commit_through(batch, first + count, {.flowed = true});
-    }
-
-    bool pass_refused(const Event& event, const Refused& refusal) {
         if (subscription().dead_letter.empty()) {
             throw Error{refusal.code(), fmt::format("{}; to pass the event, seek to {}",
                                                     refusal.what(), to_string(event.position()))};
         }
-        const bool passed = commit({.position = event.position(),
-                                    .contact = true,
-                                    .dead_letter = event,
-                                    .source = feed_.key()});
-        if (passed) {
-            warn_of_dead_letter(event, refusal);
-        }
-        return passed;
+        return commit_dead_letter({.contact = true, .source = feed_.key()}, event, refusal);
     }
 
     /// The last delivery of a batch ends it too, which saves a commit.

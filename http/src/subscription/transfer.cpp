@@ -11,7 +11,23 @@ bool Transfer::step() {
     cursor_ = context_.run.cursor();
     const Position before = cursor_.position;
     move_batch();
+    // Once all that has come back is passed, a start goes on with no seek.
+    if (const auto loop = caught_up_ ? loop_guard_.loop() : std::nullopt) {
+        give_up(*loop);
+    }
     return may_wait_ || cursor_.position != before;
+}
+
+Batch Transfer::read(const Readable& source, std::size_t limit, Duration wait) {
+    Batch batch = source.read({.after = cursor_.position,
+                               .filter = subscription().filter,
+                               .partial = true,
+                               .limit = limit,
+                               .wait = may_wait_ ? wait : Duration{},
+                               .stop = context_.stop,
+                               .tombstones_expired_through = tombstones_expired_through_});
+    tombstones_expired_through_ = batch.tombstones_expired_through();
+    return batch;
 }
 
 bool Transfer::commit(const SubscriptionStep& step) {
@@ -40,10 +56,7 @@ bool Transfer::pass_gap(const Batch& batch) {
                     to_string(*gap));
     const Position beyond = batch.empty() ? batch.position() : *gap;
     if (subscription().stop_on_gap) {
-        const std::string cause =
-            loss + ": to go on, seek to " + to_string(beyond) + " and start the subscription";
-        context_.run.give_up(cause);
-        context_.warn(cause);
+        give_up(loss + ": to go on, seek to " + to_string(beyond) + " and start the subscription");
         return false;
     }
     if (!commit({.position = beyond, .gap = gap})) {
@@ -53,10 +66,22 @@ bool Transfer::pass_gap(const Batch& batch) {
     return true;
 }
 
-void Transfer::warn_of_dead_letter(const Event& event, const Error& cause) const {
+bool Transfer::commit_dead_letter(SubscriptionStep step, const Event& event, const Error& cause) {
+    step.position = event.position();
+    step.dead_letter = event;
+    step.dead_reason = context_.redact(cause.what());
+    if (!commit(step)) {
+        return false;
+    }
     context_.warn(fmt::format("the event {} went to the feed {}: {}",
                               quote(to_string(event.position())), quote(subscription().dead_letter),
                               cause.what()));
+    return true;
+}
+
+void Transfer::give_up(const std::string& cause) const {
+    context_.run.give_up(context_.redact(cause));
+    context_.warn(cause);
 }
 
 } // namespace feedlog::http

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/client.hpp"
+#include "subscription/loop_guard.hpp"
 
 #include <feedlog/http/delivery.hpp>
 #include <feedlog/internal/subscription_run.hpp>
@@ -18,12 +19,16 @@ struct TransferContext {
     const SubscriptionRun& run;
     std::stop_token stop;
     std::function<void(const std::string&)> warn;
+
+    /// Takes the subscription's secrets out of a message that is to be stored.
+    std::function<std::string(std::string_view)> redact;
 };
 
 /// Moves the events of one subscription in one direction.
 class Transfer {
 public:
-    explicit Transfer(const TransferContext& context) : context_{context} {}
+    explicit Transfer(const TransferContext& context)
+        : context_{context}, loop_guard_{context.run.fingerprint()} {}
     Transfer(const Transfer&) = delete;
     Transfer& operator=(const Transfer&) = delete;
     virtual ~Transfer() = default;
@@ -40,9 +45,11 @@ protected:
     const Subscription& subscription() const { return context_.run.subscription(); }
     const Cursor& cursor() const { return cursor_; }
 
-    /// Whether the step before has found the source caught up. Until then no read waits, so that
-    /// the status is soon known.
-    bool may_wait() const { return may_wait_; }
+    LoopGuard& loop_guard() { return loop_guard_; }
+
+    /// Reads the next batch of the source, with the subscription's filter. It waits only once a
+    /// step has found the source caught up, so that the status is soon known.
+    Batch read(const Readable& source, std::size_t limit, Duration wait);
 
     /// Returns false, as the next one does, if the step must end.
     bool commit(const SubscriptionStep& step);
@@ -50,11 +57,17 @@ protected:
     /// Deals with the loss before a batch, if there is one.
     bool pass_gap(const Batch& batch);
 
-    void warn_of_dead_letter(const Event& event, const Error& cause) const;
+    /// Commits the step, and with it the event as a dead letter.
+    bool commit_dead_letter(SubscriptionStep step, const Event& event, const Error& cause);
+
+    /// Stops the subscription until an operator starts it.
+    void give_up(const std::string& cause) const;
 
 private:
     const TransferContext& context_;
+    LoopGuard loop_guard_;
     Cursor cursor_;
+    Id tombstones_expired_through_;
     bool may_wait_ = false;
     bool caught_up_ = false;
 };

@@ -30,7 +30,8 @@ public:
     Worker(const Log& log, const SubscriptionRun& run, const RunnerOptions& options,
            const std::stop_token& stop)
         : run_{run}, options_{options},
-          context_{log, run, stop, [this](const std::string& message) { warn(message); }} {}
+          context_{log, run, stop, [this](const std::string& message) { warn(message); },
+                   [this](std::string_view text) { return secrets_.redact(std::string{text}); }} {}
 
     void work() {
         while (!context_.stop.stop_requested()) {
@@ -53,6 +54,11 @@ private:
 
     void attempt() {
         before_ = circumstances();
+        if (const auto left =
+                std::exchange(is_new_, false) ? run_.resume_retry_after() : std::nullopt) {
+            pause(new_backoff().next(left));
+            return;
+        }
         if (!transfer_) {
             Pairs headers = read_headers();
             secrets_ = Secrets{run_.subscription().url, headers};
@@ -93,14 +99,17 @@ private:
         if (is_new) {
             warn(failure.what());
         }
+        const Duration delay = backoff_.next(failure.retry_after());
         try {
-            run_.fail(secrets_.redact(failure.what()));
+            run_.fail(secrets_.redact(failure.what()),
+                      failure.retry_after() ? std::optional{std::min(delay, *failure.retry_after())}
+                                            : std::nullopt);
         } catch (const std::exception& unstored) {
             if (is_new) {
                 warn(std::string{"the error cannot be stored: "} + unstored.what());
             }
         }
-        pause(backoff_.next(failure.retry_after()));
+        pause(delay);
     }
 
     void pause(Duration time) const {
@@ -137,6 +146,7 @@ private:
     std::optional<Circumstances> before_;
     std::string last_failure_; ///< One that repeats is reported once.
     std::unique_ptr<Transfer> transfer_;
+    bool is_new_ = true;
 };
 
 } // namespace

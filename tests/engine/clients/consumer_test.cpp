@@ -126,10 +126,10 @@ TEST_CASE_METHOD(Shop, "A dead letter is not lost to another with the same produ
     Consumer mailer = consumer({.follow = false, .dead_letter = DeadLetter{dead, 1}});
     mailer.seek(Position::tip());
     orders.append({.type = "placed", .id = "1"});
-    const Id paid = orders.append({.type = "paid", .id = "1"});
+    orders.append({.type = "paid", .id = "1"});
     CHECK(mailer.run(decline).dead_lettered == 2);
     CHECK(dead.read()[0].type() == "placed");
-    CHECK(dead.read()[1].data() == orders.get(paid)->json());
+    CHECK(dead.read()[1].type() == "paid");
 }
 
 TEST_CASE_METHOD(Shop, "A dead letter that is repeated has the same originid") {

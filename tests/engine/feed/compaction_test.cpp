@@ -68,7 +68,8 @@ TEST_CASE("background compaction follows appends and expires tombstones") {
     CHECK_FALSE(log.maintain());
     CHECK(read_ids(feed) == std::vector{kept});
     CHECK(feed.info().tombstones_expired_through == deleted);
-    CHECK_FALSE(feed.read({.after = kept}).gap());
+    CHECK(feed.read({.after = kept}).gap() == deleted);
+    CHECK_FALSE(feed.read({.after = deleted}).gap());
 }
 
 TEST_CASE("a compaction that is cut short never brings a deleted subject back", "[threads]") {

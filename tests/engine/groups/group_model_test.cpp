@@ -16,6 +16,8 @@ struct ModelGroup {
         std::uint32_t attempts = 0;
         bool parked = false;
         bool gone = false;
+        std::uint32_t expiries = 0;
+        std::uint32_t unproven = 0;
     };
 
     GroupSettings settings;
@@ -138,29 +140,72 @@ private:
         }
     }
 
-    void claim(const std::string& name) {
-        ModelGroup& group = groups_.at(name);
-        const ClaimOptions options{.limit = 1 + below(5), .lease = Duration{500 * (1 + below(8))}};
-        const Claim claim = feed().group(name).claim(options);
+    /// The entry as its claim's expiry leaves it, with `before` as the group stood.
+    static Entry expired(const ModelGroup& before, Id id) {
+        Entry entry = before.entries.at(id);
+        if (entry.claim.empty()) {
+            return entry;
+        }
+        Ids mates;
+        for (const auto& [other, held] : before.entries) {
+            if (held.claim == entry.claim) {
+                mates.push_back(other);
+            }
+        }
+        const bool is_oldest = mates.front() == id && !before.robbed_claims.contains(entry.claim);
+        ++entry.expiries;
+        if (is_oldest && mates.size() == 1) {
+            entry.unproven = 0;
+        } else if (is_oldest && entry.attempts < before.settings.max_attempts) {
+            ++entry.unproven;
+        } else {
+            --entry.attempts;
+        }
+        return entry;
+    }
+
+    /// Adds the events that are due to `taken`. Returns whether new ones may join them.
+    bool take_due(ModelGroup& group, std::size_t limit, std::set<Id>& taken) {
+        const ModelGroup before = group;
         std::set<std::pair<Time, Id>> due;
         for (const auto& [id, entry] : group.entries) {
             if (!entry.parked && entry.due <= clock_()) {
                 due.emplace(entry.due, id);
             }
         }
-        std::set<Id> taken;
-        for (auto next = due.begin(); next != due.end() && taken.size() < options.limit; ++next) {
-            const Entry entry = group.entries.at(next->second);
+        const std::uint32_t most = group.settings.max_attempts;
+        for (auto next = due.begin(); next != due.end() && taken.size() < limit; ++next) {
+            const Id id = next->second;
+            const Entry entry = expired(before, id);
+            const bool stays = !entry.gone && entry.attempts < most;
+            const bool goes_alone = stays && (entry.expiries > 1 ||
+                                              (entry.expiries == 1 && entry.attempts + 1 == most));
+            if (goes_alone && !taken.empty()) {
+                return false;
+            }
             group.robbed_claims.insert(entry.claim);
-            if (entry.gone) {
-                group.entries.erase(next->second);
-            } else if (entry.attempts >= group.settings.max_attempts) {
-                give_up(group, next->second);
+            group.entries[id] = entry;
+            if (stays) {
+                taken.insert(id);
+            } else if (entry.gone) {
+                group.entries.erase(id);
             } else {
-                taken.insert(next->second);
+                give_up(group, id);
+            }
+            if (goes_alone) {
+                return false;
             }
         }
-        while (!group.unseen.empty() && taken.size() < options.limit) {
+        return true;
+    }
+
+    void claim(const std::string& name) {
+        ModelGroup& group = groups_.at(name);
+        const ClaimOptions options{.limit = 1 + below(5), .lease = Duration{500 * (1 + below(8))}};
+        const Claim claim = feed().group(name).claim(options);
+        std::set<Id> taken;
+        const bool takes_new = take_due(group, options.limit, taken);
+        while (takes_new && !group.unseen.empty() && taken.size() < options.limit) {
             if (const Id id = group.unseen.extract(group.unseen.begin()).value();
                 matches(group, id)) {
                 taken.insert(id);
@@ -168,8 +213,10 @@ private:
         }
         Attempts attempts;
         for (const Id id : taken) {
-            attempts.push_back(group.entries[id].attempts + 1);
-            group.entries[id] = {clock_() + options.lease, claim.token, attempts.back()};
+            Entry& entry = group.entries[id];
+            entry.due = clock_() + options.lease;
+            entry.claim = claim.token;
+            attempts.push_back(++entry.attempts);
         }
         REQUIRE(ids_of(claim.events) == Ids(taken.begin(), taken.end()));
         REQUIRE(claim.attempts == attempts);
@@ -218,12 +265,16 @@ private:
                  [&](Id, Entry& entry) { entry.due = clock_() + time + 500ms; });
         } else if (choice < 7) {
             each(real.release(receipt), [&](Id, Entry& entry) {
-                entry = {.attempts = entry.attempts - 1, .gone = entry.gone};
+                entry.due = {};
+                entry.claim.clear();
+                --entry.attempts;
             });
         } else {
             const NackOptions how{time, time == 0ms && below(2) == 0};
             each(real.nack(receipt, how).has_value(), [&](Id id, Entry& entry) {
                 entry.claim.clear();
+                entry.attempts -= std::exchange(entry.unproven, 0);
+                entry.expiries = 0;
                 entry.due = time == 0ms ? Time{} : clock_() + time;
                 if (!entry.gone &&
                     (how.permanent || entry.attempts >= group.settings.max_attempts)) {

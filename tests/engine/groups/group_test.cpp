@@ -50,17 +50,6 @@ TEST_CASE_METHOD(Team, "a group refuses bad settings and options by name") {
     CHECK_FAILS(other.configure(), conflict, "1000 groups");
 }
 
-TEST_CASE_METHOD(Team, "a dead letter keeps its data and gets an originid") {
-    group.configure({.dead_letter = "dead"});
-    feed.append({.type = "t", .data = "1.50"});
-    const Claim claim = group.claim();
-    CHECK(group.nack({claim.token}, {.permanent = true})->dead_lettered == 1);
-    const Event letter = log.feed("dead").read()[0];
-    CHECK(letter.data() == "1.50");
-    CHECK(letter.attribute("originid") == Origin{feed.key()}.id_of(claim.events[0]));
-    CHECK(flight_records() == 0);
-}
-
 TEST_CASE_METHOD(Team, "claims and pages of parked events are cut by size") {
     const Ids ids = add(3, 1000);
     const Claim claim = group.claim({.limit = 3, .max_bytes = 2500});
@@ -195,7 +184,7 @@ TEST_CASE_METHOD(Team, "claims that have used up the reserve wedge no group") {
         }
     };
     CHECK_FAILS(repeat([&] { add(10); }), no_space, "cap");
-    CHECK_FAILS(repeat([&] { group.claim({.limit = 10}); }), no_space, "cap");
+    CHECK_FAILS(repeat([&] { group.claim(); }), no_space, "cap");
     const std::uint64_t held = group.info().pending;
     CHECK(other.ack({other.claim({.limit = 10}).token}));
 

@@ -14,15 +14,13 @@ namespace {
 
 /// One claim, as the journal of its worker tells it.
 struct Holding {
+    std::uint64_t number = 0; ///< Rises with each claim.
     std::int64_t from_ms = 0;
     std::int64_t until_ms = 0;
     std::string ending; ///< The last that the worker wrote of it.
 };
 
-struct Delivery {
-    std::uint32_t attempt = 0;
-    std::shared_ptr<Holding> holding;
-};
+using Delivery = std::shared_ptr<Holding>;
 
 void read_journal(const std::string& journal, std::map<Id, std::vector<Delivery>>& deliveries) {
     // A kill may cut the last line short.
@@ -34,10 +32,9 @@ void read_journal(const std::string& journal, std::map<Id, std::vector<Delivery>
         words >> verb;
         if (verb == "claimed") {
             holding = std::make_shared<Holding>();
-            words >> holding->from_ms >> holding->until_ms;
-            std::uint32_t attempt = 0;
-            for (std::string id; words >> id >> attempt;) {
-                deliveries[Id::parse(id)].push_back({attempt, holding});
+            words >> holding->number >> holding->from_ms >> holding->until_ms;
+            for (std::string id; words >> id;) {
+                deliveries[Id::parse(id)].push_back(holding);
             }
         } else if (verb == "extended") {
             words >> holding->until_ms;
@@ -49,21 +46,18 @@ void read_journal(const std::string& journal, std::map<Id, std::vector<Delivery>
 
 /// What is wrong with the deliveries of one event, or an empty string.
 std::string flaw_among(std::vector<Delivery>& deliveries) {
-    std::ranges::sort(deliveries, {}, &Delivery::attempt);
+    std::ranges::sort(deliveries, {}, &Holding::number);
     for (std::size_t index = 1; index < deliveries.size(); ++index) {
-        const Holding& before = *deliveries[index - 1].holding;
-        if (deliveries[index - 1].attempt == deliveries[index].attempt) {
-            return "two claims had the same attempt";
-        }
+        const Holding& before = *deliveries[index - 1];
         if (before.ending == "acked") {
             return "it was claimed after its ack";
         }
-        if (deliveries[index].holding->from_ms < before.until_ms && before.ending != "nacking") {
+        if (deliveries[index]->from_ms < before.until_ms && before.ending != "nacking") {
             return "two live claims held it";
         }
     }
     // A worker may die between its ack and its note of that.
-    const bool acked = !deliveries.empty() && deliveries.back().holding->ending.starts_with("ack");
+    const bool acked = !deliveries.empty() && deliveries.back()->ending.starts_with("ack");
     return acked ? "" : "nobody acked it";
 }
 
@@ -121,8 +115,8 @@ TEST_CASE("eight workers that are killed at random ack every event and share non
         if (const std::string flaw = flaw_among(deliveries[id]); !flaw.empty()) {
             FAIL(id << ": " << flaw);
         }
-        repeats += deliveries[id].back().attempt - 1;
-        orphaned += deliveries[id].front().holding->ending.empty() ? 1U : 0U;
+        repeats += deliveries[id].size() - 1;
+        orphaned += deliveries[id].front()->ending.empty() ? 1U : 0U;
     }
     CHECK(deliveries.size() == ids.size());
     CHECK(orphaned > 0);

@@ -235,6 +235,16 @@ Page Model::read(const std::string& feed, const ReadOptions& options, const Test
     Page page{.json = "[", .gap = options.after.is_oldest() ? std::nullopt : gap(now, after)};
     const std::size_t first =
         ready.size() - std::min(ready.size(), options.last.value_or(SIZE_MAX));
+    // A reader that had started is told of an expired tombstone where that was.
+    const Id tombstone = now.info.tombstones_expired_through.value_or(Id{});
+    bool stops_at_tombstone = false;
+    if (after != Id{} && tombstone > std::max(after, now.info.trimmed_through.value_or(Id{}))) {
+        stops_at_tombstone = !ready.empty() && ready.front()->id < tombstone;
+        page.gap = stops_at_tombstone ? page.gap : tombstone;
+    }
+    if (stops_at_tombstone) {
+        std::erase_if(ready, [&](const Entry* entry) { return entry->id > tombstone; });
+    }
     for (std::size_t index = first; index < ready.size() && !page.cut; ++index) {
         const std::string json = (index > first ? "," : "") + ready[index]->json();
         page.cut = index > first && page.json.size() + json.size() + 1 > options.max_bytes;
@@ -245,6 +255,7 @@ Page Model::read(const std::string& feed, const ReadOptions& options, const Test
         }
     }
     page.json += ']';
+    page.cut = page.cut || stops_at_tombstone;
     page.reached = page.cut ? page.reached : now.info.tip;
     return page;
 }

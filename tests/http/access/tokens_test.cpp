@@ -39,6 +39,7 @@ std::map<std::string, Rule> rules() {
             {"GET /feeds/{feed}/info", reading},
             {"GET /feeds/{feed}/settings", reading},
             {"PUT /feeds/{feed}/settings", managing},
+            {"PATCH /feeds/{feed}/settings", managing},
             {"POST /feeds/{feed}/trim", managing},
             {"POST /feeds/{feed}/erase", managing},
             {"POST /feeds/{feed}/compact", managing},

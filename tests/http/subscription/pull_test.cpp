@@ -108,6 +108,25 @@ TEST_CASE_METHOD(Relay, "a pull moves an invalid event to its dead-letter feed")
     CHECK(status().dead_lettered == 1);
 }
 
+TEST_CASE_METHOD(Relay, "a pull keeps every attribute or takes the event for invalid") {
+    const std::string lossy = GENERATE(R"("tags":["a"])", R"("trace_id":"1","traceid":"2")",
+                                       R"("_id":"7")", R"("größe":1)", R"("note":"a\nb")");
+    const std::string invalid = R"({"id":"u2","type":"b",)" + lossy + '}';
+    const ScriptedServer foreign{foreign_pages(
+        {{"", R"([{"id":"u1","type":"a","trace_id":"t","sequence":5000000000,"Ratio":1.50},)" +
+                  invalid + ']'}})};
+    pull({.url = foreign.url("/feed?key=secret"), .dead_letter = "dead"});
+    await(Position::from_text("u2"));
+
+    REQUIRE(types_in(feed) == Types{"a"});
+    CHECK_THAT(std::string{feed.read().json()},
+               Contains(R"("traceid":"t","sequence":"5000000000","ratio":"1.50")"));
+    const Event letter = dead.read()[0];
+    CHECK(letter.data().ends_with(lossy.substr(lossy.rfind(',') + 1) + '}'));
+    CHECK(letter.attribute("deadfeed") == foreign.url());
+    CHECK(letter.attribute("deadid") == "u2");
+}
+
 TEST_CASE_METHOD(Pulling, "a pull passes its source's loss on as a gap") {
     const bool keep_ids = GENERATE(true, false);
     const bool stop_on_gap = GENERATE(true, false);

@@ -1,5 +1,6 @@
 #include "http/running.hpp"
 #include "http/subscription/relay.hpp"
+#include "support/failure.hpp"
 #include "support/scripted_server.hpp"
 
 namespace feedlog::test {
@@ -63,18 +64,13 @@ TEST_CASE_METHOD(Relay, "an event that is refused blocks a push until a seek pas
     CHECK(status().position == ids[0]);
     CHECK(status().lag == 2);
 
-    SECTION("of the subscription") {
-        subscriptions.seek("s", ids[1]);
-    }
-    SECTION("of its cursor") {
-        log.cursors().save(feed.key(), "s", ids[1], std::nullopt);
-    }
+    subscriptions.seek("s", ids[1]);
     await(ids[2]);
     CHECK(holds_type(endpoint.seen().back(), "c"));
 }
 
 TEST_CASE_METHOD(Relay, "only the event that is refused goes to a push's dead-letter feed") {
-    const ScriptedServer endpoint{refusing_bad_with(GENERATE(400, 413, 415, 422))};
+    const ScriptedServer endpoint{refusing_bad_with(GENERATE(400, 413, 422))};
     const auto mode = GENERATE(ContentMode::structured, ContentMode::batch);
     const auto ids = append_types(feed, {"a", "b", "bad", "c", "d"});
     push({.url = endpoint.url(), .mode = mode, .dead_letter = "dead"});
@@ -90,22 +86,73 @@ TEST_CASE_METHOD(Relay, "only the event that is refused goes to a push's dead-le
     }
     CHECK(accepted == Types{"a", "b", "c", "d"});
     CHECK(types_in(dead) == Types{"bad"});
+    const Event letter = dead.read()[0];
+    CHECK_THAT(letter.attribute("deadreason").value(), Contains("answered 4"));
+    CHECK(letter.attribute("deadattempts") == "1");
+    CHECK(letter.attribute("deadby") == "s");
+    CHECK(letter.attribute("deadfeed") == "f");
+    CHECK(letter.attribute("deadid") == to_string(ids[2]));
     CHECK(status().dead_lettered == 1);
     await_report(to_string(ids[2]));
 }
 
-TEST_CASE_METHOD(Relay, "a refusal of credentials or of the URL makes no dead letter") {
-    const int refusal = GENERATE(301, 307, 401, 403, 404);
+TEST_CASE_METHOD(Relay, "a refusal that is not the event's fault blocks a push at that event") {
+    const int refusal = GENERATE(301, 307, 401, 403, 404, 415, 503);
     const ScriptedServer elsewhere{reply(200)};
     const ScriptedServer endpoint{reply(refusal, "", "Location: " + elsewhere.url() + "\r\n")};
-    feed.append({.type = "a"});
+    const Id id = feed.append({.type = "a"});
     push({.url = endpoint.url(), .dead_letter = "dead"});
 
-    CHECK_THAT(await_error(), Contains(std::to_string(refusal)));
+    CHECK_THAT(await_error(), Contains(std::to_string(refusal)) && Contains(to_string(id)));
     REQUIRE(eventually([&] { return endpoint.seen().size() > 2; }));
     CHECK(status().lag == 1);
     CHECK_FALSE(dead.exists());
     CHECK(elsewhere.seen().empty());
+}
+
+TEST_CASE_METHOD(Relay, "a 410 stops a push at its event") {
+    const ScriptedServer endpoint{refusing_bad_with(410)};
+    const auto ids = append_types(feed, {"a", "bad", "c"});
+    push({.url = endpoint.url(), .dead_letter = "dead"});
+    await(SubscriptionState::stopped);
+
+    CHECK_THAT(status().last_error.value(), Contains("410") && Contains(to_string(ids[1])));
+    CHECK(status().position == ids[0]);
+    CHECK(endpoint.seen().size() == 2);
+    CHECK_FALSE(dead.exists());
+}
+
+TEST_CASE_METHOD(Relay, "Retry-After outlasts the runner but not its time or an operator") {
+    const ScriptedServer endpoint{[](const SeenRequest& request) {
+        return request.number == 0 ? reply(429, "", "Retry-After: 1800\r\n") : reply(200);
+    }};
+    const Id id = feed.append({.type = "a"});
+    push({.url = endpoint.url()});
+    await_error();
+    runner.stop();
+    std::optional<http::SubscriptionRunner> next{log};
+    CHECK_THAT(await_error(), Contains("429"));
+    CHECK(endpoint.seen().size() == 1);
+
+    if (GENERATE(true, false)) {
+        subscriptions.restart("s");
+    } else {
+        next.reset();
+        clock_ahead = std::chrono::minutes{31};
+        next.emplace(log);
+    }
+    await(id);
+}
+
+TEST_CASE_METHOD(Relay, "a dead letter's reason holds no secret") {
+    const ScriptedServer endpoint{
+        [](const SeenRequest& request) { return reply(400, request.header("x-key")); }};
+    const Id id = feed.append({.type = "a"});
+    push({.url = endpoint.url(),
+          .headers = {{"X-Key", "FEEDLOG_SECRET_SHOP"}},
+          .dead_letter = "dead"});
+    await(id);
+    CHECK_THAT(std::string{dead.read().json()}, Contains("400") && !Contains("opensesame"));
 }
 
 TEST_CASE_METHOD(Relay, "credentials are sent and never shown") {
@@ -160,15 +207,27 @@ TEST_CASE_METHOD(Relay, "a push tells of a drop before its first delivery") {
     CHECK(status().last_gap_at);
 }
 
-TEST_CASE_METHOD(Relay, "a push whose cursor was removed goes on where it was sought") {
+TEST_CASE_METHOD(Relay, "only its own commands move or remove a push's cursor") {
     const ScriptedServer endpoint{reply(200)};
-    const Id passed = feed.append({.type = "a"});
+    const Id id = feed.append({.type = "a"});
     push({.url = endpoint.url(), .running = false});
-    subscriptions.seek("s", Position::tip());
-    log.cursors().remove(feed.key(), "s");
-    CHECK(status().position == passed);
+    const http::Server server{log, {.listen = "127.0.0.1:0"}};
+    const http::RemoteFeed remote{server.url() + "/feeds/f"};
+    const auto never = [](const Event&) { FAIL("the consumer got an event"); };
+    Transaction transaction;
+    transaction.advance(feed.key(), "s", id, std::nullopt);
+
+    CHECK_FAILS(log.cursors().save(feed.key(), "s", id, std::nullopt), conflict, "push");
+    CHECK_FAILS(log.cursors().remove(feed.key(), "s"), conflict, "push");
+    CHECK_FAILS(log.commit(transaction), conflict, "push");
+    CHECK_FAILS(Consumer(feed, log.cursors(), "s").poll(never), conflict, "push");
+    CHECK_FAILS(remote.log().cursors().save(remote.key(), "s", id, std::nullopt), conflict, "push");
+    CHECK_FAILS(remote.log().cursors().remove(remote.key(), "s"), conflict, "push");
+    CHECK_FAILS(Consumer(remote, remote.log().cursors(), "s").poll(never), conflict, "push");
+    CHECK(log.cursors().save(dead.key(), "s", {}, std::nullopt));
+
     subscriptions.start("s");
-    await(feed.append({.type = "b"}));
+    await(id);
     CHECK(endpoint.seen().size() == 1);
 }
 

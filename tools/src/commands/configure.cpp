@@ -7,15 +7,25 @@
 
 #include <feedlog/text.hpp>
 
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 namespace feedlog::tools {
 namespace {
 
 const std::string cap_name = "max-file-size";
+
+/// A setting's name in JSON: `maxAge` for the flag `max-age`.
+std::string json_name(std::string name) {
+    for (std::size_t dash = name.find('-'); dash != std::string::npos; dash = name.find('-')) {
+        name.erase(dash, 1);
+        name[dash] = static_cast<char>(name[dash] - 'a' + 'A');
+    }
+    return name;
+}
 
 /// The flags that change a feed's settings, and what they have asked for.
 class SettingChanges {
@@ -23,9 +33,7 @@ public:
     template <typename Value, typename Parser>
     Parameter flag(const std::string& name, std::string value_name, std::string help,
                    Value Settings::* member, Parser parse) {
-        copiers_[name] = [member](const Settings& from, Settings& to) {
-            to.*member = from.*member;
-        };
+        names_.push_back(name);
         const auto read = [=, this](const std::vector<std::string>& values) {
             wanted_.*member = parse(values.front());
             wanted_.check();
@@ -35,11 +43,7 @@ public:
                 read,        Occurs::at_most_once,  "A feed's settings"};
     }
 
-    std::vector<std::string> names() const {
-        std::vector<std::string> names(copiers_.size());
-        std::ranges::transform(copiers_, names.begin(), [](const auto& one) { return one.first; });
-        return names;
-    }
+    const std::vector<std::string>& names() const { return names_; }
 
     /// A setting that no flag gave is off in `wanted_`.
     void unset(const std::string& name) {
@@ -49,15 +53,18 @@ public:
 
     bool empty() const { return changed_.empty(); }
 
-    Settings applied_to(Settings settings) const {
+    /// The changes as a JSON Merge Patch.
+    std::string patch() const {
+        const boost::json::value all = boost::json::parse(to_json(wanted_));
+        boost::json::object patch;
         for (const std::string& name : changed_) {
-            copiers_.at(name)(wanted_, settings);
+            patch[json_name(name)] = all.at(json_name(name));
         }
-        return settings;
+        return boost::json::serialize(patch);
     }
 
 private:
-    std::map<std::string, std::function<void(const Settings&, Settings&)>> copiers_;
+    std::vector<std::string> names_;
     Settings wanted_;
     std::vector<std::string> changed_;
 };
@@ -77,7 +84,7 @@ template <typename AnyFeed>
 void change(const AnyFeed& feed, const SettingChanges& changes) {
     const FeedInfo before = feed.exists() ? feed.info() : FeedInfo{};
     const ProgressLine line{"applying retention"};
-    feed.configure(changes.applied_to(before.settings));
+    feed.patch_settings(changes.patch());
     if (const FeedInfo after = feed.info(); after.count < before.count) {
         tell("Retention removed " + count_of_events(before.count - after.count) + '.');
     }

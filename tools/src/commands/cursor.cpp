@@ -5,7 +5,6 @@
 #include "flags/place.hpp"
 #include "flags/values.hpp"
 
-#include <feedlog/internal/pull_cursor.hpp>
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>
@@ -78,9 +77,6 @@ void move(const CursorFlags& flags) {
                 Id::parse(to_string(flags.position));
             }
             feed.info();
-        }
-        if constexpr (std::is_same_v<decltype(feed), const Feed&>) {
-            check_not_a_pull(log, feed, name);
         }
         const auto before = flags.position.is_oldest() ? existing(log, feed, name)
                                                        : log.cursors().load(feed.key(), name);

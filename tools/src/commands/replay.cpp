@@ -8,6 +8,7 @@
 #include <feedlog/http/replay.hpp>
 #include <feedlog/text.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <charconv>
@@ -85,10 +86,11 @@ std::uint64_t send(const Readable& source, const std::string& name, const Replay
     }
 }
 
-std::uint64_t send_from_source(const ReplayFlags& flags, std::uint64_t& skipped) {
+std::uint64_t send_from_source(const ReplayFlags& flags, http::Unstored& unstored) {
     http::ReplayOptions options = flags.options;
     options.range = flags.range.range();
-    options.on_skipped = [&skipped](std::size_t count) { skipped += count; };
+    options.on_skipped = [&](std::size_t count) { unstored.skipped += count; };
+    options.on_duplicates = [&](std::size_t count) { unstored.duplicates += count; };
     options.on_gap = flags.gap.handler();
     options.backoff.on_retry = warn_of_retry;
     if (options.cursor.empty()) {
@@ -107,16 +109,25 @@ std::uint64_t send_from_source(const ReplayFlags& flags, std::uint64_t& skipped)
 void replay(const ReplayFlags& flags) {
     require_usage(http::is_url(flags.to) || (!flags.mode && flags.delivery.headers.empty()),
                   "--mode and --header are for a URL, but --to names a file");
-    std::uint64_t skipped = 0;
-    const std::uint64_t sent = send_from_source(flags, skipped);
-    const std::uint64_t count = sent - skipped;
+    http::Unstored unstored;
+    const std::uint64_t sent = send_from_source(flags, unstored);
+    const auto [skipped, duplicates] = unstored;
+    const std::uint64_t count = sent - skipped - duplicates;
     if (skipped > 0) {
         warn("the target did not store " + count_of_events(skipped) +
              ", since it has removed the range of their ids: to restore them, use a new feed");
     }
-    print(flags.json ? fmt::format("{{\"replayed\":{},\"dryRun\":{}}}\n", count, flags.dry_run)
-                     : fmt::format("{} {}\n", flags.dry_run ? "would replay" : "replayed",
-                                   count_of_events(count)));
+    if (flags.json) {
+        print(boost::json::serialize(boost::json::object{
+                  {"replayed", count}, {"duplicates", duplicates}, {"dryRun", flags.dry_run}}) +
+              '\n');
+        return;
+    }
+    print(fmt::format("{} {}{}\n", flags.dry_run ? "would replay" : "replayed",
+                      count_of_events(count),
+                      duplicates == 0 ? ""
+                                      : fmt::format(", {} duplicate{} already there", duplicates,
+                                                    duplicates == 1 ? "" : "s")));
 }
 
 std::vector<Parameter> parameters(ReplayFlags& flags) {

@@ -30,8 +30,9 @@ struct SubscriptionStep {
     /// is one to a consumer that comes over from the source.
     std::optional<Id> horizon{};
 
-    /// An event of the feed `source` for the dead-letter feed.
+    /// An event of the feed `source` for the dead-letter feed, and why it goes there.
     std::optional<Event> dead_letter{};
+    std::string dead_reason{};
     FeedKey source{};
 };
 
@@ -59,7 +60,15 @@ public:
     std::optional<Cursor> commit(const Cursor& from, const SubscriptionStep& step) const;
 
     /// Makes the state `retrying`, even if the error, which must hold no secret, cannot be stored.
-    void fail(std::string_view error) const;
+    /// `retry_after` is how long the other side has asked to be left alone.
+    void fail(std::string_view error, std::optional<Duration> retry_after = {}) const;
+
+    /// What is left of the last `retry_after`, which an earlier run may have stored. If anything
+    /// is, this makes the state `retrying`.
+    std::optional<Duration> resume_retry_after() const;
+
+    /// Stands for this subscription among all those of any file, and reveals nothing about it.
+    std::string fingerprint() const;
 
     /// Stops the subscription, and stores why.
     void give_up(std::string_view error) const;

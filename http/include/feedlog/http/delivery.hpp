@@ -16,6 +16,12 @@
 
 namespace feedlog::http {
 
+/// How many of the events of a delivery a feed took but did not store.
+struct Unstored {
+    std::size_t skipped = 0;    ///< An import passed them over, since their range was removed.
+    std::size_t duplicates = 0; ///< The feed had them already.
+};
+
 /// Where events go. Any thread may call it at any time.
 class Receiver {
 public:
@@ -32,6 +38,12 @@ public:
     /// `may_pass` tells a failure that is worth another attempt from a refusal.
     virtual std::size_t deliver(std::span<const std::string> events,
                                 const std::stop_token& stop) const = 0;
+
+    /// As `deliver`. A receiver that can tell duplicates overrides this too.
+    virtual Unstored deliver_and_count(std::span<const std::string> events,
+                                       const std::stop_token& stop) const {
+        return {.skipped = deliver(events, stop)};
+    }
 };
 
 struct DeliveryOptions {
@@ -54,10 +66,13 @@ class Refused : public Error {
 public:
     Refused(const Error& failure, int status) : Error{failure}, status_{status} {}
 
-    /// Whether the events are at fault, and not the credentials, the URL or the endpoint.
+    /// Whether the events are at fault, and not the credentials, the URL, the mode or the endpoint.
     bool blames_events() const noexcept {
-        return status_ == 400 || status_ == 413 || status_ == 415 || status_ == 422;
+        return status_ == 400 || status_ == 413 || status_ == 422;
     }
+
+    /// Whether the endpoint has said that it is retired, and wants no more requests.
+    bool is_gone() const noexcept { return status_ == 410; }
 
 private:
     int status_;
@@ -73,7 +88,11 @@ public:
     bool takes_batches() const override { return options_.mode == ContentMode::batch; }
     bool keeps_ids() const override { return options_.keep_ids; }
     std::size_t deliver(std::span<const std::string> events,
-                        const std::stop_token& stop) const override;
+                        const std::stop_token& stop) const override {
+        return deliver_and_count(events, stop).skipped;
+    }
+    Unstored deliver_and_count(std::span<const std::string> events,
+                               const std::stop_token& stop) const override;
 
 private:
     DeliveryOptions options_;
@@ -89,7 +108,11 @@ public:
     bool takes_batches() const override { return true; }
     bool keeps_ids() const override { return keep_ids_; }
     std::size_t deliver(std::span<const std::string> events,
-                        const std::stop_token& stop) const override;
+                        const std::stop_token& stop) const override {
+        return deliver_and_count(events, stop).skipped;
+    }
+    Unstored deliver_and_count(std::span<const std::string> events,
+                               const std::stop_token& stop) const override;
 
 private:
     const Appendable* feed_;

@@ -98,6 +98,7 @@ public:
 
     /// Settings that only a newer server knows stay as they are.
     void configure(const Settings& settings) const;
+    Settings patch_settings(std::string_view json) const;
 
     /// A dry run of the first two reads the events, and one of `compact` throws `invalid_argument`.
     /// That of `erase` does not count scheduled events.

@@ -36,6 +36,9 @@ struct ReplayOptions {
 
     /// Told of events that an import skipped, since the target has removed the range of their ids.
     std::function<void(std::size_t count)> on_skipped{};
+
+    /// Told of events that the target did not store, since it had them already.
+    std::function<void(std::size_t count)> on_duplicates{};
 };
 
 /// Delivers a range of a feed in order and at least once, and returns how many events that were.
