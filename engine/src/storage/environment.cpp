@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 namespace feedlog {
 
@@ -15,6 +16,8 @@ namespace {
 
 /// A commit might take pages that the file cannot grow to hold.
 struct FileFull {};
+
+constexpr std::chrono::seconds longest_wait_for_readers{5};
 
 } // namespace
 
@@ -136,7 +139,6 @@ Txn Environment::begin(unsigned flags) {
 
 void Environment::write(const Body& body) {
     for (bool first_try = true;; first_try = false) {
-        std::exception_ptr refusal;
         try {
             write_growing(body);
             return;
@@ -148,21 +150,55 @@ void Environment::write(const Body& body) {
                 throw;
             }
             space_.note_refusal();
-            refusal = std::current_exception();
-            if (!first_try) {
-                throw;
+            if (first_try && release_freed_pages()) {
+                continue;
             }
+            if (lasting_snapshot_) {
+                throw Error{ErrorCode::no_space,
+                            fmt::format("a long read, such as a backup, keeps free pages from "
+                                        "being used until it ends, and {}",
+                                        error.what())};
+            }
+            throw;
         }
-        // LMDB reuses what a commit frees only after the next one. If a trim came last, nothing
-        // else may be coming to release its pages.
-        try {
-            write_growing([](Txn& transaction, Space&) {
-                save(transaction, keys::counters, Counters::read(transaction));
-            });
-        } catch (const Error&) {
-            // Whatever became of this commit, the caller's change did not happen.
-            try_to_settle();
-            std::rethrow_exception(refusal);
+    }
+}
+
+/// LMDB uses a page that a commit has freed only once another commit has followed, and no reader
+/// has a snapshot from before that one. This brings both about, and returns false if it cannot
+/// commit.
+bool Environment::release_freed_pages() {
+    try {
+        wait_for_old_readers();
+        write_growing([](Txn& transaction, Space&) {
+            save(transaction, keys::counters, Counters::read(transaction));
+        });
+        wait_for_old_readers();
+        return true;
+    } catch (const Error&) {
+        // Whatever became of this commit, the caller's change did not happen.
+        try_to_settle();
+        return false;
+    }
+}
+
+/// Even the shortest read can lose the CPU for a time in which hundreds of commits fill the file
+/// with pages that it holds back. A reader that outlasts the wait is not waited for again.
+void Environment::wait_for_old_readers() {
+    const auto deadline = std::chrono::steady_clock::now() + longest_wait_for_readers;
+    const std::uint64_t last_commit = mdb_txn_id(read().handle());
+    // LMDB gives no signal when a reader leaves.
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds{1})) {
+        const Txn keeps_lmdb_open = read();
+        free_dead_readers();
+        const std::uint64_t oldest = oldest_snapshot(lmdb_);
+        if (oldest >= last_commit) {
+            lasting_snapshot_.reset();
+            return;
+        }
+        if (oldest == lasting_snapshot_ || std::chrono::steady_clock::now() >= deadline) {
+            lasting_snapshot_ = oldest;
+            return;
         }
     }
 }

@@ -52,6 +52,8 @@ public:
 private:
     void open();
     Txn begin(unsigned flags);
+    bool release_freed_pages();
+    void wait_for_old_readers();
     void write_growing(const Body& body);
     bool try_write(const Body& body);
     void commit(Txn& transaction);
@@ -73,6 +75,9 @@ private:
     bool record_is_damaged_ = false;
     bool in_doubt_ = false; ///< The header on the disk may not be the one that readers see.
     std::optional<Error> header_damage_;
+
+    /// The commit number of a snapshot whose reader was waited for in vain.
+    std::optional<std::uint64_t> lasting_snapshot_;
 
     /// Transactions share `map_mutex_`. They pass `turnstile_` first, so that they cannot starve a
     /// thread that needs the members below for itself.

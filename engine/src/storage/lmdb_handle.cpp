@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <charconv>
 
 namespace feedlog {
 
@@ -54,6 +55,22 @@ std::uint64_t used_bytes(const LmdbHandle& lmdb) {
     // The number in a damaged header must not wrap round to a size that looks right.
     const std::uint64_t page = page_bytes(lmdb);
     return (std::min<std::uint64_t>(info.me_last_pgno, UINT64_MAX / page - 1) + 1) * page;
+}
+
+std::uint64_t oldest_snapshot(const LmdbHandle& lmdb) {
+    // LMDB gives its table of readers only as text. A reader's line ends in its commit number.
+    const auto note_line = [](const char* text, void* result) {
+        const std::string_view line = text;
+        const std::string_view word = line.substr(line.rfind(' ') + 1);
+        std::uint64_t commit = UINT64_MAX;
+        std::from_chars(word.begin(), word.end(), commit);
+        auto& oldest = *static_cast<std::uint64_t*>(result);
+        oldest = std::min(oldest, commit);
+        return 0;
+    };
+    std::uint64_t oldest = UINT64_MAX;
+    mdb_reader_list(lmdb.get(), note_line, &oldest);
+    return oldest;
 }
 
 std::uint64_t roomy_map_bytes(std::uint64_t file_bytes) {

@@ -18,6 +18,9 @@ std::uint64_t used_bytes(const LmdbHandle& lmdb);
 
 std::uint64_t page_bytes(const LmdbHandle& lmdb);
 
+/// The commit number of the oldest snapshot that any process holds, or `UINT64_MAX` if none does.
+std::uint64_t oldest_snapshot(const LmdbHandle& lmdb);
+
 /// A size for the memory map of a file of `file_bytes`: roomy, yet within the address space that
 /// the process can have.
 std::uint64_t roomy_map_bytes(std::uint64_t file_bytes);

@@ -1,10 +1,13 @@
 #include "engine/peer.hpp"
+#include "feed/open_log.hpp"
 #include "support/failure.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
+
+#include <future>
 
 namespace feedlog::test {
 
@@ -32,6 +35,19 @@ int meta_descriptor(const fs::path& log) {
         }
     }
     throw std::logic_error{"LMDB has no synchronous descriptor"};
+}
+
+/// Appends to a feed that keeps one event. That takes no room, unless a reader holds pages back.
+void churn(const Feed& feed) {
+    feed.configure({.max_events = 1});
+    for (int round = 0; round < 500; ++round) {
+        feed.append({.type = "t"});
+    }
+}
+
+bool is_asleep(pid_t thread) {
+    return read_file("/proc/self/task/" + std::to_string(thread) + "/stat").find(") S ") !=
+           std::string::npos;
 }
 
 } // namespace
@@ -121,6 +137,36 @@ TEST_CASE("dropped feeds do not fill a file") {
         feed.drop();
     }
     CHECK_NOTHROW(log.check_writable());
+}
+
+TEST_CASE("a change waits for a reader that holds back the free pages", "[threads]") {
+    const auto log = Log::temporary({.max_file_bytes = 400'000, .upkeep = false});
+    const Feed feed = log.feed("f");
+    // The memory map follows the cap at the next change, which waits for any reader.
+    feed.create();
+    std::optional snapshot = OpenLog::of(log).read();
+    std::atomic<pid_t> thread = 0;
+    auto writer = std::async(std::launch::async, [&] {
+        thread = ::gettid();
+        churn(feed);
+    });
+    CHECK(eventually([&] {
+        return writer.wait_for(Duration{}) == std::future_status::ready ||
+               (thread != 0 && is_asleep(thread));
+    }));
+    snapshot.reset();
+    CHECK_NOTHROW(writer.get());
+}
+
+TEST_CASE("a reader that stays is named as the cause, and one that is killed holds back nothing") {
+    const auto log = Log::temporary({.max_file_bytes = 400'000, .upkeep = false});
+    const Feed feed = log.feed("f");
+    {
+        Peer reader{{log.path()}};
+        REQUIRE(reader.ask("pin") == "ok");
+        CHECK_FAILS(churn(feed), no_space, "a long read, such as a backup");
+    }
+    CHECK_NOTHROW(churn(feed));
 }
 
 } // namespace feedlog::test
