@@ -1,10 +1,13 @@
 #include "oracle.hpp"
 
+#include "event/json_lookup.hpp"
 #include "event/unicode.hpp"
 #include "target.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
+
+#include <regex>
 
 namespace feedlog::fuzz {
 namespace {
@@ -15,6 +18,23 @@ json::value parse(std::string_view text, std::size_t max_depth, boost::system::e
     json::parse_options options;
     options.max_depth = max_depth;
     return json::parse(text, error, {}, options);
+}
+
+/// The characters of a URI reference and of a time, but not the rules for their order.
+void check_spellings(const Draft& draft, std::string_view event) {
+    static const std::regex bad_in_uri{
+        R"([^-A-Za-z0-9._~!$&'()*+,;=:@/?#%\[\]]|%(?![0-9A-Fa-f]{2}))"};
+    static const std::regex end_of_time{R"((Z|[-+]\d\d:\d\d)$)"};
+    const auto text = [&](std::string_view name) { return find_member(event, name)->to_text(); };
+    if (draft.kept_id == Id{} && !draft.source.empty()) {
+        require(!std::regex_search(text("source"), bad_in_uri), "a source is percent-encoded");
+    }
+    if (draft.has_time) {
+        const std::string time = text("time");
+        require(time.find_first_of(" ,tz") == std::string::npos &&
+                    std::regex_search(time, end_of_time),
+                "a time is RFC 3339");
+    }
 }
 
 } // namespace
@@ -45,6 +65,11 @@ std::string checked_event(const Draft& draft) {
     require(event.find_first_of("\r\n") == std::string::npos, "an event is one line");
     const Drafts again = Drafts::parse(event, {.keep_ids = true});
     require(again.size() == 1 && again[0].members == draft.members, "an import changes nothing");
+    check_spellings(draft, event);
+    if (draft.kept_id == Id{}) {
+        const Drafts copy = Drafts::parse(event, {.max_event_bytes = SIZE_MAX});
+        require(copy[0].members.ends_with(draft.members), "a copy needs no further correction");
+    }
     return event;
 }
 

@@ -179,6 +179,21 @@ TEST_CASE_METHOD(Site, "ce headers become attributes") {
     CHECK_THAT(std::string{event.json()}, Contains(R"("traceid":"7")"));
 }
 
+TEST_CASE_METHOD(Site, "ce headers are corrected as the attributes of a JSON event are") {
+    const Event event = stored(*this, "",
+                               {{"ce-source", GENERATE("my app", "my%20app")},
+                                {"ce-time", "2026-03-04T10:00:00+0000"},
+                                {"ce-dataschema", GENERATE("urn:a%20b", "urn:a%2520b")},
+                                {"ce-txId", "7"},
+                                {"ce-txid", "7"}});
+    CHECK(event.source() == "my%20app");
+    CHECK(event.attribute("time") == "2026-03-04T10:00:00+00:00");
+    CHECK(event.attribute("dataschema") == "urn:a%20b");
+    CHECK(event.attribute("txid") == "7");
+    check_problem(post("/feeds/f?type=t", "1", {{"content-type", "json"}}), 400, "invalid_event",
+                  "not a media type");
+}
+
 TEST_CASE_METHOD(Site, "a ce value is unquoted and then percent-decoded once") {
     const auto [sent, kept] =
         GENERATE(table<std::string, std::string>({{"caf%C3%A9", "café"},
@@ -206,6 +221,7 @@ TEST_CASE_METHOD(Site, "a bad ce header is refused by name") {
          {"ce-data_base64", "AA==", "ce-data_base64"},
          {"ce-my-name", "x", "my-name"},
          {"ce-time", "noon", "time"},
+         {"ce-dataschema", "order.json", "not a URI"},
          {"ce-datacontenttype", "text/plain", "Content-Type"}}));
     check_problem(post("/feeds/f", "1", {{"ce-type", "t"}, {"ce-id", "1"}, {name, value}}), 400,
                   "invalid_event", cause);

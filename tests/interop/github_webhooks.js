@@ -1,4 +1,5 @@
 // Sends GitHub's example webhook payloads through the official CloudEvents SDK, and reads them back.
+// Also checks that the SDK reads events whose source was given as free text.
 // Usage: node github_webhooks.js PATH_OF_FEEDLOG
 
 import assert from "node:assert/strict";
@@ -86,6 +87,33 @@ async function roundTrip(url, encode) {
   return expected;
 }
 
+// Sources as people write them, which the SDK refuses unless they are percent-encoded.
+async function looseSources(url) {
+  const sources = ["my app", "café", "100%", "C:\\logs\\app", "jobs[3]", "a#b#c", "http://my host/{x}"];
+  const body = JSON.stringify(sources.map((source) => ({ type: "t", source })));
+  assert.equal((await fetch(url, { method: "POST", body })).status, 201);
+  const read = async (query) => {
+    const response = await fetch(url + query);
+    const headers = Object.fromEntries(response.headers);
+    return HTTP.toEvent({ headers, body: await response.text() });
+  };
+  const all = await read("");
+  assert.ok(all.every((event) => event.validate()));
+  assert.deepEqual(all.map(({ source }) => decodeURIComponent(source)), sources);
+  for (const [index, { id, source }] of all.entries()) {
+    for (const spelling of [source, sources[index]]) {
+      const found = await read(`?source=${encodeURIComponent(spelling)}`);
+      assert.deepEqual(found.map((event) => event.id), [id]);
+    }
+  }
+
+  // In binary mode the SDK sends the escapes of a URI as they are.
+  const sent = new CloudEvent({ type: "t", source: "my%20app", dataschema: "urn:my%20schema" });
+  assert.equal((await fetch(url, { method: "POST", ...HTTP.binary(sent) })).status, 201);
+  const received = (await read("")).at(-1);
+  assert.deepEqual([received.source, received.dataschema], [sent.source, sent.dataschema]);
+}
+
 function dump(feed) {
   const lines = execFileSync(program, ["dump", file, feed], { maxBuffer: 2 ** 26 });
   return lines.toString().trimEnd().split("\n").map((line) => JSON.parse(line));
@@ -97,6 +125,7 @@ await withServer(async (url) => {
   for (const mode of ["structured", "binary"]) {
     delivered[mode] = await roundTrip(`${url}/feeds/${mode}`, HTTP[mode]);
   }
+  await looseSources(`${url}/feeds/loose`);
 });
 await withServer(async (url) => {
   for (const [mode, expected] of Object.entries(delivered)) {

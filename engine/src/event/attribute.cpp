@@ -21,6 +21,9 @@ constexpr auto role_names = std::to_array<std::string_view>(
      "data", "data_base64", "method", "originid"});
 static_assert(role_names.size() == static_cast<std::size_t>(Role::extension));
 
+/// Most events have this content type or none, so it is recognised without parsing.
+constexpr std::string_view usual_content_type = "application/json";
+
 bool is_name_character(char c) {
     return (c >= 'a' && c <= 'z') || is_digit(c);
 }
@@ -37,17 +40,27 @@ std::string_view without_padding(std::string_view base64) {
 
 bool is_base64(std::string_view text) {
     // A table, since the branches of a comparison cannot be predicted on encoded bytes.
-    static constexpr auto alphabet = [] {
-        std::array<bool, 256> table{};
-        for (const char c :
-             std::string_view{"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"}) {
-            table[static_cast<unsigned char>(c)] = true;
-        }
-        return table;
-    }();
+    static constexpr auto alphabet =
+        table_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
     const std::string_view digits = without_padding(text);
     return text.size() % 4 == 0 && text.size() - digits.size() <= 2 &&
            std::ranges::all_of(digits, [](unsigned char c) { return alphabet[c]; });
+}
+
+/// Takes a token of RFC 9110 off the front of `text`, and returns whether there was one.
+bool take_token(std::string_view& text) {
+    static constexpr auto in_token = table_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+                                              "0123456789!#$%&'*+-.^_`|~");
+    const std::size_t before = text.size();
+    text = {std::ranges::find_if_not(text, [](unsigned char c) { return in_token[c]; }),
+            text.end()};
+    return text.size() != before;
+}
+
+std::string without_spaces(const JsonValue& value) {
+    std::string json(value.compact_size, ' ');
+    value.write_compact(json.data());
+    return json;
 }
 
 void check_extension(const Attribute& attribute) {
@@ -136,6 +149,12 @@ void Attribute::check() const {
     }
 }
 
+bool Attribute::agrees_with(const Attribute& other) const {
+    return value.is_string() && other.value.is_string()
+               ? value.to_text() == other.value.to_text()
+               : without_spaces(value) == without_spaces(other.value);
+}
+
 void Attribute::refuse(std::string_view fault) const {
     throw Refusal{quote(name) + ' ' + std::string{fault}, place};
 }
@@ -144,7 +163,25 @@ std::size_t decoded_size(std::string_view base64) {
     return without_padding(base64).size() * 3 / 4;
 }
 
+bool is_media_type(std::string_view text) {
+    if (text == usual_content_type) {
+        return true;
+    }
+    if (!take_token(text) || !text.starts_with('/')) {
+        return false;
+    }
+    text.remove_prefix(1);
+    if (!take_token(text)) {
+        return false;
+    }
+    const std::size_t next = text.find_first_not_of(' ');
+    return next == std::string_view::npos || text[next] == ';';
+}
+
 bool is_json_type(std::string_view content_type) {
+    if (content_type == usual_content_type) {
+        return true;
+    }
     constexpr std::string_view json = "json";
     std::string_view type = content_type.substr(0, content_type.find(';'));
     type = type.substr(0, type.find_last_not_of(' ') + 1);

@@ -4,10 +4,12 @@
 #include "event/filter_value.hpp"
 #include "event/unicode.hpp"
 
+#include <feedlog/internal/uri.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace feedlog::filtering {
 namespace {
@@ -99,8 +101,41 @@ std::vector<Part> attributes_of(const Part& dialect) {
     return attributes;
 }
 
+/// A source has two spellings, such as `my app` and `my%20app`. Feeds and filters may hold either.
+ExpressionPtr source_is_one_of(const std::vector<JsonValue>& values) {
+    std::set<std::string, std::less<>> sources;
+    for (const JsonValue& value : values) {
+        sources.insert(to_uri_reference(value.to_text()));
+    }
+    return on_attribute("source", [sources = std::move(sources)](std::string_view text) {
+        const auto corrected = corrected_uri_reference(text);
+        return sources.contains(corrected ? *corrected : text);
+    });
+}
+
+ExpressionPtr read_source_comparison(std::string_view dialect, const Part& attribute) {
+    if (dialect == "exact") {
+        return source_is_one_of({attribute.value});
+    }
+    const auto has_percent = [](std::string_view text) {
+        return text.find('%') != std::string_view::npos;
+    };
+    return on_attribute("source", [=, wanted = attribute.text(),
+                                   is_prefix = dialect == "prefix"](std::string_view text) {
+        if (is_prefix ? text.starts_with(wanted) : text.ends_with(wanted)) {
+            return true;
+        }
+        // Two spellings can differ only where one of them has an escape.
+        return (has_percent(text) || has_percent(wanted)) &&
+               (is_prefix ? source_starts_with(text, wanted) : source_ends_with(text, wanted));
+    });
+}
+
 ExpressionPtr read_comparison(std::string_view dialect, const Part& attribute) {
     const std::string& name = attribute.name;
+    if (name == "source") {
+        return read_source_comparison(dialect, attribute);
+    }
     const std::string wanted = attribute.text();
     if (dialect == "prefix") {
         return on_attribute(name, [=](std::string_view text) { return text.starts_with(wanted); });
@@ -135,6 +170,10 @@ ExpressionPtr read_any(const Part& list, Budget& budget) {
     }
     for (const auto& [name, values] : alternatives) {
         budget.add_test(list);
+        if (name == "source") {
+            items.insert(items.begin(), source_is_one_of(values));
+            continue;
+        }
         auto is_listed = [set = ValueSet{values}](std::string_view text) {
             return set.contains_string(text);
         };

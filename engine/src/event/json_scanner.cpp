@@ -231,6 +231,10 @@ void JsonScanner::skip_word(std::string_view word) {
 
 [[gnu::noinline]] void JsonScanner::refuse_token(std::string_view read, std::string_view unread,
                                                  std::string_view expected) {
+    // Python and some other languages write these by default.
+    if (unread.starts_with("NaN") || unread.starts_with("Infinity")) {
+        refuse(read, "JSON has no NaN or Infinity: write null or a string in its place");
+    }
     refuse(read, unread.empty() ? fmt::format("{}: expected {}", cut_short, expected)
                                 : unexpected_byte(unread[0], expected));
 }

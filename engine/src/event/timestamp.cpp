@@ -61,7 +61,7 @@ std::optional<minutes> read_hours_and_minutes(std::string_view text) {
 /// Takes the fraction of a second, if there is one, off the front of `text`.
 Duration take_fraction(std::string_view& text) {
     Duration fraction{};
-    if (text.size() > 1 && text[0] == '.' && is_digit(text[1])) {
+    if (text.size() > 1 && (text[0] == '.' || text[0] == ',') && is_digit(text[1])) {
         text.remove_prefix(1);
         for (Duration worth{100}; !text.empty() && is_digit(text[0]); worth /= 10) {
             fraction += worth * (text[0] - '0');
@@ -71,6 +71,7 @@ Duration take_fraction(std::string_view& text) {
     return fraction;
 }
 
+/// Reads `Z` or `+02:00`.
 std::optional<minutes> read_offset(std::string_view text) {
     if (text == "Z" || text == "z") {
         return minutes{0};
@@ -80,6 +81,35 @@ std::optional<minutes> read_offset(std::string_view text) {
     }
     const auto offset = read_hours_and_minutes(text.substr(1));
     return offset && text[0] == '-' ? -*offset : offset;
+}
+
+/// An offset as RFC 3339 spells it. `strftime` writes `+0200` and `UTC`, often after a space, and
+/// PostgreSQL writes `+02`. The result is yet to be checked.
+std::string standard_offset(std::string_view text) {
+    text.remove_prefix(text.starts_with(' ') ? 1 : 0);
+    if (text == "z" || text == "UTC") {
+        return "Z";
+    }
+    std::string offset{text};
+    if (offset.size() == 3) {
+        offset += ":00";
+    } else if (offset.size() == 5) {
+        offset.insert(3, ":");
+    }
+    return offset;
+}
+
+[[gnu::noinline]] std::optional<minutes> read_other_offset(std::string_view text) {
+    return read_offset(standard_offset(text));
+}
+
+[[gnu::noinline]] std::string in_standard_spelling(std::string_view text) {
+    std::string_view offset = text.substr(fraction_at);
+    take_fraction(offset);
+    std::string corrected{text.substr(0, text.size() - offset.size())};
+    corrected[separator_at] = 'T';
+    std::ranges::replace(corrected, ',', '.');
+    return corrected + standard_offset(offset);
 }
 
 } // namespace
@@ -92,7 +122,10 @@ std::optional<minutes> read_offset(std::string_view text) {
     }
     std::string_view rest = text.substr(fraction_at);
     const Duration fraction = take_fraction(rest);
-    const auto offset = read_offset(rest);
+    auto offset = read_offset(rest);
+    if (!offset) {
+        offset = read_other_offset(rest);
+    }
     const auto date = read_date(text.substr(0, separator_at));
     const auto clock = read_hours_and_minutes(text.substr(clock_at, 5));
     if (!offset || !date || !clock) {
@@ -113,13 +146,13 @@ std::string not_a_time(std::string_view text) {
 }
 
 std::optional<std::string> corrected_time(std::string_view text) {
-    if (text[separator_at] == 'T' && text.back() != 'z') {
+    const bool offset_is_standard = text.back() == 'Z'
+                                        ? is_digit(text.end()[-2])
+                                        : text.end()[-3] == ':' && is_digit(text.end()[-7]);
+    if (text[separator_at] == 'T' && text[fraction_at] != ',' && offset_is_standard) {
         return std::nullopt;
     }
-    std::string corrected{text};
-    corrected[separator_at] = 'T';
-    std::ranges::replace(corrected, 'z', 'Z');
-    return corrected;
+    return in_standard_spelling(text);
 }
 
 Time system_time() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <string_view>
 
@@ -12,6 +13,15 @@ std::size_t character_size(std::string_view text);
 
 /// Whether UTF-8 text holds U+0000 to U+001F or U+007F to U+009F.
 bool has_control_character(std::string_view text);
+
+/// Says for each byte whether it is one of `characters`.
+constexpr std::array<bool, 256> table_of(std::string_view characters) {
+    std::array<bool, 256> table{};
+    for (const char c : characters) {
+        table[static_cast<unsigned char>(c)] = true;
+    }
+    return table;
+}
 
 inline char lower_case(char c) {
     return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;

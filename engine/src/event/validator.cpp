@@ -5,6 +5,7 @@
 #include "event/timestamp.hpp"
 #include "event/unicode.hpp"
 
+#include <feedlog/internal/uri.hpp>
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>
@@ -19,7 +20,6 @@ namespace {
 constexpr std::size_t max_envelope_bytes = 4096;
 
 constexpr std::size_t usual_attributes = 16;
-constexpr std::string_view given_twice = "is given twice (letter case does not count): keep one";
 
 bool is_envelope(Role role) {
     return role == Role::id || role == Role::specversion || role == Role::source ||
@@ -104,7 +104,9 @@ Validator::Validator(Drafts& drafts) : drafts_{drafts} {
     attributes_.reserve(usual_attributes);
 }
 
-[[gnu::flatten]] void Validator::read(JsonScanner& scanner) {
+[[gnu::flatten]] void Validator::read(JsonScanner& input) {
+    // The compiler can keep a local copy in registers, which it cannot do with the caller's.
+    JsonScanner scanner = input;
     if (scanner.peek() != '{') {
         const JsonValue value = scanner.value();
         throw Refusal{quote(value.text) + R"( is not a JSON object: an event looks like )"
@@ -114,6 +116,7 @@ Validator::Validator(Drafts& drafts) : drafts_{drafts} {
         const JsonValue name = scanner.name();
         take(text_of(name), name.text.size(), read_value(scanner, name), name.text.data());
     }
+    input = scanner;
 }
 
 void Validator::add(std::string_view name, JsonValue value) {
@@ -133,11 +136,23 @@ std::string_view Validator::keep(std::string_view text) {
 }
 
 void Validator::commit() {
-    check_extensions_differ();
-    check_combinations();
+    if (has_repeats_) {
+        merge_repeats();
+    }
     Attribute* const id = find(Role::id);
-    check_size(id && read_feed_id(id->text) ? std::min(envelope_bytes_, max_envelope_bytes) : 0);
+    const bool has_feed_id = id && read_feed_id(id->text);
     const bool keep_ids = drafts_.options_.keep_ids;
+    if (!keep_ids) {
+        if (Attribute* const source = find(Role::source)) {
+            encode_source(*source);
+        }
+        check_formats(accepted_ || has_feed_id || find(Role::originid));
+    }
+    if (extensions_ > 1) {
+        merge_repeats();
+    }
+    check_combinations();
+    check_size(has_feed_id ? std::min(envelope_bytes_, max_envelope_bytes) : 0);
     const Id kept_id = keep_ids ? id_to_keep(id) : Id{};
 
     if (id) {
@@ -166,8 +181,10 @@ void Validator::take(std::string_view name, std::size_t name_bytes, JsonValue va
     Attribute& attribute = attributes_.emplace_back(name, role, value, place);
     if (role == Role::extension) {
         ++extensions_;
-    } else if (std::exchange(by_role_[static_cast<std::size_t>(role)], attributes_.size()) != 0) {
-        attribute.refuse(given_twice);
+    } else if (std::size_t& number = by_role_[static_cast<std::size_t>(role)]; number == 0) {
+        number = attributes_.size();
+    } else {
+        has_repeats_ = true;
     }
     if (value.is_string() && role != Role::data) {
         attribute.text = text_of(value);
@@ -221,22 +238,71 @@ Attribute* Validator::find(Role role) {
     return number != 0 && attributes_[number - 1].stored ? &attributes_[number - 1] : nullptr;
 }
 
-void Validator::check_extensions_differ() {
-    if (extensions_ < 2) {
-        return;
+inline void Validator::encode_source(Attribute& source) {
+    // The events of a batch mostly share their source, which then needs checking only once.
+    if (!drafts_.empty()) {
+        const Drafts::Span last = drafts_.entries_.back().source;
+        if (source.value.text ==
+            std::string_view{drafts_.members_.data() + last.offset, last.size}) {
+            return;
+        }
     }
-    std::pmr::vector<std::pair<std::string_view, const Attribute*>> sorted{&arena_};
-    sorted.reserve(extensions_);
-    for (const Attribute& attribute : attributes_) {
-        if (attribute.role == Role::extension) {
+    if (const auto corrected = corrected_uri_reference(source.text)) {
+        const JsonValue encoded = to_json(*corrected);
+        bytes_ = bytes_ + encoded.compact_size - source.value.compact_size;
+        envelope_bytes_ = envelope_bytes_ + encoded.compact_size - source.value.compact_size;
+        source.value = encoded;
+    }
+}
+
+/// Feeds of release 0.1 and of other servers may hold any text in these two attributes. Refusing a
+/// copy of such an event would block all that follow it, so there the text moves to an extension.
+inline void Validator::check_formats(bool is_copy) {
+    const auto set_aside = [&](Attribute& attribute, std::string_view extension,
+                               std::string_view remedy) {
+        if (!is_copy) {
+            attribute.refuse(fmt::format("is {}, which is not {}", quote(attribute.text), remedy));
+        }
+        by_role_[static_cast<std::size_t>(attribute.role)] = 0;
+        attribute.role = Role::extension;
+        attribute.name = extension;
+        ++extensions_;
+    };
+    if (Attribute* const schema = find(Role::dataschema); schema && !is_uri(schema->text)) {
+        set_aside(*schema, "invaliddataschema",
+                  "a URI: start it with a scheme and percent-encode what a URI cannot hold, as in "
+                  "https://example.com/order.json or urn:order:v1");
+    }
+    if (Attribute* const type = find(Role::datacontenttype); type && !is_media_type(type->text)) {
+        set_aside(*type, "invaliddatacontenttype",
+                  "a media type: write type/subtype, as in application/json");
+    }
+}
+
+/// Keeps the first attribute of each name, and refuses a later one that contradicts it.
+void Validator::merge_repeats() {
+    std::pmr::vector<std::pair<std::string_view, Attribute*>> sorted{&arena_};
+    sorted.reserve(attributes_.size());
+    for (Attribute& attribute : attributes_) {
+        if (attribute.stored && (has_repeats_ || attribute.role == Role::extension)) {
             sorted.emplace_back(attribute.name, &attribute);
         }
     }
     std::ranges::sort(sorted);
-    const auto twin = std::ranges::adjacent_find(
-        sorted, [](const auto& a, const auto& b) { return a.first == b.first; });
-    if (twin != sorted.end()) {
-        std::next(twin)->second->refuse(given_twice);
+    const Attribute* first = nullptr;
+    for (const auto& [name, attribute] : sorted) {
+        if (first == nullptr || name != first->name) {
+            first = attribute;
+            if (first->role != Role::extension) {
+                by_role_[static_cast<std::size_t>(first->role)] =
+                    static_cast<std::size_t>(first - attributes_.data()) + 1;
+            }
+        } else if (attribute->agrees_with(*first)) {
+            attribute->stored = false;
+        } else {
+            attribute->refuse(
+                "is given twice with different values (letter case does not count): keep one");
+        }
     }
 }
 

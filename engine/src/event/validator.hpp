@@ -31,6 +31,9 @@ public:
     /// Copies text, to last as long as the validator.
     std::string_view keep(std::string_view text);
 
+    /// Says that a log has accepted the event before, although it has no id that shows so.
+    void mark_accepted() { accepted_ = true; }
+
     /// Applies the rules about the whole event. Only this call changes the drafts.
     void commit();
 
@@ -41,7 +44,9 @@ private:
     std::string_view folded(std::string_view name);
     JsonValue to_json(std::string_view text);
     Attribute* find(Role role);
-    void check_extensions_differ();
+    void encode_source(Attribute& source);
+    void merge_repeats();
+    void check_formats(bool is_copy);
     void check_combinations();
     void check_size(std::size_t uncharged_bytes) const;
     Id id_to_keep(const Attribute* id) const;
@@ -57,6 +62,8 @@ private:
     /// For each role, its place in `attributes_` counted from 1, or 0 if it was not given.
     std::array<std::size_t, static_cast<std::size_t>(Role::extension)> by_role_{};
     std::size_t extensions_ = 0;
+    bool has_repeats_ = false; ///< Whether a role was given twice. Extensions do not count.
+    bool accepted_ = false;
     std::size_t bytes_ = 1;          ///< The opening brace, then each member and its `,` or `}`.
     std::size_t envelope_bytes_ = 0; ///< The share of `bytes_` in members that a feed may add.
 };

@@ -42,14 +42,14 @@ std::size_t deliver_first(Changes& changes, const Due& due, Time now) {
     }
     // Reading a large request takes long, and one that has no room is tried every second.
     changes.space().admit(0, record->value.size());
-    Request request = decode_request(*record, *marker);
+    const Request request = decode_request(*record, *marker);
     const Slot slot = keys::slot_in_request(record->key);
     if (keys::due(slot, marker->name) != due.key || slot != marker->first_slot) {
         throw damaged_record(due.key);
     }
     const std::string key{keys::key_in_request(record->key)};
     const Drafts drafts = request.drafts();
-    append_drafts(changes, {marker->name, std::move(request.source), now}, drafts, {});
+    append_drafts(changes, {marker->name, request.encoded_source(), now}, drafts, {});
     Timetable{changes, marker->name}.remove(key, {slot, drafts.size()});
     return request.events.size();
 }

@@ -5,6 +5,7 @@
 #include "feed/upkeep.hpp"
 #include "storage/signal_mask.hpp"
 
+#include <feedlog/internal/uri.hpp>
 #include <feedlog/text.hpp>
 
 #include <boost/url/encode.hpp>
@@ -66,7 +67,7 @@ AppendContext OpenLog::append_context(const std::string& feed) const {
     const std::string source =
         options_.source.empty()
             ? place_ + ':' + boost::urls::encode(feed, boost::urls::unreserved_chars)
-            : options_.source;
+            : to_uri_reference(options_.source);
     return {.feed = feed, .source = json_string(source), .now = now()};
 }
 

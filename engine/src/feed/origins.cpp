@@ -5,6 +5,7 @@
 #include "storage/record.hpp"
 
 #include <feedlog/internal/id_order.hpp>
+#include <feedlog/internal/uri.hpp>
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <xxhash.h>
@@ -65,6 +66,18 @@ std::string_view entries_of(Record record) {
     return *entries;
 }
 
+/// Release 0.1 stored sources as they were given, and an import still does. So origins are compared
+/// with their sources percent-encoded. `room` holds the result if it differs from `origin`.
+std::string_view with_encoded_source(std::string_view origin, std::string& room) {
+    const std::string_view source = origin.substr(0, origin.find('\0'));
+    const auto encoded = corrected_uri_reference(source);
+    if (!encoded) {
+        return origin;
+    }
+    room = *encoded + std::string{origin.substr(source.size())};
+    return room;
+}
+
 /// The same text is the same origin however its JSON spells it.
 void append_text(std::string& out, std::string_view json) {
     const JsonValue value{json, json.size()};
@@ -105,11 +118,12 @@ Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginT
         table_->sweep_at_size = table_->ids.size() * 3 / 2 + 1024;
     }
     table_->through = std::max(table_->through, std::min(expired, marker.tip));
+    std::string room;
     while (const auto record =
                transaction.first_from(keys::origins(feed_number_, successor(table_->through)),
                                       keys::origins(feed_number_))) {
         each_entry(entries_of(*record), [&](Id id, std::string_view origin) {
-            table_->ids[table_->hash(origin)] = id;
+            table_->ids[table_->hash(with_encoded_source(origin, room))] = id;
             return true;
         });
         table_->through = keys::id_in(record->key);
@@ -125,6 +139,9 @@ std::optional<Id> Origins::find(const Draft& draft, std::string_view default_sou
     append_text(origin_, draft.source.empty() ? default_source : draft.source);
     origin_ += '\0';
     append_text(origin_, draft.origin_id);
+    if (std::string room; draft.kept_id != Id{}) {
+        origin_ = std::string{with_encoded_source(origin_, room)};
+    }
     hash_ = table_->hash(origin_);
     const auto entry = table_->ids.find(hash_);
     if (entry == table_->ids.end() || entry->second <= expired || !has_origin(entry->second)) {
@@ -143,8 +160,9 @@ bool Origins::has_origin(Id id) {
         entries = record ? entries_of(*record) : "";
     }
     bool same = false;
+    std::string room;
     each_entry(entries, [&](Id entry, std::string_view origin) {
-        same = entry == id && origin == origin_;
+        same = entry == id && with_encoded_source(origin, room) == origin_;
         return entry < id;
     });
     return same;

@@ -1,6 +1,10 @@
 #include "feed/request.hpp"
 
 #include "event/json_lookup.hpp"
+#include "event/validator.hpp"
+
+#include <feedlog/internal/uri.hpp>
+#include <feedlog/text.hpp>
 
 #include <algorithm>
 
@@ -33,8 +37,18 @@ std::uint64_t Request::count() const {
 Drafts Request::drafts() const {
     // The limit on size was the scheduler's to choose.
     Drafts drafts{{.max_event_bytes = SIZE_MAX}};
-    each_line(events, [&](std::string_view json) { drafts.add_json(json); });
+    each_line(events, [&](std::string_view json) {
+        JsonScanner scanner{json};
+        Validator validator{drafts};
+        validator.mark_accepted();
+        validator.read(scanner);
+        validator.commit();
+    });
     return drafts;
+}
+
+std::string Request::encoded_source() const {
+    return json_string(to_uri_reference(JsonScanner{source}.value().to_text()));
 }
 
 Request Request::without(const std::function<bool(std::string_view)>& chosen) const {

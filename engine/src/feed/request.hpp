@@ -25,7 +25,11 @@ struct Request {
     static Request of(const Drafts& drafts, std::string source);
 
     std::uint64_t count() const;
+
+    /// The events and the source to append. Both follow today's rules, whichever release stored
+    /// them.
     Drafts drafts() const;
+    std::string encoded_source() const;
 
     /// The request less the events that `chosen` picks. That sees an event as a reader will, but
     /// for the `id` and the `time` that come with delivery.

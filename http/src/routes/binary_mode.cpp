@@ -4,11 +4,12 @@
 #include "message/target.hpp"
 
 #include <feedlog/error.hpp>
+#include <feedlog/internal/uri.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>
 #include <array>
-#include <set>
+#include <map>
 
 namespace feedlog::http {
 namespace {
@@ -43,7 +44,12 @@ std::string unquote(std::string_view text) {
 
 void set_attribute(NewEvent& event, const Request::Header& header, const Request& request) {
     const std::string name = header.name.substr(3);
-    std::string value = percent_decode(unquote(header.value));
+    const std::string sent = unquote(header.value);
+    std::string value = percent_decode(sent);
+    if (name == "dataschema" && !is_uri(value) && is_uri(sent)) {
+        // Some SDKs send a URI as it is, so its escapes are its own and must stay.
+        value = sent;
+    }
     if (!is_utf8(value)) {
         throw bad_header(header.name, "is not UTF-8 once it is percent-decoded");
     }
@@ -103,13 +109,15 @@ void add_with_json_type(Drafts& drafts, NewEvent event, std::string_view body) {
 
 NewEvent attributes_from_headers(const Request& request) {
     NewEvent event;
-    std::set<std::string_view> seen;
+    std::map<std::string_view, std::string_view> seen;
     for (const auto& header : request.headers) {
         if (header.name.starts_with("ce-")) {
-            if (!seen.insert(header.name).second) {
-                throw bad_header(header.name, "is given more than once");
+            const auto [first, is_new] = seen.emplace(header.name, header.value);
+            if (is_new) {
+                set_attribute(event, header, request);
+            } else if (first->second != header.value) {
+                throw bad_header(header.name, "is given more than once, with different values");
             }
-            set_attribute(event, header, request);
         }
     }
     return event;

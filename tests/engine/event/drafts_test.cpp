@@ -89,6 +89,44 @@ TEST_CASE("a space or a lower-case letter in a time is corrected") {
     CHECK(stored(member("time", time)) == R"("time":"2026-12-25T10:00:00.5Z")");
 }
 
+TEST_CASE("other spellings of an offset and of a fraction are stored as RFC 3339") {
+    const auto [given, kept] = GENERATE(table<std::string, std::string>({
+        {"T10:00:00+0000", "T10:00:00+00:00"},
+        {"T10:00:00.123456-0530", "T10:00:00.123456-05:30"},
+        {" 10:00:00+02", "T10:00:00+02:00"},
+        {"T10:00:00 +0100", "T10:00:00+01:00"},
+        {"T10:00:00 +01:00", "T10:00:00+01:00"},
+        {"T10:00:00,123456789+01:00", "T10:00:00.123456789+01:00"},
+        {" 10:00:00 UTC", "T10:00:00Z"},
+    }));
+    CHECK(stored(member("time", "\"2026-03-04" + given + '"')) ==
+          member("time", "\"2026-03-04" + kept + '"'));
+}
+
+TEST_CASE("an attribute that is repeated with the same value is stored once") {
+    CHECK(stored(R"("txId":"7","txid":"7")") == R"("txid":"7")");
+    CHECK(stored(R"("a":1,"B":"é","A":1,"b":"\u00e9","a":1)") == R"("a":1,"b":"é")");
+    CHECK(stored(R"("Type":"t","ID":"x","id":"x")") == R"("originid":"x")");
+    CHECK(stored(R"("Data":[1, 2],"data":[1,2])") == R"("data":[1,2])");
+    CHECK(stored(R"("Source":"a b","source":"a b")") == R"("source":"a%20b")");
+    CHECK(stored(R"("X":null,"x":1,"Subject":"","subject":"s")") == R"("x":1,"subject":"s")");
+}
+
+TEST_CASE("a source is percent-encoded unless the event keeps its id") {
+    CHECK(stored(R"("source":"my app","x":1)") == R"("source":"my%20app","x":1)");
+    CHECK(stored(R"("source":"caf\u00e9")") == R"("source":"caf%C3%A9")");
+    CHECK(drafts_of(typed(R"("source":"my app")"))[0].source == R"("my%20app")");
+    const std::string loose = R"("source":"my app","dataschema":"v1","datacontenttype":"json")";
+    CHECK(stored(R"("id":"5-0",)" + loose, {.keep_ids = true}) == loose);
+}
+
+TEST_CASE("a copy keeps a malformed dataschema or datacontenttype as an extension") {
+    const std::string mark = GENERATE(R"("id":"5-0")", R"("originid":"5-0")");
+    CHECK(
+        stored(mark + R"(,"dataschema":"v1","datacontenttype":"json","data":"x")") ==
+        R"("originid":"5-0","invaliddataschema":"v1","invaliddatacontenttype":"json","data":"x")");
+}
+
 TEST_CASE("null attributes and empty optional ones and the version are left out") {
     CHECK(stored(R"("id":null,"source":null,"time":null,"x":null,"data_base64":null)").empty());
     CHECK(stored(R"("subject":"","datacontenttype":"","dataschema":"")").empty());
@@ -130,7 +168,17 @@ TEST_CASE("a member that breaks a rule is refused by name") {
         {R"("originid":{})", "32-bit integer"},
         {R"("Type":"u")", R"("type" is given twice)"},
         {R"("x":1,"y":1,"X":2)", R"("x" is given twice)"},
-        {R"("data":1,"data":1)", R"("data" is given twice)"},
+        {R"("x":1,"X":1,"x":"1")", R"("x" is given twice with different values)"},
+        {R"("data":1,"data":1.0)", R"("data" is given twice)"},
+        {R"("dataschema":"order.json")", R"("dataschema" is "order.json", which is not a URI)"},
+        {R"("dataschema":"https://x/a b","id":"7")", "not a URI"},
+        {R"("dataschema":"urn:")", "not a URI"},
+        {R"("datacontenttype":"json")",
+         R"("datacontenttype" is "json", which is not a media type)"},
+        {R"("datacontenttype":"text/")", "not a media type"},
+        {R"("datacontenttype":"/json")", "not a media type"},
+        {R"("datacontenttype":"text/plain utf-8")", "not a media type"},
+        {R"("datacontenttype":"a/b, c/d")", "not a media type"},
         {R"("subject":"a\nb")", R"("subject" holds a control character)"},
         {R"("x":"\u009f")", R"("x" holds a control character)"},
         {"\"x\":\"\x7F\"", R"("x" holds a control character)"},
@@ -144,7 +192,9 @@ TEST_CASE("a member that breaks a rule is refused by name") {
         {R"("data":"C:\dir")", "unknown escape"},
         {R"("data":"\u12")", "four hex digits"},
         {R"("data":12x)", R"(found "x")"},
-        {R"("data":NaN)", "expected a value"},
+        {R"("data":None)", "expected a value"},
+        {R"("data":NaN)", "JSON has no NaN or Infinity"},
+        {R"("data":[-Infinity])", "JSON has no NaN or Infinity"},
         {R"("a":1} {"type":"u")", "expected nothing more"},
     }));
     CHECK_FAILS(drafts_of(typed(members)), invalid_event, cause);
@@ -157,7 +207,7 @@ TEST_CASE("data that is not a string needs a JSON content type") {
     for (const auto* type : {"application/json", "Text/JSON ; charset=utf-8", "a/ld+json;v=1"}) {
         CHECK(stored(with(type)) == with(type));
     }
-    for (const auto* type : {"text/plain", "json", "a/x-ndjson", "a/json-seq", "a/b; x=a/json"}) {
+    for (const auto* type : {"text/plain", "a/x-ndjson", "a/json-seq", "a/b; x=a/json"}) {
         CHECK_FAILS(stored(with(type)), invalid_event, R"("data" must be a string)");
     }
 }
