@@ -21,7 +21,13 @@ constexpr std::size_t max_envelope_bytes = 4096;
 
 constexpr std::size_t usual_attributes = 16;
 
-bool is_envelope(Role role) {
+/// Whether a feed, a subscription or a dead letter may have added the attribute.
+bool is_envelope(Role role, std::string_view name) {
+    constexpr auto added = std::to_array<std::string_view>(
+        {"feedlogvia", "deadreason", "deadattempts", "deadby", "deadfeed", "deadid"});
+    if (role == Role::extension) {
+        return std::ranges::find(added, name) != added.end();
+    }
     return role == Role::id || role == Role::specversion || role == Role::source ||
            role == Role::time || role == Role::originid;
 }
@@ -198,7 +204,7 @@ void Validator::take(std::string_view name, std::size_t name_bytes, JsonValue va
     const std::size_t bytes =
         name_bytes + 2 + (is_binary ? decoded_size(attribute.text) + 2 : value.compact_size);
     bytes_ += bytes;
-    envelope_bytes_ += is_envelope(role) ? bytes : 0;
+    envelope_bytes_ += is_envelope(role, name) ? bytes : 0;
     // Stopping as soon as the event cannot fit bounds the memory that its members take.
     check_size(std::min(envelope_bytes_, max_envelope_bytes));
 }
