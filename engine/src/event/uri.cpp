@@ -62,7 +62,7 @@ public:
     void check(std::string_view part, std::string_view delimiters) {
         for (; !(part = from_first_special(part)).empty(); part.remove_prefix(1)) {
             if (std::ranges::count(delimiters, part[0]) == 0 && !is_escape_at(part, 0)) {
-                encode(part.data());
+                encode(part.begin());
             }
         }
     }
@@ -90,7 +90,7 @@ public:
 
 private:
     [[gnu::noinline]] void encode(const char* byte) {
-        copy_.append(uncopied_.data(), byte);
+        copy_.append(uncopied_.begin(), byte);
         copy_ += fmt::format("%{:02X}", static_cast<unsigned char>(*byte));
         uncopied_ = {byte + 1, uncopied_.end()};
     }

@@ -19,8 +19,8 @@ class Validator {
 public:
     explicit Validator(Drafts& drafts);
 
-    /// Takes the members of the event that `scanner` stands before.
-    void read(JsonScanner& scanner);
+    /// Takes the members of the event that `input` stands before.
+    void read(JsonScanner& input);
 
     /// Takes a member whose value is JSON.
     void add(std::string_view name, JsonValue value);
