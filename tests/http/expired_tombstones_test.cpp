@@ -2,6 +2,7 @@
 #include "support/http_client.hpp"
 
 #include <feedlog/http/remote.hpp>
+#include <feedlog/http/replay.hpp>
 #include <feedlog/http/server.hpp>
 
 namespace feedlog::test {
@@ -58,6 +59,37 @@ TEST_CASE_METHOD(Customers, "an expired tombstone is a gap only for a reader tha
     CHECK(gaps == (had_started ? std::vector{tombstone} : std::vector<Id>{}));
 }
 
+TEST_CASE_METHOD(Customers, "a reader that began after the expiry gets no gap when it resumes") {
+    delete_and_expire();
+    std::size_t gaps = 0;
+    const auto on_gap = [&](const Position&, Id) { ++gaps; };
+    const auto cursors = remote.log().cursors();
+    const Feed copy = source_log.feed("copy");
+    std::size_t count = 0;
+    for (int run = 0; run < 2; ++run) {
+        count +=
+            Consumer{remote, cursors, "c", {.on_gap = on_gap}}.poll([](const Event&) {}).handled;
+        count += http::replay(
+            remote, http::FeedReceiver{copy},
+            {.range = {.limit = 1000}, .cursors = &cursors, .cursor = "r", .on_gap = on_gap});
+    }
+    CHECK(count == 2 * survivors);
+    CHECK(gaps == 0);
+}
+
+TEST_CASE_METHOD(Customers, "a push that is added after the expiry gets no gap") {
+    delete_and_expire();
+    source.trim({.keep = 3});
+    http::subscribe(source_log, {.name = "s",
+                                 .direction = Direction::push,
+                                 .feed = "f",
+                                 .url = server.url() + "/feeds/copy"});
+    const auto status = [&] { return http::subscription_status(source_log, "s"); };
+    const http::SubscriptionRunner runner{source_log};
+    REQUIRE(eventually([&] { return status().lag == 0; }));
+    CHECK_FALSE(status().last_gap_at);
+}
+
 TEST_CASE_METHOD(Customers, "a 410 for an expired tombstone skips no event") {
     delete_and_expire();
     HttpClient client{server.url()};
@@ -88,8 +120,7 @@ TEST_CASE_METHOD(MirroredCustomers, "a mirror that missed a tombstone tells its 
 
     CHECK(status().last_gap_at.has_value() == had_started);
     CHECK(read_ids(feed, first) == read_ids(source));
-    CHECK(feed.read({.after = read_ids(source).at(survivors - 2)}).gap() ==
-          (had_started ? std::optional{tombstone} : std::nullopt));
+    CHECK(feed.read({.after = read_ids(source).at(survivors - 2)}).gap() == tombstone);
 }
 
 } // namespace

@@ -85,12 +85,13 @@ TEST_CASE_METHOD(Site, "a near miss of a read parameter is refused and others ar
         {"subject_id", "subject"}, {"tpye", "type"},       {"types[]", "type"},
         {"soruce", "source"},      {"filters", "filter"},  {"limt", "limit"},
         {"sinse", "since"},        {"lats", "last"},       {"timeoutMs", "timeout"},
-        {"on_gap", "onGap"},       {"partal", "partial"}};
+        {"on_gap", "onGap"},       {"partal", "partial"},  {"subj", "subject"},
+        {"event_type", "type"},    {"ce-type", "type"},    {"amp;subject", "subject"}};
     for (const auto& [given, meant] : misses) {
         check_problem(get("/feeds/f?" + given + "=1"), 400, "invalid_argument", "use " + meant);
     }
     for (const std::string name : {"_", "t", "v", "ts", "time", "lang", "nonce", "nocache", "token",
-                                   "utm_source", "project", "Expires", "123"}) {
+                                   "utm_source", "project", "object", "Expires", "123"}) {
         CAPTURE(name);
         CHECK(ids_in(get("/feeds/f?" + name + "=1").body) == ids);
     }
@@ -147,8 +148,8 @@ TEST_CASE_METHOD(Site, "since and last choose the start unless lastEventId does"
     const Id first = fill(feed, 1)[0];
     now = now.load() + 1h;
     const Ids later = fill(feed, 2);
-    for (const std::string time :
-         {"2026-01-02T11:00:00Z", "2026-01-02T13:00:00+02:00", "2026-01-02T13:00:00%2B02:00"}) {
+    for (const std::string time : {"2026-01-02T11:00:00Z", "2026-01-02T13:00:00+02:00",
+                                   "2026-01-02T13:00:00%2B02:00", "2026-01-02T11:00:00+0000"}) {
         CHECK(ids_in(get("/feeds/f?since=" + time).body) == later);
     }
     CHECK(ids_in(get("/feeds/f?last=1").body) == Ids{later[1]});

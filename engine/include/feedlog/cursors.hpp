@@ -27,6 +27,10 @@ struct Cursor {
     /// How many retained events lie after the position, where that was counted.
     std::optional<std::uint64_t> lag{};
 
+    /// For `ReadOptions`: how far the feed's tombstones had expired when the cursor was last at the
+    /// oldest event. Only the feed's own file knows that.
+    Id tombstones_expired_through{};
+
     /// Whether it is the position of the push of this name, which nobody else may change.
     bool is_push = false;
 

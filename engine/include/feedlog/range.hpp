@@ -42,6 +42,9 @@ struct RangeOptions {
     std::stop_token stop{};
 
     Clock clock = system_time;
+
+    /// As in `ReadOptions`, for a range that goes on from an earlier one.
+    Id tombstones_expired_through{};
 };
 
 /// Walks a range of any feed, oldest first, holding one batch at a time. The feed must outlive it.

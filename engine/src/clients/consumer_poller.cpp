@@ -42,7 +42,7 @@ void Poller::perform(Poll& poll) {
     poll.cursor = cursor_.load();
     if (poll.cursor.version != obstacle_.version) {
         obstacle_ = {.version = poll.cursor.version};
-        tombstones_expired_through_ = {};
+        tombstones_expired_through_ = poll.cursor.tombstones_expired_through;
     }
     const auto batch = read(poll);
     // Someone may have moved the cursor during the wait.

@@ -58,7 +58,7 @@ private:
     ConsumerCursor& cursor_;
     const ConsumerOptions& options_;
     Obstacle obstacle_;
-    Id tombstones_expired_through_; ///< From the last batch, unless the cursor was moved since.
+    Id tombstones_expired_through_; ///< From the last batch, or from a cursor that was moved since.
 };
 
 } // namespace feedlog

@@ -46,8 +46,8 @@ Batch::Contents slice(const Batch& batch, std::size_t first, std::size_t end) {
 
 RangeReader::RangeReader(const Readable& feed, Range range, RangeOptions options)
     : feed_{&feed}, range_{std::move(range)}, options_{std::move(options)},
-      position_{start_of(range_)}, end_{range_.through},
-      to_give_{range_.limit.value_or(UINT64_MAX)} {
+      position_{start_of(range_)}, tombstones_expired_through_{options_.tombstones_expired_through},
+      end_{range_.through}, to_give_{range_.limit.value_or(UINT64_MAX)} {
     if (range_.until) {
         end_at(just_before(*range_.until));
     }
@@ -181,6 +181,7 @@ Batch RangeReader::advance(const Batch& batch, bool overdue) {
     Batch::Contents contents = slice(batch, first, end);
     contents.position = position_;
     contents.gap = gap;
+    contents.tombstones_expired_through = tombstones_expired_through_;
     return Batch{std::move(contents)};
 }
 

@@ -152,7 +152,8 @@ void Validator::commit() {
         if (Attribute* const source = find(Role::source)) {
             encode_source(*source);
         }
-        check_formats(accepted_ || has_feed_id || find(Role::originid));
+        const bool is_from_feed = has_feed_id && find(Role::source) && find(Role::time);
+        check_formats(accepted_ || is_from_feed || find(Role::originid));
     }
     if (extensions_ > 1) {
         merge_repeats();

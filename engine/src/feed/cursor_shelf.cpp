@@ -20,9 +20,11 @@ struct CursorRecord {
     std::uint64_t updated_ms = 0;
     std::string position;
     std::string other_feed;
+    Id tombstones_expired_through;
 
     static void fields(auto& self, auto& visit) {
         visit(self.version, self.updated_ms, self.position, self.other_feed);
+        visit.tail(self.tombstones_expired_through);
     }
 };
 
@@ -72,7 +74,8 @@ Cursor CursorShelf::decode_cursor(Record record) const {
     return {.name = std::string{record.key.substr(prefix_.size())},
             .position = Position::from_text(stored.position),
             .version = stored.version,
-            .updated_at = to_time(stored.updated_ms)};
+            .updated_at = to_time(stored.updated_ms),
+            .tombstones_expired_through = stored.tombstones_expired_through};
 }
 
 std::optional<Cursor> CursorShelf::find(const Txn& transaction, std::string_view name) const {
@@ -118,15 +121,23 @@ bool CursorShelf::accepts(Changes& changes, std::string_view name, const Positio
 }
 
 Cursor CursorShelf::save(Changes& changes, std::string_view name, const Position& position,
-                         Time now) const {
+                         Time now, Id tombstones_expired_through) const {
     Cursor cursor{.name = std::string{name}, .position = position, .updated_at = now};
+    const auto marker = own_feed_ ? changes.find(*own_feed_) : std::nullopt;
     if (own_feed_) {
-        cursor.position = resolve(position, changes.find(*own_feed_), *own_feed_);
+        cursor.position = resolve(position, marker, *own_feed_);
+    }
+    if (!position.is_oldest()) {
+        const Cursor before = find(changes.transaction(), name).value_or(Cursor{});
+        cursor.tombstones_expired_through =
+            std::max(before.tombstones_expired_through, tombstones_expired_through);
+    } else if (marker) {
+        cursor.tombstones_expired_through = marker->tombstones_expired_through;
     }
     cursor.version = changes.next_version(now);
-    feedlog::save(
-        changes.transaction(), prefix_ + cursor.name,
-        CursorRecord{cursor.version, to_ms(now), to_string(cursor.position), other_feed_});
+    feedlog::save(changes.transaction(), prefix_ + cursor.name,
+                  CursorRecord{cursor.version, to_ms(now), to_string(cursor.position), other_feed_,
+                               cursor.tombstones_expired_through});
     follow_cursors(changes, now);
     return cursor;
 }

@@ -28,8 +28,10 @@ public:
     bool accepts(Changes& changes, std::string_view name, const Position& position,
                  std::optional<std::uint64_t> if_version) const;
 
-    /// Saves a position that `accepts` has passed.
-    Cursor save(Changes& changes, std::string_view name, const Position& position, Time now) const;
+    /// Saves a position that `accepts` has passed. The last argument is for a reader that has
+    /// learnt more than the stored cursor says.
+    Cursor save(Changes& changes, std::string_view name, const Position& position, Time now,
+                Id tombstones_expired_through = {}) const;
 
     bool remove(Changes& changes, std::string_view name, Time now) const;
 

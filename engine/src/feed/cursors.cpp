@@ -52,6 +52,9 @@ std::string to_json(const Cursor& cursor) {
     if (cursor.lag) {
         object["lag"] = *cursor.lag;
     }
+    if (cursor.tombstones_expired_through != Id{}) {
+        object["tombstonesExpiredThrough"] = to_string(cursor.tombstones_expired_through);
+    }
     if (cursor.is_push) {
         object["isPush"] = true;
     }

@@ -73,7 +73,8 @@ struct Flight {
     /// which may cover other events too, still succeeds.
     bool gone = false;
 
-    /// How many claims in a row have expired while they held the event.
+    /// How many claims in a row have expired while they held the event. A nack of several
+    /// events that names none sets it to 1, so that each has its last attempt alone.
     std::uint32_t expiries = 0;
 
     /// How many of `attempts` were in claims that expired while they held other events too, any of

@@ -49,6 +49,7 @@ std::optional<Nacked> Group::nack(const ClaimReceipt& receipt, const NackOptions
         const GroupTerms terms = GroupTerms::read(editor.transaction(), editor.state());
         // With no delay it is due whatever the clock does.
         const auto due_ms = options.delay == Duration{} ? 0 : to_ms(editor.now() + options.delay);
+        const bool is_vague = !receipt.ids && all.size() > 1;
         nacked = {};
         for (HeldFlight held : all) {
             // The worker has survived this event, so it was not why earlier claims expired.
@@ -58,7 +59,9 @@ std::optional<Nacked> Group::nack(const ClaimReceipt& receipt, const NackOptions
             } else if (options.permanent || held.flight.attempts >= terms.max_attempts) {
                 ++(editor.give_up(held, terms, reason) ? nacked.dead_lettered : nacked.parked);
             } else {
-                editor.flights().replace(held, {due_ms, 0, held.flight.attempts});
+                editor.flights().replace(held, {.due_ms = due_ms,
+                                                .attempts = held.flight.attempts,
+                                                .expiries = is_vague ? 1U : 0U});
             }
         }
         editor.wake();

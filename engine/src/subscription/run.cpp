@@ -7,8 +7,6 @@
 #include <feedlog/internal/subscription_run.hpp>
 #include <feedlog/text.hpp>
 
-#include <fmt/format.h>
-
 namespace feedlog {
 
 namespace {
@@ -127,12 +125,16 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
                    (step.gap || passes_seek(step, from, trail))) {
             lose_through(changes, into, changes.mint(into.now));
         }
+        if (subscription_.is_mirror() && step.tombstones_expired_through != Id{}) {
+            Id& expired = changes.edit(into.feed).marker().tombstones_expired_through;
+            expired = std::max(expired, step.tombstones_expired_through);
+        }
         if (!step.pulled.empty()) {
             append_drafts(changes, into, step.pulled, {});
         }
         if (step.dead_letter) {
             append_dead_letter(FeedInTransaction{changes, dead_letters}, *step.dead_letter,
-                               {step.source, name, 1, step.dead_reason});
+                               {step.source, name, step.dead_attempts, step.dead_reason});
         }
         if (step.dead_letter && subscription_.is_mirror()) {
             lose_through(changes, into, step.dead_letter->id());
@@ -140,7 +142,9 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
         record_step(trail, step, from, into.now);
         save(changes.transaction(), keys::trail(name), trail);
         const bool moves = step.position != from.position || from.version == 0;
-        return moves ? shelf.save(changes, name, step.position, into.now) : from;
+        return moves ? shelf.save(changes, name, step.position, into.now,
+                                  step.tombstones_expired_through)
+                     : from;
     };
     const Trail before = Trail::read(log_->read(), name);
     auto cursor = is_news(step, from, before, into.now) ? log_->write(apply, step.pulled.bytes())
@@ -184,10 +188,8 @@ std::optional<Duration> SubscriptionRun::resume_retry_after() const {
     return left;
 }
 
-// A backup has its original's place, so the URL counts too.
-std::string SubscriptionRun::fingerprint() const {
-    return fmt::format("{:016x}",
-                       checksum(log_->place(), subscription_.name + '\n' + subscription_.url));
+std::uint64_t SubscriptionRun::hash(std::string_view text) const {
+    return checksum(log_->place() + subscription_.name, text);
 }
 
 void SubscriptionRun::give_up(std::string_view error) const {

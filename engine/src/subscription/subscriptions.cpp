@@ -96,7 +96,10 @@ void store_new(Changes& changes, Intent intent, const AddOptions& options, const
         const auto marker = changes.find(intent.feed);
         const Position start = pushes ? Position{marker ? marker->horizon : Id{}} : Position{};
         const Cursor cursor =
-            taken && options.replace ? *taken : shelf.save(changes, name, start, now);
+            taken && options.replace
+                ? *taken
+                : shelf.save(changes, name, start, now,
+                             pushes && marker ? marker->tombstones_expired_through : Id{});
         Trail trail;
         trail.reached = cursor.position.id().value_or(Id{});
         save(transaction, keys::trail(name), trail);

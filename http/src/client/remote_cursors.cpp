@@ -33,12 +33,14 @@ Resource cursor_of(const Resource& server, const FeedKey& key, std::string_view 
 Cursor read_cursor(const json::object& object) {
     const json::value& position = object.at("position");
     const json::value* const lag = object.if_contains("lag");
+    const json::value* const expired = object.if_contains("tombstonesExpiredThrough");
     return {.name = std::string{object.at("name").as_string().subview()},
             .position = position.is_null() ? Position{} : Position::from_text(position.as_string()),
             .version = object.at("version").to_number<std::uint64_t>(),
             .updated_at = parse_time(object.at("updatedAt").as_string()),
             .lag = lag && !lag->is_null() ? std::optional{lag->to_number<std::uint64_t>()}
                                           : std::nullopt,
+            .tombstones_expired_through = expired ? Id::parse(expired->as_string()) : Id{},
             .is_push = object.contains("isPush")};
 }
 

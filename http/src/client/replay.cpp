@@ -18,7 +18,11 @@ class Walk {
 public:
     Walk(const Readable& source, const ReplayOptions& options, const Control& control)
         : options_{options}, control_{control}, key_{source.key()}, cursor_{load()},
-          reader_{source, range(), {.on_gap = options.on_gap, .stop = control.stop}} {}
+          reader_{source,
+                  range(),
+                  {.on_gap = options.on_gap,
+                   .stop = control.stop,
+                   .tombstones_expired_through = cursor_.tombstones_expired_through}} {}
 
     /// Throws on a stop, which must not look like the end of the range.
     std::optional<Batch> next() {
@@ -39,7 +43,7 @@ public:
     std::uint64_t count() const { return count_; }
 
     void save(const Position& position) {
-        if (options_.cursors == nullptr || position == cursor_.position) {
+        if (options_.cursors == nullptr || (position == cursor_.position && cursor_.version != 0)) {
             return;
         }
         int attempts = 0;
@@ -58,6 +62,11 @@ public:
     /// `since` and `last` would mean a later start in another run, so what they meant is stored
     /// before anything is sent.
     void pin_start(const Batch& first) {
+        // A cursor that starts at the oldest event notes which tombstones had expired by then.
+        if (cursor_.version == 0 && options_.range.after.is_oldest() &&
+            first.tombstones_expired_through() != Id{}) {
+            save({});
+        }
         if (cursor_.position.is_oldest() && !first.empty() &&
             (options_.range.last || options_.range.since)) {
             const Id id = first[0].id();

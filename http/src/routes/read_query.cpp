@@ -61,6 +61,15 @@ bool is_within(std::string_view one, std::string_view other, int edits) {
            (swapped && is_within(one.substr(2), other.substr(2), edits - 1));
 }
 
+/// Whether `letters` is a typo of `known`, its start, or it with a usual prefix. `amp` is what is
+/// left of an `&amp;` that was copied from a page.
+bool is_near(std::string_view letters, const std::string& known) {
+    const bool is_long = known.size() >= 7 && letters.starts_with(known[0]);
+    const bool is_start = letters.size() >= 4 && known.starts_with(letters) && letters != "time";
+    return is_within(letters, known, is_long ? 2 : 1) || is_start || letters == "event" + known ||
+           letters == "ce" + known || letters == "amp" + known;
+}
+
 /// The read parameter that an unknown name was probably meant to be.
 std::optional<std::string_view> meant_by(std::string_view name) {
     // Some clients write a list as `type[]=a&type[]=b`.
@@ -69,9 +78,8 @@ std::optional<std::string_view> meant_by(std::string_view name) {
         letters == "after") {
         return "lastEventId";
     }
-    constexpr std::size_t long_name = 7;
     const auto* const meant = std::ranges::find_if(read_parameters, [&](std::string_view known) {
-        return is_within(letters, lower_case(known), known.size() >= long_name ? 2 : 1);
+        return is_near(letters, lower_case(known));
     });
     return meant == read_parameters.end() ? std::nullopt : std::optional{*meant};
 }
@@ -172,9 +180,11 @@ Position parse_position(std::string_view name, std::string_view text) {
 }
 
 Time parse_query_time(std::string text) {
-    constexpr std::size_t offset_size = std::string_view{"+02:00"}.size();
-    if (text.size() > offset_size && text[text.size() - offset_size] == ' ') {
-        text[text.size() - offset_size] = '+';
+    // A query turns the + of an offset into a space. A space after the date comes earlier.
+    constexpr std::size_t date_size = std::string_view{"2026-03-04"}.size();
+    if (const auto space = text.rfind(' '); space != std::string::npos && space > date_size &&
+                                            text.find_first_of("0123456789", space) == space + 1) {
+        text[space] = '+';
     }
     return parse_time(text);
 }

@@ -2,14 +2,15 @@
 
 // Finds loops of subscriptions, which would copy events for ever.
 //
-// A subscription adds its fingerprint to the attribute `feedlogvia` of each event that it copies.
-// An event that arrives with that fingerprint has gone round a loop, however long it is and
-// whatever URLs it uses. Copies that keep their ids are not stamped, and need not be: an import of
-// an event that is already there adds nothing.
+// A subscription adds a stamp to the attribute `feedlogvia` of each event that it copies: its name,
+// and a hash of itself and of the event. An event that arrives with the very stamp that it would
+// get has gone round a loop, whatever URLs that uses. An event that an application derives from
+// another has another hash, even if it inherits the attribute. Copies that keep their ids are not
+// stamped, and need not be: an import of an event that is already there adds nothing.
 
 #include <feedlog/event.hpp>
+#include <feedlog/internal/subscription_run.hpp>
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,19 +19,20 @@ namespace feedlog::http {
 
 class LoopGuard {
 public:
-    explicit LoopGuard(std::string fingerprint) : fingerprint_{std::move(fingerprint)} {}
+    /// The run outlives it.
+    explicit LoopGuard(const SubscriptionRun& run);
 
-    /// Whether this subscription has copied the event before. If so, `loop` reports it.
-    bool has_come_back(const Event& event);
+    /// The JSON of a copy of the event, with this subscription's stamp added. Nothing if it has
+    /// that stamp already, which `loop` then reports.
+    std::optional<std::string> stamp(const Event& event, std::string_view json);
 
-    /// The JSON of an event, with this subscription's fingerprint added.
-    std::string stamp(const Event& event, std::string_view json) const;
-
-    /// The error that describes the loop, if an event has come back.
+    /// The error that names the loop, if an event has come back.
     const std::optional<std::string>& loop() const { return loop_; }
 
 private:
-    std::string fingerprint_;
+    const SubscriptionRun& run_;
+    std::string name_; ///< Percent-encoded.
+    std::string url_;  ///< With no secret, which a reader could otherwise guess against the hash.
     std::optional<std::string> loop_;
 };
 

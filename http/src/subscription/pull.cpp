@@ -54,11 +54,14 @@ private:
         SubscriptionStep step = new_step();
         step.horizon = horizon_before(batch);
         for (const Event& event : batch) {
-            if (!subscription().keep_ids && loop_guard().has_come_back(event)) {
+            const auto json = subscription().keep_ids
+                                  ? std::string{event.json()}
+                                  : loop_guard().stamp(event, origin_.mark(event));
+            if (!json) {
                 step.position = event.position();
                 continue;
             }
-            const auto refusal = add(event, step.pulled);
+            const auto refusal = add(event, *json, step.pulled);
             if (!refusal) {
                 step.position = event.position();
                 step.flowed = true;
@@ -73,7 +76,7 @@ private:
         }
         step.position = batch.position();
         step.caught_up = !batch.cut();
-        commit(step);
+        commit(std::move(step));
     }
 
     SubscriptionStep new_step() const {
@@ -86,7 +89,7 @@ private:
     }
 
     /// Returns why the event is invalid, if it is.
-    std::optional<Error> add(const Event& event, Drafts& drafts) {
+    std::optional<Error> add(const Event& event, std::string_view json, Drafts& drafts) const {
         // No event of such a source would do, so that is no case for the dead-letter feed.
         if (subscription().keep_ids && !event.position().id()) {
             throw Error{ErrorCode::conflict,
@@ -94,9 +97,7 @@ private:
                             " is not of the form <ms>-<seq>, so ids cannot be kept"};
         }
         try {
-            drafts.add_json(subscription().keep_ids
-                                ? std::string{event.json()}
-                                : loop_guard().stamp(event, origin_.mark(event)));
+            drafts.add_json(json);
             return std::nullopt;
         } catch (const Error& refusal) {
             return refusal;

@@ -46,8 +46,8 @@ private:
             const Event event = batch[index];
             if (receiver_.keeps_ids()) {
                 events.emplace_back(event.json());
-            } else if (!loop_guard().has_come_back(event)) {
-                events.push_back(loop_guard().stamp(event, origin_.mark(event)));
+            } else if (auto json = loop_guard().stamp(event, origin_.mark(event))) {
+                events.push_back(std::move(*json));
             }
         }
         if (events.empty()) {
@@ -56,6 +56,9 @@ private:
         if (!may_go_on()) {
             return false;
         }
+        const bool again = tried_ == batch[first].position();
+        tried_ = batch[first].position();
+        attempts_ = again ? attempts_ + 1 : 1;
         try {
             receiver_.deliver(events, context().stop);
         } catch (const Refused& refusal) {
@@ -89,7 +92,8 @@ private:
             throw Error{refusal.code(), fmt::format("{}; to pass the event, seek to {}",
                                                     refusal.what(), to_string(event.position()))};
         }
-        return commit_dead_letter({.contact = true, .source = feed_.key()}, event, refusal);
+        return commit_dead_letter(
+            {.contact = true, .dead_attempts = attempts_, .source = feed_.key()}, event, refusal);
     }
 
     /// The last delivery of a batch ends it too, which saves a commit.
@@ -97,13 +101,15 @@ private:
         step.position = end == batch.size() ? batch.position() : batch[end - 1].position();
         step.caught_up = end == batch.size() && !batch.cut();
         step.contact = true;
-        return commit(step);
+        return commit(std::move(step));
     }
 
     Feed feed_;
     HttpReceiver receiver_;
     Origin origin_{feed_.key()};
     std::size_t limit_ = ReadOptions{}.limit;
+    Position tried_;             ///< The first event of the last request.
+    std::uint64_t attempts_ = 0; ///< How many requests in a row began with it.
 };
 
 } // namespace

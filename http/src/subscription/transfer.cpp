@@ -25,12 +25,13 @@ Batch Transfer::read(const Readable& source, std::size_t limit, Duration wait) {
                                .limit = limit,
                                .wait = may_wait_ ? wait : Duration{},
                                .stop = context_.stop,
-                               .tombstones_expired_through = tombstones_expired_through_});
+                               .tombstones_expired_through = cursor_.tombstones_expired_through});
     tombstones_expired_through_ = batch.tombstones_expired_through();
     return batch;
 }
 
-bool Transfer::commit(const SubscriptionStep& step) {
+bool Transfer::commit(SubscriptionStep step) {
+    step.tombstones_expired_through = tombstones_expired_through_;
     const auto moved = context_.run.commit(cursor_, step);
     if (moved) {
         cursor_ = *moved;
@@ -70,7 +71,7 @@ bool Transfer::commit_dead_letter(SubscriptionStep step, const Event& event, con
     step.position = event.position();
     step.dead_letter = event;
     step.dead_reason = context_.redact(cause.what());
-    if (!commit(step)) {
+    if (!commit(std::move(step))) {
         return false;
     }
     context_.warn(fmt::format("the event {} went to the feed {}: {}",

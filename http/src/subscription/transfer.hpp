@@ -28,7 +28,7 @@ struct TransferContext {
 class Transfer {
 public:
     explicit Transfer(const TransferContext& context)
-        : context_{context}, loop_guard_{context.run.fingerprint()} {}
+        : context_{context}, loop_guard_{context.run} {}
     Transfer(const Transfer&) = delete;
     Transfer& operator=(const Transfer&) = delete;
     virtual ~Transfer() = default;
@@ -52,7 +52,7 @@ protected:
     Batch read(const Readable& source, std::size_t limit, Duration wait);
 
     /// Returns false, as the next one does, if the step must end.
-    bool commit(const SubscriptionStep& step);
+    bool commit(SubscriptionStep step);
 
     /// Deals with the loss before a batch, if there is one.
     bool pass_gap(const Batch& batch);
@@ -67,7 +67,7 @@ private:
     const TransferContext& context_;
     LoopGuard loop_guard_;
     Cursor cursor_;
-    Id tombstones_expired_through_;
+    Id tombstones_expired_through_; ///< From the last batch.
     bool may_wait_ = false;
     bool caught_up_ = false;
 };

@@ -241,9 +241,10 @@ TEST_CASE("base64 counts at its decoded size") {
 
 TEST_CASE("an event from a feed is not charged for 4 KiB of what a feed adds") {
     const DraftOptions options{.max_event_bytes = std::string{R"({"type":"t"})"}.size()};
-    const std::string added = R"("id":"5-1","specversion":"1.0","time":"2026-12-25T10:00:00Z",)"
-                              R"("feedlogvia":"0f","deadreason":"no","deadattempts":1,"deadby":"g",)"
-                              R"("deadfeed":"f","deadid":"4-1","originid":"o","source":)";
+    const std::string added =
+        R"("id":"5-1","specversion":"1.0","time":"2026-12-25T10:00:00Z",)"
+        R"("feedlogvia":"0f","deadreason":"no","deadattempts":1,"deadby":"g",)"
+        R"("deadfeed":"f","deadid":"4-1","originid":"o","source":)";
     const std::size_t room = 4096 - added.size() - 3;
     CHECK_NOTHROW(stored(added + filler(room), options));
     CHECK_FAILS(stored(added + filler(room + 1), options), too_large, "limit");

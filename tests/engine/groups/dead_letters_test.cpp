@@ -57,9 +57,20 @@ TEST_CASE_METHOD(Team, "one crash neither splits a claim nor costs its events th
     Claim claim = group.claim({.limit = 3});
     CHECK(claim.attempts == Attempts{2, 1, 1});
     for (int nack = 1; nack <= 3; ++nack) {
-        CHECK(group.nack({claim.token})->parked == (nack == 3 ? 3 : 0));
+        CHECK(group.nack({claim.token, ids_of(claim.events)})->parked == (nack == 3 ? 3 : 0));
         claim = group.claim({.limit = 3});
     }
+}
+
+TEST_CASE_METHOD(Team, "a nack of a whole claim leaves each event a last attempt of its own") {
+    group.configure({.max_attempts = 3});
+    const Id poison = add(10)[2];
+    for (Claim claim; !(claim = group.claim({.limit = 10})).events.empty();) {
+        const bool fails = std::ranges::count(ids_of(claim.events), poison) > 0;
+        REQUIRE((fails ? group.nack({claim.token}).has_value() : group.ack({claim.token})));
+    }
+    CHECK(ids_of(group.parked().events) == Ids{poison});
+    CHECK(group.parked().attempts == Attempts{3});
 }
 
 TEST_CASE_METHOD(Team, "a dead letter keeps its data and says why it is one") {

@@ -274,7 +274,7 @@ private:
             each(real.nack(receipt, how).has_value(), [&](Id id, Entry& entry) {
                 entry.claim.clear();
                 entry.attempts -= std::exchange(entry.unproven, 0);
-                entry.expiries = 0;
+                entry.expiries = !receipt.ids && held->size() > 1 ? 1 : 0;
                 entry.due = time == 0ms ? Time{} : clock_() + time;
                 if (!entry.gone &&
                     (how.permanent || entry.attempts >= group.settings.max_attempts)) {

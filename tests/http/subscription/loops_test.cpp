@@ -2,6 +2,7 @@
 
 #include <feedlog/http/replay.hpp>
 #include <feedlog/http/server.hpp>
+#include <feedlog/internal/decoding.hpp>
 
 namespace feedlog::test {
 namespace {
@@ -54,8 +55,11 @@ TEST_CASE("a loop of subscriptions stops after one round", "[threads]") {
         return http::subscription_status(owners[first]->log, std::to_string(first));
     };
     REQUIRE(eventually([&] { return status().state == SubscriptionState::stopped; }));
-    const auto length = std::ssize(kinds) - std::ranges::count(kinds, 'm');
-    CHECK_THAT(status().last_error.value(), Contains("a loop of " + std::to_string(length)));
+    std::string names;
+    for (std::size_t index = first; index < kinds.size(); ++index) {
+        names += kinds[index] == 'm' ? "" : '"' + std::to_string(index) + "\", ";
+    }
+    CHECK_THAT(status().last_error.value(), Contains("loop of subscriptions " + names + "and"));
     for (const Node& node : nodes) {
         CHECK(node.feed.info().count <= 6);
     }
@@ -89,6 +93,16 @@ TEST_CASE("filters that keep events from coming back and a replay make no loop",
     REQUIRE(eventually([&] { return types_in(one.feed) == Types{"a", "a", "b"}; }));
     CHECK(other.log.subscriptions().find("0")->running);
     CHECK(one.log.subscriptions().find("1")->running);
+}
+
+TEST_CASE("an event that is derived from a copy makes no loop", "[threads]") {
+    const Node one;
+    const Node other;
+    connect(one, other, 's', 0);
+    one.feed.append({.type = "placed"});
+    const std::string copy{other.feed.read({.wait = std::chrono::minutes{1}})[0].json()};
+    one.feed.append(Drafts::parse(with_members(copy, {{"type", R"("paid")"}})));
+    REQUIRE(eventually([&] { return types_in(other.feed) == Types{"placed", "paid"}; }));
 }
 
 } // namespace

@@ -88,7 +88,6 @@ TEST_CASE_METHOD(Relay, "only the event that is refused goes to a push's dead-le
     CHECK(types_in(dead) == Types{"bad"});
     const Event letter = dead.read()[0];
     CHECK_THAT(letter.attribute("deadreason").value(), Contains("answered 4"));
-    CHECK(letter.attribute("deadattempts") == "1");
     CHECK(letter.attribute("deadby") == "s");
     CHECK(letter.attribute("deadfeed") == "f");
     CHECK(letter.attribute("deadid") == to_string(ids[2]));
@@ -144,15 +143,17 @@ TEST_CASE_METHOD(Relay, "Retry-After outlasts the runner but not its time or an 
     await(id);
 }
 
-TEST_CASE_METHOD(Relay, "a dead letter's reason holds no secret") {
-    const ScriptedServer endpoint{
-        [](const SeenRequest& request) { return reply(400, request.header("x-key")); }};
+TEST_CASE_METHOD(Relay, "a push's dead letter counts its attempts and holds no secret") {
+    const ScriptedServer endpoint{[](const SeenRequest& request) {
+        return reply(request.number < 2 ? 503 : 400, request.header("x-key"));
+    }};
     const Id id = feed.append({.type = "a"});
     push({.url = endpoint.url(),
           .headers = {{"X-Key", "FEEDLOG_SECRET_SHOP"}},
           .dead_letter = "dead"});
     await(id);
     CHECK_THAT(std::string{dead.read().json()}, Contains("400") && !Contains("opensesame"));
+    CHECK(dead.read()[0].attribute("deadattempts") == "3");
 }
 
 TEST_CASE_METHOD(Relay, "credentials are sent and never shown") {

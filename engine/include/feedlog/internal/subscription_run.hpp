@@ -30,9 +30,13 @@ struct SubscriptionStep {
     /// is one to a consumer that comes over from the source.
     std::optional<Id> horizon{};
 
+    /// As the batch gave it. A mirror's readers get the gap that the source's would.
+    Id tombstones_expired_through{};
+
     /// An event of the feed `source` for the dead-letter feed, and why it goes there.
     std::optional<Event> dead_letter{};
     std::string dead_reason{};
+    std::uint64_t dead_attempts = 1;
     FeedKey source{};
 };
 
@@ -67,8 +71,8 @@ public:
     /// is, this makes the state `retrying`.
     std::optional<Duration> resume_retry_after() const;
 
-    /// Stands for this subscription among all those of any file, and reveals nothing about it.
-    std::string fingerprint() const;
+    /// A hash of the text that no other subscription of any file gives.
+    std::uint64_t hash(std::string_view text) const;
 
     /// Stops the subscription, and stores why.
     void give_up(std::string_view error) const;
