@@ -97,13 +97,31 @@ set_source_files_properties(tools/manual_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PROJECT_FOLDER="${PROJECT_SOURCE_DIR}")
 
 add_library(test_brokers STATIC brokers/nats.cpp brokers/redis.cpp)
-target_link_libraries(test_brokers PUBLIC test_support PkgConfig::brokers)
+target_link_libraries(test_brokers PUBLIC test_support PkgConfig::brokers
+  PRIVATE Boost::json OpenSSL::Crypto)
 target_compile_definitions(test_brokers PUBLIC BRIDGE_PROGRAM="$<TARGET_FILE:feedlog-bridge>")
 add_dependencies(test_brokers feedlog-bridge)
 
-add_suite(bridge test_brokers)
+# The bridge's tests run on one server of the system's NATS. Those tagged [replicas] run on clusters
+# instead, and a tag such as [nats-2.10] names the oldest version that has what a test needs.
+function(discover_on_nats version tags)
+  catch_discover_tests(bridge_tests TEST_SPEC "[replicas]${tags}"
+    TEST_PREFIX "bridge on NATS ${version}: "
+    PROPERTIES TIMEOUT 300 ENVIRONMENT NATS_CLUSTER=nats-server-${version})
+endfunction()
+
+block()
+  string(APPEND selection "~[replicas]")
+  add_suite(bridge test_brokers)
+endblock()
+discover_on_nats(2.10 "~[nats-2.11]${selection}")
+# NATS 2.9 would show a sanitizer no other code.
+if(NOT FEEDLOG_SANITIZE)
+  discover_on_nats(2.9 "~[nats-2.10]~[nats-2.11]")
+endif()
 add_dependencies(bridge_tests feedlog)
 target_compile_definitions(bridge_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>"
+  BRIDGE_PAGE="${PROJECT_SOURCE_DIR}/docs/bridge.md"
   GROWING_PAGE="${PROJECT_SOURCE_DIR}/docs/growing.md"
   NATS_ACCOUNTS="${CMAKE_CURRENT_SOURCE_DIR}/interop/nats_accounts.js")
 

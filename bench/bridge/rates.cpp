@@ -174,7 +174,7 @@ void set_policy_of_all_threads(int policy) {
     }
 }
 
-/// Runs a bare client under the policy that the bridge chooses. Brokers must not inherit it.
+/// Runs a bare client under the policy of a bridge with `--from`. Brokers must not inherit it.
 auto in_long_turns(auto measure) {
     return [=](const Source& source, const auto& broker) {
         set_policy_of_all_threads(SCHED_BATCH);
@@ -188,7 +188,7 @@ auto in_long_turns(auto measure) {
 void compare_both_ways(const std::string& name, auto start, auto write_bare, auto read_bare) {
     compare("cost/to_" + name,
             {{"feedlog", [=] { return Source{}.carry("out", "--to", *start()); }},
-             {"bare", [=] { return in_long_turns(write_bare)(Source{}, *start()); }}});
+             {"bare", [=] { return write_bare(Source{}, *start()); }}});
     const auto reading = [=](auto read) {
         return [=] {
             const Source source;

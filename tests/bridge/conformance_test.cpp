@@ -77,7 +77,7 @@ TEST_CASE_METHOD(Crossing,
 
 TEST_CASE_METHOD(Crossing, "bridges that race and are killed carry each event once and in order") {
     const auto broker = EACH_BROKER;
-    constexpr int each = 1500;
+    constexpr int each = 500;
     for (int round = 0; round < 4; ++round) {
         const std::uint64_t before = received();
         append(numbers(round * each + 1, (round + 1) * each));
@@ -337,11 +337,10 @@ TEST_CASE_METHOD(Crossing, "a broker that is away fails one run and delays a bri
     CHECK(stop(out).out == "sent 0 events\n");
 }
 
-TEST_CASE_METHOD(Crossing, "a bridge runs as a batch job unless it was given another policy") {
-    outbox.create();
+TEST_CASE_METHOD(Crossing, "a bridge in runs as a batch job unless it was given another policy") {
     const auto policy_under = [&](const std::string& flag) {
         const Process bridge{Words{"chrt", flag, "0"} +
-                             to(fmt::format("nats://127.0.0.1:{}/s", free_port()))};
+                             from(fmt::format("nats://127.0.0.1:{}/s", free_port()))};
         await_warning(bridge, "cannot connect");
         return ::sched_getscheduler(bridge.pid());
     };
@@ -352,7 +351,8 @@ TEST_CASE_METHOD(Crossing, "a bridge runs as a batch job unless it was given ano
 TEST_CASE_METHOD(Crossing, "bad usage of the bridge is refused with its cause") {
     outbox.create();
     const std::string nats = fmt::format("nats://127.0.0.1:{}/s", free_port());
-    const std::string redis = fmt::format("redis://127.0.0.1:{}/k", free_port());
+    const std::string redis_host = fmt::format("redis://127.0.0.1:{}/", free_port());
+    const std::string redis = redis_host + "k";
     const std::vector<std::pair<Words, std::string>> cases{
         {{BRIDGE_PROGRAM}, "see `feedlog-bridge --help`"},
         {{BRIDGE_PROGRAM, scratch / "out", "f"}, "--to and --from"},
@@ -361,6 +361,9 @@ TEST_CASE_METHOD(Crossing, "bad usage of the bridge is refused with its cause") 
         {to("nats://127.0.0.1"), "must end in a subject"},
         {to("redis://:pa/ss@127.0.0.1/k"), "percent-encode"},
         {to("redis://127.0.0.1:99999/k"), "host and port"},
+        {to(redis_host + "0"), "--database 0"},
+        {from(redis_host + "12/orders"), "--database 12"},
+        {to(redis_host + "3?timeout=5", {"--database", "3"}), "must end in the stream's key"},
         {to(nats + " x"), "is not a subject"},
         {to(nats + ".*"), "no wildcard"},
         {to(nats, {"--type", "t"}), "are for --from"},

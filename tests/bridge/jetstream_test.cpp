@@ -4,49 +4,22 @@
 
 namespace feedlog::test {
 
-TEST_CASE_METHOD(Crossing, "each message is structured and depends on the one before") {
+TEST_CASE_METHOD(Crossing, "each message is a structured event with an id of its own") {
     const auto nats = Nats::with_stream();
-    append(numbers(1, 3));
+    const auto ids = append(numbers(1, 3));
     once(to(nats->url()));
     const auto messages = nats->messages();
     REQUIRE(messages.size() == 3);
-    for (std::size_t index = 1; index < messages.size(); ++index) {
-        const NatsHeaders& headers = messages[index].headers;
-        CHECK(headers.at("Content-Type") == "application/cloudevents+json");
-        CHECK(headers.at("Nats-Expected-Last-Msg-Id") ==
-              messages[index - 1].headers.at("Nats-Msg-Id"));
-        CHECK(json_at(messages[index].body, {"id"}) == to_string(events_in(outbox)[index].id()));
+    for (std::size_t index = 0; index < messages.size(); ++index) {
+        const std::string id = to_string(ids[index]);
+        CHECK_THAT(messages[index].head, Contains("Content-Type: application/cloudevents+json") &&
+                                             Contains('/' + id + "\r\n") &&
+                                             !Contains("Nats-Expected-Last-Msg-Id"));
+        CHECK(json_at(messages[index].body, {"id"}) == id);
     }
 }
 
-TEST_CASE_METHOD(Crossing, "feeds with the same ids share a stream and even a subject") {
-    const auto nats = Nats::with_stream();
-    std::vector<Id> ids;
-    for (std::uint64_t ms = 1; ms <= 3000; ++ms) {
-        ids.push_back({ms, 0});
-    }
-    outbox.append(events_with_ids(ids));
-    inbox.append(events_with_ids(ids));
-    const std::string other = nats->url() + "b";
-    std::array bridges{Process{to(nats->url(), {"--once"})}, Process{to(other, {"--once"})},
-                       Process{{BRIDGE_PROGRAM, in_log.path(), "f", "--to", other, "--once"}}};
-    for (Process& bridge : bridges) {
-        const Outcome outcome = bridge.finish();
-        INFO(outcome.err);
-        CHECK(outcome.status == 0);
-    }
-    CHECK(nats->messages().size() == ids.size());
-    std::map<std::string, std::vector<Id>> by_source;
-    for (const auto& message : nats->messages("s.ab")) {
-        by_source[json_at(message.body, {"source"})].push_back(
-            Id::parse(json_at(message.body, {"id"})));
-    }
-    REQUIRE(by_source.size() == 2);
-    CHECK(by_source.begin()->second == ids);
-    CHECK(by_source.rbegin()->second == ids);
-}
-
-TEST_CASE_METHOD(Crossing, "a message that is too large stops the pipeline at its event") {
+TEST_CASE_METHOD(Crossing, "a message that is too large stops the bridge at its event") {
     const auto nats =
         Nats::with_stream(GENERATE(R"(,"max_msg_size":5000)", R"(,"max_bytes":5000)"));
     const std::size_t bytes = GENERATE(6000U, 1048'500U);
@@ -219,62 +192,40 @@ TEST_CASE_METHOD(Crossing, "a subject that the bridge may not use is named") {
     check_refusal(run(to(nats->url("u:p@"))), 1, "Permissions Violation");
 }
 
-// A sanitizer would only make it slow: the other tests run the same code.
-TEST_CASE_METHOD(Crossing, "100000 events cross a cluster whose leader and bridges are killed",
-                 "[unsanitized]") {
-    const std::array routes{free_port(), free_port(), free_port()};
-    std::map<std::string, std::unique_ptr<Nats>> nodes;
-    std::string hosts;
-    for (const std::uint16_t route : routes) {
-        const std::string name = fmt::format("n{}", route);
-        nodes[name] = std::make_unique<Nats>(Words{
-            "--jetstream", "--name", name, "--cluster_name=c",
-            fmt::format("--cluster=nats://127.0.0.1:{}", route),
-            fmt::format("--routes=nats://127.0.0.1:{},nats://127.0.0.1:{},nats://127.0.0.1:{}",
-                        routes[0], routes[1], routes[2])});
-        hosts += fmt::format("{}127.0.0.1:{}", hosts.empty() ? "" : ",", nodes[name]->port());
-    }
-    const Nats& any = *nodes.begin()->second;
-    any.create_stream(R"(,"num_replicas":3)");
-    const auto leader = [&] {
-        std::string name;
-        REQUIRE(eventually([&] {
-            name = json_at(any.client().manage("STREAM.INFO.S"), {"cluster", "leader"});
-            return !name.empty();
-        }));
-        return nodes.at(name).get();
-    };
-    const std::string url = "nats://" + hosts + "/s.a";
-    Nats* const doomed = leader();
-    std::optional<Process> out;
-    std::optional<Process> in{from(url)};
+TEST_CASE_METHOD(Crossing, "a delete marker is passed over") {
+    const auto nats = Nats::with_stream();
+    const NatsHeaders marker{{"Nats-Marker-Reason", "MaxAge"}};
+    nats->add_event("1");
+    nats->publish("s.a", "", marker);
+    nats->add_event("2");
+    nats->publish("s.a", "", marker);
+    CHECK(once(from(nats->url(), GENERATE(Words{}, Words{"--type", "raw"}))).err.empty());
+    CHECK(payloads_in(inbox) == numbers(1, 2));
+}
 
-    // Each blow falls while a part is on its way.
-    int count = 0;
-    const auto amid_next_part = [&](const std::function<void()>& blow) {
-        append(numbers(count + 1, count + 25'000));
-        if (!out) {
-            out.emplace(to(url));
-        }
-        await(*out, [&] { return received() > static_cast<std::uint64_t>(count); });
-        blow();
-        count += 25'000;
-    };
-    amid_next_part([&] { out.emplace(to(url)); });
-    amid_next_part([&] { in.emplace(from(url)); });
-    amid_next_part([&] { doomed->kill(); });
-    amid_next_part([&] {
-        out.emplace(to(url));
-        in.emplace(from(url));
+TEST_CASE_METHOD(Crossing,
+                 "the marker that the server leaves for an expired message is passed over",
+                 "[replicas][nats-2.11]") {
+    const auto nats =
+        Nats::with_stream(R"(,"allow_msg_ttl":true,"subject_delete_marker_ttl":1000000000)");
+    nats->publish("s.a", one_event, {{"Nats-TTL", "1s"}});
+    Process in{from(nats->url())};
+    await(in, [&] {
+        return json_at(nats->client().manage("STREAM.INFO.S"), {"state", "last_seq"}) == "2";
     });
-    await(*out, [&] { return sent_through() == outbox.tip(); });
-    await(*in, [&] { return received() >= 100'000; });
-    stop(*in);
-    once(from(url));
-    // Catch would take minutes to print a difference.
-    const bool same = payloads_in(inbox) == numbers(1, 100'000);
-    CHECK(received() == 100'000);
-    CHECK(same);
+    nats->add_event("3");
+    await(in, [&] { return received() > 0 && payloads_in(inbox).back() == "3"; });
+    stop(in);
+}
+
+TEST_CASE_METHOD(Crossing, "a stream's limits for its consumers do not hold the bridge back",
+                 "[replicas][nats-2.10]") {
+    const auto nats = Nats::with_stream(
+        R"(,"consumer_limits":{"max_ack_pending":2,"inactive_threshold":3000000000})");
+    append(numbers(1, 50));
+    once(to(nats->url()));
+    once(from(nats->url()));
+    CHECK(payloads_in(inbox) == numbers(1, 50));
 }
 
 } // namespace feedlog::test

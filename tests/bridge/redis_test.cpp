@@ -1,5 +1,8 @@
 #include "bridge/crossing.hpp"
 
+#include <iterator>
+#include <sstream>
+
 namespace feedlog::test {
 
 TEST_CASE_METHOD(Crossing, "events go to Redis in the PHP library's layout and with their ids") {
@@ -124,6 +127,88 @@ TEST_CASE_METHOD(Crossing,
     CHECK(redis.ask({"XLEN", Redis::key}) == Words{"2"});
     once(to(redis.url(), {"--after", theirs}));
     CHECK(redis.ask({"XLEN", Redis::key}) == Words{"3"});
+}
+
+TEST_CASE_METHOD(Crossing, "a deleted entry and a trim of entries that were read are no gap") {
+    const Redis redis;
+    const auto add = [&](int first, int last) {
+        for (const std::string& number : numbers(first, last)) {
+            redis.ask(Redis::adding(number, number + "-0"));
+        }
+    };
+    const Words command = from(redis.url(), {"--on-gap", "stop"});
+    add(1, 3);
+    once(command);
+    add(4, 6);
+    const std::string deleted = GENERATE("2", "3", "4", "5", "6");
+    redis.ask({"XDEL", Redis::key, deleted + "-0"});
+    SECTION("the trim takes only what was read") {
+        redis.ask({"XTRIM", Redis::key, "MINID", "4"});
+        CHECK(once(command).err.empty());
+        Words expected = numbers(4, 6);
+        std::erase(expected, deleted);
+        CHECK(payloads_in(inbox, Id{3, 0}) == expected);
+        CHECK_FALSE(inbox.read({.after = Id{3, 0}}).gap());
+    }
+    SECTION("it takes an unread entry too") {
+        redis.ask({"XTRIM", Redis::key, "MINID", "6"});
+        check_refusal(fails(command), 1, "after 3-0 unread");
+    }
+}
+
+TEST_CASE_METHOD(Crossing, "a deleted entry that the bridge has passed is no gap after a trim") {
+    const Redis redis;
+    for (const std::string& number : numbers(1, 3)) {
+        redis.ask(Redis::adding(number, number + "-0"));
+    }
+    redis.ask({"XADD", Redis::key, "4-0", "n", "1"});
+    redis.ask({"XDEL", Redis::key, "2-0"});
+    check_refusal(fails(from(redis.url())), 2, "the entry 4-0");
+    redis.ask({"XTRIM", Redis::key, "MINID", "4"});
+    CHECK(once(from(redis.url(), {"--on-gap", "stop", "--type", "raw"})).err.empty());
+    CHECK(read_ids(inbox) == std::vector<Id>{{1, 0}, {3, 0}, {4, 0}});
+}
+
+TEST_CASE_METHOD(Crossing, "the ACL rights in the manual are enough and each is needed") {
+    const Redis redis;
+    const std::string user = GENERATE("bridge-out", "bridge-in");
+    const std::string page = read_file(BRIDGE_PAGE);
+    const std::size_t start = page.find("ACL SETUSER " + user);
+    REQUIRE(start != std::string::npos);
+    std::istringstream line{page.substr(start, page.find('\n', start) - start)};
+    const Words rules{std::istream_iterator<std::string>{line}, {}};
+
+    const RedisClient client = redis.client();
+    client.ask({"SELECT", "1"});
+    client.ask({"SET", "feed:orders:cursor:mailer", "1-0"});
+    client.ask(Redis::adding("1", "1-0"));
+    outbox.append(events_with_ids({{2, 0}}));
+    const bool is_out = user == "bridge-out";
+    const std::string url = redis.url(user + ":secret@");
+    const Words command =
+        (is_out ? to(url, {"--after", "1-0"}) : from(url)) + Words{"--database", "1"};
+    const auto run_with = [&](const Words& setting) {
+        client.ask({"ACL", "DELUSER", user});
+        client.ask(setting);
+        return fails(command);
+    };
+    for (const std::string& rule : rules) {
+        if (rule.starts_with('+') || rule.find('~') != std::string::npos) {
+            INFO("without " << rule);
+            Words fewer = rules;
+            std::erase(fewer, rule);
+            CHECK(run_with(fewer).status == 1);
+        }
+    }
+    const Outcome outcome = run_with(rules);
+    CHECK(outcome.err.empty());
+    CHECK(outcome.status == 0);
+    if (is_out) {
+        CHECK(client.ask({"XLEN", Redis::key}) == Words{"2"});
+    } else {
+        CHECK(payloads_in(inbox) == Words{"1"});
+        CHECK(in_log.cursors().load(inbox.key(), "mailer"));
+    }
 }
 
 TEST_CASE_METHOD(Crossing, "an entry from the future holds up none before it") {

@@ -21,7 +21,7 @@ public:
     /// Starts the server on the same port and data as before, and waits until it is ready.
     virtual void start(const std::vector<std::string>& more_flags = {}) = 0;
     const Process& process() const { return process_.value(); }
-    void kill() { process_.reset(); }
+    virtual void kill() { process_.reset(); }
 
     /// The `data` of each event in the stream.
     virtual std::vector<std::string> payloads() = 0;

@@ -5,11 +5,34 @@
 
 #include <feedlog/internal/decoding.hpp>
 
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace feedlog::test {
+namespace {
+
+const char* cluster_program() {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no test changes the environment.
+    return std::getenv("NATS_CLUSTER");
+}
+
+std::string node_name(std::size_t node) {
+    return fmt::format("n{}", node);
+}
+
+std::string from_base64(const std::string& text) {
+    const std::vector<unsigned char> encoded{text.begin(), text.end()};
+    std::vector<unsigned char> bytes(text.size() + 1);
+    const int size = EVP_DecodeBlock(bytes.data(), encoded.data(), static_cast<int>(text.size()));
+    return {bytes.begin(), bytes.begin() + size - std::ranges::count(text, '=')};
+}
+
+} // namespace
 
 void nats_ok(natsStatus status) {
     if (status != NATS_OK) {
@@ -72,41 +95,149 @@ std::string NatsClient::manage(const std::string& operation, const std::string& 
     std::optional<std::string> answer;
     if (!eventually([&] {
             answer = request("$JS.API." + operation, body);
-            return answer && json_at(*answer, {"error"}).empty();
+            return answer && (json_at(*answer, {"error"}).empty() ||
+                              json_at(*answer, {"error", "description"}) == "no message found");
         })) {
         throw std::runtime_error{operation + ": " + answer.value_or("no answer")};
     }
     return *answer;
 }
 
-Nats::Nats(std::vector<std::string> flags) : flags_{std::move(flags)} {
+Nats::Nats(std::vector<std::string> flags, std::size_t node_count)
+    : flags_{std::move(flags)}, nodes_(node_count) {
+    nodes_.front().port = port_;
     start();
 }
 
 std::unique_ptr<Nats> Nats::with_stream(const std::string& settings) {
+    if (cluster_program() != nullptr) {
+        return with_three_replicas(settings);
+    }
     auto server = std::make_unique<Nats>(std::vector<std::string>{"--jetstream"});
     server->create_stream(settings);
     return server;
 }
 
+std::unique_ptr<Nats> Nats::with_three_replicas(const std::string& settings) {
+    auto cluster = std::make_unique<Nats>(std::vector<std::string>{"--jetstream"}, 3);
+    cluster->create_stream(settings);
+    return cluster;
+}
+
+std::string Nats::stream_json(const std::string& settings) const {
+    boost::json::object stream = boost::json::parse(R"({"name":"S")" + settings + '}').as_object();
+    stream["subjects"] = boost::json::array{"s.>"};
+    stream["num_replicas"] = nodes_.size();
+    return boost::json::serialize(stream);
+}
+
 void Nats::create_stream(const std::string& settings) const {
-    client().manage("STREAM.CREATE.S", R"({"name":"S","subjects":["s.>"])" + settings + '}');
+    client().manage("STREAM.CREATE.S", stream_json(settings));
+    has_stream_ = true;
+}
+
+void Nats::update_stream(const std::string& settings) const {
+    client().manage("STREAM.UPDATE.S", stream_json(settings));
+}
+
+NatsClient Nats::client() const {
+    const auto running =
+        std::ranges::find_if(nodes_, [](const Node& node) { return node.process.has_value(); });
+    return NatsClient{process_ || running == nodes_.end() ? port_ : running->port};
+}
+
+std::size_t Nats::leader() const {
+    std::string name;
+    if (!eventually([&] {
+            name = json_at(client().manage("STREAM.INFO.S"), {"cluster", "leader"});
+            return !name.empty();
+        })) {
+        throw std::runtime_error{"the stream has no leader"};
+    }
+    return std::stoul(name.substr(1));
+}
+
+bool Nats::has_current_replicas() const {
+    const boost::json::value info = boost::json::parse(client().manage("STREAM.INFO.S"));
+    return std::ranges::all_of(
+        info.at("cluster").at("replicas").as_array(), [](const boost::json::value& replica) {
+            return replica.at("current").as_bool() && !replica.as_object().contains("lag");
+        });
+}
+
+void Nats::make_leader(std::size_t node) const {
+    // NATS 2.10 may never finish a replica's catching up if the leader changes meanwhile.
+    if (!eventually([&] { return has_current_replicas(); })) {
+        throw std::runtime_error{"a replica does not catch up"};
+    }
+    for (int left = 100; leader() != node; --left) {
+        if (left == 0) {
+            throw std::runtime_error{node_name(node) + " is never elected"};
+        }
+        client().manage("STREAM.LEADER.STEPDOWN.S");
+    }
+}
+
+void Nats::start_node(std::size_t node, const std::vector<std::string>& more_flags) {
+    std::vector<std::string> words{
+        cluster_program() != nullptr ? cluster_program() : "nats-server", "--addr=127.0.0.1",
+        fmt::format("--port={}", nodes_.at(node).port), "--store_dir", folder_ / node_name(node)};
+    if (nodes_.size() > 1) {
+        std::string routes;
+        for (const Node& other : nodes_) {
+            routes +=
+                fmt::format("{}nats://127.0.0.1:{}", routes.empty() ? "" : ",", other.route_port);
+        }
+        words.insert(words.end(),
+                     {"--name", node_name(node), "--cluster_name=c", "--routes", routes,
+                      fmt::format("--cluster=nats://127.0.0.1:{}", nodes_[node].route_port)});
+    }
+    words.insert(words.end(), flags_.begin(), flags_.end());
+    words.insert(words.end(), more_flags.begin(), more_flags.end());
+    const Process& process = process_of(node).emplace(words);
+    if (!eventually(
+            [&] { return process.errors().find("Server is ready") != std::string::npos; })) {
+        throw std::runtime_error{process.errors()};
+    }
+}
+
+void Nats::await_log(const std::string& text) {
+    if (!eventually([&] {
+            std::string logs;
+            for (std::size_t node = 0; node < nodes_.size(); ++node) {
+                logs += process_of(node).value().errors();
+            }
+            return logs.find(text) != std::string::npos;
+        })) {
+        throw std::runtime_error{"no server has logged: " + text + '\n' + process().errors()};
+    }
 }
 
 void Nats::start(const std::vector<std::string>& more_flags) {
-    std::vector<std::string> words{"nats-server", "--addr=127.0.0.1",
-                                   fmt::format("--port={}", port_), "--store_dir", folder_.path()};
-    words.insert(words.end(), flags_.begin(), flags_.end());
-    words.insert(words.end(), more_flags.begin(), more_flags.end());
-    process_.emplace(words);
-    if (!eventually(
-            [&] { return process_->errors().find("Server is ready") != std::string::npos; })) {
-        throw std::runtime_error{process_->errors()};
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+        start_node(node, more_flags);
+    }
+    // The flags may lock this object's client out, so only the logs can tell of the elections.
+    if (nodes_.size() > 1) {
+        await_log("Self is new JetStream cluster metadata leader");
+        if (has_stream_) {
+            await_log("new stream leader");
+        }
+    }
+}
+
+void Nats::kill() {
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+        kill_node(node);
     }
 }
 
 std::string Nats::url(const std::string& user_info) const {
-    return fmt::format("nats://{}127.0.0.1:{}/s.a", user_info, port_);
+    std::string hosts;
+    for (const Node& node : nodes_) {
+        hosts += fmt::format("{}127.0.0.1:{}", hosts.empty() ? "" : ",", node.port);
+    }
+    return "nats://" + user_info + hosts + "/s.a";
 }
 
 std::string Nats::publish(const std::string& subject, const std::string& body,
@@ -122,36 +253,27 @@ void Nats::publish_head(const std::string& lines) const {
     socket.receive_through(R"("seq":)");
 }
 
+// A consumer could be served by a replica that lags. These requests are answered by the leader.
 std::vector<Nats::Stored> Nats::messages(const std::string& subject) const {
     const NatsClient connection = client();
-    natsSubscription* inbox = nullptr;
-    nats_ok(natsConnection_SubscribeSync(&inbox, connection.handle(), "reader"));
-    const std::string consumer = connection.manage(
-        "CONSUMER.CREATE.S", R"({"stream_name":"S","config":{"ack_policy":"none",)"
-                             R"("deliver_subject":"reader","filter_subject":")" +
-                                 subject + "\"}}");
-    std::vector<Stored> all(std::stoul(json_at(consumer, {"num_pending"})) +
-                            std::stoul(json_at(consumer, {"delivered", "consumer_seq"})));
-    for (Stored& stored : all) {
-        natsMsg* message = nullptr;
-        nats_ok(natsSubscription_NextMsg(&message, inbox, 60'000));
-        stored.body.assign(natsMsg_GetData(message),
-                           static_cast<std::size_t>(natsMsg_GetDataLength(message)));
-        for (const char* name : {"Content-Type", "Nats-Msg-Id", "Nats-Expected-Last-Msg-Id"}) {
-            if (const char* value = nullptr; natsMsgHeader_Get(message, name, &value) == NATS_OK) {
-                stored.headers[name] = value;
-            }
+    std::vector<Stored> all;
+    for (std::uint64_t next = 1;;) {
+        const std::string answer = connection.manage(
+            "STREAM.MSG.GET.S",
+            boost::json::serialize(boost::json::object{{"seq", next}, {"next_by_subj", subject}}));
+        const std::string sequence = json_at(answer, {"message", "seq"});
+        if (sequence.empty()) {
+            return all;
         }
-        natsMsg_Destroy(message);
+        all.push_back({from_base64(json_at(answer, {"message", "data"})),
+                       from_base64(json_at(answer, {"message", "hdrs"}))});
+        next = std::stoull(sequence) + 1;
     }
-    natsSubscription_Destroy(inbox);
-    connection.manage("CONSUMER.DELETE.S." + json_at(consumer, {"name"}));
-    return all;
 }
 
-std::vector<std::string> Nats::payloads() {
+std::vector<std::string> Nats::payloads_on(const std::string& subject) const {
     std::vector<std::string> all;
-    for (const Stored& message : messages()) {
+    for (const Stored& message : messages(subject)) {
         all.push_back(json_at(message.body, {"data"}));
     }
     return all;

@@ -24,24 +24,40 @@ public:
     std::optional<std::string> request(const std::string& subject, const std::string& body,
                                        const NatsHeaders& headers = {}) const;
 
-    /// Asks JetStream until it succeeds, as it does once there is a leader.
+    /// Asks JetStream until it succeeds, as it does once there is a leader, or finds no message.
     std::string manage(const std::string& operation, const std::string& body = "") const;
 
 private:
     natsConnection* connection_ = nullptr;
 };
 
-/// Its stream `S` holds the subjects `s.>`, and its URL names `s.a`.
+/// One server or a cluster. Its stream `S` holds the subjects `s.>`, and its URL names `s.a`.
+///
+/// If the variable `NATS_CLUSTER` names a program, such as `nats-server-2.10`, that is the server,
+/// and `with_stream` starts three of them.
 class Nats final : public Broker {
 public:
-    /// A server with no stream yet.
-    explicit Nats(std::vector<std::string> flags);
+    /// Servers with no stream yet.
+    explicit Nats(std::vector<std::string> flags, std::size_t node_count = 1);
 
-    /// `settings` are further members of the stream's JSON, each with a comma before it.
+    /// `settings` are further members of the stream's JSON, each with a comma before it. The stream
+    /// has a replica on each server.
     static std::unique_ptr<Nats> with_stream(const std::string& settings = "");
+    static std::unique_ptr<Nats> with_three_replicas(const std::string& settings = "");
     void create_stream(const std::string& settings = "") const;
+    void update_stream(const std::string& settings) const;
 
-    NatsClient client() const { return NatsClient{port_}; }
+    /// The number of the node that leads the stream, once there is one.
+    std::size_t leader() const;
+
+    /// Has the stream elect leaders until this node wins.
+    void make_leader(std::size_t node) const;
+
+    void kill_node(std::size_t node) { process_of(node).reset(); }
+    void start_node(std::size_t node, const std::vector<std::string>& more_flags = {});
+
+    /// A client of the first node that runs.
+    NatsClient client() const;
 
     /// Returns the message's sequence.
     std::string publish(const std::string& subject, const std::string& body,
@@ -52,13 +68,15 @@ public:
 
     struct Stored {
         std::string body;
-        NatsHeaders headers;
+        std::string head; ///< The header lines.
     };
     std::vector<Stored> messages(const std::string& subject = "s.a") const;
+    std::vector<std::string> payloads_on(const std::string& subject) const;
 
     std::string url(const std::string& user_info = "") const override;
     void start(const std::vector<std::string>& more_flags = {}) override;
-    std::vector<std::string> payloads() override;
+    void kill() override;
+    std::vector<std::string> payloads() override { return payloads_on("s.a"); }
     std::string add_event(const std::string& data) override;
     std::string add_junk() override { return publish("s.a", "[1]"); }
     void keep_newest(std::size_t count) override;
@@ -68,7 +86,23 @@ public:
                                       const std::string& client_ca) const override;
 
 private:
+    /// The first node's process is that of the `Broker`.
+    struct Node {
+        std::uint16_t port = free_port();
+        std::uint16_t route_port = free_port();
+        std::optional<Process> process{};
+    };
+
+    std::optional<Process>& process_of(std::size_t node) {
+        return node == 0 ? process_ : nodes_.at(node).process;
+    }
+    std::string stream_json(const std::string& settings) const;
+    bool has_current_replicas() const;
+    void await_log(const std::string& text);
+
     std::vector<std::string> flags_;
+    std::vector<Node> nodes_;
+    mutable bool has_stream_ = false;
 };
 
 /// The value of a member that may lie within others, as text. Empty if there is none.

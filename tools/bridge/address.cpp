@@ -52,6 +52,17 @@ void check_subject(const std::string& subject) {
                   quote(subject) + " is not a subject, such as orders.eu");
 }
 
+/// Other Redis clients read a number after the host as the database, as in redis://cache/0.
+void check_key(const std::string& key) {
+    const std::string first = key.substr(0, key.find_first_of("/?"));
+    const bool is_number =
+        !first.empty() && first.find_first_not_of("0123456789") == std::string::npos;
+    // A longer number with more after it, as in 2026/orders, is hardly meant as a database.
+    require_usage(!is_number || (first != key && first.size() > 2),
+                  "the URL must end in the stream's key, and " + quote(first) +
+                      " looks like a database: write redis://HOST/KEY with --database " + first);
+}
+
 } // namespace
 
 std::string Host::text() const {
@@ -83,6 +94,8 @@ Address Address::parse(const std::string& url) {
     }
     if (address.broker == Broker::nats) {
         check_subject(address.topic);
+    } else {
+        check_key(address.topic);
     }
     return address;
 }

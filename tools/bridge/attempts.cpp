@@ -52,7 +52,7 @@ void Attempts::run(const std::function<void()>& attempt) {
             if (!is_worth_another(failure)) {
                 throw Error{failure};
             }
-            if (!first || dynamic_cast<const BrokenPipeline*>(&cause) == nullptr) {
+            if (!first || dynamic_cast<const StreamChanged*>(&cause) == nullptr) {
                 const Duration pause = backoff_.next();
                 tools::warn_of_retry(failure, pause);
                 pause_for(pause, job_.stop);

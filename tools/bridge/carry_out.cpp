@@ -3,13 +3,10 @@
 #include "console/output.hpp"
 #include "flags/values.hpp"
 
-#include <deque>
-
 namespace feedlog::bridge {
 namespace {
 
-/// The broker works on one batch while the next is read and the cursor is committed.
-constexpr std::size_t batches_in_flight = 3;
+/// The cursor is committed after each batch.
 constexpr std::size_t batch_events = 2000;
 constexpr std::size_t batch_bytes = std::size_t{2} << 20;
 
@@ -51,7 +48,7 @@ private:
         const auto cursor = cursors_.load(feed_.key(), job_.name);
         saved_ = cursor ? cursor->position : Position{};
         note_stored(raised(outlet.resume(raised(saved_))));
-        flying_.clear();
+        sending_ = {};
         attempts_.note_connection();
         // A read from the oldest event would show no gap.
         if (stored_.is_oldest() && !saved_.is_oldest()) {
@@ -72,57 +69,43 @@ private:
 
     /// Returns false if the work is over.
     bool send_until_idle(Outlet& outlet) {
-        for (Position read = stored_; !is_over(read);) {
-            const bool waits = flying_.empty() && !job_.once;
-            const Batch batch = feed_.read({.after = read,
-                                            .limit = batch_events,
-                                            .max_bytes = batch_bytes,
-                                            .wait = waits ? idle_check : Duration{},
-                                            .stop = job_.stop});
-            if (batch.gap()) {
-                land(outlet, 0);
-                job_.on_gap(read, *batch.gap());
-            } else if (batch.empty() && flying_.empty()) {
+        while (!job_.stop.stop_requested() && !(job_.once && stored_.id() >= end_)) {
+            sending_ = feed_.read({.after = stored_,
+                                   .limit = batch_events,
+                                   .max_bytes = batch_bytes,
+                                   .wait = job_.once ? Duration{} : idle_check,
+                                   .stop = job_.stop});
+            if (sending_.gap()) {
+                job_.on_gap(stored_, *sending_.gap());
+            } else if (sending_.empty()) {
                 attempts_.note_progress();
                 return !job_.once && !job_.stop.stop_requested();
             }
-            if (!batch.empty()) {
-                outlet.send(batch);
-            }
-            flying_.push_back(batch);
-            read = batch.position();
-            land(outlet, batch.cut() ? batches_in_flight - 1 : 0);
+            send(outlet);
         }
-        land(outlet, 0);
         return false;
     }
 
-    bool is_over(const Position& read) const {
-        return job_.stop.stop_requested() || (job_.once && read.id() >= end_);
-    }
-
-    void land(Outlet& outlet, std::size_t keep) {
-        for (; flying_.size() > keep; flying_.pop_front()) {
-            Position reached = stored_;
-            try {
-                if (!flying_.front().empty()) {
-                    outlet.confirm(reached);
-                }
-            } catch (const Error&) {
-                note_stored(reached);
-                save();
-                throw;
+    void send(Outlet& outlet) {
+        Position reached = stored_;
+        try {
+            if (!sending_.empty()) {
+                outlet.store(sending_, reached);
             }
-            note_stored(flying_.front().position());
+        } catch (const Error&) {
+            note_stored(reached);
             save();
+            throw;
         }
+        const bool is_whole =
+            sending_.empty() || reached.id() == sending_[sending_.size() - 1].id();
+        note_stored(is_whole ? sending_.position() : reached);
+        save();
     }
 
     void note_stored(const Position& position) {
-        for (const Batch& batch : flying_) {
-            for (const Event& event : batch) {
-                count_ += stored_.id() < event.id() && event.id() <= position.id() ? 1U : 0U;
-            }
+        for (const Event& event : sending_) {
+            count_ += stored_.id() < event.id() && event.id() <= position.id() ? 1U : 0U;
         }
         stored_ = position;
     }
@@ -147,7 +130,7 @@ private:
     Id end_;
     Id clock_id_; ///< No later append gets a lower id.
     std::optional<Id> floor_;
-    std::deque<Batch> flying_; ///< After a failure, the next connection tells how far they got.
+    Batch sending_; ///< After a failure, the next connection tells how far it got.
     Position stored_;
     Position saved_;
     std::optional<Id> furthest_; ///< Going over the same ground again is no progress.

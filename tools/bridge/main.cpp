@@ -102,8 +102,9 @@ void check_same_hosts(const Log& log, const Feed& feed, const Job& job) {
     }
 }
 
-/// The threads of nats.c wake each other for every message. Under this policy a woken thread waits
-/// for its turn, and then finds many. Any other policy than the default is the operator's choice.
+/// The threads of nats.c wake each other for every message that comes in. Under this policy a woken
+/// thread waits for its turn, and then finds many. Any other policy than the default is the
+/// operator's choice.
 void prefer_long_turns() {
     if (const sched_param parameters{}; ::sched_getscheduler(0) == SCHED_OTHER) {
         ::sched_setscheduler(0, SCHED_BATCH, &parameters);
@@ -112,7 +113,10 @@ void prefer_long_turns() {
 
 void bridge(const BridgeFlags& flags) {
     Job job = job_of(flags);
-    prefer_long_turns();
+    // A bridge out waits for each answer, which the policy would only delay.
+    if (flags.from) {
+        prefer_long_turns();
+    }
     const StopSignals signals;
     job.stop = signals.first().get_token();
     job.abandon = signals.second();

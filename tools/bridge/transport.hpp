@@ -41,13 +41,13 @@ struct Job {
     std::stop_token abandon{};
 };
 
-/// The pipeline broke, as when another publisher gets in between. Starting over from the broker's
-/// last message settles it or shows the cause.
-struct BrokenPipeline : Error {
-    explicit BrokenPipeline(const std::string& message) : Error{ErrorCode::unavailable, message} {}
+/// The broker refused a write because the stream had changed since the bridge last looked, as when
+/// another publisher gets in between. Resuming again settles it or shows the cause.
+struct StreamChanged : Error {
+    explicit StreamChanged(const std::string& message) : Error{ErrorCode::unavailable, message} {}
 };
 
-/// Stores a feed's events in a broker, each only if the one before it was stored.
+/// Stores a feed's events in a broker, in order and each once.
 class Outlet {
 public:
     virtual ~Outlet() = default;
@@ -55,12 +55,9 @@ public:
     /// Where sending must start. `known` is where the bridge believes the broker to stand.
     virtual Position resume(const Position& known) = 0;
 
-    /// Sends a batch that is not empty, without waiting for the broker.
-    virtual void send(const Batch& batch) = 0;
-
-    /// Waits until the broker has stored the oldest batch that is not confirmed yet. It moves
-    /// `stored` as it goes, so that a failure still tells how far the batch got.
-    virtual void confirm(Position& stored) = 0;
+    /// Stores a batch that is not empty, or its first part if the job is stopped. It moves `stored`
+    /// to each event that the broker acknowledges, so a failure still tells how far the batch got.
+    virtual void store(const Batch& batch, Position& stored) = 0;
 };
 
 /// Events that a broker has removed unread.

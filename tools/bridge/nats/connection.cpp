@@ -1,10 +1,9 @@
 #include "nats/connection.hpp"
 
-#include "flags/values.hpp"
-
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -135,10 +134,29 @@ std::string_view header_of(const Message& message, const char* name) {
     return natsMsgHeader_Get(message.get(), name, &value) == NATS_OK ? value : "";
 }
 
-std::optional<std::string_view> member_of(std::string_view json, std::string_view name) {
-    const auto members = members_of(json.starts_with('{') ? json : "{}");
-    const auto found = std::ranges::find(members, name, &JsonMember::name);
-    return found == members.end() ? std::nullopt : std::optional{found->value};
+Answer::Answer(const Message& message) {
+    boost::json::error_code failure;
+    json = boost::json::parse(body_of(message), failure);
+}
+
+std::uint64_t Answer::number(std::string_view pointer) const {
+    boost::json::error_code failure;
+    const boost::json::value* const member = json.find_pointer(pointer, failure);
+    return member != nullptr ? member->to_number<std::uint64_t>(failure) : 0;
+}
+
+std::string Answer::text(std::string_view pointer) const {
+    boost::json::error_code failure;
+    const boost::json::value* const member = json.find_pointer(pointer, failure);
+    return member != nullptr && member->is_string() ? std::string{member->get_string()} : "";
+}
+
+std::string new_inbox() {
+    natsInbox* made = nullptr;
+    if (natsInbox_Create(&made) != NATS_OK) {
+        throw std::bad_alloc{};
+    }
+    return Owned<natsInbox, natsInbox_Destroy>{made}.get();
 }
 
 ErrorCode code_of(jsErrCode code) {
@@ -162,6 +180,8 @@ Cluster::Cluster(const Address& target) : address{target} {
     check_setting(natsOptions_SetName(made, "feedlog-bridge"));
     check_setting(natsOptions_SetAllowReconnect(made, false));
     check_setting(natsOptions_SetWriteDeadline(made, Duration{broker_timeout}.count()));
+    // The default holds a message back for a millisecond, in case more follow.
+    check_setting(natsOptions_SetSendAsap(made, true));
     // The default prints. `Connection::check` reports these errors when they matter.
     check_setting(natsOptions_SetErrorHandler(
         made, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr));
@@ -258,33 +278,95 @@ Message Connection::message_at(std::uint64_t sequence) const {
     return Message{made};
 }
 
-/// nats.c has a call for this only where the stream allows direct access.
-Message Connection::first_on_subject_after(std::uint64_t sequence) const {
-    const std::string question =
-        fmt::format(R"({{"seq":{},"next_by_subj":{}}})", sequence + 1, json_string(subject_));
+Answer Connection::request(const std::string& operation, const boost::json::object& question,
+                           std::string_view activity) const {
     natsMsg* made = nullptr;
-    check(natsConnection_RequestString(&made, handle(),
-                                       ("$JS.API.STREAM.MSG.GET." + stream_).c_str(),
-                                       question.c_str(), Duration{broker_timeout}.count()),
-          "look for the next message");
-    const Message answer{made};
-    const auto message = member_of(body_of(answer), "message");
-    const auto found = message ? member_of(*message, "seq") : std::nullopt;
-    return found ? message_at(tools::parse_count(std::string{*found})) : nullptr;
+    check(natsConnection_RequestString(
+              &made, handle(), ("$JS.API." + operation + '.' + stream_).c_str(),
+              boost::json::serialize(question).c_str(), Duration{broker_timeout}.count()),
+          activity);
+    Answer answer{Message{made}};
+    if (answer.number("/error/code") != 0 && answer.error() != JSNoMessageFoundErr) {
+        throw Error{code_of(answer.error()),
+                    fmt::format("cannot {}: {}", activity, answer.text("/error/description"))};
+    }
+    return answer;
 }
 
-Message Connection::last_on_subject() const {
+std::optional<Transform> Connection::transform() const {
+    const Answer info = request("STREAM.INFO", {}, "read the stream's settings");
+    const std::string source = info.text("/config/subject_transform/src");
+    const std::string destination = info.text("/config/subject_transform/dest");
+    if (destination.empty()) {
+        return std::nullopt;
+    }
+    return Transform{source.empty() ? ">" : source, destination};
+}
+
+Message Connection::first_after(std::uint64_t sequence, const std::string& filter) const {
+    const std::uint64_t found =
+        request("STREAM.MSG.GET", {{"seq", sequence + 1}, {"next_by_subj", filter}},
+                "look for the next message")
+            .number("/message/seq");
+    return found > 0 ? message_at(found) : nullptr;
+}
+
+Message Connection::last_on(const std::string& filter) const {
     natsMsg* made = nullptr;
     jsErrCode code{};
     const natsStatus status =
-        js_GetLastMsg(&made, jetstream(), stream_.c_str(), subject_.c_str(), nullptr, &code);
+        js_GetLastMsg(&made, jetstream(), stream_.c_str(), filter.c_str(), nullptr, &code);
     check(code == JSNoMessageFoundErr ? NATS_OK : status, "read the last message", code);
     return Message{made};
 }
 
+void Connection::consume(const std::string& filter, std::uint64_t first_sequence) {
+    const boost::json::object config{
+        {"deliver_subject", new_inbox()},
+        {"filter_subject", filter},
+        {"deliver_policy", "by_start_sequence"},
+        {"opt_start_seq", first_sequence},
+        {"ack_policy", "none"},
+        // Left out, it would be taken from the stream's `consumer_limits`, and the server refuses
+        // any such limit where nothing is acknowledged.
+        {"max_ack_pending", -1},
+        {"flow_control", true},
+        {"idle_heartbeat", std::chrono::nanoseconds{broker_timeout}.count()},
+        {"mem_storage", true},
+        {"num_replicas", 1},
+    };
+    consumer_ = request("CONSUMER.CREATE", {{"stream_name", stream_}, {"config", config}},
+                        "create a consumer")
+                    .text("/name");
+    jsSubOptions options;
+    jsSubOptions_Init(&options);
+    options.Stream = stream_.c_str();
+    options.Consumer = consumer_.c_str();
+    // nats.c compares this setting with the consumer's even when it is left unset.
+    options.Config.MemoryStorage = true;
+    natsSubscription* made = nullptr;
+    jsErrCode code{};
+    const natsStatus status =
+        js_SubscribeSync(&made, jetstream(), filter.c_str(), nullptr, &options, &code);
+    check(status, "subscribe to the consumer", code);
+    adopt(made);
+    // Flow control bounds what is pending.
+    check(natsSubscription_SetPendingLimits(made, -1, -1), "lift the limits");
+}
+
+ConsumerInfo Connection::consumer_info() const {
+    jsConsumerInfo* made = nullptr;
+    jsErrCode code{};
+    const natsStatus status =
+        js_GetConsumerInfo(&made, jetstream(), stream_.c_str(), consumer_.c_str(), nullptr, &code);
+    check(status, "reach the consumer", code);
+    return ConsumerInfo{made};
+}
+
 void Connection::unsubscribe() {
-    // If the consumer cannot be deleted, the server removes it once it has been idle.
     natsSubscription_Unsubscribe(subscription());
+    // If the consumer cannot be deleted, the server removes it once it has been idle.
+    js_DeleteConsumer(jetstream(), stream_.c_str(), consumer_.c_str(), nullptr, nullptr);
     // The thread that takes in this answer is done with every message before it.
     check(natsConnection_FlushTimeout(handle(), Duration{broker_timeout}.count()), "unsubscribe");
     subscription_.reset();

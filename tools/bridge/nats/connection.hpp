@@ -1,7 +1,9 @@
 #pragma once
 
+#include "nats/subjects.hpp"
 #include "transport.hpp"
 
+#include <boost/json/value.hpp>
 #include <nats/nats.h>
 
 #include <memory>
@@ -19,6 +21,7 @@ struct Destroyer {
 template <class Object, auto destroy>
 using Owned = std::unique_ptr<Object, Destroyer<destroy>>;
 
+using ConsumerInfo = Owned<jsConsumerInfo, jsConsumerInfo_Destroy>;
 using Message = Owned<natsMsg, natsMsg_Destroy>;
 using Options = Owned<natsOptions, natsOptions_Destroy>;
 using StreamInfo = Owned<jsStreamInfo, jsStreamInfo_Destroy>;
@@ -28,8 +31,19 @@ std::string_view body_of(const Message& message);
 /// Empty if the message has no such header.
 std::string_view header_of(const Message& message, const char* name);
 
-/// The JSON of a member of the server's answer, which need not be an object.
-std::optional<std::string_view> member_of(std::string_view json, std::string_view name);
+/// What JetStream answers to a request or a publish.
+struct Answer {
+    /// A message that holds no JSON object gives an answer with no members.
+    explicit Answer(const Message& message);
+
+    /// The member at a JSON pointer, such as `/error/code`. It is 0 or empty if there is none.
+    std::uint64_t number(std::string_view pointer) const;
+    std::string text(std::string_view pointer) const;
+
+    jsErrCode error() const { return static_cast<jsErrCode>(number("/error/err_code")); }
+
+    boost::json::value json;
+};
 
 /// What the connections of one bridge share.
 struct Cluster {
@@ -55,16 +69,22 @@ public:
 
     StreamInfo info() const;
 
+    /// Nothing if the stream stores messages under the subjects that they were published to.
+    std::optional<Transform> transform() const;
+
     /// Each is null if there is no such message.
     Message message_at(std::uint64_t sequence) const;
-    Message first_on_subject_after(std::uint64_t sequence) const;
-    Message last_on_subject() const;
+    Message first_after(std::uint64_t sequence, const std::string& filter) const;
+    Message last_on(const std::string& filter) const;
 
     /// A connection has one subscription at most.
     natsSubscription* subscription() const { return subscription_.get(); }
     void adopt(natsSubscription* subscription) { subscription_.reset(subscription); }
 
-    /// Also deletes a consumer that was made for the subscription.
+    /// Subscribes to a new consumer of the messages from this sequence on, which needs no
+    /// acknowledgements. `unsubscribe` deletes it.
+    void consume(const std::string& filter, std::uint64_t first_sequence);
+    ConsumerInfo consumer_info() const;
     void unsubscribe();
 
     /// The subscription's next message, or null if none comes in time.
@@ -77,13 +97,22 @@ private:
     void connect(Cluster& cluster);
     void find_stream();
 
+    /// Calls JetStream's API directly, for what nats.c 3.4 cannot express. `operation` is such as
+    /// "STREAM.INFO". A refusal throws, unless it only says that there is no such message.
+    Answer request(const std::string& operation, const boost::json::object& question,
+                   std::string_view activity) const;
+
     /// It must outlive `connection_`: nats.c 3.4 crashes if it is freed while a message comes in.
     Owned<natsSubscription, natsSubscription_Destroy> subscription_;
     Owned<natsConnection, natsConnection_Destroy> connection_;
     Owned<jsCtx, jsCtx_Destroy> jetstream_;
     std::string subject_;
     std::string stream_;
+    std::string consumer_;
 };
+
+/// A subject for replies that no other client uses.
+std::string new_inbox();
 
 /// The code of our own for one of JetStream's.
 ErrorCode code_of(jsErrCode code);

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <deque>
 
 namespace feedlog::bridge::nats {
@@ -39,10 +40,34 @@ struct Mark {
     }
 };
 
+/// The stored subjects that hold what was published to `subject`. It is among them itself, since a
+/// transform leaves alone the messages that do not match it and those that are older than it.
+std::vector<std::string> wanted_subjects(const std::string& subject,
+                                         const std::optional<Transform>& transform) {
+    const auto stored = transform ? transform->apply(subject) : std::nullopt;
+    if (!stored) {
+        return {subject};
+    }
+    if (!stored->is_exact) {
+        throw Error{ErrorCode::invalid_argument,
+                    fmt::format("the stream's subject transform stores {} as {}, along with other "
+                                "subjects: read all of {}",
+                                quote(subject), quote(stored->filter), quote(transform->source))};
+    }
+    return {subject, stored->filter};
+}
+
+/// The server leaves one where the last message of a subject has expired.
+bool is_delete_marker(const Message& message) {
+    return body_of(message).empty() && !header_of(message, "Nats-Marker-Reason").empty();
+}
+
 /// Reads through a consumer of its own that nobody acknowledges: the position is in the log.
 class NatsInlet final : public Inlet {
 public:
-    NatsInlet(Cluster& cluster, const Job& job) : job_{job}, connection_{cluster} {}
+    NatsInlet(Cluster& cluster, const Job& job)
+        : job_{job}, connection_{cluster}, transform_{connection_.transform()},
+          wanted_{wanted_subjects(connection_.subject(), transform_)} {}
 
     std::string place() const override {
         return "jetstream:" + connection_.stream() + '/' + connection_.subject();
@@ -66,8 +91,11 @@ public:
             mark_ = {floor, static_cast<std::uint64_t>(info->Created)};
         }
         oldest_ = info->State.FirstSeq;
-        const Message last = connection_.last_on_subject();
-        end_ = last ? natsMsg_GetSequence(last.get()) : 0;
+        for (const std::string& filter : wanted_) {
+            if (const Message last = connection_.last_on(filter)) {
+                end_ = std::max(end_, natsMsg_GetSequence(last.get()));
+            }
+        }
     }
 
     Arrival receive() override {
@@ -131,29 +159,28 @@ private:
         }
     }
 
+    /// nats.c 3.4 knows one filter for a consumer, so with more the bridge does the filtering.
+    std::string server_filter() const { return wanted_.size() == 1 ? wanted_.front() : ">"; }
+
+    bool is_wanted(const Message& message) const {
+        const auto holds_it = [&](const std::string& filter) {
+            return matches(filter, natsMsg_GetSubject(message.get()));
+        };
+        return !is_delete_marker(message) &&
+               (wanted_.size() == 1 || std::ranges::any_of(wanted_, holds_it));
+    }
+
+    /// Comes before the bridge passes over messages, which a new transform may have renamed.
+    void check_transform() const {
+        if (connection_.transform() != transform_) {
+            throw StreamChanged{"the stream's subject transform has changed"};
+        }
+    }
+
     void subscribe() {
-        jsSubOptions options;
-        jsSubOptions_Init(&options);
-        options.Stream = connection_.stream().c_str();
-        jsConsumerConfig& config = options.Config;
-        config.DeliverPolicy = js_DeliverByStartSequence;
-        config.OptStartSeq = mark_.sequence + 1;
-        config.AckPolicy = js_AckNone;
-        config.FlowControl = true;
-        config.Heartbeat = std::chrono::nanoseconds{broker_timeout}.count();
-        config.MemoryStorage = true;
-        config.Replicas = 1;
-        natsSubscription* made = nullptr;
-        jsErrCode code{};
-        const natsStatus status =
-            js_SubscribeSync(&made, connection_.jetstream(), connection_.subject().c_str(), nullptr,
-                             &options, &code);
-        connection_.check(status, "create a consumer", code);
-        connection_.adopt(made);
+        connection_.consume(server_filter(), mark_.sequence + 1);
         delivered_ = 0;
         known_sent_ = 0;
-        // Flow control bounds what is pending.
-        connection_.check(natsSubscription_SetPendingLimits(made, -1, -1), "lift the limits");
         check_stream(*connection_.info());
     }
 
@@ -175,7 +202,7 @@ private:
                 note_missed();
                 break;
             }
-            jumps = jumps || data->Sequence.Stream > before + 1;
+            jumps = jumps || data->Sequence.Stream > before + 1 || !is_wanted(message);
             wait = data->NumPending > 0 ? busy_wait : Duration{};
             bytes += body_of(message).size();
             waiting_.push_back(
@@ -183,6 +210,7 @@ private:
                  {data->Sequence.Stream, static_cast<std::uint64_t>(data->Timestamp), true}});
         }
         if (jumps) {
+            check_transform();
             oldest_ = connection_.info()->State.FirstSeq;
         }
     }
@@ -209,7 +237,7 @@ private:
         std::uint64_t sequence = mark_.sequence;
         while (waiting_.empty() ||
                (body_of(waiting_.back().message).empty() && waiting_.size() < fetched_messages)) {
-            Message message = connection_.first_on_subject_after(sequence);
+            Message message = connection_.first_after(sequence, server_filter());
             if (!message) {
                 break;
             }
@@ -219,6 +247,7 @@ private:
         }
         const StreamInfo info = connection_.info();
         check_stream(*info);
+        check_transform();
         if (waiting_.empty()) {
             throw Error{*broken_};
         }
@@ -232,18 +261,14 @@ private:
         if (broken_) {
             return mark_.sequence + 1;
         }
-        jsConsumerInfo* made = nullptr;
-        jsErrCode code{};
-        const natsStatus status =
-            natsSubscription_GetConsumerInfo(&made, connection_.subscription(), nullptr, &code);
-        connection_.check(status, "reach the consumer", code);
-        const Owned<jsConsumerInfo, jsConsumerInfo_Destroy> info{made};
+        const ConsumerInfo info = connection_.consumer_info();
         if (std::exchange(known_sent_, info->Delivered.Consumer) > delivered_) {
             note_missed();
         }
         if (info->Delivered.Consumer != delivered_ || info->Delivered.Stream <= mark_.sequence) {
             return mark_.sequence + 1;
         }
+        check_transform();
         oldest_ = connection_.info()->State.FirstSeq;
         return info->Delivered.Stream + 1;
     }
@@ -274,7 +299,8 @@ private:
             const auto name = [&] {
                 return fmt::format("the message at sequence {}", next->mark.sequence);
             };
-            if (is_lost_before(next->mark.sequence) || !add_message(arrival, job_, add, name)) {
+            if (is_lost_before(next->mark.sequence) ||
+                (is_wanted(next->message) && !add_message(arrival, job_, add, name))) {
                 break;
             }
             mark_ = next->mark;
@@ -284,6 +310,8 @@ private:
 
     const Job& job_;
     Connection connection_;
+    std::optional<Transform> transform_;
+    std::vector<std::string> wanted_;
     std::optional<Error> broken_; ///< Why nothing more is taken from the subscription.
     std::deque<Waiting> waiting_;
     Mark mark_;

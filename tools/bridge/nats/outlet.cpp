@@ -1,14 +1,19 @@
-#include "flags/values.hpp"
+// Stores events in JetStream one at a time. The next is sent only once the server has acknowledged
+// the last with a sequence above zero, which keeps the order. Two things keep an event from being
+// stored twice: its message id, for the stream's duplicate window, and a condition on the last
+// sequence, which a late or repeated message no longer meets.
+//
+// `Nats-Expected-Last-Msg-Id` must not be used. Each replica checks it against what it remembers,
+// so one that was away drops messages that the others have stored.
+
 #include "nats/connection.hpp"
 
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <deque>
 
 namespace feedlog::bridge::nats {
 namespace {
@@ -18,46 +23,54 @@ constexpr const char* message_id_header = "Nats-Msg-Id";
 /// Enough for what a stream stores beside a message's body.
 constexpr std::int64_t header_bytes = 512;
 
-/// Each message depends on the one before, so an acknowledgement can vouch for these before it.
-constexpr std::size_t max_vouched = 99;
+// Error codes that are newer than nats.c 3.4.
+constexpr std::uint64_t message_id_in_process = 10158;
+constexpr std::uint64_t subject_in_process = 10164;
+
+/// A header with which the server stores a message only if a last sequence is as expected.
+struct Condition {
+    const char* header;
+    std::uint64_t sequence;
+};
 
 /// JetStream drops a repeated id whatever its subject, and a feed may go to two of one stream.
 Origin message_ids_of(const Feed& feed, const std::string& subject) {
     return Origin{{feed.key().place + ' ' + subject, feed.name()}};
 }
 
-/// Whether the answer to a publish says that it was stored just now, and so met its condition.
-bool is_newly_stored(std::string_view answer) {
-    return member_of(answer, "seq") && !member_of(answer, "error") &&
-           !member_of(answer, "duplicate");
+/// Where reading removes messages, replicas can disagree on a subject's last sequence. A message
+/// that is republished keeps its headers, so the condition would fail in a stream that takes it.
+bool suits_subject_condition(const jsStreamConfig& config) {
+    return config.Retention == js_LimitsPolicy && config.RePublish == nullptr;
 }
 
-/// Throws unless the answer to a publish says that the message is stored.
-void check_acknowledgement(std::string_view answer, Id id) {
-    if (const auto error = member_of(answer, "error")) {
-        jsErrCode code{};
-        std::string cause;
-        for (const JsonMember& detail : members_of(*error)) {
-            if (detail.name == "err_code") {
-                code = static_cast<jsErrCode>(tools::parse_count(detail.text()));
-            } else if (detail.name == "description") {
-                cause = detail.text();
-            }
-        }
-        if (code == JSStreamWrongLastMsgIDErr || code == JSStreamWrongLastSequenceErr) {
-            throw BrokenPipeline{"the stream has another publisher: " + cause};
-        }
-        const bool too_large = code_of(code) == ErrorCode::too_large;
+/// The sequence at which a published message is stored, now or earlier. It is 0 if the server knows
+/// the message's id but has stored nothing under it. Any other refusal throws.
+std::uint64_t stored_sequence(const Message& reply, Id id) {
+    const Answer answer{reply};
+    const std::uint64_t error = answer.number("/error/err_code");
+    const std::string cause = answer.text("/error/description");
+    if (error == message_id_in_process) {
+        return 0;
+    }
+    if (error == JSStreamWrongLastSequenceErr || error == subject_in_process) {
+        throw StreamChanged{"the stream has another publisher: " + cause};
+    }
+    if (answer.number("/error/code") != 0) {
+        const ErrorCode code = code_of(answer.error());
+        const bool too_large = code == ErrorCode::too_large;
         throw Error{
-            code_of(code),
+            code,
             fmt::format("the event {} is {}: {}{}", to_string(id),
                         too_large ? "too large for the stream" : "refused", cause,
                         too_large ? ". Raise its limit, or pass over the event with --after" : "")};
     }
-    if (!member_of(answer, "seq")) {
+    if (answer.text("/stream").empty()) {
         throw Error{ErrorCode::unavailable,
-                    "something other than a stream answers on the subject: " + quote(answer)};
+                    "something other than a stream answers on the subject: " +
+                        quote(body_of(reply))};
     }
+    return answer.number("/seq");
 }
 
 class NatsOutlet final : public Outlet {
@@ -65,9 +78,6 @@ public:
     NatsOutlet(Cluster& cluster, const Feed& feed, const Job& job)
         : job_{job}, feed_{feed}, connection_{cluster}, origin_{feed.key()},
           message_ids_{message_ids_of(feed, connection_.subject())} {
-        natsInbox* inbox = nullptr;
-        connection_.check(natsInbox_Create(&inbox), "make an inbox");
-        inbox_ = std::string{Owned<natsInbox, natsInbox_Destroy>{inbox}.get()} + '.';
         natsSubscription* made = nullptr;
         connection_.check(
             natsConnection_SubscribeSync(&made, connection_.handle(), (inbox_ + '*').c_str()),
@@ -76,105 +86,59 @@ public:
     }
 
     Position resume(const Position& known) override {
-        // If a message of ours is stored between these two, the first publish fails its condition.
+        const auto transform = connection_.transform();
+        const auto renamed = transform ? transform->apply(connection_.subject()) : std::nullopt;
+        Message last = renamed ? connection_.last_on(renamed->filter) : nullptr;
+        if (!last) {
+            last = connection_.last_on(connection_.subject());
+        }
         const StreamInfo info = connection_.info();
-        const Message last = connection_.last_on_subject();
         if (info->Config->NoAck) {
             throw Error{ErrorCode::invalid_argument,
                         "the stream " + quote(connection_.stream()) +
                             " is set to acknowledge nothing, so events could be lost unseen"};
         }
-        last_sequence_ = info->State.LastSeq;
         max_stream_bytes_ = info->Config->MaxBytes;
-        may_vouch_ = info->Config->Retention == js_LimitsPolicy;
-        last_message_id_.clear();
-        const auto id = last ? message_ids_.read(header_of(last, message_id_header)) : std::nullopt;
-        if (last_sequence_ == 0) {
+        subject_sequence_ = last ? natsMsg_GetSequence(last.get()) : 0;
+        // NATS 2.10 cannot check a subject that it renames, and another publisher on the subject
+        // would make the check fail again and again.
+        checks_subject_ = suits_subject_condition(*info->Config) && !renamed &&
+                          (!last || event_in(last).has_value());
+
+        const jsStreamState& state = info->State;
+        if (state.LastSeq == 0) {
             return {};
         }
-        if (id > known.id()) {
+        // The stream's last message may be under a name that an earlier transform gave it.
+        const auto top = event_in(connection_.message_at(state.LastSeq));
+        const auto id = std::max(top, event_in(last));
+        if (!id) {
+            return known;
+        }
+        if (*id > known.id()) {
             check_passes_over_nothing(known, *id);
+            return *id;
         }
-        // Later messages of ours may have been removed, unless this one ends the stream.
-        const bool is_top = id && natsMsg_GetSequence(last.get()) == last_sequence_;
-        return is_top || id > known.id() ? Position{*id} : known;
+        // Any later events are missing. They are sent again, unless they may have been deleted.
+        const bool has_holes = state.Msgs != state.LastSeq - state.FirstSeq + 1;
+        return has_holes && !top ? known : Position{*id};
     }
 
-    void send(const Batch& batch) override {
-        const std::size_t flights_before = flights_.size();
-        // A connection starts by asking for each answer, which shows why the one before it failed.
-        const std::size_t most = may_vouch_ && first_flight_ > 0 ? max_vouched : 0;
-        std::vector<Id> vouched;
-        // What follows an event that is too large stays here, and `confirm` never reaches it.
-        for (std::size_t index = 0; index < batch.size() && !oversized_; ++index) {
-            const bool asks = vouched.size() == most || index + 1 == batch.size();
-            oversized_ = !publish(batch[index], asks);
-            if (asks || oversized_) {
-                flights_.push_back({batch[index].id(), !oversized_, std::exchange(vouched, {})});
-            } else {
-                vouched.push_back(batch[index].id());
+    void store(const Batch& batch, Position& stored) override {
+        for (const Event& event : batch) {
+            if (job_.stop.stop_requested()) {
+                return;
             }
+            subject_sequence_ = std::max(subject_sequence_, store_event(event));
+            stored = event.id();
         }
-        flights_by_batch_.push_back(flights_.size() - flights_before);
-    }
-
-    void confirm(Position& stored) override {
-        for (std::size_t left = flights_by_batch_.front(); left > 0; --left) {
-            const Flight& flight = flights_.front();
-            while (flight.is_sent && !flight.answer) {
-                take_answer();
-            }
-            if (!flight.is_sent || !is_newly_stored(body_of(flight.answer))) {
-                may_vouch_ = false;
-                check_doubtful(flight, stored);
-            }
-            stored = flight.id;
-            last_answer_ = std::move(flights_.front().answer);
-            flights_.pop_front();
-            ++first_flight_;
-        }
-        flights_by_batch_.pop_front();
     }
 
 private:
-    /// A message that asks for an acknowledgement, or one that was too large to be sent.
-    struct Flight {
-        Id id;
-        bool is_sent = false;
-        std::vector<Id> vouched{}; ///< The messages before it that asked for none.
-        Message answer{};
-    };
-
-    /// Those that are stored follow the last acknowledged message with no other between them.
-    std::optional<Id> last_stored_of(const std::vector<Id>& vouched) const {
-        const std::uint64_t before =
-            tools::parse_count(std::string{member_of(body_of(last_answer_), "seq").value_or("")});
-        const auto end = std::ranges::partition_point(vouched, [&](const Id& id) {
-            const auto place = static_cast<std::uint64_t>(&id - vouched.data());
-            const Message held = connection_.message_at(before + 1 + place);
-            return held && message_ids_.read(header_of(held, message_id_header)) == id;
-        });
-        return end == vouched.begin() ? std::nullopt : std::optional{*std::prev(end)};
-    }
-
-    /// Only a duplicate that vouches for nothing passes.
-    void check_doubtful(const Flight& flight, Position& stored) const {
-        if (!flight.vouched.empty()) {
-            if (const auto last = last_stored_of(flight.vouched)) {
-                stored = *last;
-            }
-            throw BrokenPipeline{"the stream did not take all events through " +
-                                 to_string(flight.id)};
-        }
-        if (!flight.is_sent) {
-            throw Error{ErrorCode::too_large,
-                        fmt::format("the event {} is too large for the stream's max_bytes or for "
-                                    "the server's max_payload of {} bytes. Raise that, or pass "
-                                    "over the event with --after",
-                                    to_string(flight.id),
-                                    natsConnection_GetMaxPayload(connection_.handle()))};
-        }
-        check_acknowledgement(body_of(flight.answer), flight.id);
+    /// The event of this feed that a stored message holds, if it holds one.
+    std::optional<Id> event_in(const Message& message) const {
+        const std::string_view message_id = message ? header_of(message, message_id_header) : "";
+        return message_ids_.read(message_id.substr(0, message_id.find('#')));
     }
 
     /// A file that was restored, or a feed that was filled anew, has another history than was sent.
@@ -190,45 +154,76 @@ private:
         }
     }
 
-    /// Returns false if the event is too large for the server, or for the stream as a whole.
-    bool publish(const Event& event, bool asks) {
-        const std::string body = origin_.mark(event);
-        if (max_stream_bytes_ > 0 && std::ssize(body) + header_bytes > max_stream_bytes_) {
-            return false;
+    /// Returns the event's sequence in the stream.
+    ///
+    /// A NATS 2.10 cluster remembers the id of a message that it has refused, and answers a retry
+    /// as a duplicate at sequence 0. The event then goes out as `ID#1`, `ID#2` and so on, until one
+    /// of these is new to the server or turns out to be stored.
+    std::uint64_t store_event(const Event& event) {
+        // An empty subject is not checked: a replica may still hold what the leader has expired.
+        std::optional<Condition> condition;
+        if (checks_subject_ && subject_sequence_ > 0) {
+            condition = {"Nats-Expected-Last-Subject-Sequence", subject_sequence_};
         }
-        const std::string reply =
-            asks ? inbox_ + std::to_string(first_flight_ + flights_.size()) : "";
-        natsMsg* made = nullptr;
-        connection_.check(natsMsg_Create(&made, connection_.subject().c_str(),
-                                         asks ? reply.c_str() : nullptr, body.data(),
-                                         static_cast<int>(body.size())),
-                          "make a message");
-        const Message message{made};
-        const auto set = [&](const char* name, const char* value) {
-            connection_.check(natsMsgHeader_Set(made, name, value), "set a header");
-        };
-        set("Content-Type", "application/cloudevents+json");
-        // The stream's last message may be anybody's, and may have no id.
-        if (last_message_id_.empty()) {
-            set("Nats-Expected-Last-Sequence", std::to_string(last_sequence_).c_str());
-        } else {
-            set("Nats-Expected-Last-Msg-Id", last_message_id_.c_str());
+        const std::string id = message_ids_.id_of(event);
+        for (std::size_t retry = 0;;) {
+            const std::string message_id = retry == 0 ? id : fmt::format("{}#{}", id, retry);
+            if (const std::uint64_t sequence = publish(event, message_id, condition)) {
+                return sequence;
+            }
+            // The same answer is given while a message is still being replicated, so another id is
+            // safe only under a condition. The first id is tried once more after the condition is
+            // set, since it may have been stored just before.
+            if (condition) {
+                ++retry;
+            } else {
+                condition = {"Nats-Expected-Last-Sequence", connection_.info()->State.LastSeq};
+            }
         }
-        last_message_id_ = message_ids_.id_of(event);
-        set(message_id_header, last_message_id_.c_str());
-        const natsStatus status = natsConnection_PublishMsg(connection_.handle(), made);
-        connection_.check(status == NATS_MAX_PAYLOAD ? NATS_OK : status, "publish");
-        return status == NATS_OK;
     }
 
-    /// A cluster may refuse a message before it has stored the ones ahead of it.
-    void take_answer() {
-        Message answer = connection_.next(broker_timeout, job_.abandon);
-        connection_.check(answer ? NATS_OK : NATS_TIMEOUT, "get an acknowledgement");
-        const std::uint64_t number =
-            tools::parse_count(natsMsg_GetSubject(answer.get()) + inbox_.size());
-        if (number - first_flight_ < flights_.size()) {
-            flights_[number - first_flight_].answer = std::move(answer);
+    /// Returns what `stored_sequence` does.
+    std::uint64_t publish(const Event& event, const std::string& message_id,
+                          const std::optional<Condition>& condition) {
+        const std::string body = origin_.mark(event);
+        const std::string reply = inbox_ + std::to_string(++published_);
+        natsMsg* made = nullptr;
+        connection_.check(natsMsg_Create(&made, connection_.subject().c_str(), reply.c_str(),
+                                         body.data(), static_cast<int>(body.size())),
+                          "make a message");
+        const Message message{made};
+        const auto set = [&](const char* name, const std::string& value) {
+            connection_.check(natsMsgHeader_Set(made, name, value.c_str()), "set a header");
+        };
+        set("Content-Type", "application/cloudevents+json");
+        set(message_id_header, message_id);
+        if (condition) {
+            set(condition->header, std::to_string(condition->sequence));
+        }
+        const bool fits =
+            max_stream_bytes_ <= 0 || std::ssize(body) + header_bytes <= max_stream_bytes_;
+        const natsStatus status =
+            fits ? natsConnection_PublishMsg(connection_.handle(), made) : NATS_MAX_PAYLOAD;
+        if (status == NATS_MAX_PAYLOAD) {
+            throw Error{ErrorCode::too_large,
+                        fmt::format("the event {} is too large for the stream's max_bytes or for "
+                                    "the server's max_payload of {} bytes. Raise that, or pass "
+                                    "over the event with --after",
+                                    to_string(event.id()),
+                                    natsConnection_GetMaxPayload(connection_.handle()))};
+        }
+        connection_.check(status, "publish");
+        return stored_sequence(await_reply(reply), event.id());
+    }
+
+    /// An earlier message may get a second reply, from a client that subscribes to the subject.
+    Message await_reply(const std::string& subject) const {
+        while (true) {
+            Message reply = connection_.next(broker_timeout, job_.abandon);
+            connection_.check(reply ? NATS_OK : NATS_TIMEOUT, "get an acknowledgement");
+            if (natsMsg_GetSubject(reply.get()) == subject) {
+                return reply;
+            }
         }
     }
 
@@ -237,20 +232,11 @@ private:
     Connection connection_;
     Origin origin_;
     Origin message_ids_;
-    std::string inbox_;
-    std::uint64_t last_sequence_ = 0;
+    std::string inbox_ = new_inbox() + '.';
+    std::uint64_t published_ = 0;
     std::int64_t max_stream_bytes_ = 0;
-    std::string last_message_id_;
-    bool oversized_ = false;
-
-    /// Not where a failure could not be traced: in a stream that removes what is read, or among
-    /// duplicates.
-    bool may_vouch_ = false;
-
-    Message last_answer_;
-    std::deque<Flight> flights_;
-    std::uint64_t first_flight_ = 0;
-    std::deque<std::size_t> flights_by_batch_;
+    std::uint64_t subject_sequence_ = 0; ///< Of the subject's last message, or 0 if it has none.
+    bool checks_subject_ = false;        ///< Whether each message expects `subject_sequence_`.
 };
 
 } // namespace

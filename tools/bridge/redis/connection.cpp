@@ -172,6 +172,8 @@ std::optional<StreamState> StreamState::of(const redisReply& reply) {
             state.length = static_cast<std::uint64_t>(value.integer);
         } else if (name == "entries-added") {
             state.added = static_cast<std::uint64_t>(value.integer);
+        } else if (name == "max-deleted-entry-id") {
+            state.last_deleted = id_of(value);
         } else if (name == "first-entry" && value.type != REDIS_REPLY_NIL) {
             state.first_entry = &value;
         } else if (name == "last-entry" && value.type != REDIS_REPLY_NIL) {

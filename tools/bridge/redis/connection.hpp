@@ -69,6 +69,7 @@ struct StreamState {
     Id top{}; ///< The greatest id ever added.
     std::uint64_t length = 0;
     std::optional<std::uint64_t> added{}; ///< Since Redis 7.
+    Id last_deleted{}; ///< The greatest id that `XDEL` has removed, since Redis 7.
     const redisReply* first_entry = nullptr;
     const redisReply* last_entry = nullptr;
 };

@@ -33,7 +33,10 @@ void check_not_ahead(Id id) {
 /// An entry's place in its stream. The count tells whether trimming has gone past it.
 struct Place {
     Id id{};
-    std::uint64_t added = 0; ///< The entries ever added, through this one.
+
+    /// The entries ever added, through this one. Deleted entries can make it too low, which never
+    /// hides a loss, until the bridge has caught up.
+    std::uint64_t added = 0;
 
     static Place parse(const std::string& text) {
         const std::size_t at = text.find('#');
@@ -155,13 +158,15 @@ private:
         return bytes / entries_.size() + 1;
     }
 
-    /// Before Redis 7 nothing counts the entries, so a trim of the last one read is taken as a
-    /// loss.
+    /// Once the last entry read is gone, only counting shows whether a trim took unread ones too.
+    /// Redis 7 counts the entries that were removed, and names the last that `XDEL` took. Whatever
+    /// these do not explain is reported, since it may have been trimmed.
     void note_loss(Arrival& arrival) {
         const Id through =
             state_.first_entry ? predecessor(id_of(item_of(*state_.first_entry, 0))) : state_.top;
         const std::uint64_t removed = state_.added.value_or(state_.length) - state_.length;
-        if (through <= place_.id || (state_.added && removed == place_.added)) {
+        const std::uint64_t deleted_unread = state_.last_deleted > place_.id ? 1 : 0;
+        if (through <= place_.id || (state_.added && removed == place_.added + deleted_unread)) {
             return;
         }
         const bool matters = (started_ || !is_new_) && through > floor_;
@@ -169,7 +174,8 @@ private:
             matters ? fmt::format("Redis has removed entries after {} unread", to_string(place_.id))
                     : "",
             through};
-        place_ = {through, removed};
+        // `removed` also counts what was deleted further on.
+        place_ = {through, state_.last_deleted > through ? place_.added : removed};
     }
 
     void take_entries(Arrival& arrival) {
@@ -184,7 +190,8 @@ private:
             if (id > floor_ && !add_message(arrival, job_, add, name)) {
                 return;
             }
-            place_ = {id, place_.added + 1};
+            const bool passes_deleted = place_.id < state_.last_deleted && state_.last_deleted < id;
+            place_ = {id, place_.added + (passes_deleted ? 2 : 1)};
         }
         // This passes over what was deleted, and corrects the count for it.
         if (is_last_page_) {

@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <deque>
-
 namespace feedlog::bridge::redis {
 namespace {
 
@@ -59,7 +57,7 @@ public:
         return top_;
     }
 
-    void send(const Batch& batch) override {
+    void store(const Batch& batch, Position& stored) override {
         std::vector<std::pair<std::string, Fields>> entries;
         entries.reserve(batch.size());
         const std::string expected = to_string(top_);
@@ -73,17 +71,12 @@ public:
             command.insert(command.end(), fields.begin(), fields.end());
         }
         connection_.send(command);
-        flights_.push_back(top_);
-    }
-
-    void confirm(Position& stored) override {
         const Reply reply = connection_.receive();
         if (item_of(*reply, 0).integer == 0) {
-            throw BrokenPipeline{"the stream has another writer, which left it at " +
-                                 to_string(id_of(item_of(*reply, 1)))};
+            throw StreamChanged{"the stream has another writer, which left it at " +
+                                to_string(id_of(item_of(*reply, 1)))};
         }
-        stored = flights_.front();
-        flights_.pop_front();
+        stored = top_;
     }
 
 private:
@@ -103,7 +96,6 @@ private:
     const Feed& feed_;
     Connection connection_;
     Id top_;
-    std::deque<Id> flights_;
 };
 
 } // namespace
