@@ -217,7 +217,7 @@ TEST_CASE_METHOD(Crossing, "events cross a cluster whose leader and bridges are 
     int count = 0;
     const auto amid_next_part = [&](const std::function<void()>& blow) {
         append(numbers(count + 1, count + part));
-        await(*out, [&] { return received() > static_cast<std::uint64_t>(count); });
+        await(*out, [&] { return last_sequence_of(*nats) > static_cast<std::uint64_t>(count); });
         blow();
         count += part;
     };
@@ -232,7 +232,6 @@ TEST_CASE_METHOD(Crossing, "events cross a cluster whose leader and bridges are 
     });
     await(*out, [&] { return sent_through() == outbox.tip(); });
     await(*in, [&] { return received() >= static_cast<std::uint64_t>(count); });
-    stop(*in);
     // Catch would take minutes to print a difference.
     const bool stream_is_same = nats->payloads() == numbers(1, count);
     const bool inbox_is_same = payloads_in(inbox) == numbers(1, count);

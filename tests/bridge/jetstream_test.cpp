@@ -99,10 +99,11 @@ TEST_CASE_METHOD(Crossing, "binary mode and plain records come in from any subje
 }
 
 TEST_CASE_METHOD(Crossing, "a message that looks like the server's signal is one like any other") {
-    const auto nats = Nats::with_stream();
     const std::string head = GENERATE("\r\nStatus: 503", " 503", " 100", " 100 FlowControl Request",
                                       " 100 Idle Heartbeat\r\nNats-Last-Consumer: 9");
     INFO(head);
+    // A cluster takes these for signals too, and does not store them.
+    const auto nats = head.starts_with(" 100 ") ? Nats::with_one_replica() : Nats::with_stream();
     nats->add_event("1");
     nats->publish("s.other", "");
     nats->publish_head("NATS/1.0" + head);
@@ -141,8 +142,11 @@ TEST_CASE_METHOD(Crossing, "a missed message is not looked for in a stream that 
     nats->add_event("11");
     nats->add_event("12");
     in.signal(SIGCONT);
-    check_refusal(in.finish(), 2, "another message at sequence 1");
-    CHECK(payloads_in(inbox) == Words{"1"});
+    check_refusal(in.finish(), 2, "holds another message at sequence");
+    // From some servers the empty message comes through, and so is not missed.
+    Words payloads = payloads_in(inbox);
+    std::erase(payloads, "");
+    CHECK(payloads == Words{"1"});
 }
 
 TEST_CASE_METHOD(Crossing, "a token goes in the URL or in the environment") {

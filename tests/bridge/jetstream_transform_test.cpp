@@ -56,6 +56,7 @@ TEST_CASE_METHOD(Crossing, "events cross once and in order while a transform com
     const std::string window = R"(,"duplicate_window":100000000)";
     const auto nats = Nats::with_stream(window);
     Process in{from(nats->url())};
+    await(in, [&] { return inbox.exists(); });
     int count = 0;
     for (const std::string& settings : {window, window + renaming("s.>", "t.>"), window}) {
         nats->update_stream(settings);

@@ -11,6 +11,7 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 
 namespace feedlog::test {
@@ -110,18 +111,34 @@ Nats::Nats(std::vector<std::string> flags, std::size_t node_count)
 }
 
 std::unique_ptr<Nats> Nats::with_stream(const std::string& settings) {
-    if (cluster_program() != nullptr) {
-        return with_three_replicas(settings);
-    }
+    return cluster_program() != nullptr ? with_three_replicas(settings)
+                                        : with_one_replica(settings);
+}
+
+std::unique_ptr<Nats> Nats::with_one_replica(const std::string& settings) {
     auto server = std::make_unique<Nats>(std::vector<std::string>{"--jetstream"});
     server->create_stream(settings);
     return server;
 }
 
 std::unique_ptr<Nats> Nats::with_three_replicas(const std::string& settings) {
-    auto cluster = std::make_unique<Nats>(std::vector<std::string>{"--jetstream"}, 3);
-    cluster->create_stream(settings);
-    return cluster;
+    // Now and then the first leader of a NATS 2.10 cluster never learns of the third server.
+    std::string answer;
+    for (int left = 5; left > 0; --left) {
+        auto cluster = std::make_unique<Nats>(std::vector<std::string>{"--jetstream"}, 3);
+        const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{5};
+        const NatsClient client = cluster->client();
+        const auto is_settled = [&] {
+            answer = client.request("$JS.API.STREAM.CREATE.S", cluster->stream_json(settings))
+                         .value_or("{}");
+            cluster->has_stream_ = !json_at(answer, {"state"}).empty();
+            return cluster->has_stream_ || std::chrono::steady_clock::now() > deadline;
+        };
+        if (eventually(is_settled) && cluster->has_stream_) {
+            return cluster;
+        }
+    }
+    throw std::runtime_error{"no cluster takes the stream: " + answer};
 }
 
 std::string Nats::stream_json(const std::string& settings) const {

@@ -43,6 +43,7 @@ public:
     /// `settings` are further members of the stream's JSON, each with a comma before it. The stream
     /// has a replica on each server.
     static std::unique_ptr<Nats> with_stream(const std::string& settings = "");
+    static std::unique_ptr<Nats> with_one_replica(const std::string& settings = "");
     static std::unique_ptr<Nats> with_three_replicas(const std::string& settings = "");
     void create_stream(const std::string& settings = "") const;
     void update_stream(const std::string& settings) const;

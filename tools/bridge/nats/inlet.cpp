@@ -170,7 +170,7 @@ private:
                (wanted_.size() == 1 || std::ranges::any_of(wanted_, holds_it));
     }
 
-    /// Comes before the bridge passes over messages, which a new transform may have renamed.
+    /// A new transform may have renamed the messages that the bridge waits for or passes over.
     void check_transform() const {
         if (connection_.transform() != transform_) {
             throw StreamChanged{"the stream's subject transform has changed"};
@@ -262,13 +262,13 @@ private:
             return mark_.sequence + 1;
         }
         const ConsumerInfo info = connection_.consumer_info();
+        check_transform();
         if (std::exchange(known_sent_, info->Delivered.Consumer) > delivered_) {
             note_missed();
         }
         if (info->Delivered.Consumer != delivered_ || info->Delivered.Stream <= mark_.sequence) {
             return mark_.sequence + 1;
         }
-        check_transform();
         oldest_ = connection_.info()->State.FirstSeq;
         return info->Delivered.Stream + 1;
     }
