@@ -196,6 +196,16 @@ TEST_CASE_METHOD(Crossing, "a subject that the bridge may not use is named") {
     check_refusal(run(to(nats->url("u:p@"))), 1, "Permissions Violation");
 }
 
+TEST_CASE_METHOD(Crossing, "a backlog larger than the server's flow control window comes in") {
+    const auto nats = Nats::with_stream();
+    append(Words(100, json_string(std::string(400'000, 'x'))));
+    once(to(nats->url()));
+    CHECK(once(from(nats->url())).err.empty());
+    // Catch would take minutes to print a difference.
+    const bool same = payloads_in(inbox) == payloads_in(outbox);
+    CHECK(same);
+}
+
 TEST_CASE_METHOD(Crossing, "a delete marker is passed over") {
     const auto nats = Nats::with_stream();
     const NatsHeaders marker{{"Nats-Marker-Reason", "MaxAge"}};
