@@ -209,6 +209,7 @@ TEST_CASE_METHOD(Crossing, "events cross a cluster whose leader and bridges are 
                  "[replicas][soak]") {
     const auto nats = Nats::with_three_replicas();
     const int part = static_cast<int>(rounds(300, 10'000));
+    outbox.create();
     std::optional<Process> out{to(nats->url())};
     std::optional<Process> in{from(nats->url())};
     std::optional<Process> rival{to(nats->url())};
