@@ -121,10 +121,12 @@ TEST_CASE("a source is percent-encoded unless the event keeps its id") {
 }
 
 TEST_CASE("a copy keeps a malformed dataschema or datacontenttype as an extension") {
-    const std::string mark = GENERATE(R"("id":"5-0")", R"("originid":"5-0")");
-    CHECK(
-        stored(mark + R"(,"dataschema":"v1","datacontenttype":"json","data":"x")") ==
-        R"("originid":"5-0","invaliddataschema":"v1","invaliddatacontenttype":"json","data":"x")");
+    const std::string loose = R"(,"dataschema":"v1","datacontenttype":"json","data":"x")";
+    const std::string mark = GENERATE(R"("id":"5-0","source":"/s","time":"2026-01-01T00:00:00Z")",
+                                      R"("originid":"5-0")");
+    CHECK_THAT(stored(mark + loose),
+               EndsWith(R"("invaliddataschema":"v1","invaliddatacontenttype":"json","data":"x")"));
+    CHECK_FAILS(stored(R"("id":"2026-17")" + loose), invalid_event, "dataschema");
 }
 
 TEST_CASE("null attributes and empty optional ones and the version are left out") {
