@@ -1,7 +1,7 @@
 #include "oracle.hpp"
 
-#include "event/json_lookup.hpp"
-#include "event/unicode.hpp"
+#include "base/json_lookup.hpp"
+#include "base/unicode.hpp"
 #include "target.hpp"
 
 #include <boost/json/parse.hpp>

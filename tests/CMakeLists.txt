@@ -13,7 +13,7 @@ add_library(test_support STATIC ${support_sources})
 set_source_files_properties(support/main.cpp durability/shim.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC feedlog::engine Catch2::Catch2 fmt::fmt PRIVATE OpenSSL::SSL)
+target_link_libraries(test_support PUBLIC feedlog::engine feedlog_internal Catch2::Catch2 fmt::fmt PRIVATE OpenSSL::SSL)
 target_compile_definitions(test_support PUBLIC CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 
 # A test tagged [unsanitized] says why it cannot run under a sanitizer. ThreadSanitizer gets only
@@ -54,7 +54,7 @@ set_source_files_properties(engine/compatibility/format_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PROJECT_FOLDER="${PROJECT_SOURCE_DIR}")
 
 add_suite(http feedlog::http Boost::json OpenSSL::SSL)
-target_include_directories(http_tests PRIVATE ../http/src)
+target_include_directories(http_tests PRIVATE ../http ../http/src)
 target_compile_definitions(http_tests PRIVATE FEEDLOG_VERSION="${PROJECT_VERSION}")
 
 add_executable(test_peer peer/main.cpp peer/race.cpp)

@@ -8,7 +8,7 @@ add_library(feedlog_tools STATIC ${sources})
 unite_by_folder(feedlog_tools)
 target_include_directories(feedlog_tools PUBLIC src)
 target_link_libraries(feedlog_tools
-  PUBLIC feedlog::http Boost::json fmt::fmt
+  PUBLIC feedlog::http feedlog_internal Boost::json fmt::fmt
   PRIVATE CLI11::CLI11 PkgConfig::toml)
 set_source_files_properties(src/flags/command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS FEEDLOG_VERSION="${PROJECT_VERSION}")

@@ -10,7 +10,7 @@ set_target_properties(feedlog_c PROPERTIES
 target_include_directories(feedlog_c
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE ../src)
 target_compile_definitions(feedlog_c PRIVATE FEEDLOG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(feedlog_c PRIVATE feedlog::engine Boost::json)
+target_link_libraries(feedlog_c PRIVATE feedlog::engine feedlog_internal Boost::json)
 # An open log has threads that run this code, so `dlclose` must not unload it.
 target_link_options(feedlog_c PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)

@@ -1,4 +1,4 @@
-#include "client/answer_parser.hpp"
+#include "client/response_parser.hpp"
 #include "target.hpp"
 
 namespace feedlog::fuzz {

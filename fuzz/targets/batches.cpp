@@ -1,7 +1,7 @@
+#include "internal/decoding.hpp"
 #include "oracle.hpp"
 #include "target.hpp"
 
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/transit.hpp>
 
 namespace feedlog::fuzz {

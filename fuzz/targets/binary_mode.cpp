@@ -1,9 +1,8 @@
-#include "routes/binary_mode.hpp"
+#include "wire/binary_mode.hpp"
 
+#include "internal/decoding.hpp"
 #include "oracle.hpp"
 #include "target.hpp"
-
-#include <feedlog/internal/decoding.hpp>
 
 #include <fmt/format.h>
 

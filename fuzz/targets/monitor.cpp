@@ -1,5 +1,5 @@
 #include "oracle.hpp"
-#include "routes/route.hpp"
+#include "service/call.hpp"
 #include "streams/websocket.hpp"
 #include "target.hpp"
 

@@ -1,5 +1,5 @@
 #include "storage/keys.hpp"
-#include "storage/segment.hpp"
+#include "tables/segment.hpp"
 #include "target.hpp"
 
 namespace feedlog::fuzz {

@@ -1,5 +1,5 @@
 #include "message/problem.hpp"
-#include "routes/long_poll.hpp"
+#include "service/long_poll.hpp"
 
 #include <feedlog/http/serve.hpp>
 

@@ -1,9 +1,8 @@
 // What holds for every transport.
 
 #include "bridge/crossing.hpp"
+#include "internal/decoding.hpp"
 #include "support/scripted_server.hpp"
-
-#include <feedlog/internal/decoding.hpp>
 
 #include <sched.h>
 

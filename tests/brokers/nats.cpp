@@ -1,9 +1,8 @@
 #include "brokers/nats.hpp"
 
+#include "internal/decoding.hpp"
 #include "support/http_client.hpp"
 #include "support/sample_log.hpp"
-
-#include <feedlog/internal/decoding.hpp>
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>

@@ -1,6 +1,6 @@
 #include "durability/contents.hpp"
 
-#include <feedlog/internal/group_json.hpp>
+#include "internal/group_json.hpp"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "feed/opening.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
+#include "store/opening.hpp"
 
 // Damage to a record that leaves LMDB's pages sound.
 

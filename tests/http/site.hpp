@@ -1,6 +1,6 @@
 #pragma once
 
-#include "routes/route.hpp"
+#include "service/call.hpp"
 #include "support/catch.hpp"
 #include "support/http_client.hpp"
 #include "support/sample_log.hpp"

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "internal/pausing.hpp"
+
 #include <feedlog/feedlog.hpp>
-#include <feedlog/internal/pausing.hpp>
 
 #include <fmt/format.h>
 

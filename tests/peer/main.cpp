@@ -1,11 +1,11 @@
 // Another process on a log, for tests. It opens the file and then obeys one command a line. Each
 // step, the opening too, is answered with one line: `ok`, a value, or an error's code and message.
 
-#include "feed/opening.hpp"
 #include "peer/crew.hpp"
 #include "peer/labour.hpp"
 #include "peer/race.hpp"
 #include "storage/keys.hpp"
+#include "store/opening.hpp"
 #include "support/sample_log.hpp"
 
 #include <unistd.h>

@@ -1,7 +1,7 @@
+#include "internal/group_json.hpp"
 #include "tools/shop.hpp"
 
 #include <feedlog/feedlog.hpp>
-#include <feedlog/internal/group_json.hpp>
 
 namespace feedlog::test {
 

@@ -9,6 +9,5 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json url)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(feedlog-bridge ${sources})
 unite_by_folder(feedlog-bridge)
-# It borrows the HTTP module's TLS channel, its reading of binary mode and its helpers for text.
-target_include_directories(feedlog-bridge PRIVATE . ${PROJECT_SOURCE_DIR}/http/src)
-target_link_libraries(feedlog-bridge PRIVATE feedlog_tools Boost::json Boost::url PkgConfig::brokers)
+target_include_directories(feedlog-bridge PRIVATE .)
+target_link_libraries(feedlog-bridge PRIVATE feedlog_tools feedlog_wire Boost::json Boost::url PkgConfig::brokers)

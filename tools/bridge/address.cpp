@@ -1,7 +1,7 @@
 #include "address.hpp"
 
-#include "client/port_range.hpp"
 #include "flags/values.hpp"
+#include "wire/port_range.hpp"
 
 #include <feedlog/text.hpp>
 

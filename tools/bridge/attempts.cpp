@@ -1,8 +1,7 @@
 #include "attempts.hpp"
 
 #include "console/output.hpp"
-
-#include <feedlog/internal/pausing.hpp>
+#include "internal/pausing.hpp"
 
 namespace feedlog::bridge {
 namespace {

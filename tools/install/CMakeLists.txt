@@ -11,7 +11,7 @@ function(install_library component folder pkg_config_name)
   install(TARGETS feedlog_${component} EXPORT ${component} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT ${component} NAMESPACE feedlog:: DESTINATION ${package_folder}
     FILE ${component}_targets.cmake)
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder}/include/ TYPE INCLUDE PATTERN internal EXCLUDE)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder}/include/ TYPE INCLUDE)
   install(FILES ${PROJECT_SOURCE_DIR}/${folder}/dependencies.cmake DESTINATION ${package_folder}
     RENAME ${component}_dependencies.cmake OPTIONAL)
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/forking.hpp"
 #include "border.hpp"
-#include "storage/forking.hpp"
 
 #include <feedlog/log.hpp>
 

@@ -1,6 +1,6 @@
 #include "clients/claim_keeper.hpp"
 
-#include "feed/open_log.hpp"
+#include "store/open_log.hpp"
 
 namespace feedlog {
 

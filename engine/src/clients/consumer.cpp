@@ -1,7 +1,6 @@
 #include "clients/consumer_poller.hpp"
 #include "clients/retrying.hpp"
-
-#include <feedlog/internal/pausing.hpp>
+#include "internal/pausing.hpp"
 
 #include <algorithm>
 #include <atomic>

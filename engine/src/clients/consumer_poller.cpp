@@ -1,8 +1,7 @@
 #include "clients/consumer_poller.hpp"
 
-#include "feed/dead_letter.hpp"
-
-#include <feedlog/internal/id_order.hpp>
+#include "internal/id_order.hpp"
+#include "tables/dead_letter.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "clients/publisher_sender.hpp"
 
-#include <feedlog/internal/pausing.hpp>
+#include "internal/pausing.hpp"
 
 #include <fmt/format.h>
 

@@ -1,5 +1,6 @@
+#include "internal/id_order.hpp"
+
 #include <feedlog/error.hpp>
-#include <feedlog/internal/id_order.hpp>
 #include <feedlog/range.hpp>
 #include <feedlog/text.hpp>
 

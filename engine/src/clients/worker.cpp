@@ -1,8 +1,8 @@
 #include "clients/claim_keeper.hpp"
 #include "clients/retrying.hpp"
 #include "groups/group_editor.hpp"
+#include "internal/pausing.hpp"
 
-#include <feedlog/internal/pausing.hpp>
 #include <feedlog/worker.hpp>
 
 namespace feedlog {

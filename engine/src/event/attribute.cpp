@@ -1,8 +1,8 @@
 #include "event/attribute.hpp"
 
-#include "event/refusal.hpp"
-#include "event/timestamp.hpp"
-#include "event/unicode.hpp"
+#include "base/invalid_input.hpp"
+#include "base/timestamp.hpp"
+#include "base/unicode.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "event/json_scanner.hpp"
+#include "base/json_scanner.hpp"
 
 #include <cstddef>
 #include <string_view>

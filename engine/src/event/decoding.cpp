@@ -1,8 +1,9 @@
+#include "internal/decoding.hpp"
+
+#include "base/json_lookup.hpp"
 #include "event/attribute.hpp"
-#include "event/json_lookup.hpp"
 
 #include <feedlog/error.hpp>
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 
 #include <boost/archive/iterators/binary_from_base64.hpp>

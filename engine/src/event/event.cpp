@@ -1,5 +1,5 @@
+#include "base/json_lookup.hpp"
 #include "event/feed_id.hpp"
-#include "event/json_lookup.hpp"
 
 #include <feedlog/error.hpp>
 #include <feedlog/event.hpp>

@@ -1,9 +1,9 @@
+#include "base/invalid_input.hpp"
+#include "base/json_scanner.hpp"
+#include "base/unicode.hpp"
 #include "event/attribute.hpp"
-#include "event/json_scanner.hpp"
-#include "event/refusal.hpp"
-#include "event/unicode.hpp"
+#include "internal/decoding.hpp"
 
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>

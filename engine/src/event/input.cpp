@@ -1,5 +1,5 @@
-#include "event/json_lookup.hpp"
-#include "event/unicode.hpp"
+#include "base/json_lookup.hpp"
+#include "base/unicode.hpp"
 #include "event/validator.hpp"
 #include "event/value_buffer.hpp"
 

@@ -1,4 +1,4 @@
-#include "event/json_lookup.hpp"
+#include "base/json_lookup.hpp"
 
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>

@@ -1,6 +1,6 @@
-#include "event/unicode.hpp"
+#include "internal/uri.hpp"
 
-#include <feedlog/internal/uri.hpp>
+#include "base/unicode.hpp"
 
 #include <boost/url/grammar/alnum_chars.hpp>
 #include <boost/url/grammar/alpha_chars.hpp>

@@ -1,11 +1,11 @@
 #include "event/validator.hpp"
 
+#include "base/plain_text.hpp"
+#include "base/timestamp.hpp"
+#include "base/unicode.hpp"
 #include "event/feed_id.hpp"
-#include "event/plain_text.hpp"
-#include "event/timestamp.hpp"
-#include "event/unicode.hpp"
+#include "internal/uri.hpp"
 
-#include <feedlog/internal/uri.hpp>
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/invalid_input.hpp"
 #include "event/attribute.hpp"
-#include "event/refusal.hpp"
 
 #include <feedlog/drafts.hpp>
 

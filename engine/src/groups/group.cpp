@@ -1,11 +1,11 @@
-#include "feed/chain.hpp"
-#include "feed/cursor_shelf.hpp"
-#include "feed/reading.hpp"
-#include "feed/upkeep.hpp"
 #include "groups/group_editor.hpp"
-#include "groups/upon_feed.hpp"
+#include "maintenance/upkeep.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
+#include "tables/cursor_table.hpp"
+#include "tables/group_retention.hpp"
+#include "tables/reading.hpp"
+#include "tables/segment_ref.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -1,8 +1,8 @@
 #include "groups/group_editor.hpp"
 
-#include "feed/chain.hpp"
-#include "feed/cursor_shelf.hpp"
-#include "groups/upon_feed.hpp"
+#include "tables/cursor_table.hpp"
+#include "tables/group_retention.hpp"
+#include "tables/segment_ref.hpp"
 
 namespace feedlog {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "feed/dead_letter.hpp"
-#include "feed/open_log.hpp"
-#include "groups/flights.hpp"
+#include "store/open_log.hpp"
+#include "tables/dead_letter.hpp"
+#include "tables/pending_table.hpp"
 
 namespace feedlog {
 

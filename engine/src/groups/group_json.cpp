@@ -1,7 +1,8 @@
-#include "event/json_scanner.hpp"
-#include "event/refusal.hpp"
+#include "internal/group_json.hpp"
 
-#include <feedlog/internal/group_json.hpp>
+#include "base/invalid_input.hpp"
+#include "base/json_scanner.hpp"
+
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
-#include "feed/open_log.hpp"
+#include "internal/pausing.hpp"
+#include "store/open_log.hpp"
 
 #include <feedlog/backoff.hpp>
-#include <feedlog/internal/pausing.hpp>
 #include <feedlog/leases.hpp>
 
 #include <mutex>

@@ -1,8 +1,8 @@
-#include "leases/sweeping.hpp"
+#include "internal/id_order.hpp"
+#include "leases/expiry.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
-#include <feedlog/internal/id_order.hpp>
 #include <feedlog/leases.hpp>
 #include <feedlog/text.hpp>
 

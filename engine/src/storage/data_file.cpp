@@ -1,6 +1,6 @@
 #include "storage/data_file.hpp"
 
-#include "storage/forking.hpp"
+#include "base/forking.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

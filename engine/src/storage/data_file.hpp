@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 #include <cstdint>
 #include <filesystem>

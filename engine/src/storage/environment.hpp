@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/forking.hpp"
 #include "storage/data_file.hpp"
 #include "storage/file_record.hpp"
-#include "storage/forking.hpp"
 #include "storage/lmdb_handle.hpp"
 #include "storage/lock_file.hpp"
 #include "storage/space.hpp"

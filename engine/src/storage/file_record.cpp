@@ -1,6 +1,6 @@
 #include "storage/file_record.hpp"
 
-#include "storage/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 

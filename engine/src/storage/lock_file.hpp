@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/signal.hpp"
 #include "storage/data_file.hpp"
-#include "storage/signal.hpp"
 
 #include <filesystem>
 #include <memory>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "storage/lmdb_handle.hpp"
 #include "storage/txn.hpp"
 

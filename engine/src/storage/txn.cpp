@@ -1,6 +1,6 @@
 #include "storage/txn.hpp"
 
-#include "storage/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 #include <fmt/format.h>
 #include <lmdb.h>

@@ -1,6 +1,6 @@
 #include "access/gate.hpp"
 
-#include "access/origin.hpp"
+#include "access/cross_origin.hpp"
 #include "access/secret.hpp"
 #include "access/tokens_file.hpp"
 #include "message/problem.hpp"

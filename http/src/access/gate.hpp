@@ -1,9 +1,9 @@
 #pragma once
 
+#include "access/authorization.hpp"
 #include "access/need.hpp"
-#include "access/pass.hpp"
-#include "message/request.hpp"
-#include "message/target.hpp"
+#include "wire/request.hpp"
+#include "wire/target.hpp"
 
 #include <feedlog/http/server.hpp>
 #include <feedlog/log.hpp>

@@ -1,6 +1,6 @@
 #include "access/secret.hpp"
 
-#include "message/request.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/http/tokens.hpp>
 #include <feedlog/text.hpp>

@@ -1,6 +1,6 @@
 #include "client/client.hpp"
 
-#include "message/request.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/text.hpp>
 

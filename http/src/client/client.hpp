@@ -1,8 +1,8 @@
 #pragma once
 
-#include "client/answer.hpp"
-#include "client/answer_parser.hpp"
-#include "client/channel.hpp"
+#include "client/client_response.hpp"
+#include "client/response_parser.hpp"
+#include "wire/channel.hpp"
 
 #include <feedlog/http/remote.hpp>
 

@@ -1,8 +1,8 @@
 #include "client/resource.hpp"
-#include "message/request.hpp"
+#include "internal/decoding.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/http/delivery.hpp>
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>
 

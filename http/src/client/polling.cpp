@@ -1,8 +1,9 @@
 #include "client/polling.hpp"
 
+#include "internal/decoding.hpp"
+#include "internal/pausing.hpp"
+
 #include <feedlog/backoff.hpp>
-#include <feedlog/internal/decoding.hpp>
-#include <feedlog/internal/pausing.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>

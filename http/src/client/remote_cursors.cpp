@@ -1,5 +1,5 @@
 #include "client/resource.hpp"
-#include "message/target.hpp"
+#include "wire/target.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -1,7 +1,7 @@
 #include "client/polling.hpp"
 #include "client/resource.hpp"
+#include "internal/decoding.hpp"
 
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>

@@ -1,6 +1,5 @@
 #include "client/resource.hpp"
-
-#include <feedlog/internal/group_json.hpp>
+#include "internal/group_json.hpp"
 
 #include <boost/json/serialize.hpp>
 

@@ -1,8 +1,8 @@
 #include "client/pace.hpp"
+#include "internal/decoding.hpp"
+#include "internal/pausing.hpp"
 
 #include <feedlog/http/replay.hpp>
-#include <feedlog/internal/decoding.hpp>
-#include <feedlog/internal/pausing.hpp>
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>
 

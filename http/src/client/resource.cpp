@@ -1,9 +1,9 @@
 #include "client/resource.hpp"
 
-#include "client/port_range.hpp"
-#include "message/base64.hpp"
-#include "message/request.hpp"
-#include "message/target.hpp"
+#include "wire/base64.hpp"
+#include "wire/port_range.hpp"
+#include "wire/request.hpp"
+#include "wire/target.hpp"
 
 #include <boost/url/encode.hpp>
 #include <boost/url/parse.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "message/request.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/error.hpp>
 

@@ -1,8 +1,7 @@
 #include "routes/claim_wait.hpp"
 
-#include "routes/long_poll.hpp"
-
-#include <feedlog/internal/group_json.hpp>
+#include "internal/group_json.hpp"
+#include "service/long_poll.hpp"
 
 namespace feedlog::http {
 

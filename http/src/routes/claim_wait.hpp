@@ -1,9 +1,8 @@
 #pragma once
 
-#include "routes/read_query.hpp"
-#include "routes/route.hpp"
-
-#include <feedlog/internal/claiming.hpp>
+#include "internal/claim_poll.hpp"
+#include "service/call.hpp"
+#include "service/read_query.hpp"
 
 namespace feedlog::http {
 

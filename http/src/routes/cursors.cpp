@@ -2,7 +2,7 @@
 
 #include "message/member.hpp"
 #include "message/problem.hpp"
-#include "routes/page.hpp"
+#include "service/page.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "routes/route.hpp"
+#include "service/call.hpp"
 
 namespace feedlog::http {
 

@@ -1,7 +1,7 @@
 #include "routes/event_body.hpp"
 
 #include "message/problem.hpp"
-#include "routes/binary_mode.hpp"
+#include "wire/binary_mode.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -1,11 +1,11 @@
 #include "routes/groups.hpp"
 
+#include "internal/group_json.hpp"
 #include "message/problem.hpp"
 #include "routes/claim_wait.hpp"
-#include "routes/long_poll.hpp"
-#include "routes/page.hpp"
+#include "service/long_poll.hpp"
+#include "service/page.hpp"
 
-#include <feedlog/internal/group_json.hpp>
 #include <feedlog/text.hpp>
 
 namespace feedlog::http {

@@ -1,7 +1,7 @@
 #include "routes/manage.hpp"
 
 #include "message/problem.hpp"
-#include "routes/page.hpp"
+#include "service/page.hpp"
 
 namespace feedlog::http {
 namespace {

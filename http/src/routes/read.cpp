@@ -1,7 +1,7 @@
 #include "routes/read.hpp"
 
 #include "message/problem.hpp"
-#include "routes/long_poll.hpp"
+#include "service/long_poll.hpp"
 #include "streams/event_stream.hpp"
 
 #include <feedlog/text.hpp>

@@ -2,7 +2,7 @@
 
 #include "message/problem.hpp"
 #include "routes/event_body.hpp"
-#include "routes/read_query.hpp"
+#include "service/read_query.hpp"
 
 #include <feedlog/text.hpp>
 

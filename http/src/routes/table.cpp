@@ -1,6 +1,6 @@
 #include "routes/table.hpp"
 
-#include "access/origin.hpp"
+#include "access/cross_origin.hpp"
 #include "message/problem.hpp"
 #include "routes/append.hpp"
 #include "routes/backup.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "access/need.hpp"
-#include "routes/route.hpp"
+#include "service/call.hpp"
 
 #include <string_view>
 #include <vector>

@@ -1,6 +1,6 @@
 #include "server/connection.hpp"
 
-#include "access/origin.hpp"
+#include "access/cross_origin.hpp"
 #include "message/problem.hpp"
 #include "server/stream_connection.hpp"
 

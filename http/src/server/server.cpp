@@ -1,9 +1,9 @@
+#include "internal/subscription_run.hpp"
 #include "server/listener.hpp"
 #include "server/loop.hpp"
 
 #include <feedlog/http/server.hpp>
 #include <feedlog/http/subscriptions.hpp>
-#include <feedlog/internal/subscription_run.hpp>
 #include <feedlog/text.hpp>
 
 #include <deque>

@@ -1,6 +1,6 @@
 #include "server/stream_connection.hpp"
 
-#include "access/origin.hpp"
+#include "access/cross_origin.hpp"
 #include "message/problem.hpp"
 
 #include <feedlog/text.hpp>

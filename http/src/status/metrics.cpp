@@ -1,11 +1,11 @@
 #include "status/metrics.hpp"
 
+#include "internal/backlogs.hpp"
 #include "routes/manage.hpp"
 #include "status/exposition.hpp"
-#include "subscription/push_lags.hpp"
+#include "subscriptions/push_lags.hpp"
 
 #include <feedlog/http/subscriptions.hpp>
-#include <feedlog/internal/backlogs.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #include "streams/follower.hpp"
 
+#include "internal/id_order.hpp"
 #include "message/problem.hpp"
 
-#include <feedlog/internal/id_order.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>

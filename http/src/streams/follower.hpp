@@ -1,9 +1,8 @@
 #pragma once
 
-#include "routes/read_query.hpp"
-#include "routes/route.hpp"
-
-#include <feedlog/internal/scan.hpp>
+#include "internal/scan.hpp"
+#include "service/call.hpp"
+#include "service/read_query.hpp"
 
 #include <atomic>
 #include <functional>

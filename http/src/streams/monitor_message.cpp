@@ -1,7 +1,7 @@
 #include "streams/monitor_message.hpp"
 
 #include "message/problem.hpp"
-#include "routes/read_query.hpp"
+#include "service/read_query.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -1,7 +1,7 @@
 #include "streams/websocket.hpp"
 
-#include "message/base64.hpp"
 #include "message/problem.hpp"
+#include "wire/base64.hpp"
 
 #include <fmt/format.h>
 #include <openssl/evp.h>

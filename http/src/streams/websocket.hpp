@@ -1,7 +1,7 @@
 #pragma once
 
-#include "message/request.hpp"
 #include "message/response.hpp"
+#include "wire/request.hpp"
 
 #include <cstddef>
 #include <cstdint>

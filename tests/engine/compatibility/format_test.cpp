@@ -1,5 +1,5 @@
 #include "engine/compatibility/sample.hpp"
-#include "feed/opening.hpp"
+#include "store/opening.hpp"
 #include "support/failure.hpp"
 #include "support/process.hpp"
 #include "support/scratch.hpp"

@@ -1,9 +1,9 @@
 #include "engine/compatibility/sample.hpp"
 
-#include "feed/open_log.hpp"
+#include "internal/subscription_run.hpp"
+#include "store/open_log.hpp"
 
 #include <feedlog/feedlog.hpp>
-#include <feedlog/internal/subscription_run.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

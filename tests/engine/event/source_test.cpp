@@ -3,9 +3,9 @@
 
 #include "engine/scheduling.hpp"
 #include "engine/tamper.hpp"
-#include "feed/open_log.hpp"
-#include "feed/timetable.hpp"
+#include "store/open_log.hpp"
 #include "support/failure.hpp"
+#include "tables/schedule_table.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -1,8 +1,8 @@
 #include "engine/groups/team.hpp"
 #include "engine/peer.hpp"
 #include "engine/tamper.hpp"
+#include "internal/claim_poll.hpp"
 
-#include <feedlog/internal/claiming.hpp>
 #include <feedlog/statistics.hpp>
 
 #include <future>

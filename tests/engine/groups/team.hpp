@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/scheduling.hpp"
-#include "feed/opening.hpp"
+#include "store/opening.hpp"
 #include "support/failure.hpp"
 
 namespace feedlog::test {

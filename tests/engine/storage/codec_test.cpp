@@ -1,10 +1,9 @@
-#include "feed/opening.hpp"
+#include "internal/id_order.hpp"
 #include "storage/keys.hpp"
-#include "storage/segment.hpp"
+#include "store/opening.hpp"
 #include "support/catch.hpp"
 #include "support/effort.hpp"
-
-#include <feedlog/internal/id_order.hpp>
+#include "tables/segment.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 #include "engine/peer.hpp"
-#include "feed/open_log.hpp"
+#include "store/open_log.hpp"
 #include "support/failure.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"

@@ -1,9 +1,9 @@
 #include "nats/message.hpp"
 
-#include "message/target.hpp"
-#include "routes/binary_mode.hpp"
+#include "internal/decoding.hpp"
+#include "wire/binary_mode.hpp"
+#include "wire/target.hpp"
 
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "nats/subjects.hpp"
 
-#include "message/request.hpp"
+#include "wire/request.hpp"
 
 #include <boost/algorithm/string/join.hpp>
 #include <boost/algorithm/string/split.hpp>

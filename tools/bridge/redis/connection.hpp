@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/channel.hpp"
 #include "transport.hpp"
+#include "wire/channel.hpp"
 
 #include <hiredis/hiredis.h>
 

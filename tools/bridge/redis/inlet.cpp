@@ -1,8 +1,8 @@
 #include "flags/values.hpp"
+#include "internal/id_order.hpp"
 #include "redis/cursors.hpp"
 #include "redis/layout.hpp"
 
-#include <feedlog/internal/id_order.hpp>
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>

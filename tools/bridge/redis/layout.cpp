@@ -1,8 +1,8 @@
 #include "redis/layout.hpp"
 
-#include "message/base64.hpp"
+#include "internal/decoding.hpp"
+#include "wire/base64.hpp"
 
-#include <feedlog/internal/decoding.hpp>
 #include <feedlog/text.hpp>
 
 #include <algorithm>

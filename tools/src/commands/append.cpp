@@ -3,8 +3,8 @@
 #include "console/progress_line.hpp"
 #include "flags/place.hpp"
 #include "flags/values.hpp"
+#include "internal/input_reader.hpp"
 
-#include <feedlog/internal/intake.hpp>
 #include <feedlog/log.hpp>
 #include <feedlog/text.hpp>
 

@@ -4,8 +4,8 @@
 #include "console/reports.hpp"
 #include "flags/place.hpp"
 #include "flags/values.hpp"
+#include "internal/group_json.hpp"
 
-#include <feedlog/internal/group_json.hpp>
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 #include "console/progress_line.hpp"
 
 #include "console/output.hpp"
+#include "internal/pausing.hpp"
 
-#include <feedlog/internal/pausing.hpp>
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>

@@ -1,0 +1,176 @@
+#include "internal/input_reader.hpp"
+
+#include "base/descriptor.hpp"
+#include "tables/appending.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <span>
+
+namespace feedlog {
+namespace {
+
+constexpr std::size_t piece_bytes = std::size_t{64} << 10;
+constexpr std::size_t chunk_bytes = std::size_t{4} << 20;
+constexpr int pipe_bytes = 1 << 20;
+
+/// About what an event gains when it is stored. It bounds a chunk of tiny events.
+constexpr std::size_t envelope_bytes = 200;
+
+using Commit = std::function<void(const Drafts&)>;
+
+/// One input. It is open only while it is read, so that there may be more than the file limit.
+class Input {
+public:
+    explicit Input(std::filesystem::path path) : path_{std::move(path)} {
+        struct stat status{};
+        if ((is_standard() ? ::fstat(STDIN_FILENO, &status) : ::stat(path_.c_str(), &status)) < 0) {
+            throw system_failure(errno, "read", path_);
+        }
+        if (S_ISDIR(status.st_mode)) {
+            throw system_failure(EISDIR, "read", path_);
+        }
+        regular_ = S_ISREG(status.st_mode);
+        start_ = regular_ && is_standard() ? ::lseek(STDIN_FILENO, 0, SEEK_CUR) : 0;
+    }
+
+    bool regular() const { return regular_; }
+    std::string name() const { return is_standard() ? "standard input" : printable(path_.c_str()); }
+
+    void open() {
+        file_ = Descriptor{is_standard() ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                         : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC)};
+        if (!file_ || (regular_ && ::lseek(file_.get(), start_, SEEK_SET) < 0)) {
+            throw system_failure(errno, "read", path_);
+        }
+        // A larger pipe lets its writer go on during a commit. If that is refused, nothing is lost.
+        ::fcntl(file_.get(), F_SETPIPE_SZ, pipe_bytes);
+        bytes_read_ = 0;
+    }
+
+    bool ready(int timeout_ms = 0) const {
+        pollfd wanted{.fd = file_.get(), .events = POLLIN, .revents = 0};
+        return regular_ || ::poll(&wanted, 1, timeout_ms) > 0;
+    }
+
+    /// Waits for the next piece, which is empty at the end. A second reading ends where the first
+    /// one did.
+    std::string_view read(std::span<char> buffer) {
+        const std::size_t wanted = std::min(buffer.size(), size_.value_or(SIZE_MAX) - bytes_read_);
+        ssize_t got = 0;
+        while ((got = ::read(file_.get(), buffer.data(), wanted)) < 0) {
+            if (errno != EINTR && errno != EAGAIN) {
+                throw Error{ErrorCode::io, std::generic_category().message(errno)};
+            }
+            ready(-1);
+        }
+        bytes_read_ += static_cast<std::size_t>(got);
+        if (got == 0) {
+            close();
+        }
+        return {buffer.data(), static_cast<std::size_t>(got)};
+    }
+
+private:
+    bool is_standard() const { return path_ == "-"; }
+
+    void close() {
+        if (bytes_read_ < size_.value_or(0)) {
+            throw Error{ErrorCode::io, "the file became shorter while it was read"};
+        }
+        size_ = bytes_read_;
+        file_ = Descriptor{};
+    }
+
+    std::filesystem::path path_;
+    bool regular_ = false;
+    off_t start_ = 0;
+    Descriptor file_;
+    std::size_t bytes_read_ = 0;
+    std::optional<std::size_t> size_;
+};
+
+/// One reading of the inputs. A chunk may span inputs, so that small files share a commit.
+class Pass {
+public:
+    Pass(const IntakeOptions& options, Commit commit)
+        : options_{options.input}, drafts_{options.drafts}, commit_{std::move(commit)} {}
+
+    void read(Input& input) {
+        InputParser parser{options_};
+        if (!input.regular()) {
+            // Opening a named pipe waits for its writer.
+            flush();
+        }
+        input.open();
+        while (read_piece(input, parser)) {
+            if (drafts_.bytes() + drafts_.size() * envelope_bytes >= chunk_bytes ||
+                !input.ready()) {
+                flush();
+            }
+        }
+    }
+
+    void flush() {
+        if (!drafts_.empty()) {
+            commit_(drafts_);
+            drafts_.start_next_chunk();
+        }
+    }
+
+private:
+    bool read_piece(Input& input, InputParser& parser) {
+        try {
+            const std::string_view piece = input.read(buffer_);
+            if (piece.empty()) {
+                parser.finish(drafts_);
+                return false;
+            }
+            parser.write(piece, drafts_);
+            return true;
+        } catch (const Error& error) {
+            flush();
+            throw Error{error.code(), input.name() + ": " + error.what(), error.index()};
+        }
+    }
+
+    InputOptions options_;
+    Drafts drafts_;
+    Commit commit_;
+    std::string buffer_ = std::string(piece_bytes, '\0');
+};
+
+void check_regular_files(std::vector<Input>& inputs, const IntakeOptions& options) {
+    Pass check{options, [](const Drafts& drafts) { check_not_ahead(drafts, system_time()); }};
+    for (Input& input : inputs) {
+        if (input.regular()) {
+            check.read(input);
+        }
+    }
+    check.flush();
+}
+
+} // namespace
+
+void take_in(const std::vector<std::filesystem::path>& inputs, const IntakeOptions& options,
+             const Commit& commit) {
+    if (std::ranges::count(inputs, std::filesystem::path{"-"}) > 1) {
+        throw Error{ErrorCode::invalid_argument, "standard input can be read only once"};
+    }
+    std::vector<Input> found{inputs.begin(), inputs.end()};
+    check_regular_files(found, options);
+
+    Pass pass{options, commit};
+    for (Input& input : found) {
+        pass.read(input);
+    }
+    pass.flush();
+}
+
+} // namespace feedlog

@@ -1,0 +1,135 @@
+#include "feeds/compaction.hpp"
+
+#include "base/json_lookup.hpp"
+#include "feeds/event_remover.hpp"
+#include "internal/id_order.hpp"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include <algorithm>
+#include <memory_resource>
+
+namespace feedlog {
+
+namespace {
+
+constexpr std::uint64_t least_pause_ms = 2000;
+constexpr std::uint64_t bytes_per_ms_of_pause = 20'000;
+
+/// The id of each subject's newest event.
+class NewestBySubject {
+public:
+    void set(std::string_view subject, Id id) {
+        if (const auto entry = ids_.find(subject); entry != ids_.end()) {
+            entry->second = id;
+            return;
+        }
+        auto* const copy = static_cast<char*>(subjects_.allocate(subject.size(), 1));
+        ids_.emplace(std::string_view{copy, subject.copy(copy, subject.size())}, id);
+    }
+
+    bool has_newer(std::string_view subject, Id id) const {
+        const auto entry = ids_.find(subject);
+        return entry != ids_.end() && entry->second > id;
+    }
+
+private:
+    std::pmr::monotonic_buffer_resource subjects_;
+    boost::unordered_flat_map<std::string_view, Id, std::hash<std::string_view>> ids_;
+};
+
+std::optional<std::string> attribute_of(std::string_view json, std::string_view name) {
+    const auto value = find_member(json, name);
+    return value ? std::optional{value->to_text()} : std::nullopt;
+}
+
+/// The newest id at which a tombstone has expired.
+Id tombstone_limit(const Marker& marker, Time now) {
+    const auto age = marker.settings.tombstone_age;
+    return age ? std::min(last_id_aged(*age, now), marker.consumed_through) : Id{};
+}
+
+} // namespace
+
+// Events go oldest first. So whenever this is cut short, a tombstone is still there if any older
+// event of its subject is, and a deleted subject cannot come back.
+std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
+                           const CompactOptions& options, const Control& control, bool background) {
+    const Sieve sieve{log, feed, control, options.dry_run};
+    const Marker& start = sieve.marker();
+    sieve.tracker().expect(2 * start.count);
+
+    // Up to `compacted_through` each subject has one event, so only later ones can replace any.
+    NewestBySubject newest;
+    sieve.run(start.compacted_through, [&](Id id, std::string_view json) {
+        if (const auto subject = attribute_of(json, "subject")) {
+            newest.set(*subject, id);
+        }
+        return false;
+    });
+
+    const Time started_at = log.now();
+    const Id expiry = tombstone_limit(start, started_at);
+    std::vector<Id> expiring;
+    std::optional<Id> oldest_tombstone;
+    const auto test = [&](Id id, std::string_view json) {
+        const auto subject = attribute_of(json, "subject");
+        if (!subject || newest.has_newer(*subject, id)) {
+            return subject.has_value();
+        }
+        if (oldest_tombstone || attribute_of(json, "method") != "DELETE") {
+            return false;
+        }
+        if (id <= expiry) {
+            expiring.push_back(id);
+        } else {
+            oldest_tombstone = id;
+        }
+        return id <= expiry;
+    };
+    const auto check_premise = [&](Marker& marker, std::span<const Id> ids) {
+        const auto past = std::ranges::upper_bound(expiring, ids.back());
+        const Id expired = past == expiring.begin() ? Id{} : *std::prev(past);
+        if ((background && !marker.settings.compact) ||
+            (expired >= ids.front() && expired > tombstone_limit(marker, started_at))) {
+            throw Error{ErrorCode::conflict,
+                        "a setting changed or a cursor moved back during compaction: run it again"};
+        }
+        marker.tombstones_expired_through = std::max(marker.tombstones_expired_through, expired);
+    };
+    const std::uint64_t removed = sieve.run({}, test, check_premise);
+
+    const Time now = log.now();
+    sieve.update([&](FeedEditor& editor) {
+        Marker& marker = editor.marker();
+        if (start.tip >= marker.compacted_through) {
+            marker.compacted_through = start.tip;
+            marker.oldest_tombstone = oldest_tombstone;
+        }
+        postpone_compaction(marker, now);
+        editor.replan();
+    });
+    return removed;
+}
+
+void postpone_compaction(Marker& marker, Time now) {
+    marker.compaction_ms = to_ms(now) + least_pause_ms + marker.bytes / bytes_per_ms_of_pause;
+}
+
+std::optional<std::uint64_t> compaction_due_ms(const Marker& marker) {
+    const Settings& settings = marker.settings;
+    if (!settings.compact) {
+        return std::nullopt;
+    }
+    if (marker.tip > marker.compacted_through) {
+        return marker.compaction_ms;
+    }
+    const auto tombstone = marker.oldest_tombstone;
+    if (!settings.tombstone_age || !tombstone || *tombstone > marker.consumed_through) {
+        return std::nullopt;
+    }
+    return std::max(marker.compaction_ms,
+                    tombstone->ms + static_cast<std::uint64_t>(settings.tombstone_age->count()));
+}
+
+} // namespace feedlog

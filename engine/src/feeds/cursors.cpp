@@ -1,0 +1,117 @@
+#include "store/open_log.hpp"
+#include "tables/cursor_table.hpp"
+#include "tables/lags.hpp"
+#include "tables/subscription_records.hpp"
+
+#include <feedlog/cursors.hpp>
+#include <feedlog/text.hpp>
+
+#include <boost/json/serialize.hpp>
+
+namespace feedlog {
+
+namespace {
+
+void mark_pushes(const Txn& transaction, const CursorShelf& shelf, std::span<Cursor> cursors) {
+    for (Cursor& cursor : cursors) {
+        cursor.is_push = subscription_of(transaction, shelf, cursor.name) == Direction::push;
+    }
+}
+
+std::optional<Cursor> find_cursor(const Txn& transaction, const CursorShelf& shelf,
+                                  std::string_view name) {
+    auto cursor = shelf.find(transaction, name);
+    if (cursor) {
+        mark_pushes(transaction, shelf, {&*cursor, 1});
+    }
+    return cursor;
+}
+
+void add_lags(const Txn& transaction, const CursorShelf& shelf, std::span<Cursor> cursors) {
+    if (const auto& feed = shelf.own_feed()) {
+        count_lags(transaction, Marker::find(transaction, *feed).value_or(Marker{}), cursors);
+    }
+}
+
+} // namespace
+
+void Cursor::check_not_push() const {
+    if (is_push) {
+        throw cursor_of_push(name);
+    }
+}
+
+std::string to_json(const Cursor& cursor) {
+    boost::json::object object{{"name", cursor.name},
+                               {"position", nullptr},
+                               {"version", cursor.version},
+                               {"updatedAt", format_time(cursor.updated_at)}};
+    if (!cursor.position.is_oldest()) {
+        object["position"] = to_string(cursor.position);
+    }
+    if (cursor.lag) {
+        object["lag"] = *cursor.lag;
+    }
+    if (cursor.tombstones_expired_through != Id{}) {
+        object["tombstonesExpiredThrough"] = to_string(cursor.tombstones_expired_through);
+    }
+    if (cursor.is_push) {
+        object["isPush"] = true;
+    }
+    return boost::json::serialize(object);
+}
+
+std::optional<Cursor> Cursors::load(const FeedKey& feed, std::string_view name) const {
+    return find_cursor(log_->read(), {feed, log_->place()}, name);
+}
+
+std::optional<Cursor> Cursors::save(const FeedKey& feed, std::string_view name,
+                                    const Position& position,
+                                    std::optional<std::uint64_t> if_version) const {
+    const CursorShelf shelf{feed, log_->place()};
+    const Time now = log_->now();
+    return log_->write([&](Changes& changes) -> std::optional<Cursor> {
+        check_user_may_save(changes.transaction(), shelf, name, if_version);
+        if (!shelf.accepts(changes, name, position, if_version)) {
+            return std::nullopt;
+        }
+        return shelf.save(changes, name, position, now);
+    });
+}
+
+std::optional<Cursor> Cursors::inspect(const FeedKey& feed, std::string_view name) const {
+    const CursorShelf shelf{feed, log_->place()};
+    const Txn transaction = log_->read();
+    auto cursor = find_cursor(transaction, shelf, name);
+    if (cursor) {
+        add_lags(transaction, shelf, {&*cursor, 1});
+    }
+    return cursor;
+}
+
+std::vector<Cursor> Cursors::list(const FeedKey& feed, const ListOptions& options) const {
+    const CursorShelf shelf{feed, log_->place()};
+    const Txn transaction = log_->read();
+    std::vector<Cursor> cursors = shelf.list(transaction, options);
+    mark_pushes(transaction, shelf, cursors);
+    add_lags(transaction, shelf, cursors);
+    return cursors;
+}
+
+bool Cursors::remove(const FeedKey& feed, std::string_view name,
+                     std::optional<std::uint64_t> if_version) const {
+    const CursorShelf shelf{feed, log_->place()};
+    const Time now = log_->now();
+    return log_->write([&](Changes& changes) {
+        const Txn& transaction = changes.transaction();
+        if (subscription_of(transaction, shelf, name) == Direction::push) {
+            throw cursor_of_push(name);
+        }
+        if (if_version && shelf.find(transaction, name).value_or(Cursor{}).version != if_version) {
+            return false;
+        }
+        return shelf.remove(changes, name, now);
+    });
+}
+
+} // namespace feedlog

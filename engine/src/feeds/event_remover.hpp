@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/progress_reporter.hpp"
+#include "store/open_log.hpp"
+
+#include <functional>
+#include <span>
+#include <string_view>
+
+namespace feedlog {
+
+/// Goes through the events that a feed has now, oldest first, in short transactions. If the feed is
+/// dropped meanwhile, it throws `not_found` even if another has taken the name.
+class Sieve {
+public:
+    /// Sees an event inside a transaction, and says whether it is to be removed.
+    using Test = std::function<bool(Id id, std::string_view json)>;
+
+    /// Runs in each commit that removes events, with their ids.
+    using Hook = std::function<void(Marker& marker, std::span<const Id> ids)>;
+
+    Sieve(const OpenLog& log, const std::string& feed, Control control, bool dry_run);
+
+    /// The feed as it was at the start.
+    const Marker& marker() const { return marker_; }
+    const Tracker& tracker() const { return tracker_; }
+
+    /// Tests the events after `position` and removes those that are chosen. Returns how many.
+    std::uint64_t run(Id position, const Test& test, const Hook& hook = {}) const;
+
+    /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many.
+    std::uint64_t remove_ids(std::span<const Id> ids) const;
+
+    /// Commits a change to the feed's marker, unless this is a dry run.
+    void update(const std::function<void(FeedEditor&)>& change) const;
+
+    /// Returns `current`, or throws `not_found` unless it is the feed of the start.
+    Marker same_feed(const std::optional<Marker>& current) const;
+
+private:
+    std::uint64_t remove(std::span<const Id> ids, const Hook& hook,
+                         Packing packing = Packing::merged) const;
+
+    const OpenLog& log_;
+    const Marker marker_;
+    const Tracker tracker_;
+    const bool dry_run_;
+};
+
+} // namespace feedlog

@@ -1,0 +1,223 @@
+#include "feeds/compaction.hpp"
+#include "feeds/event_remover.hpp"
+#include "internal/scan.hpp"
+#include "maintenance/upkeep.hpp"
+#include "scheduling/scheduling.hpp"
+#include "store/open_log.hpp"
+#include "store/waiting.hpp"
+#include "tables/cursor_table.hpp"
+#include "tables/segment_ref.hpp"
+#include "tables/subscription_records.hpp"
+
+#include <feedlog/feed.hpp>
+
+#include <algorithm>
+
+namespace feedlog {
+
+namespace {
+
+/// Returns false if the deadline or the stop came first.
+bool wait_for_news(const Feed& feed, Id after, Deadline deadline, const std::stop_token& stop) {
+    return wait_until_woken([&](const auto& woken) { return feed.watch(after, woken); }, deadline,
+                            stop);
+}
+
+/// Commits what `change` makes of the feed's settings, and then applies their retention.
+Settings change_settings(const OpenLog& log, const std::string& feed,
+                         const std::function<Settings(const Settings&)>& change) {
+    const Time now = log.now();
+    Settings settings;
+    bool settled = log.write([&](Changes& changes) {
+        FeedEditor& editor = changes.edit_or_create(feed);
+        Marker& marker = editor.marker();
+        settings = change(marker.settings);
+        if (settings.compact && !marker.settings.compact) {
+            postpone_compaction(marker, now);
+        }
+        marker.settings = settings;
+        update_consumed(changes.transaction(), marker);
+        return editor.apply_retention(now);
+    });
+    while (!settled) {
+        settled =
+            log.write([&](Changes& changes) { return changes.edit(feed).apply_retention(now); });
+    }
+    return settings;
+}
+
+} // namespace
+
+Feed::Feed(std::shared_ptr<OpenLog> log, std::string name)
+    : log_{std::move(log)}, name_{std::move(name)} {}
+
+FeedKey Feed::key() const {
+    return {.place = log_->place(), .name = name_};
+}
+
+bool Feed::exists() const {
+    return Marker::find(log_->read(), name_).has_value();
+}
+
+void Feed::create() const {
+    append(Drafts{});
+}
+
+AppendResult Feed::append(const Drafts& drafts, const AppendOptions& options) const {
+    const AppendContext context = log_->append_context(name_);
+    return log_->write(
+        [&](Changes& changes) { return append_drafts(changes, context, drafts, options); },
+        drafts.bytes());
+}
+
+void Feed::append_async(Drafts drafts, const AppendOptions& options, AppendCallback done) const {
+    struct Pending {
+        AppendContext context;
+        Drafts drafts;
+        AppendOptions options;
+        AppendCallback done;
+        AppendResult result{};
+    };
+    const auto pending = std::make_shared<Pending>(
+        Pending{log_->append_context(name_), std::move(drafts), options, std::move(done)});
+    const auto apply = [&job = *pending](Changes& changes) {
+        job.result = append_drafts(changes, job.context, job.drafts, job.options);
+    };
+    log_->commits().submit({.apply = apply, .bytes = pending->drafts.bytes()},
+                           [pending](const std::exception_ptr& failure) {
+                               pending->done(failure ? AppendResult{} : std::move(pending->result),
+                                             failure);
+                           });
+}
+
+Batch Feed::read(const ReadOptions& options) const {
+    const Deadline deadline = deadline_after(options.wait);
+    for (Scan scan{*this, options};;) {
+        const auto batch = scan.step();
+        if (!batch) {
+            continue;
+        }
+        if (!batch->empty() || batch->cut() || std::chrono::steady_clock::now() >= deadline ||
+            !wait_for_news(*this, *batch->position().id(), deadline, options.stop)) {
+            return *batch;
+        }
+    }
+}
+
+std::optional<Event> Feed::get(Id id) const {
+    const Txn transaction = log_->read();
+    const Marker marker = Marker::read(transaction, name_);
+    const auto json = EventFinder{transaction, marker}.find(id);
+    if (!json) {
+        return std::nullopt;
+    }
+    return Batch{{.json = '[' + std::string{*json} + ']', .ends = {json->size() + 1}}}[0];
+}
+
+Watch Feed::watch(Id after, std::function<void()> woken) const {
+    log_->store().environment().refuse_if_forked();
+    // The log comes first, so that it outlives its waiter.
+    using Registration = std::pair<std::shared_ptr<OpenLog>, std::shared_ptr<void>>;
+    return Watch{std::make_shared<Registration>(
+        log_, log_->store().waiters().add(name_, after, std::move(woken)))};
+}
+
+Id Feed::tip() const {
+    return Marker::read(log_->read(), name_).tip;
+}
+
+FeedInfo Feed::info() const {
+    const Time now = log_->now();
+    return Marker::read(log_->read(), name_).info(now);
+}
+
+void Feed::configure(const Settings& settings) const {
+    settings.check();
+    change_settings(*log_, name_, [&](const Settings&) { return settings; });
+}
+
+Settings Feed::patch_settings(std::string_view json) const {
+    // A bad patch is refused here, before it can create the feed.
+    Settings::from_json(json);
+    return change_settings(*log_, name_, [&](const Settings& now) { return now.patched(json); });
+}
+
+std::uint64_t Feed::trim(const TrimOptions& options) const {
+    TrimGoal goal = TrimGoal::of(options);
+    if (options.dry_run) {
+        const Txn transaction = log_->read();
+        const Marker marker = Marker::read(transaction, name_);
+        return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;
+    }
+    // Neither a later event nor a later feed of this name is the caller's to remove.
+    const Marker start = Marker::read(log_->read(), name_);
+    goal.spare_after = start.tip;
+    const auto step = [&](Changes& changes) {
+        FeedEditor& editor = changes.edit(name_);
+        if (editor.marker().number != start.number) {
+            throw no_such_feed(name_);
+        }
+        const std::uint64_t before = editor.marker().count;
+        const bool reached = editor.trim(goal);
+        return std::pair{before - editor.marker().count, reached};
+    };
+    for (std::uint64_t total = 0;;) {
+        const auto [removed, reached] = log_->write(step);
+        total += removed;
+        if (reached) {
+            return total;
+        }
+    }
+}
+
+std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) const {
+    if ((options.subject ? 1 : 0) + (options.ids ? 1 : 0) + (options.filter.empty() ? 0 : 1) != 1) {
+        throw Error{ErrorCode::invalid_argument,
+                    "an erasure takes exactly one of subject, ids and a filter that is not empty"};
+    }
+    const Sieve sieve{*log_, name_, control, options.dry_run};
+    if (options.ids) {
+        std::vector<Id> ids = *options.ids;
+        std::ranges::sort(ids);
+        ids.erase(std::ranges::unique(ids).begin(), ids.end());
+        sieve.tracker().expect(ids.size());
+        return sieve.remove_ids(ids);
+    }
+    const Filter filter =
+        options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
+    // The feed is looked at anew afterwards, so an event that falls due meanwhile cannot slip by.
+    const ErasedRequests pending = erase_scheduled(*log_, sieve, filter, options.dry_run);
+    const Sieve rest{*log_, name_, control, options.dry_run};
+    sieve.same_feed(rest.marker());
+    rest.tracker().expect(rest.marker().count);
+    const std::uint64_t removed =
+        rest.run({}, [&](Id, std::string_view json) { return filter.matches(json); });
+    if (pending.failure) {
+        throw Error{*pending.failure};
+    }
+    return pending.events + removed;
+}
+
+std::uint64_t Feed::compact(const CompactOptions& options, const Control& control) const {
+    return compact_feed(*log_, name_, options, control);
+}
+
+bool Feed::drop() const {
+    const Time now = log_->now();
+    const bool existed = log_->write([&](Changes& changes) {
+        const bool dropped = changes.drop(name_);
+        if (dropped) {
+            follow_drop(changes, name_, log_->place(), now);
+        }
+        return dropped;
+    });
+    try {
+        collect_garbage(*log_);
+    } catch (const Error&) {
+        // The feed is gone all the same. Upkeep frees the rest, or reports why it cannot.
+        return existed;
+    }
+    return existed;
+}
+
+} // namespace feedlog

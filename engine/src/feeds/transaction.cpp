@@ -1,0 +1,84 @@
+#include "store/open_log.hpp"
+#include "tables/cursor_table.hpp"
+#include "tables/subscription_records.hpp"
+
+#include <feedlog/text.hpp>
+#include <feedlog/transaction.hpp>
+
+namespace feedlog {
+
+namespace {
+
+/// Takes back what the transaction has done so far.
+struct ConditionFailed : std::exception {};
+
+AppendContext context_in(const OpenLog& log, const FeedKey& feed) {
+    if (feed.place != log.place()) {
+        throw Error{ErrorCode::invalid_argument,
+                    "the feed " + quote(feed.name) +
+                        " is in another log, and a transaction stays within one file"};
+    }
+    return log.append_context(feed.name);
+}
+
+} // namespace
+
+void Transaction::append(const Feed& feed, Drafts drafts, const AppendOptions& options) {
+    appends_.push_back({feed.key(), std::move(drafts), options});
+}
+
+void Transaction::append(const Feed& feed, const NewEvent& event) {
+    Drafts drafts;
+    drafts.add(event);
+    append(feed, std::move(drafts));
+}
+
+void Transaction::mark_gap(const Feed& feed, std::optional<Id> through) {
+    gaps_.push_back({feed.key(), through});
+}
+
+void Transaction::advance(FeedKey feed, std::string name, Position position,
+                          std::optional<std::uint64_t> if_version) {
+    advances_.push_back({std::move(feed), std::move(name), std::move(position), if_version});
+}
+
+std::optional<Committed> Log::commit(const Transaction& transaction) const {
+    std::vector<AppendContext> contexts;
+    std::size_t bytes = 0;
+    for (const auto& append : transaction.appends_) {
+        contexts.push_back(context_in(*log_, append.feed));
+        bytes += append.drafts.bytes();
+    }
+    const Time time = now();
+    const auto apply = [&](Changes& changes) {
+        Committed committed;
+        for (const auto& [feed, name, position, if_version] : transaction.advances_) {
+            const CursorShelf shelf{feed, log_->place()};
+            check_user_may_save(changes.transaction(), shelf, name, if_version);
+            if (!shelf.accepts(changes, name, position, if_version)) {
+                throw ConditionFailed{};
+            }
+            committed.cursors.push_back(shelf.save(changes, name, position, time));
+        }
+        for (const auto& [feed, through] : transaction.gaps_) {
+            changes.check_not_mirror(feed.name);
+            lose_through(changes, context_in(*log_, feed), through ? *through : changes.mint(time));
+        }
+        for (const auto& append : transaction.appends_) {
+            const AppendContext& context = contexts[committed.appends.size()];
+            committed.appends.push_back(
+                append_drafts(changes, context, append.drafts, append.options));
+            if (!committed.appends.back().accepted) {
+                throw ConditionFailed{};
+            }
+        }
+        return committed;
+    };
+    try {
+        return log_->write(apply, bytes);
+    } catch (const ConditionFailed&) {
+        return std::nullopt;
+    }
+}
+
+} // namespace feedlog

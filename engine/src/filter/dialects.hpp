@@ -1,0 +1,23 @@
+#pragma once
+
+#include "filter/expression.hpp"
+#include "filter/syntax.hpp"
+
+#include <string>
+#include <string_view>
+
+namespace feedlog::filtering {
+
+/// Reads an array of expressions that must all hold. The result views the filter's text.
+ExpressionPtr read_all(const Part& list, Budget& budget);
+
+/// The name in lower case. `place` refuses one that no attribute can have.
+std::string attribute_name(std::string_view name, const Part& place);
+
+/// `place` refuses text that cannot be compared with the attribute `name`.
+void check_attribute_text(std::string_view name, std::string_view text, const Part& place);
+
+/// Reads an object with one dialect.
+ExpressionPtr read_expression(const Part& expression, Budget& budget);
+
+} // namespace feedlog::filtering

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/json_lookup.hpp"
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+namespace feedlog::filtering {
+
+/// The event under test. Its data is looked for once, and only if a test asks for it.
+class Candidate {
+public:
+    explicit Candidate(std::string_view json) : json_{json} {}
+
+    std::optional<JsonValue> attribute(std::string_view name) const {
+        return find_member(json_, name);
+    }
+
+    const std::optional<JsonValue>& data() {
+        if (!sought_data_) {
+            data_ = find_member(json_, "data");
+            sought_data_ = true;
+        }
+        return data_;
+    }
+
+private:
+    std::string_view json_;
+    std::optional<JsonValue> data_;
+    bool sought_data_ = false;
+};
+
+class Expression {
+public:
+    virtual ~Expression() = default;
+    virtual bool holds(Candidate& event) const = 0;
+};
+
+using ExpressionPtr = std::unique_ptr<const Expression>;
+
+} // namespace feedlog::filtering

@@ -1,0 +1,143 @@
+#include "internal/claim_poll.hpp"
+
+#include "groups/claim_commit.hpp"
+#include "groups/group_editor.hpp"
+#include "store/waiting.hpp"
+#include "tables/group_retention.hpp"
+#include "tables/reading.hpp"
+
+namespace feedlog {
+
+namespace {
+
+/// A scan that finds nothing stores its progress this often, and when its claim ends.
+constexpr std::size_t max_unsaved_bytes = 16 * slice_bytes;
+
+} // namespace
+
+struct Claiming::State {
+    Group group;
+    ClaimOptions options;
+    Search search{};
+    bool saved_on_leaving = false;
+
+    // As of the last look.
+    Id tip{};
+    std::uint64_t revision = 0;
+    std::optional<Duration> due_in{};
+
+    const OpenLog& log() const { return OpenLog::of(group.feed()); }
+};
+
+Claiming::Claiming(Group group, const ClaimOptions& options)
+    : state_{std::make_unique<State>(std::move(group), options)} {
+    if (options.limit == 0 || options.max_bytes == 0) {
+        throw Error{ErrorCode::invalid_argument, "a claim's limit must be at least 1"};
+    }
+    check_claim_lease(options.lease);
+    state_->options.limit = std::min(options.limit, max_claim_events);
+    state_->log().commits();
+    const Txn transaction = state_->log().read();
+    const Marker marker = Marker::read(transaction, state_->group.feed().name());
+    state_->search.follow(transaction, marker,
+                          GroupState::read(transaction, marker, state_->group.name()));
+}
+
+Claiming::~Claiming() = default;
+
+const Filter& Claiming::filter() const {
+    return state_->search.filter();
+}
+
+Claiming::Next Claiming::look(bool leaving) {
+    State& self = *state_;
+    const Time now = self.log().now();
+    const Txn transaction = self.log().read();
+    const Marker marker = Marker::read(transaction, self.group.feed().name());
+    const GroupState group = GroupState::read(transaction, marker, self.group.name());
+    self.tip = marker.tip;
+    self.revision = group.revision;
+    self.due_in.reset();
+    if (const auto first = DueEntry::first_from(transaction, group, {});
+        first && first->due_ms != never_ms) {
+        self.due_in = to_time(first->due_ms) - now;
+    }
+    Search& search = self.search;
+    search.follow(transaction, marker, group);
+    if (self.due_in && *self.due_in <= Duration{}) {
+        return Next::take;
+    }
+    search.advance(transaction, marker, search.filter().empty() ? 1 : self.options.limit,
+                   slice_bytes);
+    if (!search.matches().empty() || search.unsaved_bytes() >= max_unsaved_bytes) {
+        return Next::take;
+    }
+    if (search.reached() < marker.tip) {
+        return Next::look;
+    }
+    return leaving && search.unsaved_bytes() > 0 && !std::exchange(self.saved_on_leaving, true)
+               ? Next::take
+               : Next::wait;
+}
+
+Claim Claiming::take(std::size_t max_bytes) {
+    ClaimOptions options = state_->options;
+    options.max_bytes = std::clamp<std::size_t>(max_bytes, 1, options.max_bytes);
+    for (std::size_t step = max_claim_events;; step /= 2) {
+        options.limit = std::min(options.limit, step);
+        try {
+            return state_->log().write(
+                [&](Changes& changes) {
+                    return take_events(changes, state_->group, state_->search, options, step);
+                },
+                options.limit * flight_bytes);
+        } catch (const Error& error) {
+            // The reserve of a full file may still have room for fewer flights.
+            if (error.code() != ErrorCode::no_space || step == 1) {
+                throw;
+            }
+        }
+    }
+}
+
+Watch Claiming::watch(const std::function<void()>& woken) const {
+    const Group& group = state_->group;
+    // The feed's watch comes first, since it keeps the log open.
+    struct Both {
+        Watch of_feed;
+        std::shared_ptr<void> of_group;
+    };
+    auto both = std::make_shared<Both>(group.feed().watch(state_->tip, woken), nullptr);
+    both->of_group = state_->log().store().waiters().add(
+        group_topic(group.feed().name(), group.name()), {state_->revision, 0}, woken);
+    return Watch{std::move(both)};
+}
+
+std::optional<Duration> Claiming::due_in() const {
+    return state_->due_in;
+}
+
+// A claim by another worker need not wake this one. It follows an append or a due time, which does.
+Claim Group::claim(const ClaimOptions& options) const {
+    const Deadline deadline = deadline_after(options.wait);
+    Claiming claiming{*this, options};
+    while (!options.stop.stop_requested()) {
+        const bool leaving = Deadline::clock::now() >= deadline;
+        const Claiming::Next next = claiming.look(leaving);
+        if (next == Claiming::Next::take) {
+            if (Claim claim = claiming.take(options.max_bytes); !claim.events.empty()) {
+                return claim;
+            }
+        } else if (next == Claiming::Next::wait) {
+            if (leaving) {
+                break;
+            }
+            const Deadline due = deadline_after(claiming.due_in().value_or(Duration::max()));
+            wait_until_woken([&](const auto& woken) { return claiming.watch(woken); },
+                             std::min(deadline, due), options.stop);
+        }
+    }
+    return {};
+}
+
+} // namespace feedlog

@@ -1,0 +1,49 @@
+#include "groups/claim_scan.hpp"
+
+#include "filter/cache.hpp"
+#include "tables/segment_ref.hpp"
+
+#include <algorithm>
+
+namespace feedlog {
+
+void Search::follow(const Txn& transaction, const Marker& marker, const GroupState& state) {
+    if (state.number != group_number_ || state.terms_version != terms_version_) {
+        *this = {};
+        terms_ = GroupTerms::read(transaction, state);
+        filter_ = compiled_filter(terms_.filter);
+        group_number_ = state.number;
+        terms_version_ = state.terms_version;
+    }
+    const Id passed = std::max(state.position, marker.horizon);
+    matches_.erase(matches_.begin(), std::ranges::upper_bound(matches_, passed));
+    if (reached_ <= passed) {
+        reached_ = passed;
+        unsaved_bytes_ = 0;
+    }
+}
+
+void Search::advance(const Txn& transaction, const Marker& marker, std::size_t wanted,
+                     std::size_t max_bytes) {
+    for (std::size_t scanned = 0;
+         matches_.size() < wanted && scanned < max_bytes && reached_ < marker.tip;) {
+        const auto link = Link::after(transaction, marker, reached_);
+        if (!link) {
+            reached_ = marker.tip;
+            return;
+        }
+        const Segment segment = link->segment();
+        auto index = segment.first_after(reached_);
+        for (; index < segment.size() && matches_.size() < wanted; ++index) {
+            if (const auto json = segment.json(index); filter_.matches(json)) {
+                matches_.push_back(segment.id(index));
+            } else {
+                unsaved_bytes_ += json.size();
+            }
+        }
+        reached_ = index < segment.size() ? matches_.back() : link->head().through;
+        scanned += link->stored_bytes();
+    }
+}
+
+} // namespace feedlog

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "store/open_log.hpp"
+
+#include <optional>
+#include <stop_token>
+
+namespace feedlog {
+
+/// When the first lease of the file expires, or did.
+std::optional<Time> first_lease_expiry(const OpenLog& log);
+
+/// Removes the records of expired leases, in short commits.
+void sweep_leases(const OpenLog& log, const std::stop_token& stop);
+
+} // namespace feedlog

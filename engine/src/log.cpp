@@ -1,0 +1,174 @@
+#include "base/forking.hpp"
+#include "maintenance/upkeep.hpp"
+#include "scheduling/delivery.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+#include "store/open_log.hpp"
+
+#include <feedlog/log.hpp>
+#include <feedlog/text.hpp>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace feedlog {
+
+namespace {
+
+void check_cap(std::optional<std::uint64_t> bytes) {
+    if (bytes && *bytes < least_file_cap_bytes) {
+        throw Error{ErrorCode::invalid_argument, "a file's size cap must be at least " +
+                                                     format_size(least_file_cap_bytes) + ", not " +
+                                                     format_size(*bytes)};
+    }
+}
+
+std::shared_ptr<OpenLog> open_log(const std::filesystem::path& path, OpenOptions options,
+                                  std::shared_ptr<void> keepsake) {
+    check_cap(options.max_file_bytes);
+    return std::make_shared<OpenLog>(path, std::move(options), std::move(keepsake));
+}
+
+/// A new folder that is removed when the result is released.
+std::shared_ptr<std::filesystem::path> make_temporary_folder() {
+    std::error_code failure;
+    std::string name = std::filesystem::temp_directory_path(failure) / "feedlog-XXXXXX";
+    if (failure || ::mkdtemp(name.data()) == nullptr) {
+        throw system_failure(failure ? failure.value() : errno, "create the temporary folder",
+                             name);
+    }
+    return {new std::filesystem::path{name},
+            [creator = this_process()](std::filesystem::path* path) {
+                const std::unique_ptr<std::filesystem::path> owner{path};
+                if (std::error_code ignored; creator == this_process()) {
+                    std::filesystem::remove_all(*path, ignored);
+                }
+            }};
+}
+
+} // namespace
+
+std::string_view to_string(Durability durability) {
+    return durability == Durability::disk ? "disk" : "process";
+}
+
+Log::Log(std::shared_ptr<OpenLog> log) : log_{std::move(log)} {
+    if (const auto cap = log_->options().max_file_bytes) {
+        set_max_file_bytes(cap);
+    }
+    if (log_->delivers()) {
+        deliver_first_step(*log_);
+    }
+}
+
+Log Log::open(const std::filesystem::path& path, OpenOptions options) {
+    return Log{open_log(path, std::move(options), nullptr)};
+}
+
+Log Log::temporary(OpenOptions options) {
+    options.durability = options.durability.value_or(Durability::process);
+    const auto folder = make_temporary_folder();
+    return Log{open_log(*folder / "temporary.feedlog", std::move(options), folder)};
+}
+
+Feed Log::feed(std::string_view name) const {
+    check_name("feed", name);
+    return {log_, std::string{name}};
+}
+
+std::vector<FeedInfo> Log::feeds(const ListOptions& options) const {
+    if (!options.after.empty()) {
+        check_name("feed", options.after);
+    }
+    const Time time = now();
+    const Txn transaction = log_->read();
+    std::vector<FeedInfo> feeds;
+    for (std::string key = keys::marker(options.after); feeds.size() < options.limit;) {
+        const auto record = transaction.first_from(keys::just_after(key), keys::marker_table);
+        if (!record) {
+            break;
+        }
+        feeds.push_back(Marker::decode(*record).info(time));
+        key = record->key;
+    }
+    return feeds;
+}
+
+Leases Log::leases() const {
+    return Leases{log_};
+}
+
+Cursors Log::cursors() const {
+    return Cursors{log_};
+}
+
+Tokens Log::tokens() const {
+    return Tokens{log_};
+}
+
+std::string to_json(const LogInfo& info) {
+    return fmt::format(R"({{"uuid":"{}","formatVersion":{},"bytes":{},"freeBytes":{},)"
+                       R"("durability":"{}","maxFileBytes":{}}})",
+                       info.uuid, info.format_version, info.file_bytes, info.free_bytes,
+                       to_string(info.durability),
+                       info.max_file_bytes ? std::to_string(*info.max_file_bytes) : "null");
+}
+
+LogInfo Log::info() const {
+    const Txn transaction = log_->read();
+    const auto record = FileRecord::read(transaction, path());
+    const std::uint64_t file_bytes = log_->store().file().descriptor().size();
+    const std::uint64_t taken = transaction.live_bytes() + reserve_bytes(transaction.live_bytes());
+    return {.format_version = record.version,
+            .uuid = record.uuid_text(),
+            .durability = record.durability,
+            .max_file_bytes = record.max_file_bytes,
+            .file_bytes = file_bytes,
+            .free_bytes = file_bytes - std::min(file_bytes, taken)};
+}
+
+const std::filesystem::path& Log::path() const noexcept {
+    return log_->store().file().path();
+}
+
+Time Log::now() const {
+    return log_->now();
+}
+
+void Log::set_max_file_bytes(std::optional<std::uint64_t> bytes) const {
+    check_cap(bytes);
+    log_->write([&](Changes& changes) {
+        auto record = FileRecord::read(changes.transaction(), path());
+        if (std::exchange(record.max_file_bytes, bytes) != bytes) {
+            save(changes.transaction(), keys::file, record);
+        }
+    });
+}
+
+void Log::check_writable() const {
+    log_->write([&](Changes& changes) {
+        changes.space().check_room();
+        save(changes.transaction(), keys::file, FileRecord::read(changes.transaction(), path()));
+    });
+}
+
+std::optional<Time> Log::deliver() const {
+    return deliver_due(*log_);
+}
+
+std::optional<Time> Log::maintain() const {
+    std::optional<Time> delivery;
+    try {
+        delivery = deliver();
+    } catch (const Error&) {
+        // Retention may free the room that a delivery lacks.
+        feedlog::maintain(*log_);
+        delivery = deliver();
+    }
+    const auto upkeep = feedlog::maintain(*log_);
+    return delivery && (!upkeep || delivery < upkeep) ? delivery : upkeep;
+}
+
+} // namespace feedlog

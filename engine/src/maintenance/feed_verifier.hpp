@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/progress_reporter.hpp"
+#include "storage/new_file.hpp"
+#include "tables/segment.hpp"
+#include "tables/tip_marker.hpp"
+
+#include <feedlog/files.hpp>
+
+#include <functional>
+
+namespace feedlog {
+
+/// What the survey of a file shares with that of each feed.
+struct SurveyContext {
+    const Txn& transaction;
+    NewFile* copy;
+    Tracker tracker;
+    std::function<void(Damage)> report;
+};
+
+/// Checks a feed's segments against each other and against its marker, and copies the sound ones.
+class FeedSurvey {
+public:
+    FeedSurvey(const SurveyContext& context, const Marker& marker);
+
+    const Marker& stored() const { return stored_; }
+
+    /// Takes the feed's next segment whose checksum holds.
+    void visit(const Segment& segment);
+
+    /// Returns the marker that fits the segments.
+    const Marker& finish();
+
+private:
+    void note_loss_through(Id through);
+    void mark_lost(Id through);
+    void take(const Segment& segment);
+    void flush();
+    void check_totals() const;
+
+    const SurveyContext& context_;
+    const Marker stored_;
+    Marker found_;
+    Id position_;
+    Id stored_through_;
+    SegmentBuilder builder_;
+    std::uint64_t hidden_count_ = 0;
+    std::uint64_t hidden_bytes_ = 0;
+    bool has_loss_ = false;
+    bool unplaced_ = false;
+};
+
+} // namespace feedlog

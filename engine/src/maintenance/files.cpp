@@ -1,0 +1,144 @@
+#include "maintenance/verifier.hpp"
+#include "store/open_log.hpp"
+#include "store/opening.hpp"
+#include "tables/segment_ref.hpp"
+
+#include <feedlog/files.hpp>
+
+#include <unistd.h>
+
+namespace feedlog {
+
+namespace {
+
+Error name_taken(const std::filesystem::path& path) {
+    return file_failure(ErrorCode::conflict, path,
+                        "already exists: remove it or choose another name");
+}
+
+Verdict survey_log(Environment& environment, const SurveyOptions& options, const Control& control) {
+    const auto& header_damage = environment.header_damage();
+    if (header_damage && options.strict) {
+        throw Error{*header_damage};
+    }
+    const Txn snapshot = environment.long_read();
+    if (options.copy) {
+        options.copy->start(snapshot.live_bytes());
+    }
+    Verdict verdict = survey(snapshot, options, control);
+    if (header_damage) {
+        verdict.damage.push_back({header_damage->what()});
+    }
+    return verdict;
+}
+
+void create(const std::filesystem::path& destination, const std::function<void(NewFile&)>& fill) {
+    const auto path = resolve(destination);
+    if (identity_of(path)) {
+        throw name_taken(path);
+    }
+    NewFile copy{path};
+    fill(copy);
+    if (!copy.publish()) {
+        throw name_taken(path);
+    }
+}
+
+Verdict copy_to(Environment& environment, const std::filesystem::path& destination, bool strict,
+                const Control& control) {
+    Verdict verdict;
+    create(destination, [&](NewFile& copy) {
+        verdict = survey_log(environment, {.copy = &copy, .strict = strict}, control);
+    });
+    return verdict;
+}
+
+} // namespace
+
+void backup(const Log& log, const std::filesystem::path& destination, const Control& control) {
+    copy_to(OpenLog::of(log).store().environment(), destination, true, control);
+}
+
+struct BackupStream::State {
+    Descriptor file;
+};
+
+BackupStream::BackupStream(const Log& log, const Control& control,
+                           const std::filesystem::path& folder) {
+    NewFile copy{folder.empty() ? log.path() : resolve(folder) / log.path().filename()};
+    survey_log(OpenLog::of(log).store().environment(), {.copy = &copy, .strict = true}, control);
+    state_ = std::make_unique<State>(copy.keep_nameless());
+}
+
+BackupStream::BackupStream(BackupStream&&) noexcept = default;
+BackupStream& BackupStream::operator=(BackupStream&&) noexcept = default;
+BackupStream::~BackupStream() = default;
+
+std::uint64_t BackupStream::size() const {
+    return state_->file.size();
+}
+
+std::size_t BackupStream::read(std::span<char> buffer) {
+    const ssize_t size = ::read(state_->file.get(), buffer.data(), buffer.size());
+    if (size < 0) {
+        throw system_failure(errno, "read", "the backup");
+    }
+    return static_cast<std::size_t>(size);
+}
+
+void receive_backup(
+    const std::filesystem::path& destination,
+    const std::function<void(const std::function<void(std::string_view)>&)>& fetch) {
+    create(destination,
+           [&](NewFile& copy) { fetch([&](std::string_view piece) { copy.append(piece); }); });
+}
+
+void shrink(const std::filesystem::path& path, const Control& control) {
+    occupy_standard_descriptors();
+    const DataFile file{resolve(path), true};
+    // Whoever comes to the gate meanwhile finds, once through it, that the path has a new file.
+    const DataFile::Gate gate{file};
+    if (file.has_other_openers() || !file.is_at_path()) {
+        throw file_failure(ErrorCode::busy, file.path(),
+                           "is in use, and can be shrunk only while nobody has it open");
+    }
+    if (std::error_code ignored; std::filesystem::hard_link_count(file.path(), ignored) > 1) {
+        throw file_failure(
+            ErrorCode::conflict, file.path(),
+            "has another hard link, which would keep the old bytes: remove that first");
+    }
+    file.check_header();
+    NewFile copy{file.path()};
+    copy.take_owner_and_mode_of(file.descriptor());
+    {
+        Environment environment{file, true};
+        survey_log(environment, {.copy = &copy, .strict = true, .replaces_original = true},
+                   control);
+    }
+    copy.replace();
+}
+
+Verdict verify(const std::filesystem::path& path, const Control& control) {
+    return survey_log(open_store(path, {.access = Access::read})->environment(), {}, control);
+}
+
+Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& destination,
+                const Control& control) {
+    return copy_to(open_store(path, {.access = Access::read})->environment(), destination, false,
+                   control);
+}
+
+std::vector<SegmentInfo> segments(const Feed& feed, Id after, std::size_t limit) {
+    const Txn transaction = OpenLog::of(feed).read();
+    const Marker marker = Marker::read(transaction, feed.name());
+    std::vector<SegmentInfo> found;
+    for (auto link = Link::after(transaction, marker, after); link && found.size() < limit;
+         link = link->next()) {
+        const SegmentHead& head = link->head();
+        found.push_back(
+            {head.after, head.through, head.count, link->stored_bytes(), head.is_lost()});
+    }
+    return found;
+}
+
+} // namespace feedlog

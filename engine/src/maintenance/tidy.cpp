@@ -1,0 +1,61 @@
+#include "store/open_log.hpp"
+#include "tables/retention.hpp"
+
+#include <feedlog/tidy.hpp>
+
+namespace feedlog {
+namespace {
+
+/// Each step plans in a snapshot first, so that a feed with nothing to remove costs no commit.
+std::uint64_t apply_retention(const OpenLog& log, const std::string& feed, bool dry_run) {
+    const Time now = log.now();
+    std::uint64_t removed = 0;
+    {
+        const Txn transaction = log.read();
+        const Marker marker = Marker::read(transaction, feed);
+        const TrimGoal goal = TrimGoal::of_retention(marker, now);
+        if (dry_run) {
+            return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;
+        }
+        if (goal.is_met_by(marker)) {
+            return 0;
+        }
+    }
+    const auto step = [&](Changes& changes) {
+        FeedEditor& editor = changes.edit(feed);
+        const std::uint64_t before = editor.marker().count;
+        const bool settled = editor.apply_retention(now);
+        return std::pair{before - editor.marker().count, settled};
+    };
+    for (;;) {
+        const auto [count, settled] = log.write(step);
+        removed += count;
+        if (settled) {
+            return removed;
+        }
+    }
+}
+
+} // namespace
+
+Tidied tidy(const Log& log, const TidyOptions& options, const Control& control) {
+    Tidied tidied;
+    const auto tidy_feed = [&](const FeedInfo& feed) {
+        tidied.trimmed += apply_retention(OpenLog::of(log), feed.name, options.dry_run);
+        if (options.by_subject || feed.settings.compact) {
+            tidied.compacted += log.feed(feed.name).compact({.dry_run = options.dry_run}, control);
+        }
+    };
+    if (options.feed) {
+        tidy_feed(log.feed(*options.feed).info());
+        return tidied;
+    }
+    for (auto page = log.feeds(); !page.empty(); page = log.feeds({.after = page.back().name})) {
+        for (const FeedInfo& feed : page) {
+            tidy_feed(feed);
+        }
+    }
+    return tidied;
+}
+
+} // namespace feedlog

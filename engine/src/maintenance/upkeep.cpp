@@ -1,0 +1,173 @@
+#include "maintenance/upkeep.hpp"
+
+#include "feeds/compaction.hpp"
+#include "internal/id_order.hpp"
+#include "internal/pausing.hpp"
+#include "leases/expiry.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace feedlog {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// In a busy feed an event comes of age every moment. This keeps that from costing a commit each.
+constexpr Duration pause_after_work = 100ms;
+constexpr Duration pause_after_failure = 5s;
+
+/// Covers a clock that jumps, and a writer that died between its commit and its signal.
+constexpr Duration recheck_interval = 5s;
+
+/// Records that share a page are cheap to free, and a feed may have millions of them.
+constexpr std::size_t small_record_bytes = 512;
+constexpr std::size_t small_records_per_page = 8;
+
+/// Returns whether there may be more to free.
+bool collect_step(Txn& transaction) {
+    const auto garbage = transaction.first_in(keys::garbage_table);
+    if (!garbage) {
+        return false;
+    }
+    // The checksum covers the key, and a wrong number would free a living feed.
+    decode<NoFields>(*garbage);
+    const std::uint64_t feed_number = keys::number_in(garbage->key, 0);
+    // The number is a feed's or a group's, and the tables of the other kind have nothing under it.
+    const std::array tables{keys::segments(feed_number), keys::origins(feed_number),
+                            keys::requests(feed_number), keys::labels(feed_number),
+                            keys::flights(feed_number),  keys::flights_due(feed_number),
+                            keys::claims(feed_number)};
+    const auto* table = tables.begin();
+    for (std::size_t cost = 0; cost < segments_per_step * small_records_per_page;) {
+        if (const auto record = transaction.first_in(*table)) {
+            cost += record->value.size() < small_record_bytes ? 1 : small_records_per_page;
+            transaction.erase(record->key);
+        } else if (++table == tables.end()) {
+            transaction.erase(keys::garbage(feed_number));
+            break;
+        }
+    }
+    return transaction.first_in(keys::garbage_table).has_value();
+}
+
+/// The key of the first agenda entry from `key` on.
+std::optional<std::string> agenda_from(const OpenLog& log, std::string_view key) {
+    const Txn transaction = log.read();
+    const auto entry = transaction.first_from(key, keys::agenda_table);
+    if (!entry) {
+        return std::nullopt;
+    }
+    decode<NoFields>(*entry);
+    return std::string{entry->key};
+}
+
+Time due_time(std::string_view agenda_key) {
+    return to_time(keys::number_in(agenda_key, 0));
+}
+
+bool has_garbage(const OpenLog& log) {
+    return log.read().first_in(keys::garbage_table).has_value();
+}
+
+std::optional<Time> next_due(const OpenLog& log) {
+    if (has_garbage(log)) {
+        return Time{};
+    }
+    const auto entry = agenda_from(log, keys::agenda_table);
+    const auto expiry = first_lease_expiry(log);
+    return entry ? std::min(due_time(*entry), expiry.value_or(Time::max())) : expiry;
+}
+
+void tend_feed(const OpenLog& log, const std::string& feed, Time now, const std::stop_token& stop) {
+    const auto step = [&](Changes& changes) {
+        return !changes.find(feed) || changes.edit(feed).apply_retention(now);
+    };
+    while (!log.write(step) && !stop.stop_requested()) {
+    }
+    const auto marker = Marker::find(log.read(), feed);
+    if (marker && compaction_due_ms(*marker).value_or(UINT64_MAX) <= to_ms(now)) {
+        compact_feed(log, feed, {}, {.stop = stop}, true);
+    }
+}
+
+/// Maintains the log unless another thread or process is doing so.
+void take_turn(const OpenLog& log, const std::stop_token& stop) {
+    const std::unique_lock turn{log.store().upkeep_mutex(), std::try_to_lock};
+    const DataFile& file = log.store().file();
+    if (turn && file.try_lock_upkeep()) {
+        const std::shared_ptr<const DataFile> unlock{&file, std::mem_fn(&DataFile::unlock_upkeep)};
+        maintain(log, stop);
+    }
+}
+
+void report(const OpenLog& log, const Error& error, const std::stop_token& stop) {
+    if (log.options().on_upkeep_error) {
+        log.options().on_upkeep_error(error);
+    }
+    pause_for(pause_after_failure, stop);
+}
+
+} // namespace
+
+void collect_garbage(const OpenLog& log, const std::stop_token& stop) {
+    const auto step = [](Changes& changes) { return collect_step(changes.transaction()); };
+    while (log.write(step) && !stop.stop_requested()) {
+    }
+}
+
+std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
+    std::exception_ptr first_failure;
+    const auto attempt = [&](const auto& work) {
+        try {
+            work();
+        } catch (const Error& error) {
+            // A feed that was dropped or rewound meanwhile is looked at anew, and a stop is no
+            // failure.
+            const bool passing = error.code() == ErrorCode::not_found ||
+                                 error.code() == ErrorCode::conflict ||
+                                 error.code() == ErrorCode::cancelled;
+            if (!passing && !first_failure) {
+                first_failure = std::current_exception();
+            }
+        }
+    };
+    attempt([&] { collect_garbage(log, stop); });
+    attempt([&] { sweep_leases(log, stop); });
+    const Time now = log.now();
+    for (auto entry = agenda_from(log, keys::agenda_table);
+         entry && due_time(*entry) <= now && !stop.stop_requested();
+         entry = agenda_from(log, keys::just_after(*entry))) {
+        attempt([&] { tend_feed(log, std::string{keys::feed_in_agenda(*entry)}, now, stop); });
+    }
+    if (first_failure) {
+        std::rethrow_exception(first_failure);
+    }
+    return next_due(log);
+}
+
+void keep_up(const OpenLog& log, const std::stop_token& stop) {
+    Signal& agenda = log.store().environment().signals().agenda;
+    const std::stop_callback wake{stop, [&] { agenda.raise(); }};
+    for (auto seen = agenda.count(); !stop.stop_requested(); seen = agenda.count()) {
+        try {
+            const auto due = next_due(log);
+            const Time now = log.now();
+            if (due && *due <= now) {
+                take_turn(log, stop);
+                pause_for(pause_after_work, stop);
+            } else {
+                agenda.wait(seen, due ? std::min(*due - now, recheck_interval) : recheck_interval);
+            }
+        } catch (const Error& error) {
+            report(log, error, stop);
+        } catch (const std::exception& error) {
+            report(log, {ErrorCode::io, error.what()}, stop);
+        }
+    }
+}
+
+} // namespace feedlog

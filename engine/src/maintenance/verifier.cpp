@@ -1,0 +1,286 @@
+#include "maintenance/verifier.hpp"
+
+#include "maintenance/feed_verifier.hpp"
+#include "maintenance/group_verifier.hpp"
+#include "maintenance/schedule_verifier.hpp"
+#include "maintenance/subscription_verifier.hpp"
+#include "storage/file_record.hpp"
+#include "storage/keys.hpp"
+#include "storage/page_audit.hpp"
+#include "storage/record.hpp"
+#include "tables/segment.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+namespace feedlog {
+
+namespace {
+
+bool is_valid_name(std::string_view name) {
+    try {
+        check_name("feed", name);
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+/// It goes in key order, and so does the copy, whose pages are then full.
+class Survey {
+public:
+    Survey(const Txn& transaction, const SurveyOptions& options, const Control& control)
+        : strict_{options.strict}, replaces_original_{options.replaces_original},
+          context_{transaction, options.copy, Tracker{control},
+                   [this](Damage damage) { report(std::move(damage)); }} {}
+
+    Verdict run() {
+        const Txn& transaction = context_.transaction;
+        context_.tracker.expect(transaction.live_bytes());
+        PageAudit pages{transaction};
+        transaction.walk("", [&](Record record) {
+            pages.visit(record);
+            visit(record);
+            return true;
+        });
+        finish_feeds_through(UINT64_MAX);
+        adopt_requests();
+        if (damaged_segments_ > 0 && verdict_.damage.empty()) {
+            report({"a segment that no feed needs is damaged"});
+        }
+        check_file_records();
+        if (auto problem = pages.finish()) {
+            report({std::move(*problem)});
+        }
+        return std::move(verdict_);
+    }
+
+private:
+    void report(Damage damage) {
+        if (strict_) {
+            throw Error{ErrorCode::damaged,
+                        damage.message + "; `feedlog verify --salvage` copies what is sound"};
+        }
+        verdict_.damage.push_back(std::move(damage));
+    }
+
+    template <class T>
+    void copy(std::string_view key, const T& value) const {
+        if (context_.copy) {
+            save(context_.copy->transaction(), key, value);
+        }
+    }
+
+    void visit(Record record) {
+        context_.tracker.advance(record.key.size() + record.value.size());
+        if (record.key.starts_with(keys::segment_table)) {
+            visit_segment(record);
+        } else if (const auto bytes = unseal(record); !bytes) {
+            note_damaged(record);
+        } else if (belongs_in_copy(record) && context_.copy) {
+            if (record.key > keys::segment_table) {
+                finish_feeds_through(UINT64_MAX);
+            }
+            save_bytes(context_.copy->transaction(), record.key, *bytes);
+        }
+    }
+
+    /// Not even the key of a damaged segment can be trusted. Its feed will notice the hole.
+    void visit_segment(Record record) {
+        const auto segment = Segment::decode(record);
+        const std::uint64_t number = keys::number_in(record.key, 0);
+        if (!segment) {
+            ++damaged_segments_;
+        } else if (!garbage_.contains(number)) {
+            if (!feed_ || feed_->stored().number != number) {
+                finish_feeds_through(number - 1);
+                const auto marker = markers_.extract(number);
+                feed_.emplace(context_,
+                              marker ? Marker::decode(marker.mapped()) : adopt(record.key));
+                adopted_ = marker.empty();
+            }
+            feed_->visit(*segment);
+        }
+    }
+
+    void note_damaged(Record record) {
+        Damage damage{.message = damaged_record(record.key).what()};
+        if (const auto name = record.key.substr(1);
+            record.key.starts_with(keys::marker_table) && is_valid_name(name)) {
+            // One flipped bit seldom hits the number, so it is the best clue to the feed's
+            // segments.
+            std::uint64_t number = 0;
+            FieldReader{record.value}(number);
+            damaged_markers_[number] = damage.feed = name;
+        }
+        report(std::move(damage));
+    }
+
+    /// Takes note of a sound record.
+    bool belongs_in_copy(Record record) {
+        const std::string_view table = record.key.substr(0, 1);
+        if (table == keys::garbage_table) {
+            garbage_.insert(keys::number_in(record.key, 0));
+            return false;
+        }
+        if (table == keys::mirror_table || table == keys::subscription_table) {
+            return survey_subscription(context_, record, replaces_original_);
+        }
+        if (table == keys::origin_table) {
+            return !garbage_.contains(keys::number_in(record.key, 0));
+        }
+        if (table == keys::label_table || table == keys::request_table) {
+            return !garbage_.contains(keys::number_in(record.key, 0)) && schedule_.visit(record);
+        }
+        if (GroupSurvey::covers(record.key)) {
+            return groups_.visit(record, garbage_,
+                                 markers_.contains(keys::number_in(record.key, 0)));
+        }
+        if (table == keys::marker_table) {
+            const Marker marker = Marker::decode(record);
+            if (!markers_.emplace(marker.number, record).second) {
+                report(
+                    {"the feed " + quote(marker.name) + " has the number of another", marker.name});
+                return false;
+            }
+        } else if (table == keys::agenda_table) {
+            // Each feed's entry is checked and copied along with the feed.
+            return false;
+        } else if (table == keys::due_table) {
+            schedule_.visit_due(record);
+            return false;
+        } else if (record.key == keys::counters) {
+            counters_ = decode<Counters>(record);
+        } else if (record.key == keys::file) {
+            has_file_record_ = true;
+        }
+        return true;
+    }
+
+    std::string name_for_orphans(std::uint64_t number) const {
+        const auto named = damaged_markers_.find(number);
+        return named == damaged_markers_.end() ? fmt::format("salvaged-{}", number) : named->second;
+    }
+
+    /// Makes feeds for requests that have neither a marker nor a segment.
+    void adopt_requests() {
+        while (const auto number = schedule_.unfinished_feed()) {
+            Marker marker;
+            marker.number = *number;
+            marker.name = name_for_orphans(*number);
+            report({"scheduled events have no tip marker: a salvage puts them in the feed " +
+                        quote(marker.name) + ", with no settings",
+                    marker.name});
+            feed_.emplace(context_, marker);
+            adopted_ = true;
+            finish_feed();
+        }
+    }
+
+    /// Makes a marker for segments that have none.
+    Marker adopt(std::string_view first_key) {
+        Marker marker;
+        marker.number = keys::number_in(first_key, 0);
+        context_.transaction.walk(first_key, [&](Record record) {
+            const auto head = SegmentHead::decode(record);
+            if (head && keys::number_in(record.key, 0) != marker.number) {
+                return false;
+            }
+            if (head) {
+                marker.base = marker.tip == Id{} ? head->after : marker.base;
+                marker.first = marker.count == 0 ? head->first : marker.first;
+                marker.tip = head->through;
+                marker.count += head->count;
+                marker.bytes += head->bytes;
+            }
+            return true;
+        });
+        marker.name = name_for_orphans(marker.number);
+        marker.appended = marker.count;
+        marker.horizon = marker.base;
+        marker.removed_through = marker.tip;
+        report(
+            {fmt::format("{} events have no tip marker: a salvage puts them in the feed {}, with "
+                         "no settings, and those through {} may have been trimmed",
+                         marker.count, quote(marker.name), to_string(keys::id_in(first_key))),
+             marker.name});
+        return marker;
+    }
+
+    /// Ends the feed under way, and those up to this number that have no sound segment.
+    void finish_feeds_through(std::uint64_t number) {
+        if (feed_) {
+            finish_feed();
+        }
+        while (!markers_.empty() && markers_.begin()->first <= number) {
+            feed_.emplace(context_, Marker::decode(markers_.extract(markers_.begin()).mapped()));
+            finish_feed();
+        }
+    }
+
+    void finish_feed() {
+        const Txn& transaction = context_.transaction;
+        const Marker stored = feed_->stored();
+        Marker found = feed_->finish();
+        schedule_.finish_feed(found, adopted_);
+        const std::string& name = stored.name;
+        feed_.reset();
+        verdict_.feeds += 1;
+        verdict_.events += found.count;
+        needed_.clock = std::max({needed_.clock, found.tip, found.earlier_tip});
+        needed_.serial = std::max(needed_.serial, found.number);
+
+        if (stored.agenda_ms) {
+            const std::string key = keys::agenda(*stored.agenda_ms, name);
+            if (!transaction.first_in(key)) {
+                report({"the feed " + quote(name) + " is missing from the agenda of upkeep", name});
+            }
+            copy(key, NoFields{});
+        }
+        if (std::exchange(adopted_, false) || found != stored) {
+            copy(keys::marker(name), found);
+        }
+    }
+
+    void check_file_records() {
+        needed_.serial = std::max(needed_.serial, groups_.highest_number());
+        if (!has_file_record_) {
+            report({"the file's own record is lost: a salvage gets a new UUID and no size cap"});
+            copy(keys::file, FileRecord::fresh(Durability::disk));
+        }
+        if (!counters_ || counters_->clock < needed_.clock || counters_->serial < needed_.serial) {
+            report({"the file's id clock is lost, or is behind its feeds"});
+            // If it is not known whether the file had tokens, a server must ask for them.
+            needed_.token_revision = counters_ ? counters_->token_revision : 1;
+            copy(keys::counters, needed_);
+        }
+    }
+
+    const bool strict_;
+    const bool replaces_original_;
+    const SurveyContext context_;
+    ScheduleSurvey schedule_{context_};
+    GroupSurvey groups_{context_};
+    Verdict verdict_;
+    std::map<std::uint64_t, Record> markers_; ///< Of the feeds that are still to come.
+    std::optional<FeedSurvey> feed_;
+    bool adopted_ = false;
+    std::uint64_t damaged_segments_ = 0;
+    std::map<std::uint64_t, std::string> damaged_markers_;
+    std::set<std::uint64_t> garbage_;
+    std::optional<Counters> counters_;
+    Counters needed_;
+    bool has_file_record_ = false;
+};
+
+} // namespace
+
+Verdict survey(const Txn& transaction, const SurveyOptions& options, const Control& control) {
+    return Survey{transaction, options, control}.run();
+}
+
+} // namespace feedlog

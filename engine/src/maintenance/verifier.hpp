@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/progress_reporter.hpp"
+#include "storage/new_file.hpp"
+#include "storage/txn.hpp"
+
+#include <feedlog/files.hpp>
+
+namespace feedlog {
+
+struct SurveyOptions {
+    /// Gets what is sound, tightly packed, and a record of each range of events that is not.
+    NewFile* copy = nullptr;
+
+    /// Throw at the first damage, rather than list it.
+    bool strict = false;
+
+    /// Whether the copy takes the original's place. Any other would send the same events again, so
+    /// its subscriptions are stopped.
+    bool replaces_original = false;
+};
+
+/// Walks every record of a snapshot, and checks its checksum and how it fits the others.
+Verdict survey(const Txn& transaction, const SurveyOptions& options, const Control& control);
+
+} // namespace feedlog

@@ -1,0 +1,327 @@
+#include "scheduling/scheduling.hpp"
+
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+#include "tables/schedule_table.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/format.h>
+
+namespace feedlog {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// RFC 3339 has four digits for the year.
+constexpr Time end_of_time = std::chrono::sys_days{10'000y / 1 / 1};
+
+/// A request counts its bytes in 32 bits, and none of its events may be too large for a segment.
+constexpr std::size_t max_request_bytes = std::size_t{512} << 20;
+
+/// What one commit of an erasure looks through, so that it holds up appends only briefly.
+constexpr std::size_t bytes_per_erase_step = std::size_t{256} << 10;
+
+void check_within_time(const ScheduleOptions& options, Time now) {
+    if (options.at ? *options.at >= end_of_time : *options.in >= end_of_time - now) {
+        throw Error{ErrorCode::invalid_argument, "events cannot be scheduled past the year 9999"};
+    }
+}
+
+Time due_time(const ScheduleOptions& options, Time now) {
+    check_within_time(options, now);
+    return std::max(options.at ? *options.at : now + *options.in, Time{});
+}
+
+void check_batch(const Drafts& drafts) {
+    if (drafts.empty()) {
+        throw Error{ErrorCode::invalid_argument, "there is no event to schedule"};
+    }
+    if (drafts.options().keep_ids) {
+        throw Error{ErrorCode::invalid_argument,
+                    "scheduled events get their ids when they fall due, so they cannot keep any"};
+    }
+    if (drafts.bytes() > max_request_bytes) {
+        throw Error{ErrorCode::too_large, "a log cannot schedule over 512 MiB in one request"};
+    }
+}
+
+/// One call of `Feed::schedule`, checked and ready for a commit.
+class Booking {
+public:
+    Booking(AppendContext context, const Drafts& drafts, const ScheduleOptions& options)
+        : feed_{std::move(context.feed)}, now_{context.now}, key_{options.key},
+          count_{drafts.size()} {
+        options.check();
+        check_batch(drafts);
+        at_ = due_time(options, now_);
+        request_ = Request::of(drafts, std::move(context.source));
+        for (std::size_t index = 0; index < drafts.size(); ++index) {
+            origin_bytes_ += drafts[index].origin_id.size() + drafts[index].source.size();
+        }
+    }
+
+    std::size_t bytes() const { return request_.source.size() + request_.events.size(); }
+
+    Scheduled apply(Changes& changes) const {
+        changes.check_not_mirror(feed_);
+        const auto marker = changes.find(feed_);
+        const auto replaced =
+            marker && key_ ? find_label(changes.transaction(), *marker, *key_) : std::nullopt;
+        if (marker) {
+            check_limit(*marker, replaced ? replaced->count : 0);
+        }
+        // A request stays in the file until its events are in. Leaving room for the largest keeps
+        // requests from filling a file so full that it cannot enter, and nothing can be trimmed.
+        const std::uint64_t headroom = std::max(changes.delivery_bytes(), delivery_bytes());
+        changes.space().admit(stored_bytes(), headroom);
+
+        const Marker& feed = changes.edit_or_create(feed_).marker();
+        changes.set_delivery_bytes(headroom);
+        Timetable timetable{changes, feed_};
+        if (replaced) {
+            timetable.remove(*key_, *replaced);
+        }
+        Slot slot{.due_ms = to_ms(at_)};
+        std::string key;
+        // Keys that rise keep a feed's labels together, so that a commit dirties few pages.
+        do {
+            slot.serial = changes.next_version(now_);
+            key = key_.value_or(fmt::format("{:x}", slot.serial));
+        } while (!key_ && find_label(changes.transaction(), feed, key));
+        timetable.add(key, slot, request_);
+        return {std::move(key), at_, count_};
+    }
+
+private:
+    void check_limit(const Marker& marker, std::uint64_t replaced) const {
+        const auto limit = marker.settings.max_scheduled;
+        if (limit && count_ > replaced &&
+            std::cmp_greater(marker.scheduled - replaced + count_, *limit)) {
+            throw Error{ErrorCode::conflict,
+                        fmt::format("the feed {} has {} scheduled, and {} more would pass its "
+                                    "maxScheduled of {}: cancel some, or raise the setting",
+                                    quote(feed_), marker.scheduled, count_ - replaced, *limit)};
+        }
+    }
+
+    std::uint64_t stored_bytes() const {
+        constexpr std::size_t keys_and_label = 128;
+        return bytes() + keys_and_label + (key_ ? 2 * key_->size() : 0);
+    }
+
+    /// At least what the append of the events will claim.
+    std::uint64_t delivery_bytes() const {
+        constexpr std::size_t stamp_and_origin = 160;
+        constexpr std::size_t split_pages = std::size_t{32} << 10;
+        const std::uint64_t claimed = request_.events.size() + origin_bytes_ +
+                                      count_ * (stamp_and_origin + 2 * request_.source.size());
+        return claimed + claimed / 8 + split_pages;
+    }
+
+    std::string feed_;
+    Time now_;
+    std::optional<std::string> key_;
+    std::uint64_t count_;
+    std::uint64_t origin_bytes_ = 0; ///< A feed with a `dedup_window` stores these twice.
+    Time at_;
+    Request request_;
+};
+
+/// A page ends at a slot and not at a key, so the next can follow a request that is gone by then.
+std::string first_key_after(const Marker& marker, const std::string& after) {
+    if (after.empty()) {
+        return keys::requests(marker.number);
+    }
+    const auto place = Id::try_parse(after);
+    if (!place) {
+        throw Error{ErrorCode::invalid_argument,
+                    quote(after) + " is not the `next` of a page of scheduled requests"};
+    }
+    const Id following = successor(*place);
+    return keys::request(marker.number, {following.ms, following.seq}, "");
+}
+
+Scheduled describe(const Txn& transaction, const Marker& marker, std::string_view request_key) {
+    const auto key = keys::key_in_request(request_key);
+    const auto label = find_label(transaction, marker, key);
+    if (!label || label->slot != keys::slot_in_request(request_key)) {
+        throw damaged_record(request_key);
+    }
+    return {std::string{key}, to_time(label->slot.due_ms), label->count};
+}
+
+/// Returns how many events went. A request that has entered or was replaced meanwhile is gone from
+/// its slot, and one that another erasure has cut is looked through again.
+std::uint64_t apply_cut(Changes& changes, const Marker& marker, const std::string& record_key,
+                        const Filter& filter) {
+    const auto record = find_record(changes.transaction(), record_key);
+    if (!record) {
+        return 0;
+    }
+    const Request request = decode_request(*record, marker);
+    const Request rest = request.without([&](auto json) { return filter.matches(json); });
+    const Slot slot = keys::slot_in_request(record_key);
+    const auto key = keys::key_in_request(record_key);
+    Timetable timetable{changes, marker.name};
+    timetable.remove(key, {slot, request.count()});
+    if (!rest.events.empty()) {
+        timetable.add(key, slot, rest);
+    }
+    return request.count() - rest.count();
+}
+
+void apply_cuts(const OpenLog& log, const Sieve& sieve, std::span<const std::string> record_keys,
+                const Filter& filter, ErasedRequests& erased) try {
+    if (record_keys.empty()) {
+        return;
+    }
+    erased.events += log.write([&](Changes& changes) {
+        const Marker marker = sieve.same_feed(changes.find(sieve.marker().name));
+        std::uint64_t removed = 0;
+        for (const std::string& key : record_keys) {
+            removed += apply_cut(changes, marker, key, filter);
+        }
+        return removed;
+    });
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::no_space) {
+        throw;
+    }
+    // A full file may still have room for a smaller commit.
+    if (const std::size_t half = record_keys.size() / 2; half > 0) {
+        apply_cuts(log, sieve, record_keys.first(half), filter, erased);
+        apply_cuts(log, sieve, record_keys.subspan(half), filter, erased);
+    } else if (!erased.failure) {
+        erased.failure.emplace(
+            error.code(), fmt::format("the scheduled request {} cannot be cut, so cancel it: {}",
+                                      quote(keys::key_in_request(record_keys[0])), error.what()));
+    }
+}
+
+std::uint64_t count_matches(Record record, const Marker& marker, const Filter& filter,
+                            ErasedRequests& erased) try {
+    const Request request = decode_request(record, marker);
+    return request.count() -
+           request.without([&](auto json) { return filter.matches(json); }).count();
+} catch (const Error& damage) {
+    erased.failure = erased.failure.value_or(damage);
+    return 0;
+}
+
+} // namespace
+
+void ScheduleOptions::check() const {
+    if (at.has_value() == in.has_value()) {
+        throw Error{ErrorCode::invalid_argument, "scheduling takes exactly one of at and in"};
+    }
+    if (in && *in < Duration{}) {
+        throw Error{ErrorCode::invalid_argument, "a delay cannot be below zero"};
+    }
+    check_within_time(*this, Time{});
+    if (key) {
+        check_name("key", *key);
+    }
+}
+
+std::string to_json(const Scheduled& scheduled) {
+    return fmt::format(R"({{"key":{},"at":"{}","count":{}}})", json_string(scheduled.key),
+                       format_time(scheduled.at), scheduled.count);
+}
+
+Scheduled Feed::schedule(const Drafts& drafts, const ScheduleOptions& options) const {
+    const Booking booking{log_->append_context(name_), drafts, options};
+    return log_->write([&](Changes& changes) { return booking.apply(changes); }, booking.bytes());
+}
+
+Scheduled Feed::schedule(const NewEvent& event, const ScheduleOptions& options) const {
+    Drafts drafts;
+    drafts.add(event);
+    return schedule(drafts, options);
+}
+
+void Feed::schedule_async(const Drafts& drafts, const ScheduleOptions& options,
+                          ScheduleCallback done) const {
+    struct Pending {
+        Booking booking;
+        ScheduleCallback done;
+        Scheduled result{};
+    };
+    const auto pending = std::make_shared<Pending>(
+        Pending{{log_->append_context(name_), drafts, options}, std::move(done)});
+    const auto apply = [&job = *pending](Changes& changes) {
+        job.result = job.booking.apply(changes);
+    };
+    log_->commits().submit({.apply = apply, .bytes = pending->booking.bytes()},
+                           [pending](const std::exception_ptr& failure) {
+                               pending->done(failure ? Scheduled{} : std::move(pending->result),
+                                             failure);
+                           });
+}
+
+SchedulePage Feed::scheduled(const ListOptions& options) const {
+    const Txn transaction = log_->read();
+    const Marker marker = Marker::read(transaction, name_);
+    const std::string prefix = keys::requests(marker.number);
+    SchedulePage page;
+    std::optional<Slot> last;
+    transaction.walk(first_key_after(marker, options.after), [&](Record record) {
+        if (!record.key.starts_with(prefix)) {
+            return false;
+        }
+        if (page.requests.size() == options.limit) {
+            page.next = last ? to_string(Id{last->due_ms, last->serial}) : options.after;
+            return false;
+        }
+        page.requests.push_back(describe(transaction, marker, record.key));
+        last = keys::slot_in_request(record.key);
+        return true;
+    });
+    return page;
+}
+
+bool Feed::cancel(std::string_view key) const {
+    check_name("key", key);
+    return log_->write([&](Changes& changes) {
+        const auto marker = changes.find(name_);
+        const auto label = marker ? find_label(changes.transaction(), *marker, key) : std::nullopt;
+        if (label) {
+            Timetable{changes, name_}.remove(key, *label);
+            // The request may have held up others that are due.
+            changes.note_due_sooner();
+        }
+        return label.has_value();
+    });
+}
+
+ErasedRequests erase_scheduled(const OpenLog& log, const Sieve& sieve, const Filter& filter,
+                               bool dry_run) {
+    const Marker& marker = sieve.marker();
+    const std::string prefix = keys::requests(marker.number);
+    ErasedRequests erased;
+    for (std::optional<std::string> from = prefix; from;) {
+        std::vector<std::string> hit;
+        std::size_t bytes = 0;
+        log.read().walk(*std::exchange(from, std::nullopt), [&](Record record) {
+            if (!record.key.starts_with(prefix)) {
+                return false;
+            }
+            const std::uint64_t matches = count_matches(record, marker, filter, erased);
+            if (dry_run) {
+                erased.events += matches;
+            } else if (matches > 0) {
+                hit.emplace_back(record.key);
+            }
+            if (bytes += record.value.size(); bytes >= bytes_per_erase_step) {
+                from = keys::just_after(record.key);
+            }
+            return !from;
+        });
+        sieve.tracker().advance(0);
+        apply_cuts(log, sieve, hit, filter, erased);
+    }
+    return erased;
+}
+
+} // namespace feedlog

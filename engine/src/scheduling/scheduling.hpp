@@ -1,0 +1,21 @@
+#pragma once
+
+#include "feeds/event_remover.hpp"
+
+#include <feedlog/filter.hpp>
+
+namespace feedlog {
+
+struct ErasedRequests {
+    std::uint64_t events = 0;
+
+    /// Of the first request that was left as it is, being damaged or having no room to be cut.
+    std::optional<Error> failure{};
+};
+
+/// Removes the scheduled events that match from the sieve's feed, in short commits. The other
+/// events of a request keep its key and its place.
+ErasedRequests erase_scheduled(const OpenLog& log, const Sieve& sieve, const Filter& filter,
+                               bool dry_run);
+
+} // namespace feedlog

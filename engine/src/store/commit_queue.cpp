@@ -1,0 +1,185 @@
+#include "store/commit_queue.hpp"
+
+#include "base/signal_mask.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace feedlog {
+
+namespace {
+
+constexpr std::size_t max_group_jobs = 4096;
+constexpr std::size_t max_group_bytes = 16 << 20;
+
+/// Shared, because a thread that sees its job committed may leave before it is woken.
+using Waiter = std::shared_ptr<std::condition_variable>;
+
+struct Ticket : Job {
+    CommitQueue::Done done;
+    Waiter waiter; ///< Of the thread that sees the job through.
+    bool committed = false;
+};
+
+} // namespace
+
+/// Shared with the queue's thread, because a `done` may hold the last handle to the log: the queue
+/// is then destroyed on that thread.
+class CommitQueue::State : public std::enable_shared_from_this<State> {
+public:
+    explicit State(Commit commit) : commit_{std::move(commit)} {}
+
+    void run(Job job) {
+        Ticket ticket{std::move(job), {}, std::make_shared<std::condition_variable>()};
+        std::unique_lock lock{mutex_};
+        queue_.push_back(&ticket);
+        see_through(ticket, lock);
+        lock.unlock();
+        if (ticket.failure) {
+            std::rethrow_exception(ticket.failure);
+        }
+    }
+
+    void submit(Job job, Done done) {
+        auto ticket = std::make_unique<Ticket>(Ticket{std::move(job), std::move(done), work_});
+        std::unique_lock lock{mutex_};
+        if (!thread_.joinable()) {
+            const SignalsMasked masked;
+            thread_ = std::thread{[self = shared_from_this()] { self->serve(); }};
+        }
+        queue_.push_back(ticket.get());
+        undelivered_.push_back(std::move(ticket));
+        ++submitted_;
+        lock.unlock();
+        work_->notify_one();
+    }
+
+    void drain() {
+        std::unique_lock lock{mutex_};
+        if (thread_.get_id() != std::this_thread::get_id()) {
+            progress_.wait(lock, [&, goal = submitted_] { return delivered_ >= goal; });
+            return;
+        }
+        for (auto left = undelivered_.size(); left > 0 && !undelivered_.empty(); --left) {
+            deliver_next(lock);
+        }
+    }
+
+    void close() {
+        drain();
+        std::unique_lock lock{mutex_};
+        closing_ = true;
+        lock.unlock();
+        work_->notify_one();
+        if (thread_.get_id() == std::this_thread::get_id()) {
+            thread_.detach();
+        } else if (thread_.joinable()) {
+            thread_.join();
+        }
+    }
+
+private:
+    void serve() {
+        std::unique_lock lock{mutex_};
+        while (!closing_) {
+            if (undelivered_.empty()) {
+                work_->wait(lock);
+            } else {
+                deliver_next(lock);
+            }
+        }
+    }
+
+    void deliver_next(std::unique_lock<std::mutex>& lock) {
+        auto ticket = std::move(undelivered_.front());
+        undelivered_.pop_front();
+        see_through(*ticket, lock);
+        lock.unlock();
+        ticket->done(ticket->failure);
+        lock.lock();
+        ++delivered_;
+        progress_.notify_all();
+        lock.unlock();
+        ticket.reset();
+        lock.lock();
+    }
+
+    void see_through(const Ticket& ticket, std::unique_lock<std::mutex>& lock) {
+        while (!ticket.committed) {
+            if (leading_) {
+                ticket.waiter->wait(lock);
+            } else {
+                lead(lock);
+            }
+        }
+    }
+
+    void lead(std::unique_lock<std::mutex>& lock) {
+        leading_ = true;
+        group_.clear();
+        for (std::size_t bytes = 0;
+             !queue_.empty() && bytes < max_group_bytes && group_.size() < max_group_jobs;) {
+            bytes += queue_.front()->bytes;
+            group_.push_back(queue_.front());
+            queue_.pop_front();
+        }
+        lock.unlock();
+        commit_(group_);
+        lock.lock();
+        // The next leader is woken first, and nobody under the lock, so that the next commit is
+        // under way while this one's callers wake.
+        std::vector<Waiter> waiters;
+        waiters.reserve(group_.size() + 1);
+        if (!queue_.empty()) {
+            waiters.push_back(queue_.front()->waiter);
+        }
+        for (Job* job : group_) {
+            auto* ticket = static_cast<Ticket*>(job);
+            ticket->committed = true;
+            waiters.push_back(ticket->waiter);
+        }
+        leading_ = false;
+        lock.unlock();
+        for (const Waiter& waiter : waiters) {
+            waiter->notify_one();
+        }
+        lock.lock();
+    }
+
+    const Commit commit_;
+    std::mutex mutex_;
+    std::deque<Ticket*> queue_;
+    std::vector<Job*> group_;
+    bool leading_ = false;
+
+    std::deque<std::unique_ptr<Ticket>> undelivered_;
+    std::uint64_t submitted_ = 0;
+    std::uint64_t delivered_ = 0;
+    const Waiter work_ = std::make_shared<std::condition_variable>();
+    std::condition_variable progress_;
+    bool closing_ = false;
+    std::thread thread_;
+};
+
+CommitQueue::CommitQueue(Commit commit) : state_{std::make_shared<State>(std::move(commit))} {}
+
+CommitQueue::~CommitQueue() {
+    state_->close();
+}
+
+void CommitQueue::run(Job job) {
+    state_->run(std::move(job));
+}
+
+void CommitQueue::submit(Job job, Done done) {
+    state_->submit(std::move(job), std::move(done));
+}
+
+void CommitQueue::drain() {
+    state_->drain();
+}
+
+} // namespace feedlog

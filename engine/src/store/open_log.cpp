@@ -1,0 +1,82 @@
+#include "store/open_log.hpp"
+
+#include "base/signal_mask.hpp"
+#include "internal/uri.hpp"
+#include "maintenance/upkeep.hpp"
+#include "scheduling/delivery.hpp"
+#include "store/opening.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+
+namespace feedlog {
+
+namespace {
+
+constexpr std::size_t max_source_bytes = 1024;
+
+OpenOptions checked(OpenOptions options) {
+    if (options.source.size() > max_source_bytes || printable(options.source) != options.source) {
+        throw Error{ErrorCode::invalid_argument,
+                    "the source " + quote(options.source) +
+                        " must be a URI reference of at most 1024 bytes, such as /shop/eu-west"};
+    }
+    if (options.access == Access::read && (options.durability || options.max_file_bytes)) {
+        throw Error{ErrorCode::invalid_argument,
+                    "a log that is opened for reading cannot be given a durability or a size cap"};
+    }
+    if (!options.clock) {
+        throw Error{ErrorCode::invalid_argument, "a log needs a clock"};
+    }
+    return options;
+}
+
+} // namespace
+
+OpenLog::OpenLog(const std::filesystem::path& path, OpenOptions options,
+                 std::shared_ptr<void> keepsake)
+    : options_{checked(std::move(options))}, keepsake_{std::move(keepsake)},
+      store_{open_store(path, options_)},
+      place_{"urn:feedlog:" + store_->environment().file_record().uuid_text()} {
+    const SignalsMasked masked;
+    if (options_.upkeep && options_.access != Access::read) {
+        upkeep_ = std::make_unique<std::jthread>(
+            [this](const std::stop_token& stop) { keep_up(*this, stop); });
+    }
+    if (delivers()) {
+        delivery_ = std::make_unique<std::jthread>(
+            [this](const std::stop_token& stop) { keep_delivering(*this, stop); });
+    }
+}
+
+OpenLog::~OpenLog() {
+    if (store_->environment().is_forked()) {
+        // The threads are the parent's, and cannot be joined here.
+        std::ignore = upkeep_.release();
+        std::ignore = delivery_.release();
+        return;
+    }
+    delivery_.reset();
+    upkeep_.reset();
+    store_->commits().drain();
+}
+
+AppendContext OpenLog::append_context(const std::string& feed) const {
+    const std::string source =
+        options_.source.empty()
+            ? place_ + ':' + boost::urls::encode(feed, boost::urls::unreserved_chars)
+            : to_uri_reference(options_.source);
+    return {.feed = feed, .source = json_string(source), .now = now()};
+}
+
+CommitQueue& OpenLog::commits() const {
+    store_->environment().refuse_if_forked();
+    if (options_.access == Access::read) {
+        throw Error{ErrorCode::read_only, "the log was opened for reading only"};
+    }
+    return store_->commits();
+}
+
+} // namespace feedlog

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "store/store.hpp"
+#include "tables/appending.hpp"
+
+#include <feedlog/log.hpp>
+
+#include <memory>
+#include <thread>
+#include <type_traits>
+
+namespace feedlog {
+
+/// What the `Log` and the `Feed`s from one `Log::open` share: the store, and that call's options.
+class OpenLog {
+public:
+    /// `keepsake` is released once the file is closed.
+    OpenLog(const std::filesystem::path& path, OpenOptions options, std::shared_ptr<void> keepsake);
+    OpenLog(const OpenLog&) = delete;
+    OpenLog& operator=(const OpenLog&) = delete;
+    ~OpenLog();
+
+    static const OpenLog& of(const Log& log) { return *log.log_; }
+    static const OpenLog& of(const Feed& feed) { return *feed.log_; }
+
+    /// The `FeedKey::place` of the file's feeds.
+    const std::string& place() const { return place_; }
+
+    Store& store() const { return *store_; }
+    const OpenOptions& options() const { return options_; }
+    Time now() const { return options_.clock(); }
+
+    /// Whether this handle delivers scheduled events unasked.
+    bool delivers() const {
+        return options_.access != Access::read && options_.deliver.value_or(options_.upkeep);
+    }
+
+    AppendContext append_context(const std::string& feed) const;
+
+    Txn read() const { return store_->environment().read(); }
+
+    /// The queue for changes. Throws `read_only` if this handle may make none.
+    CommitQueue& commits() const;
+
+    /// Commits what `change` does to the `Changes` it is given, and returns what it returns.
+    /// It may run more than once, and on another thread.
+    template <class Change>
+    auto write(const Change& change, std::size_t bytes = 0) const {
+        using Result = std::invoke_result_t<Change, Changes&>;
+        if constexpr (std::is_void_v<Result>) {
+            commits().run({.apply = std::cref(change), .bytes = bytes});
+        } else {
+            std::optional<Result> result;
+            write([&](Changes& changes) { result = change(changes); }, bytes);
+            return std::move(*result);
+        }
+    }
+
+private:
+    const OpenOptions options_;
+    const std::shared_ptr<void> keepsake_;
+    const std::shared_ptr<Store> store_;
+    const std::string place_;
+    std::unique_ptr<std::jthread> upkeep_;
+    std::unique_ptr<std::jthread> delivery_;
+};
+
+} // namespace feedlog

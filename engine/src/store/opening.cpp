@@ -1,0 +1,171 @@
+#include "store/opening.hpp"
+
+#include "base/forking.hpp"
+#include "storage/keys.hpp"
+#include "storage/new_file.hpp"
+#include "storage/record.hpp"
+
+#include <condition_variable>
+#include <map>
+
+namespace feedlog {
+
+namespace {
+
+struct OpenFile {
+    DataFile file;
+    std::optional<Store> store{};
+    std::size_t handles = 1;
+};
+
+/// A forked child inherits the registry, but not the threads and locks that go with its entries.
+using OpenFileKey = std::pair<ProcessId, FileIdentity>;
+
+/// A file that is being opened or closed has a null entry. That work runs outside the mutex, since
+/// it waits for other processes and for callbacks.
+struct Registry {
+    /// A forked child must not count its parent's waiters.
+    Registry() {
+        ::pthread_atfork(nullptr, nullptr,
+                         [] { std::construct_at(&process_wide<Registry>().settled); });
+    }
+
+    std::mutex& mutex = process_mutex<Registry>();
+    std::condition_variable settled;
+    std::map<OpenFileKey, std::unique_ptr<OpenFile>> files;
+
+    /// Ends the opening or closing of a file.
+    void settle(const OpenFileKey& key, std::unique_ptr<OpenFile> opened) {
+        const std::scoped_lock lock{mutex};
+        if (opened) {
+            files[key] = std::move(opened);
+        } else {
+            files.erase(key);
+        }
+        settled.notify_all();
+    }
+};
+
+Registry& registry() {
+    return process_wide<Registry>();
+}
+
+void create_if_missing(const std::filesystem::path& path, Durability durability) {
+    if (identity_of(path)) {
+        return;
+    }
+    NewFile file{path};
+    file.start(0);
+    save(file.transaction(), keys::file, FileRecord::fresh(durability));
+    save(file.transaction(), keys::counters, Counters{});
+    // If another process was quicker, its file serves as well.
+    std::ignore = file.publish();
+}
+
+void apply_options(Store& store, const OpenOptions& options, bool only_handle) {
+    const auto& path = store.file().path();
+    Environment& environment = store.environment();
+    if (options.access != Access::read && !environment.writable()) {
+        throw file_failure(ErrorCode::read_only, path, "is already open here, for reading only");
+    }
+    if (!options.durability) {
+        return;
+    }
+    if (const auto durability = environment.file_record().durability;
+        durability != options.durability) {
+        if (!only_handle || store.file().has_other_openers()) {
+            throw file_failure(ErrorCode::busy, path,
+                               "is open elsewhere with durability " +
+                                   std::string{to_string(durability)} +
+                                   ", which can change only while nobody else has it open");
+        }
+        environment.set_durability(*options.durability);
+    }
+}
+
+/// Returns nothing if the file was swapped for another while we waited at its gate.
+std::unique_ptr<OpenFile> try_open(DataFile file, const OpenOptions& options) {
+    auto opened = std::make_unique<OpenFile>(std::move(file));
+    const DataFile::Gate gate{opened->file};
+    if (!opened->file.is_at_path()) {
+        return nullptr;
+    }
+    opened->file.check_header();
+    try {
+        opened->store.emplace(opened->file, options.access != Access::read);
+        apply_options(*opened->store, options, true);
+    } catch (...) {
+        opened->store.reset();
+        throw;
+    }
+    return opened;
+}
+
+void release(const OpenFileKey& key) {
+    if (key.first != this_process()) {
+        return;
+    }
+    std::unique_lock lock{registry().mutex};
+    auto& entry = registry().files.at(key);
+    if (--entry->handles > 0) {
+        return;
+    }
+    const auto opened = std::move(entry);
+    lock.unlock();
+    try {
+        const DataFile::Gate gate{opened->file};
+        opened->store.reset();
+    } catch (const Error&) {
+        // A process that has stalled in the gate must not keep this one from closing.
+        opened->store.reset();
+    }
+    registry().settle(key, nullptr);
+}
+
+/// Counts a handle to the file's store. Returns nothing if the file was swapped meanwhile.
+Store* acquire(const OpenFileKey& key, DataFile file, const OpenOptions& options) {
+    std::unique_lock lock{registry().mutex};
+    auto& files = registry().files;
+    registry().settled.wait(lock, [&] { return !files.contains(key) || files.at(key); });
+    if (const auto& shared = files[key]) {
+        apply_options(*shared->store, options, false);
+        ++shared->handles;
+        return &*shared->store;
+    }
+    lock.unlock();
+    try {
+        auto opened = try_open(std::move(file), options);
+        Store* const store = opened ? &*opened->store : nullptr;
+        registry().settle(key, std::move(opened));
+        return store;
+    } catch (...) {
+        registry().settle(key, nullptr);
+        throw;
+    }
+}
+
+} // namespace
+
+std::shared_ptr<Store> open_store(const std::filesystem::path& path, const OpenOptions& options) {
+    occupy_standard_descriptors();
+    const auto resolved = resolve(path);
+    if (options.access == Access::create) {
+        create_if_missing(resolved, options.durability.value_or(Durability::disk));
+    }
+    std::shared_ptr<Store> store;
+    while (!store) {
+        DataFile file{resolved, options.access != Access::read};
+        const OpenFileKey key{this_process(), file.descriptor().identity()};
+        if (Store* const acquired = acquire(key, std::move(file), options)) {
+            store = {acquired, [key](Store*) { release(key); }};
+        }
+    }
+    if (options.access != Access::read &&
+        store->environment().file_record().durability == Durability::disk) {
+        // Whoever created or copied the file may not have synced its name.
+        sync_directory_of(resolved);
+    }
+    return store;
+}
+
+} // namespace feedlog

@@ -1,0 +1,101 @@
+#include "store/store.hpp"
+
+#include "tables/group_retention.hpp"
+
+namespace feedlog {
+
+namespace {
+
+/// Runs a job. Its failure is its own, unless it has left half of its edits behind.
+void apply(Job& job, Changes& changes) {
+    const std::uint64_t edits = changes.edits();
+    job.failure = nullptr;
+    try {
+        job.apply(changes);
+    } catch (...) {
+        if (changes.edits() != edits) {
+            throw;
+        }
+        job.failure = std::current_exception();
+    }
+}
+
+bool is_lack_of_space(const std::exception_ptr& failure) {
+    try {
+        std::rethrow_exception(failure);
+    } catch (const Error& error) {
+        return error.code() == ErrorCode::no_space;
+    } catch (...) {
+        return false;
+    }
+}
+
+} // namespace
+
+Store::Store(const DataFile& file, bool must_write)
+    : file_{file}, environment_{file, must_write},
+      waiters_{environment_.signals(), [this](const auto& feed) { return tip_of(feed); }},
+      commits_{[this](auto jobs) { commit(jobs); }} {}
+
+void Store::commit(std::span<Job* const> jobs) {
+    bool committing = false;
+    std::exception_ptr failure;
+    try {
+        commit_together(jobs, committing);
+        return;
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    // One job may be to blame, or the room may do for some. Only a failing disk fails them all.
+    const bool try_alone = jobs.size() > 1 && (!committing || is_lack_of_space(failure));
+    for (Job* const& job : jobs) {
+        if (try_alone) {
+            commit({&job, 1});
+        } else {
+            job->failure = failure;
+            meter_.note_failed_commit();
+        }
+    }
+}
+
+void Store::commit_together(std::span<Job* const> jobs, bool& committing) {
+    const auto start = std::chrono::steady_clock::now();
+    bool wrote = false;
+    News news;
+    environment_.write([&](Txn& transaction, Space& space) {
+        committing = false;
+        Changes changes{transaction, space, origin_tables_};
+        for (Job* job : jobs) {
+            apply(*job, changes);
+        }
+        news = changes.finish();
+        wrote = transaction.writes() > 0;
+        committing = true;
+    });
+    if (wrote) {
+        meter_.note_commit(std::chrono::steady_clock::now() - start, jobs.size(), news.appended);
+    }
+    for (const auto& [number, origins] : news.origins) {
+        origins.confirm();
+    }
+    for (const auto& [feed, tip] : news.tips) {
+        waiters_.wake(feed, tip);
+    }
+    if (!news.tips.empty()) {
+        waiters_.announce();
+    }
+    if (news.upkeep_sooner) {
+        environment_.signals().agenda.raise();
+    }
+}
+
+Tip Store::tip_of(const std::string& feed) {
+    const Txn transaction = environment_.read();
+    if (const auto tip = tip_of_group(transaction, feed)) {
+        return *tip;
+    }
+    const auto marker = Marker::find(transaction, feed);
+    return marker ? Tip{marker->number, marker->tip} : Tip{};
+}
+
+} // namespace feedlog

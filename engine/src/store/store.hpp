@@ -1,0 +1,47 @@
+#pragma once
+
+#include "storage/environment.hpp"
+#include "store/commit_queue.hpp"
+#include "store/meter.hpp"
+#include "store/runner_locks.hpp"
+#include "store/waiters.hpp"
+#include "tables/write_context.hpp"
+
+#include <mutex>
+
+namespace feedlog {
+
+/// A log file as one process has it open. All of the process's handles to the file share one, which
+/// `open_store` sees to.
+class Store {
+public:
+    /// Construct and destroy it while holding the file's gate.
+    Store(const DataFile& file, bool must_write);
+
+    const DataFile& file() const { return file_; }
+    Environment& environment() { return environment_; }
+    Meter& meter() { return meter_; }
+    CommitQueue& commits() { return commits_; }
+    Waiters& waiters() { return waiters_; }
+
+    /// Held by the thread that has the file's upkeep lock, which does not tell threads apart.
+    std::mutex& upkeep_mutex() { return upkeep_mutex_; }
+
+    RunnerLocks& runner_locks() { return runner_locks_; }
+
+private:
+    void commit(std::span<Job* const> jobs);
+    void commit_together(std::span<Job* const> jobs, bool& committing);
+    Tip tip_of(const std::string& feed);
+
+    const DataFile& file_;
+    Meter meter_;
+    Environment environment_;
+    Waiters waiters_;
+    std::mutex upkeep_mutex_;
+    RunnerLocks runner_locks_{file_.descriptor()};
+    OriginTables origin_tables_;
+    CommitQueue commits_;
+};
+
+} // namespace feedlog

@@ -1,0 +1,119 @@
+#include "subscriptions/rules.hpp"
+
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace feedlog {
+
+namespace {
+
+constexpr std::string_view secret_prefix = "FEEDLOG_SECRET_";
+constexpr std::size_t max_url_bytes = 4096;
+constexpr std::size_t max_filter_bytes = std::size_t{64} << 10;
+constexpr std::size_t max_headers = 32;
+constexpr std::size_t max_header_word_bytes = 200;
+
+void demand(bool holds, const std::string& rule) {
+    if (!holds) {
+        throw Error{ErrorCode::invalid_argument, "a subscription's " + rule};
+    }
+}
+
+bool is_word(std::string_view text, std::string_view punctuation) {
+    return !text.empty() && text.size() <= max_header_word_bytes &&
+           std::ranges::all_of(text, [&](char c) {
+               return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+                      punctuation.find(c) != std::string_view::npos;
+           });
+}
+
+/// Whether an event that the push refuses can come back to its feed as a dead letter.
+bool closes_circle(const Intent& push, const std::vector<Intent>& others) {
+    std::set<std::string> seen;
+    for (std::vector<std::string> feeds{push.dead_letter}; !feeds.empty();) {
+        const std::string feed = std::move(feeds.back());
+        feeds.pop_back();
+        for (const Intent& other : others) {
+            if (other.direction == Direction::push && other.feed == feed &&
+                seen.insert(other.dead_letter).second) {
+                feeds.push_back(other.dead_letter);
+            }
+        }
+    }
+    return seen.contains(push.feed);
+}
+
+void check_one_writer(const Intent& mirror, const Intent& writer) {
+    if (mirror.is_mirror() && writer.writes_to(mirror.feed)) {
+        throw Error{ErrorCode::conflict,
+                    fmt::format("the feed {} cannot be both the mirror of the subscription {} and "
+                                "written to by {}",
+                                quote(mirror.feed), quote(mirror.name), quote(writer.name))};
+    }
+}
+
+} // namespace
+
+// What was given for a URL, a header or a variable may be a secret, so no message repeats it.
+void Subscription::check() const {
+    check_name("subscription", name);
+    check_name("feed", feed);
+    demand(!url.empty() && url.size() <= max_url_bytes, "URL must have 1 to 4096 bytes");
+    demand(ca_cert.native().size() <= max_url_bytes, "certificate path is too long");
+    demand(filter.empty() || filter.json().size() <= max_filter_bytes,
+           "filter must have at most 64 KiB");
+    demand(direction == Direction::push || mode == ContentMode::structured,
+           "mode is for a push, and this is a pull");
+    demand(!stale_after || *stale_after > Duration{}, "time to go stale must be above zero");
+    demand(max_backoff > Duration{} && max_backoff <= std::chrono::days{1},
+           "longest backoff must be above zero and at most a day");
+    demand(headers.size() <= max_headers, "headers must be at most 32");
+    for (const auto& [header, variable] : headers) {
+        demand(is_word(header, "-_."),
+               "header must have a name of letters, digits and the signs - _ .");
+        demand(is_word(variable, "_") && variable.starts_with(secret_prefix) &&
+                   variable != secret_prefix,
+               "header must come from a variable whose name starts with FEEDLOG_SECRET_");
+    }
+    if (!dead_letter.empty()) {
+        check_name("feed", dead_letter);
+        demand(dead_letter != feed, "dead-letter feed must not be its own feed " + quote(feed));
+    }
+}
+
+void check_fits_in(const Changes& changes, const Intent& intent) {
+    const Txn& transaction = changes.transaction();
+    std::vector<std::string> names = subscription_names(transaction);
+    std::erase(names, intent.name);
+    if (names.size() >= max_subscriptions) {
+        throw Error{ErrorCode::conflict,
+                    fmt::format("a log holds at most {} subscriptions", max_subscriptions)};
+    }
+    std::vector<Intent> others;
+    for (const std::string& name : names) {
+        others.push_back(Intent::read(transaction, name));
+        check_one_writer(intent, others.back());
+        check_one_writer(others.back(), intent);
+    }
+    if (intent.direction == Direction::push && closes_circle(intent, others)) {
+        throw Error{ErrorCode::conflict,
+                    fmt::format("other pushes lead dead letters from the feed {} back to {}, so a "
+                                "refused event would go round for ever",
+                                quote(intent.dead_letter), quote(intent.feed))};
+    }
+    const auto marker = intent.is_mirror() ? changes.find(intent.feed) : std::nullopt;
+    if (marker && marker->scheduled > 0) {
+        throw Error{ErrorCode::conflict, "the feed " + quote(intent.feed) +
+                                             " has scheduled events, which a mirror would refuse: "
+                                             "cancel them, or mirror into a new feed"};
+    }
+}
+
+} // namespace feedlog

@@ -1,0 +1,250 @@
+#include "internal/subscription_run.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+#include "store/open_log.hpp"
+#include "tables/dead_letter.hpp"
+#include "tables/subscription_records.hpp"
+
+#include <feedlog/text.hpp>
+
+namespace feedlog {
+
+namespace {
+
+/// How stale the time of the last contact may get, so that an idle pull seldom commits.
+constexpr Duration contact_interval = std::chrono::minutes{1};
+
+constexpr std::size_t max_error_bytes = 1000;
+
+bool has_revision(const Txn& transaction, std::string_view name, std::uint64_t revision) {
+    const auto intent = Intent::find(transaction, name);
+    return intent && intent->revision == revision;
+}
+
+bool is_news(const SubscriptionStep& step, const Cursor& from, const Trail& trail, Time now) {
+    const bool contact_is_due =
+        !trail.last_contact_ms ||
+        std::chrono::abs(now - to_time(*trail.last_contact_ms)) >= contact_interval;
+    return step.position != from.position || from.version == 0 || step.flowed || step.gap ||
+           step.dead_letter || step.caught_up != trail.caught_up || !trail.error.empty() ||
+           (step.contact && contact_is_due);
+}
+
+/// An operator who seeks ahead passes over events. That can be undone until the cursor moves on.
+bool passes_seek(const SubscriptionStep& step, const Cursor& from, const Trail& trail) {
+    return step.position != from.position && from.position.id() > trail.reached;
+}
+
+/// The id through which a mirror lacks events that its source once had, or `0-0`.
+Id loss_of_mirror(const SubscriptionStep& step, const Cursor& from, const Trail& trail) {
+    Id lost = std::max(step.gap, step.horizon).value_or(Id{});
+    if (passes_seek(step, from, trail)) {
+        lost = std::max(lost, *from.position.id());
+    }
+    return std::min(lost, step.pulled.empty() ? step.position.id().value_or(Id{})
+                                              : predecessor(step.pulled[0].kept_id));
+}
+
+void record_step(Trail& trail, const SubscriptionStep& step, const Cursor& from, Time now) {
+    if (step.position != from.position) {
+        trail.reached = step.position.id().value_or(Id{});
+    }
+    trail.dead_lettered += step.dead_letter ? 1U : 0U;
+    trail.last_event_ms = step.flowed ? to_ms(now) : trail.last_event_ms;
+    trail.last_contact_ms = step.contact ? to_ms(now) : trail.last_contact_ms;
+    trail.last_gap_ms = step.gap ? to_ms(now) : trail.last_gap_ms;
+    trail.caught_up = step.caught_up;
+    trail.error.clear();
+    trail.retry_at_ms = trail.retry_revision = 0;
+}
+
+void store_error(Changes& changes, std::string_view name, const std::string& error,
+                 std::uint64_t retry_at_ms = 0, std::uint64_t revision = 0) {
+    Trail trail = Trail::read(changes.transaction(), name);
+    changes.space().admit_to_reserve(error.size());
+    trail.error = error;
+    trail.retry_at_ms = retry_at_ms;
+    trail.retry_revision = retry_at_ms == 0 ? 0 : revision;
+    save(changes.transaction(), keys::trail(name), trail);
+}
+
+Signal& board_signal(const OpenLog& log) {
+    return log.store().environment().signals().agenda;
+}
+
+} // namespace
+
+SubscriptionRun::SubscriptionRun(std::shared_ptr<OpenLog> log, std::string name)
+    : log_{std::move(log)}, subscription_{.name = std::move(name)},
+      locked_{log_->store().runner_locks().try_lock(subscription_.name)} {}
+
+SubscriptionRun::~SubscriptionRun() {
+    // A forked child shares the descriptor, and would release its parent's lock.
+    if (locked_ && !log_->store().environment().is_forked()) {
+        log_->store().runner_locks().unlock(subscription_.name);
+        // A run that never began must not wake its own runner, which would try again at once.
+        if (revision_ != 0) {
+            board_signal(*log_).raise();
+        }
+    }
+}
+
+bool SubscriptionRun::is_current() const {
+    return has_revision(log_->read(), subscription_.name, revision_);
+}
+
+Cursor SubscriptionRun::cursor() const {
+    const std::string& name = subscription_.name;
+    const Txn transaction = log_->read();
+    if (auto cursor = subscription_shelf(subscription_.direction, subscription_.feed, log_->place())
+                          .find(transaction, name)) {
+        return std::move(*cursor);
+    }
+    return {.name = name,
+            .position = Trail::read(transaction, name).resumes_at(subscription_.direction)};
+}
+
+std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
+                                              const SubscriptionStep& step) const {
+    const std::string& name = subscription_.name;
+    AppendContext into = log_->append_context(subscription_.feed);
+    into.mirroring = subscription_.is_mirror();
+    const AppendContext dead_letters = log_->append_context(subscription_.dead_letter);
+    const CursorShelf shelf =
+        subscription_shelf(subscription_.direction, subscription_.feed, log_->place());
+
+    const auto apply = [&](Changes& changes) -> std::optional<Cursor> {
+        if (!has_revision(changes.transaction(), name, revision_) ||
+            !shelf.accepts(changes, name, step.position, from.version)) {
+            return std::nullopt;
+        }
+        Trail trail = Trail::read(changes.transaction(), name);
+        if (subscription_.is_mirror()) {
+            lose_through(changes, into, loss_of_mirror(step, from, trail));
+        } else if (subscription_.direction == Direction::pull &&
+                   (step.gap || passes_seek(step, from, trail))) {
+            lose_through(changes, into, changes.mint(into.now));
+        }
+        if (subscription_.is_mirror() && step.tombstones_expired_through != Id{}) {
+            Id& expired = changes.edit(into.feed).marker().tombstones_expired_through;
+            expired = std::max(expired, step.tombstones_expired_through);
+        }
+        if (!step.pulled.empty()) {
+            append_drafts(changes, into, step.pulled, {});
+        }
+        if (step.dead_letter) {
+            append_dead_letter(FeedInTransaction{changes, dead_letters}, *step.dead_letter,
+                               {step.source, name, step.dead_attempts, step.dead_reason});
+        }
+        if (step.dead_letter && subscription_.is_mirror()) {
+            lose_through(changes, into, step.dead_letter->id());
+        }
+        record_step(trail, step, from, into.now);
+        save(changes.transaction(), keys::trail(name), trail);
+        const bool moves = step.position != from.position || from.version == 0;
+        return moves ? shelf.save(changes, name, step.position, into.now,
+                                  step.tombstones_expired_through)
+                     : from;
+    };
+    const Trail before = Trail::read(log_->read(), name);
+    auto cursor = is_news(step, from, before, into.now) ? log_->write(apply, step.pulled.bytes())
+                                                        : std::optional{from};
+    if (cursor) {
+        log_->store().runner_locks().show(name, SubscriptionState::running);
+    }
+    return cursor;
+}
+
+void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry_after) const {
+    const std::string& name = subscription_.name;
+    const std::string text = printable(error, max_error_bytes);
+    std::exception_ptr unstored;
+    try {
+        const Trail before = Trail::read(log_->read(), name);
+        const std::uint64_t retry_at_ms = retry_after ? to_ms(log_->now() + *retry_after) : 0;
+        if (before.error != text || before.retry_at_ms != retry_at_ms) {
+            log_->write([&](Changes& changes) {
+                if (has_revision(changes.transaction(), name, revision_)) {
+                    store_error(changes, name, text, retry_at_ms, revision_);
+                }
+            });
+        }
+    } catch (const Error&) {
+        unstored = std::current_exception();
+    }
+    log_->store().runner_locks().show(name, SubscriptionState::retrying);
+    if (unstored) {
+        std::rethrow_exception(unstored);
+    }
+}
+
+std::optional<Duration> SubscriptionRun::resume_retry_after() const {
+    const Trail trail = Trail::read(log_->read(), subscription_.name);
+    const Duration left = to_time(trail.retry_at_ms) - log_->now();
+    if (trail.retry_revision != revision_ || left <= Duration{}) {
+        return std::nullopt;
+    }
+    log_->store().runner_locks().show(subscription_.name, SubscriptionState::retrying);
+    return left;
+}
+
+std::uint64_t SubscriptionRun::hash(std::string_view text) const {
+    return checksum(log_->place() + subscription_.name, text);
+}
+
+void SubscriptionRun::give_up(std::string_view error) const {
+    const Time now = log_->now();
+    log_->write([&](Changes& changes) {
+        auto intent = Intent::find(changes.transaction(), subscription_.name);
+        if (intent && intent->revision == revision_) {
+            store_error(changes, intent->name, printable(error, max_error_bytes));
+            intent->running = false;
+            intent->revise(changes, now);
+        }
+    });
+}
+
+bool SubscriptionBoard::can_run() const {
+    return log_->options().access != Access::read;
+}
+
+std::map<std::string, std::uint64_t> SubscriptionBoard::wanted() const {
+    std::map<std::string, std::uint64_t> revisions;
+    const Txn transaction = log_->read();
+    for (const std::string& name : subscription_names(transaction)) {
+        const auto intent = Intent::find_sound(transaction, name);
+        if (!intent || intent->running) {
+            revisions[name] = intent ? intent->revision : 0;
+        }
+    }
+    return revisions;
+}
+
+std::unique_ptr<SubscriptionRun> SubscriptionBoard::take(const std::string& name) const {
+    // This refuses a log that may not be changed.
+    log_->commits();
+    std::unique_ptr<SubscriptionRun> run{new SubscriptionRun{log_, name}};
+    const auto intent = run->locked_ ? Intent::find(log_->read(), name) : std::nullopt;
+    if (!intent || !intent->running) {
+        return nullptr;
+    }
+    run->subscription_ = intent->subscription();
+    // Whoever made the file may have run no check, and only some variables may be sent away.
+    run->subscription_.check();
+    run->revision_ = intent->revision;
+    return run;
+}
+
+std::uint32_t SubscriptionBoard::changes() const {
+    return board_signal(*log_).count();
+}
+
+void SubscriptionBoard::wait(std::uint32_t seen, Duration timeout) const {
+    board_signal(*log_).wait(seen, timeout);
+}
+
+void SubscriptionBoard::wake() const {
+    board_signal(*log_).raise();
+}
+
+} // namespace feedlog

@@ -1,0 +1,241 @@
+#include "tables/appending.hpp"
+
+#include "internal/id_order.hpp"
+#include "tables/segment_ref.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/compile.h>
+
+namespace feedlog {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A segment counts its bytes in 32 bits.
+constexpr std::size_t max_stored_event_bytes = std::size_t{1} << 30;
+
+/// Makes the stored JSON of events, in parts that last until the next call.
+class Stamper {
+public:
+    explicit Stamper(const AppendContext& context)
+        : source_member_{R"(,"source":)" + context.source}, now_{context.now} {}
+
+    /// All that comes before the draft's own members.
+    std::string_view opening(Id id, const Draft& draft) {
+        if (id.ms != ms_) {
+            start_millisecond(id.ms);
+        }
+        char* out = fmt::format_to(opening_.data() + seq_at_, FMT_COMPILE("{}"), id.seq);
+        out = put(R"(","specversion":"1.0")", out);
+        if (draft.source.empty()) {
+            out = put(source_member_, out);
+        }
+        if (!draft.has_time) {
+            out = put(time_member(draft.kept_id == Id{} ? now_ : to_time(id.ms)), out);
+        }
+        return {opening_.data(), out};
+    }
+
+    std::size_t most_bytes(const Draft& draft) const {
+        constexpr std::size_t id_version_and_time = 104;
+        return draft.members.size() + id_version_and_time +
+               (draft.source.empty() ? source_member_.size() : 0);
+    }
+
+private:
+    static char* put(std::string_view text, char* out) { return out + text.copy(out, text.size()); }
+
+    /// The events of a batch mostly share their millisecond, so it is formatted once.
+    void start_millisecond(std::uint64_t ms) {
+        constexpr std::size_t seq_version_and_time = 128;
+        ms_ = ms;
+        opening_ = fmt::format(FMT_COMPILE("{}{}-"), event_opening, ms);
+        seq_at_ = opening_.size();
+        opening_.resize(seq_at_ + seq_version_and_time + source_member_.size());
+    }
+
+    /// Ids can be ahead of the clock, after an import into any feed, so only a kept one tells the
+    /// time.
+    const std::string& time_member(Time time) {
+        if (std::exchange(time_, time) != time) {
+            time_member_ = R"(,"time":")" + format_time(time) + '"';
+        }
+        return time_member_;
+    }
+
+    const std::string source_member_;
+    const Time now_;
+    std::optional<std::uint64_t> ms_;
+    std::string opening_; ///< Starts with all that comes before the id's `seq`.
+    std::size_t seq_at_ = 0;
+    std::optional<Time> time_;
+    std::string time_member_;
+};
+
+/// Accounts for the imported events at or below the tip, which come first, in `result`.
+void match_imported(const Txn& transaction, const Marker& marker, const Drafts& drafts,
+                    Stamper& stamper, AppendResult& result) {
+    EventFinder finder{transaction, marker};
+    for (std::size_t index = 0; index < drafts.size(); ++index) {
+        const Draft draft = drafts[index];
+        const Id id = draft.kept_id;
+        if (id > marker.tip) {
+            return;
+        }
+        const auto held = finder.find(id);
+        if (!held && id >= marker.origin &&
+            id <= std::max(marker.horizon, marker.removed_through)) {
+            ++result.skipped;
+        } else if (held == fmt::format("{}{}}}", stamper.opening(id, draft), draft.members)) {
+            ++result.duplicates;
+        } else {
+            throw Error{ErrorCode::conflict,
+                        fmt::format("the id {} is not above the tip {} of the feed {}, which holds "
+                                    "{} with that id: import into a new feed, or do not keep ids",
+                                    to_string(id), to_string(marker.tip), quote(marker.name),
+                                    held ? "another event" : "no event"),
+                        index};
+        }
+        result.ids.push_back(id);
+    }
+}
+
+/// Looks for duplicates where the feed's settings ask, and finds none elsewhere.
+class Deduplicator {
+public:
+    Deduplicator(Changes& changes, const AppendContext& context,
+                 const std::optional<Marker>& marker)
+        : default_source_{context.source} {
+        if (marker && marker->settings.dedup_window) {
+            origins_ = &changes.origins(*marker, context.now);
+            expired_ = last_id_aged(*marker->settings.dedup_window, context.now);
+        }
+    }
+
+    /// Accounts for the draft in `result`, if it is a duplicate. Imported events keep their ids, so
+    /// they never are, but later events may be duplicates of them.
+    bool absorb(const Draft& draft, AppendResult& result) const {
+        const auto first =
+            origins_ ? origins_->find(draft, default_source_, expired_) : std::nullopt;
+        if (!first || draft.kept_id != Id{}) {
+            return false;
+        }
+        result.ids.push_back(*first);
+        ++result.duplicates;
+        return true;
+    }
+
+    /// Notes the id of the draft that `absorb` last let through.
+    void remember(Id id) const {
+        if (origins_ && id > expired_) {
+            origins_->remember(id);
+        }
+    }
+
+    std::uint64_t most_bytes(const Draft& draft) const {
+        constexpr std::size_t id_and_size = 24;
+        return origins_ ? id_and_size + draft.origin_id.size() +
+                              std::max(draft.source.size(), default_source_.size())
+                        : 0;
+    }
+
+private:
+    std::string_view default_source_;
+    Origins* origins_ = nullptr;
+    Id expired_;
+};
+
+std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper& stamper,
+                         const Deduplicator& deduplicator) {
+    std::uint64_t total = 0;
+    for (std::size_t index = first; index < drafts.size(); ++index) {
+        const std::size_t bytes = stamper.most_bytes(drafts[index]);
+        if (bytes > max_stored_event_bytes) {
+            throw Error{ErrorCode::too_large, "a log cannot store an event of over 1 GiB", index};
+        }
+        total += bytes + deduplicator.most_bytes(drafts[index]);
+    }
+    return total;
+}
+
+} // namespace
+
+void check_not_ahead(Id id, Time now, std::optional<std::size_t> index) {
+    if (is_too_far_ahead(id, now)) {
+        throw Error{ErrorCode::invalid_event,
+                    fmt::format("the id {} is more than five minutes ahead of the clock, which "
+                                "says {}: check both clocks, or append without keeping ids",
+                                to_string(id), format_time(now)),
+                    index};
+    }
+}
+
+void check_not_ahead(const Drafts& drafts, Time now) {
+    for (std::size_t index = 0; index < drafts.size(); ++index) {
+        check_not_ahead(drafts[index].kept_id, now, index);
+    }
+}
+
+void lose_through(Changes& changes, const AppendContext& context, Id lost) {
+    const auto marker = changes.find(context.feed);
+    if (lost > (marker ? marker->tip : Id{})) {
+        check_not_ahead(lost, context.now);
+        constexpr std::size_t empty_segment_bytes = 256;
+        changes.space().admit(empty_segment_bytes);
+        changes.edit_or_create(context.feed).lose_through(lost);
+        changes.observe(lost);
+    }
+}
+
+AppendResult append_drafts(Changes& changes, const AppendContext& context, const Drafts& drafts,
+                           const AppendOptions& options) {
+    if (!drafts.empty() && !context.mirroring) {
+        changes.check_not_mirror(context.feed);
+    }
+    const bool importing = drafts.options().keep_ids;
+    const auto marker = importing ? changes.find_flushed(context.feed) : changes.find(context.feed);
+    AppendResult result{.tip = marker ? marker->tip : Id{}};
+    result.ids.reserve(drafts.size());
+    Stamper stamper{context};
+    if (importing) {
+        check_not_ahead(drafts, context.now);
+    }
+    if (importing && marker) {
+        match_imported(changes.transaction(), *marker, drafts, stamper, result);
+    }
+    // A retry must get its ids even where a new event would be refused.
+    const Deduplicator deduplicator{changes, context, marker};
+    while (result.ids.size() < drafts.size() &&
+           deduplicator.absorb(drafts[result.ids.size()], result)) {
+    }
+
+    const std::size_t first_new = result.ids.size();
+    const bool all_held = first_new > 0 && first_new == drafts.size();
+    if (options.if_tip ? *options.if_tip != result.tip && !all_held
+                       : options.if_exists && !marker) {
+        return {.accepted = false, .tip = result.tip};
+    }
+    if (first_new == drafts.size() && marker) {
+        return result;
+    }
+
+    changes.space().admit(bytes_from(drafts, first_new, stamper, deduplicator));
+    FeedEditor& editor = changes.edit_or_create(context.feed);
+    for (std::size_t index = first_new; index < drafts.size(); ++index) {
+        const Draft draft = drafts[index];
+        if (deduplicator.absorb(draft, result)) {
+            continue;
+        }
+        const Id id = importing ? draft.kept_id : changes.mint(context.now);
+        deduplicator.remember(id);
+        editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
+        result.ids.push_back(id);
+    }
+    result.tip = editor.marker().tip;
+    changes.observe(result.tip);
+    return result;
+}
+
+} // namespace feedlog

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "tables/write_context.hpp"
+
+#include <feedlog/drafts.hpp>
+#include <feedlog/feed.hpp>
+
+#include <string>
+
+namespace feedlog {
+
+/// Where and when an append happens, and what it adds to its events.
+struct AppendContext {
+    std::string feed;
+    std::string source; ///< As a JSON string, for events that have none.
+    Time now;
+    bool mirroring = false; ///< Whether this is the one writer that a mirror takes.
+};
+
+/// Appends as `Feed::append` describes.
+AppendResult append_drafts(Changes& changes, const AppendContext& context, const Drafts& drafts,
+                           const AppendOptions& options);
+
+/// Moves the tip to `lost`, if that is above it, and leaves a gap.
+void lose_through(Changes& changes, const AppendContext& context, Id lost);
+
+/// A feed whose appends are part of a transaction under way.
+class FeedInTransaction final : public Appendable {
+public:
+    FeedInTransaction(Changes& changes, AppendContext context)
+        : changes_{changes}, context_{std::move(context)} {}
+
+    AppendResult append(const Drafts& drafts, const AppendOptions& options) const override {
+        return append_drafts(changes_, context_, drafts, options);
+    }
+
+private:
+    Changes& changes_;
+    AppendContext context_;
+};
+
+/// Throws `invalid_event` for a kept id that is too far ahead of `now`.
+void check_not_ahead(const Drafts& drafts, Time now);
+void check_not_ahead(Id id, Time now, std::optional<std::size_t> index = {});
+
+} // namespace feedlog

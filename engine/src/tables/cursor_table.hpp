@@ -1,0 +1,53 @@
+#pragma once
+
+#include "tables/write_context.hpp"
+
+#include <feedlog/cursors.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace feedlog {
+
+/// The cursors of one feed within a file.
+class CursorShelf {
+public:
+    /// `own_place` is the place of the file's own feeds.
+    CursorShelf(const FeedKey& feed, std::string_view own_place);
+
+    /// The feed's name, if it is one of the file's own.
+    const std::optional<std::string>& own_feed() const { return own_feed_; }
+
+    std::optional<Cursor> find(const Txn& transaction, std::string_view name) const;
+
+    /// One page of the cursors, with no lags.
+    std::vector<Cursor> list(const Txn& transaction, const ListOptions& options) const;
+
+    /// Whether a `save` with this condition would happen. Throws what it would throw.
+    bool accepts(Changes& changes, std::string_view name, const Position& position,
+                 std::optional<std::uint64_t> if_version) const;
+
+    /// Saves a position that `accepts` has passed. The last argument is for a reader that has
+    /// learnt more than the stored cursor says.
+    Cursor save(Changes& changes, std::string_view name, const Position& position, Time now,
+                Id tombstones_expired_through = {}) const;
+
+    bool remove(Changes& changes, std::string_view name, Time now) const;
+
+private:
+    Cursor decode_cursor(Record record) const;
+    void follow_cursors(Changes& changes, Time now) const;
+
+    std::optional<std::string> own_feed_;
+    std::string other_feed_; ///< Spells out the key of a feed that is not the file's own.
+    std::string prefix_;
+};
+
+/// Sets the marker's `consumed_through` from the feed's cursors, groups and settings.
+void update_consumed(const Txn& transaction, Marker& marker);
+
+/// Lets the retention of a feed, which need not exist, follow a cursor or a group that has moved.
+void follow_consumers(Changes& changes, const std::string& feed, Time now);
+
+} // namespace feedlog

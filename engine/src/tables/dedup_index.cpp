@@ -1,0 +1,235 @@
+#include "tables/dedup_index.hpp"
+
+#include "base/json_scanner.hpp"
+#include "internal/id_order.hpp"
+#include "internal/uri.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+#include "tables/dead_letter.hpp"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <xxhash.h>
+
+#include <random>
+
+namespace feedlog {
+
+using namespace std::chrono_literals;
+
+struct OriginTable {
+    boost::unordered_flat_map<std::uint64_t, Id> ids;
+    Id through; ///< The table has the origins of all committed events up to here.
+    Id floor;   ///< It may have passed over those up to here, as expired.
+    std::size_t sweep_at_size = 1024;
+    Time needed_until;
+
+    /// Nobody can choose origins that collide without knowing it.
+    const std::uint64_t seed = std::random_device{}();
+
+    std::uint64_t hash(std::string_view origin) const {
+        return XXH3_64bits_withSeed(origin.data(), origin.size(), seed);
+    }
+};
+
+namespace {
+
+/// Four pages: few records for a batch, and little to check for a duplicate.
+constexpr std::size_t max_record_bytes = 4 * 4096 - 16;
+constexpr std::size_t records_per_step = 256;
+
+/// Records outlive their window by this much, so that a busy feed deletes many at a time.
+constexpr std::uint64_t grace_ms = 1000;
+
+struct EntryHead {
+    std::uint64_t ms;
+    std::uint64_t seq;
+    std::uint32_t size;
+} __attribute__((packed));
+
+/// Calls `visit` with each id and origin until it returns false.
+void each_entry(std::string_view entries, const auto& visit) {
+    for (EntryHead head{}; entries.size() >= sizeof head;) {
+        std::memcpy(&head, entries.data(), sizeof head);
+        const auto origin = entries.substr(sizeof head, head.size);
+        if (!visit(Id{head.ms, head.seq}, origin)) {
+            return;
+        }
+        entries.remove_prefix(sizeof head + origin.size());
+    }
+}
+
+std::string_view entries_of(Record record) {
+    const auto entries = unseal(record);
+    if (!entries) {
+        throw damaged_record(record.key);
+    }
+    return *entries;
+}
+
+/// Release 0.1 stored sources as they were given, and an import still does. So origins are compared
+/// with their sources percent-encoded. `room` holds the result if it differs from `origin`.
+std::string_view with_encoded_source(std::string_view origin, std::string& room) {
+    const std::string_view source = origin.substr(0, origin.find('\0'));
+    const auto encoded = corrected_uri_reference(source);
+    if (!encoded) {
+        return origin;
+    }
+    room = *encoded + std::string{origin.substr(source.size())};
+    return room;
+}
+
+/// The same text is the same origin however its JSON spells it.
+void append_text(std::string& out, std::string_view json) {
+    const JsonValue value{json, json.size()};
+    if (value.is_string() && json.find('\\') == std::string_view::npos) {
+        out += value.inside();
+    } else {
+        out += value.to_text();
+    }
+}
+
+} // namespace
+
+std::shared_ptr<OriginTable> OriginTables::of(std::uint64_t feed_number, Time now) {
+    if (std::chrono::abs(now - swept_at_) > 1min) {
+        std::erase_if(tables_, [&](const auto& entry) { return entry.second->needed_until < now; });
+        swept_at_ = now;
+    }
+    auto& table = tables_[feed_number];
+    if (!table) {
+        table = std::make_shared<OriginTable>();
+    }
+    return table;
+}
+
+Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginTable> table,
+                 Time now)
+    : transaction_{transaction}, feed_number_{marker.number}, table_{std::move(table)} {
+    const Duration window = marker.settings.dedup_window.value();
+    const Id expired = last_id_aged(window, now);
+    table_->needed_until = to_time(to_ms(now) + static_cast<std::uint64_t>(window.count()));
+    if (expired.ms + grace_ms < table_->floor.ms) {
+        // The clock has stepped back, or the window has grown.
+        table_->through = table_->floor = {};
+    }
+    table_->floor = std::max(table_->floor, expired);
+    if (table_->ids.size() >= table_->sweep_at_size) {
+        erase_if(table_->ids, [&](const auto& entry) { return entry.second <= expired; });
+        table_->sweep_at_size = table_->ids.size() * 3 / 2 + 1024;
+    }
+    table_->through = std::max(table_->through, std::min(expired, marker.tip));
+    std::string room;
+    while (const auto record =
+               transaction.first_from(keys::origins(feed_number_, successor(table_->through)),
+                                      keys::origins(feed_number_))) {
+        each_entry(entries_of(*record), [&](Id id, std::string_view origin) {
+            table_->ids[table_->hash(with_encoded_source(origin, room))] = id;
+            return true;
+        });
+        table_->through = keys::id_in(record->key);
+    }
+    stored_through_ = newest_ = table_->through;
+}
+
+std::optional<Id> Origins::find(const Draft& draft, std::string_view default_source, Id expired) {
+    origin_.clear();
+    if (draft.origin_id.empty()) {
+        return std::nullopt;
+    }
+    append_text(origin_, draft.source.empty() ? default_source : draft.source);
+    origin_ += '\0';
+    append_text(origin_, draft.origin_id);
+    origin_ += dead_letter_key(draft);
+    if (std::string room; draft.kept_id != Id{}) {
+        origin_ = std::string{with_encoded_source(origin_, room)};
+    }
+    hash_ = table_->hash(origin_);
+    const auto entry = table_->ids.find(hash_);
+    if (entry == table_->ids.end() || entry->second <= expired || !has_origin(entry->second)) {
+        return std::nullopt;
+    }
+    // An import goes in all the same, but must not take the first one's place.
+    origin_.clear();
+    return entry->second;
+}
+
+bool Origins::has_origin(Id id) {
+    std::string_view entries = pending_;
+    if (id <= stored_through_) {
+        const auto record =
+            transaction_.first_from(keys::origins(feed_number_, id), keys::origins(feed_number_));
+        entries = record ? entries_of(*record) : "";
+    }
+    bool same = false;
+    std::string room;
+    each_entry(entries, [&](Id entry, std::string_view origin) {
+        same = entry == id && with_encoded_source(origin, room) == origin_;
+        return entry < id;
+    });
+    return same;
+}
+
+void Origins::remember(Id id) {
+    if (origin_.empty()) {
+        return;
+    }
+    if (pending_.size() + sizeof(EntryHead) + origin_.size() + checksum_bytes > max_record_bytes) {
+        store_pending();
+    }
+    const EntryHead head{id.ms, id.seq, static_cast<std::uint32_t>(origin_.size())};
+    pending_.append(reinterpret_cast<const char*>(&head), sizeof head);
+    pending_ += origin_;
+    table_->ids[hash_] = newest_ = id;
+}
+
+void Origins::store_pending() {
+    if (pending_.empty()) {
+        return;
+    }
+    save_bytes(transaction_, keys::origins(feed_number_, newest_), pending_);
+    pending_.clear();
+    stored_through_ = newest_;
+    first_record_ = first_record_.value_or(newest_);
+}
+
+void Origins::save(Marker& marker) {
+    store_pending();
+    if (!marker.oldest_origins) {
+        marker.oldest_origins = first_record_;
+    }
+}
+
+void Origins::confirm() const {
+    table_->through = stored_through_;
+}
+
+std::optional<std::uint64_t> origins_due_ms(const Marker& marker) {
+    if (!marker.oldest_origins) {
+        return std::nullopt;
+    }
+    const auto window = marker.settings.dedup_window;
+    return window
+               ? marker.oldest_origins->ms + static_cast<std::uint64_t>(window->count()) + grace_ms
+               : 1;
+}
+
+bool expire_origins(Txn& transaction, Marker& marker, Time now) {
+    if (origins_due_ms(marker).value_or(UINT64_MAX) > to_ms(now)) {
+        return true;
+    }
+    const auto window = marker.settings.dedup_window;
+    const Id expired = window ? last_id_aged(*window, now) : greatest_id;
+    for (std::size_t deleted = 0;; ++deleted) {
+        const auto oldest = transaction.first_in(keys::origins(marker.number));
+        marker.oldest_origins = oldest ? std::optional{keys::id_in(oldest->key)} : std::nullopt;
+        if (!oldest || *marker.oldest_origins > expired) {
+            return true;
+        }
+        if (deleted == records_per_step) {
+            return false;
+        }
+        transaction.erase(oldest->key);
+    }
+}
+
+} // namespace feedlog

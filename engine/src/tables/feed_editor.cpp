@@ -1,0 +1,168 @@
+#include "tables/feed_editor.hpp"
+
+#include "feeds/compaction.hpp"
+#include "internal/id_order.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+#include "tables/cursor_table.hpp"
+#include "tables/dedup_index.hpp"
+#include "tables/group_retention.hpp"
+#include "tables/segment_ref.hpp"
+
+namespace feedlog {
+
+namespace {
+
+/// Damage to old events must not turn new ones away. Readers and upkeep still report it.
+void unless_damaged(const auto& step) {
+    try {
+        step();
+    } catch (const DamagedRange&) {
+        return;
+    }
+}
+
+} // namespace
+
+void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time now) {
+    std::size_t bytes = 0;
+    for (const auto part : parts) {
+        bytes += part.size();
+    }
+    if (!tail_) {
+        tail_ = open_tail(bytes);
+    } else if (tail_->spill_unless_room_for(bytes, transaction_, marker_.number)) {
+        ++segments_written_;
+    }
+    tail_->add(id, parts);
+
+    if (marker_.tip == marker_.compacted_through) {
+        postpone_compaction(marker_, now);
+    }
+    if (marker_.tip == Id{}) {
+        marker_.origin = id;
+    }
+    if (marker_.count == 0) {
+        marker_.first = id;
+    }
+    marker_.tip = id;
+    marker_.count += 1;
+    marker_.appended += 1;
+    marker_.bytes += bytes;
+    marker_.last_append_ms = to_ms(now);
+    retain_at_ = now;
+}
+
+void FeedEditor::lose_through(Id id) {
+    flush();
+    SegmentBuilder{marker_.tip}.store_as_lost(transaction_, marker_.number, id);
+    if (marker_.tip == Id{}) {
+        marker_.origin = id;
+    } else {
+        lose_unseen(transaction_, marker_);
+    }
+    marker_.tip = marker_.removed_through = id;
+    if (marker_.count == 0) {
+        // With no event before it, the loss is a trim, which a new reader is not told of.
+        advance_base({}, 0);
+    }
+}
+
+SegmentBuilder FeedEditor::open_tail(std::size_t next_event_bytes) {
+    std::optional<SegmentBuilder> extended;
+    unless_damaged([&] {
+        const auto last = Link::after(transaction_, marker_, predecessor(marker_.tip));
+        if (last && !last->head().is_lost() &&
+            should_extend(last->stored_bytes(), next_event_bytes)) {
+            extended.emplace(last->segment());
+        }
+    });
+    if (!extended) {
+        return SegmentBuilder{marker_.tip};
+    }
+    transaction_.erase(keys::segment(marker_.number, marker_.tip));
+    return std::move(*extended);
+}
+
+void FeedEditor::flush() {
+    if (tail_) {
+        tail_->store(transaction_, marker_.number, marker_.tip);
+        tail_.reset();
+    }
+}
+
+bool FeedEditor::trim(const TrimGoal& goal) {
+    if (goal.is_met_by(marker_)) {
+        return true;
+    }
+    flush();
+    // Old segments may be a fifth the size of new ones, and retention must keep up with appends.
+    advance_base(goal, segments_per_step + 6 * segments_written_);
+    return goal.is_met_by(marker_);
+}
+
+std::uint64_t FeedEditor::remove(std::span<const Id> ids, Packing packing) {
+    flush();
+    const std::uint64_t before = marker_.count;
+    if (lose_removed(transaction_, marker_, ids)) {
+        update_consumed(transaction_, marker_);
+    }
+    rewrite_without(transaction_, marker_, ids, packing);
+    if (marker_.count != before && ids.front() <= marker_.first) {
+        advance_base({}, 0);
+    }
+    return before - marker_.count;
+}
+
+/// Even with no goal, this drops empty segments from the front and finds the oldest event.
+void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
+    Marker trimmed = plan_trim(transaction_, marker_, goal, max_segments);
+    if (lose_trimmed(transaction_, marker_, trimmed)) {
+        update_consumed(transaction_, trimmed);
+    }
+    marker_ = std::move(trimmed);
+    const std::string segments = keys::segments(marker_.number);
+    for (auto oldest = transaction_.first_in(segments);
+         oldest && keys::id_in(oldest->key) <= marker_.base;
+         oldest = transaction_.first_in(segments)) {
+        transaction_.erase(oldest->key);
+    }
+}
+
+bool FeedEditor::apply_retention(Time now) {
+    replan_ = true;
+    const bool origins_done = expire_origins(transaction_, marker_, now);
+    return trim(TrimGoal::of_retention(marker_, now)) && origins_done;
+}
+
+bool FeedEditor::save() {
+    flush();
+    if (retain_at_) {
+        expire_origins(transaction_, marker_, *retain_at_);
+        unless_damaged([&] { trim(TrimGoal::of_retention(marker_, *retain_at_)); });
+    }
+    const bool sooner = update_agenda();
+    feedlog::save(transaction_, keys::marker(marker_.name), marker_);
+    return sooner;
+}
+
+/// An entry that is too early costs upkeep one look, so appends leave it and write one page less.
+bool FeedEditor::update_agenda() {
+    auto due = retention_due_ms(marker_);
+    for (const auto other : {compaction_due_ms(marker_), origins_due_ms(marker_)}) {
+        due = other && (!due || other < due) ? other : due;
+    }
+    const bool sooner = due.value_or(UINT64_MAX) < marker_.agenda_ms.value_or(UINT64_MAX);
+    if (sooner || (replan_ && due != marker_.agenda_ms)) {
+        if (marker_.agenda_ms) {
+            transaction_.erase(keys::agenda(*marker_.agenda_ms, marker_.name));
+        }
+        if (due) {
+            feedlog::save(transaction_, keys::agenda(*due, marker_.name), NoFields{});
+        }
+        marker_.agenda_ms = due;
+    }
+    return sooner;
+}
+
+} // namespace feedlog

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "tables/retention.hpp"
+#include "tables/rewriting.hpp"
+#include "tables/segment.hpp"
+#include "tables/tip_marker.hpp"
+
+#include <initializer_list>
+#include <optional>
+#include <span>
+
+namespace feedlog {
+
+/// One feed within a write transaction. It holds back the marker and the last segment, so that each
+/// is written once however many appends share the commit.
+class FeedEditor {
+public:
+    FeedEditor(Txn& transaction, Marker marker)
+        : transaction_{transaction}, marker_{std::move(marker)},
+          appended_before_{marker_.appended} {}
+
+    Marker& marker() { return marker_; }
+    const Marker& marker() const { return marker_; }
+
+    /// Adds an event above the tip. Its JSON is `parts`, joined.
+    void add(Id id, std::initializer_list<std::string_view> parts, Time now);
+
+    std::uint64_t added() const { return marker_.appended - appended_before_; }
+
+    /// Moves the tip up to an id, so that readers who pass there get the gap signal.
+    void lose_through(Id id);
+
+    /// Stores the events held back. Call it before reading the feed's segments.
+    void flush();
+
+    /// Takes one bounded step towards the goal, and returns whether that is reached.
+    bool trim(const TrimGoal& goal);
+
+    /// A step of `trim` for the feed's settings, after which its agenda entry is exact.
+    bool apply_retention(Time now);
+
+    /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many.
+    std::uint64_t remove(std::span<const Id> ids, Packing packing);
+
+    /// Has `save` take a step of retention.
+    void retain_on_save(Time now) { retain_at_ = now; }
+
+    /// Has `save` make the feed's agenda entry exact, even if that moves it later.
+    void replan() { replan_ = true; }
+
+    /// Stores everything. Returns whether upkeep is now due earlier than it was.
+    bool save();
+
+private:
+    SegmentBuilder open_tail(std::size_t next_event_bytes);
+    void advance_base(const TrimGoal& goal, std::size_t max_segments);
+    bool update_agenda();
+
+    Txn& transaction_;
+    Marker marker_;
+    std::uint64_t appended_before_;
+    std::optional<SegmentBuilder> tail_;
+    std::size_t segments_written_ = 0;
+    std::optional<Time> retain_at_;
+    bool replan_ = false;
+};
+
+} // namespace feedlog

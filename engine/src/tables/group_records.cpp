@@ -1,0 +1,72 @@
+#include "tables/group_records.hpp"
+
+#include "filter/cache.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <feedlog/text.hpp>
+
+namespace feedlog {
+
+GroupState GroupState::decode(Record record) {
+    auto state = feedlog::decode<GroupState>(record);
+    state.feed_number = keys::number_in(record.key, 0);
+    state.name = keys::name_in_group(record.key);
+    return state;
+}
+
+std::optional<GroupState> GroupState::find(const Txn& transaction, const Marker& marker,
+                                           std::string_view name) {
+    const auto record = find_record(transaction, keys::group(marker.number, name));
+    return record ? std::optional{decode(*record)} : std::nullopt;
+}
+
+GroupState GroupState::read(const Txn& transaction, const Marker& marker, std::string_view name) {
+    auto state = find(transaction, marker, name);
+    if (!state) {
+        throw Error{ErrorCode::not_found,
+                    "the feed " + quote(marker.name) + " has no group " + quote(name)};
+    }
+    return std::move(*state);
+}
+
+void GroupState::save(Txn& transaction) const {
+    feedlog::save(transaction, keys::group(feed_number, name), *this);
+}
+
+GroupTerms GroupTerms::read(const Txn& transaction, const GroupState& state) {
+    const std::string key = keys::terms(state.feed_number, state.name);
+    auto terms = load<GroupTerms>(transaction, key);
+    if (!terms) {
+        throw damaged_record(key);
+    }
+    return std::move(*terms);
+}
+
+GroupSettings GroupTerms::settings() const {
+    return {.max_attempts = max_attempts,
+            .dead_letter = dead_letter.empty() ? std::nullopt : std::optional{dead_letter},
+            .filter = compiled_filter(filter)};
+}
+
+Flight Flight::read(const Txn& transaction, const GroupState& state, Id id) {
+    const std::string key = keys::flight(state.number, id);
+    const auto flight = load<Flight>(transaction, key);
+    if (!flight) {
+        throw damaged_record(key);
+    }
+    return *flight;
+}
+
+std::optional<DueEntry> DueEntry::first_from(const Txn& transaction, const GroupState& state,
+                                             DueEntry lowest) {
+    const auto record = transaction.first_from(
+        keys::flight_due(state.number, lowest.due_ms, lowest.id), keys::flights_due(state.number));
+    if (!record) {
+        return std::nullopt;
+    }
+    decode<NoFields>(*record);
+    return DueEntry{keys::number_in(record->key, 1), keys::id_in_flight_index(record->key)};
+}
+
+} // namespace feedlog

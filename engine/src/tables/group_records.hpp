@@ -1,0 +1,109 @@
+#pragma once
+
+#include "tables/tip_marker.hpp"
+
+#include <feedlog/group.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// A group is a position in its feed, and a flight for each event up to there that is not yet done.
+// Two indexes find flights by due time and by claim, so that no call has to walk them.
+
+namespace feedlog {
+
+struct GroupState {
+    std::uint64_t feed_number = 0; ///< From the key.
+    std::string name;              ///< From the key.
+
+    /// Stands for the group in the keys of its flights. No other group or feed ever has it.
+    std::uint64_t number = 0;
+
+    Id position;
+    std::uint64_t pending = 0;
+    std::uint64_t parked = 0;
+    std::uint64_t lost = 0;
+    std::uint64_t revision = 0;      ///< Rises whenever a waiting claim should look again.
+    std::uint64_t terms_version = 0; ///< Rises whenever the terms change.
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.number, self.position, self.pending, self.parked, self.lost, self.revision,
+              self.terms_version);
+    }
+
+    bool operator==(const GroupState&) const = default;
+
+    static GroupState decode(Record record);
+    static std::optional<GroupState> find(const Txn& transaction, const Marker& marker,
+                                          std::string_view name);
+
+    /// Throws `not_found`.
+    static GroupState read(const Txn& transaction, const Marker& marker, std::string_view name);
+
+    void save(Txn& transaction) const;
+};
+
+/// A group's settings. They lie apart from its state, which each claim rewrites.
+struct GroupTerms {
+    std::uint64_t number = 0; ///< The state's, so that either can be damaged and the group removed.
+    std::uint32_t max_attempts = GroupSettings{}.max_attempts;
+    std::string dead_letter;
+    std::string filter = "[]";
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.number, self.max_attempts, self.dead_letter, self.filter);
+    }
+
+    static GroupTerms read(const Txn& transaction, const GroupState& state);
+
+    GroupSettings settings() const;
+};
+
+/// The due time of a parked event, which puts those last in the index and in the order of ids.
+inline constexpr std::uint64_t never_ms = UINT64_MAX;
+
+/// An event that was claimed and is not done.
+struct Flight {
+    std::uint64_t due_ms = 0; ///< When the next claim may take it.
+    std::uint64_t claim = 0;  ///< The claim that holds it, or 0.
+    std::uint32_t attempts = 0;
+
+    /// The event has left the feed and counts as lost. The flight stays so that its claim's ack,
+    /// which may cover other events too, still succeeds.
+    bool gone = false;
+
+    /// How many claims in a row have expired while they held the event. A nack of several
+    /// events that names none sets it to 1, so that each has its last attempt alone.
+    std::uint32_t expiries = 0;
+
+    /// How many of `attempts` were in claims that expired while they held other events too, any of
+    /// which may have been the cause.
+    std::uint32_t unproven = 0;
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.due_ms, self.claim, self.attempts, self.gone);
+        visit.tail(self.expiries, self.unproven);
+    }
+
+    bool is_parked() const { return due_ms == never_ms; }
+
+    /// Reads a flight that an index names. Throws `damaged` if there is none.
+    static Flight read(const Txn& transaction, const GroupState& state, Id id);
+};
+
+/// An entry of the index by due time.
+struct DueEntry {
+    std::uint64_t due_ms = 0;
+    Id id;
+
+    /// The first entry from `lowest` on.
+    static std::optional<DueEntry> first_from(const Txn& transaction, const GroupState& state,
+                                              DueEntry lowest);
+
+    std::optional<DueEntry> next(const Txn& transaction, const GroupState& state) const {
+        return first_from(transaction, state, {due_ms, successor(id)});
+    }
+};
+
+} // namespace feedlog

@@ -1,0 +1,48 @@
+#pragma once
+
+// What happens to groups when something happens to their feed, and what they ask of it.
+
+#include "store/waiters.hpp"
+#include "tables/tip_marker.hpp"
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace feedlog {
+
+class Changes;
+struct GroupState;
+
+// The next two count as lost what the feed's groups have not acked. They are called before the
+// events go, and return whether any group has changed. A damaged group never stops them.
+
+/// `trimmed` is the marker as it will be.
+bool lose_trimmed(Txn& transaction, const Marker& marker, const Marker& trimmed);
+
+/// `ids` are sorted.
+bool lose_removed(Txn& transaction, const Marker& marker, std::span<const Id> ids);
+
+/// Counts a gap as one lost event, since nobody knows how many it stands for.
+void lose_unseen(Txn& transaction, const Marker& marker);
+
+/// The id up to which every group of the feed is done.
+Id acked_through(const Txn& transaction, const Marker& marker);
+
+/// Removes a group, even a damaged one, and leaves its flights to be freed. Returns false if there
+/// is none.
+bool discard_group(Txn& transaction, std::uint64_t feed_number, const std::string& name);
+void discard_groups(Txn& transaction, std::uint64_t feed_number);
+
+/// The name under which `Waiters` knows a group. No feed's name holds a zero byte.
+inline std::string group_topic(std::string_view feed, std::string_view group) {
+    return std::string{feed}.append(1, '\0').append(group);
+}
+
+/// The group's number and its revision, as a tip. Nothing if `topic` is not a group's.
+std::optional<Tip> tip_of_group(const Txn& transaction, std::string_view topic);
+
+/// Gives the group a new revision, of which waiting claims are told after the commit.
+void wake_claims(Changes& changes, std::string_view feed, GroupState& state, Time now);
+
+} // namespace feedlog

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "tables/group_records.hpp"
+
+#include <map>
+#include <vector>
+
+namespace feedlog {
+
+/// The room that one flight takes with its index entries, in pages that are half full.
+inline constexpr std::uint64_t flight_bytes = 340;
+
+struct HeldFlight {
+    Id id;
+    Flight flight;
+};
+
+/// Changes a group's flights, and keeps its indexes and counts in step with them.
+class Flights {
+public:
+    Flights(Txn& transaction, GroupState state)
+        : transaction_{transaction}, stored_{state}, state_{std::move(state)} {}
+
+    GroupState& state() { return state_; }
+
+    /// The flights of a receipt, if its claim holds them all.
+    std::optional<std::vector<HeldFlight>> held_by(const ClaimReceipt& receipt) const;
+
+    /// The flight as it stands once its claim, if it has one, has expired.
+    ///
+    /// Any event of the claim may have killed the worker. Most workers go in order, so the oldest
+    /// keeps its attempt, unless that is its last, and the others get theirs back.
+    Flight after_expiry(const HeldFlight& held, std::uint32_t max_attempts) const;
+
+    void add(Id id, const Flight& flight);
+    void remove(const HeldFlight& held);
+    void replace(const HeldFlight& held, const Flight& flight);
+
+    /// Notes that a flight is taken from its claim, whose receipt for all events is then void.
+    void note_taken(const Flight& flight);
+
+    /// Returns whether the state has changed.
+    bool save();
+
+private:
+    void count(const Flight& flight, std::int64_t change);
+
+    Txn& transaction_;
+    const GroupState stored_;
+    GroupState state_;
+    std::map<std::uint64_t, bool> shrunk_claims_; ///< With whether a flight was taken from each.
+};
+
+/// The token of a claim.
+std::string claim_token(std::uint64_t claim);
+
+} // namespace feedlog

@@ -1,0 +1,268 @@
+#include "tables/reading.hpp"
+
+#include "internal/id_order.hpp"
+#include "tables/segment_ref.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace feedlog {
+
+namespace {
+
+std::optional<Id> given_id(const Position& position) {
+    if (position.is_oldest() || position.is_tip()) {
+        return std::nullopt;
+    }
+    return position.id() ? *position.id() : Id::parse(to_string(position));
+}
+
+/// Whether `position` comes from before the feed was dropped. Where old ids were imported again,
+/// positions among them are of this life.
+bool is_from_earlier_life(const Marker& marker, Id position) {
+    return position != Id{} && position <= marker.earlier_tip &&
+           (marker.origin == Id{} || position < marker.origin);
+}
+
+/// The last id that a reader at `position` has lost to a trim or a drop.
+std::optional<Id> gap_after(const Marker& marker, Id position) {
+    if (position < marker.horizon) {
+        return marker.horizon;
+    }
+    if (!is_from_earlier_life(marker, position)) {
+        return std::nullopt;
+    }
+    return marker.origin == Id{} ? marker.earlier_tip
+                                 : std::min(marker.earlier_tip, predecessor(marker.origin));
+}
+
+} // namespace
+
+Reading::Reading(ReadOptions options)
+    : options_{std::move(options)}, given_{given_id(options_.after)} {
+    if (options_.limit == 0) {
+        throw Error{ErrorCode::invalid_argument, "a read's limit must be at least 1"};
+    }
+}
+
+std::optional<Batch> Reading::step(const Txn& transaction, const Marker& marker, Time now) {
+    if (!std::exchange(started_, true)) {
+        start(marker, now);
+    }
+    if (!step_back(transaction, marker)) {
+        return std::nullopt;
+    }
+    const bool complete = step_forward(transaction, marker);
+    copy_runs();
+    if (!complete && !options_.partial && !options_.stop.stop_requested()) {
+        return std::nullopt;
+    }
+    batch_.cut = batch_.cut || !complete;
+    return finish(marker);
+}
+
+void Reading::start(const Marker& marker, Time now) {
+    const bool is_new_reader = given_.value_or(Id{}) == Id{};
+    expired_at_start_ =
+        is_new_reader ? marker.tombstones_expired_through : options_.tombstones_expired_through;
+    if (!options_.after.is_oldest()) {
+        position_ = given_.value_or(marker.tip);
+        return;
+    }
+    if (options_.last) {
+        position_ = marker.tip;
+        to_go_back_ = *options_.last;
+    }
+    if (options_.since) {
+        floor_ = just_before(*options_.since);
+        if (is_from_earlier_life(marker, floor_)) {
+            // A reader that stood there would be told of a drop that took nothing it asked for.
+            floor_ = marker.tip == Id{} ? floor_ : Id{};
+            return;
+        }
+        // For a past time the tip says as much, and is a position that a cursor can hold.
+        position_ =
+            std::max(position_, *options_.since > now ? floor_ : std::min(floor_, marker.tip));
+    }
+}
+
+/// Moves the position back over the newest matches. Returns whether that is done.
+bool Reading::step_back(const Txn& transaction, const Marker& marker) {
+    const Id lowest = std::max({marker.horizon, marker.base, floor_});
+    for (std::size_t scanned = 0;
+         to_go_back_ > 0 && position_ > lowest && position_ <= marker.tip;) {
+        if (scanned >= slice_bytes) {
+            return false;
+        }
+        const Link link = Link::covering(transaction, marker, position_);
+        const SegmentHead& head = link.head();
+        if (options_.filter.empty() && head.count < to_go_back_) {
+            to_go_back_ -= head.count;
+            position_ = std::max(head.after, lowest);
+            continue;
+        }
+        const Segment segment = link.segment();
+        std::size_t index = segment.first_after(position_);
+        while (index > 0 && to_go_back_ > 0) {
+            to_go_back_ -= options_.filter.matches(segment.json(--index)) ? 1U : 0U;
+        }
+        position_ = std::max(index > 0 ? segment.id(index - 1) : head.after, lowest);
+        scanned += link.stored_bytes();
+    }
+    if (std::exchange(to_go_back_, 0) > 0) {
+        position_ = std::max(position_, marker.horizon);
+    }
+    return true;
+}
+
+/// Returns whether the batch is complete.
+bool Reading::step_forward(const Txn& transaction, const Marker& marker) {
+    // A reader that asked for the oldest event or a time has no claim to what was trimmed.
+    const bool has_claim = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
+    if (const auto lost = gap_after(marker, position_); lost && has_claim) {
+        if (!pass_gap(*lost)) {
+            return true;
+        }
+        if (marker.tip == Id{}) {
+            // The drop set this id aside, so that a reader is told once and misses no later event.
+            position_ = successor(marker.earlier_tip);
+        }
+    }
+    position_ = std::max({position_, marker.horizon, std::min(floor_, marker.tip)});
+
+    std::size_t scanned = 0;
+    for (auto link = Link::after(transaction, marker, position_); link; link = link->next()) {
+        if (scanned >= slice_bytes) {
+            return false;
+        }
+        if (link->head().is_lost() && !pass_gap(link->head().through)) {
+            return true;
+        }
+        const Segment segment = link->segment();
+        if (const Id tombstone = marker.tombstones_expired_through;
+            tombstone > std::max(position_, expired_at_start_) &&
+            tombstone <= link->head().through && !pass_expired_tombstone(segment, tombstone)) {
+            return true;
+        }
+        take(segment);
+        if (batch_.cut) {
+            return true;
+        }
+        position_ = link->head().through;
+        scanned += options_.filter.empty() ? 0 : link->stored_bytes();
+    }
+    position_ = std::max(position_, marker.tip);
+    return true;
+}
+
+/// A gap lies before all events of its batch. Returns false if it must be left to the next one.
+bool Reading::pass_gap(Id lost) {
+    batch_.cut = !batch_.ends.empty();
+    if (!batch_.cut) {
+        gap_ = std::max(lost, gap_.value_or(Id{}));
+    }
+    return !batch_.cut;
+}
+
+/// The gap lies where the newest expired tombstone was, so the events before it come first. Returns
+/// false if they end the batch.
+bool Reading::pass_expired_tombstone(const Segment& segment, Id tombstone) {
+    take(segment, tombstone);
+    if (!pass_gap(tombstone)) {
+        position_ = std::max(position_, *batch_.position.id());
+        return false;
+    }
+    position_ = tombstone;
+    return true;
+}
+
+void Reading::take(const Segment& segment, Id through) {
+    std::optional<std::size_t> last_taken;
+    const std::size_t end = through == greatest_id ? segment.size() : segment.first_after(through);
+    for (auto index = segment.first_after(position_); index < end && !full_; ++index) {
+        const auto with_comma = segment.run(index, index + 1);
+        if (!options_.filter.empty() && !options_.filter.matches(segment.json(index))) {
+            continue;
+        }
+        if (bytes_ + with_comma.size() > options_.max_bytes && !batch_.ends.empty()) {
+            full_ = true;
+            break;
+        }
+        if (!runs_.empty() && runs_.back().end() == with_comma.begin()) {
+            runs_.back() = {runs_.back().begin(), with_comma.end()};
+        } else {
+            runs_.push_back(with_comma);
+        }
+        bytes_ += with_comma.size();
+        batch_.ends.push_back(bytes_ - 1);
+        last_taken = index;
+        full_ = batch_.ends.size() >= options_.limit;
+    }
+    if (last_taken) {
+        batch_.position = segment.id(*last_taken);
+    }
+    if (full_) {
+        batch_.cut = true;
+        position_ = *batch_.position.id();
+    }
+}
+
+void Reading::copy_runs() {
+    if (runs_.empty()) {
+        return;
+    }
+    if (batch_.json.back() == ']') {
+        batch_.json = '[';
+    }
+    batch_.json.reserve(bytes_);
+    for (const auto run : runs_) {
+        batch_.json += run;
+    }
+    runs_.clear();
+}
+
+Batch Reading::finish(const Marker& marker) {
+    batch_.json.back() = ']';
+    batch_.position = position_;
+    batch_.tip = marker.tip;
+    batch_.gap = gap_;
+    batch_.tombstones_expired_through = expired_at_start_;
+    batch_.stable = full_ && given_ && !gap_ && !marker.is_compacted();
+    if (!batch_.ends.empty()) {
+        gap_.reset();
+    }
+    full_ = false;
+    bytes_ = 1;
+    return Batch{std::exchange(batch_, {})};
+}
+
+Tally tally_between(const Txn& transaction, const Marker& marker, Id after, Id through,
+                    std::uint64_t max_segments) {
+    if (after <= marker.horizon && through >= marker.tip) {
+        return {.events = marker.count};
+    }
+    after = std::max(after, marker.horizon);
+    Tally tally;
+    for (auto link = Link::after(transaction, marker, after); link && after < through;) {
+        if (tally.segments == max_segments) {
+            tally.complete = false;
+            break;
+        }
+        const SegmentHead head = link->head();
+        if (head.after < after || head.through > through) {
+            const Segment segment = link->segment();
+            tally.events += segment.first_after(through) - segment.first_after(after);
+        } else {
+            tally.events += head.count;
+        }
+        ++tally.segments;
+        link = head.through < through ? link->next() : std::nullopt;
+    }
+    return tally;
+}
+
+std::uint64_t count_between(const Txn& transaction, const Marker& marker, Id after, Id through) {
+    return tally_between(transaction, marker, after, through, UINT64_MAX).events;
+}
+
+} // namespace feedlog

@@ -1,0 +1,110 @@
+#include "tables/retention.hpp"
+
+#include "internal/id_order.hpp"
+#include "tables/segment_ref.hpp"
+
+namespace feedlog {
+
+namespace {
+
+/// Removes the first segment if the goal takes all that is left of it. The head alone decides, so
+/// a trim can pass a segment whose events are damaged.
+bool remove_segment(const SegmentHead& head, const TrimGoal& goal, Marker& marker) {
+    const std::uint64_t count = marker.count - (head.count - marker.hidden_count);
+    const std::uint64_t bytes = marker.bytes - (head.bytes - marker.hidden_bytes);
+    const bool wanted =
+        head.last <= goal.through || count >= goal.max_events || bytes >= goal.max_bytes;
+    if (count != marker.count && (!wanted || head.last > goal.spare_after)) {
+        return false;
+    }
+    marker.horizon = std::max(marker.horizon, head.last);
+    marker.count = count;
+    marker.bytes = bytes;
+    return true;
+}
+
+/// Removes the first segment's events one by one. Returns false at the first that stays.
+bool remove_events(const Link& link, const TrimGoal& goal, Marker& marker) {
+    if (marker.hidden_count == 0) {
+        marker.first = link.head().first;
+    }
+    if (goal.is_met_by(marker)) {
+        return false;
+    }
+    const Segment segment = link.segment();
+    while (marker.hidden_count < segment.size()) {
+        marker.first = segment.id(marker.hidden_count);
+        if (goal.is_met_by(marker)) {
+            return false;
+        }
+        const std::size_t bytes = segment.json(marker.hidden_count).size();
+        marker.horizon = marker.first;
+        marker.count -= 1;
+        marker.bytes -= bytes;
+        marker.hidden_count += 1;
+        marker.hidden_bytes += bytes;
+    }
+    return true;
+}
+
+} // namespace
+
+TrimGoal TrimGoal::of(const TrimOptions& options) {
+    if ((options.through ? 1 : 0) + (options.before ? 1 : 0) + (options.keep ? 1 : 0) != 1) {
+        throw Error{ErrorCode::invalid_argument,
+                    "a trim takes exactly one of through, before and keep"};
+    }
+    TrimGoal goal;
+    goal.through = options.before ? just_before(*options.before) : options.through.value_or(Id{});
+    goal.max_events = options.keep.value_or(UINT64_MAX);
+    return goal;
+}
+
+TrimGoal TrimGoal::of_retention(const Marker& marker, Time now) {
+    const Settings& settings = marker.settings;
+    TrimGoal goal;
+    goal.spare_after = marker.consumed_through;
+    goal.through = settings.max_age ? last_id_aged(*settings.max_age, now) : Id{};
+    goal.max_events = static_cast<std::uint64_t>(settings.max_events.value_or(INT64_MAX));
+    goal.max_bytes = static_cast<std::uint64_t>(settings.max_bytes.value_or(INT64_MAX));
+    return goal;
+}
+
+bool TrimGoal::is_met_by(const Marker& marker) const {
+    return marker.count == 0 || marker.first > spare_after ||
+           (marker.first > through && marker.count <= max_events &&
+            (marker.bytes <= max_bytes || marker.count == 1));
+}
+
+Marker plan_trim(const Txn& transaction, const Marker& marker, const TrimGoal& goal,
+                 std::size_t max_segments) {
+    Marker trimmed = marker;
+    std::size_t segments = 0;
+    for (auto link = Link::after(transaction, marker, Id{}); link; link = link->next()) {
+        // Once the step is used up, the walk goes on only to find the oldest event that stays.
+        const TrimGoal step_goal = segments++ < max_segments ? goal : TrimGoal{};
+        if (!remove_segment(link->head(), step_goal, trimmed) &&
+            !remove_events(*link, step_goal, trimmed)) {
+            break;
+        }
+        trimmed.base = link->head().through;
+        trimmed.hidden_count = 0;
+        trimmed.hidden_bytes = 0;
+    }
+    if (trimmed.count == 0) {
+        trimmed.first = {};
+    }
+    return trimmed;
+}
+
+std::optional<std::uint64_t> retention_due_ms(const Marker& marker) {
+    if (!TrimGoal::of_retention(marker, Time{}).is_met_by(marker)) {
+        return 1;
+    }
+    if (marker.settings.max_age && marker.count > 0 && marker.first <= marker.consumed_through) {
+        return marker.first.ms + static_cast<std::uint64_t>(marker.settings.max_age->count());
+    }
+    return std::nullopt;
+}
+
+} // namespace feedlog

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "tables/tip_marker.hpp"
+
+#include <feedlog/feed.hpp>
+
+#include <cstdint>
+#include <optional>
+
+namespace feedlog {
+
+/// How many segments one commit frees, beyond those it writes. It keeps commits short.
+inline constexpr std::size_t segments_per_step = 64;
+
+/// What a trim is to reach. An event goes if any of the first three members says so.
+struct TrimGoal {
+    Id through;
+    std::uint64_t max_events = UINT64_MAX;
+    std::uint64_t max_bytes = UINT64_MAX;
+    Id spare_after = greatest_id; ///< Later events stay all the same.
+
+    /// Throws `invalid_argument` unless the options name exactly one goal.
+    static TrimGoal of(const TrimOptions& options);
+    static TrimGoal of_retention(const Marker& marker, Time now);
+
+    bool is_met_by(const Marker& marker) const;
+};
+
+/// The marker as it is after trimming towards `goal`, over at most `max_segments` segments.
+/// It changes nothing in the file.
+Marker plan_trim(const Txn& transaction, const Marker& marker, const TrimGoal& goal,
+                 std::size_t max_segments);
+
+/// When retention will next have something to remove, if no event is appended.
+std::optional<std::uint64_t> retention_due_ms(const Marker& marker);
+
+} // namespace feedlog

@@ -1,0 +1,98 @@
+#include "tables/rewriting.hpp"
+
+#include "internal/id_order.hpp"
+#include "storage/keys.hpp"
+#include "tables/segment_ref.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace feedlog {
+
+namespace {
+
+class Rewriter {
+public:
+    Rewriter(Txn& transaction, Marker& marker, std::span<const Id> ids, Packing packing)
+        : transaction_{transaction}, marker_{marker}, ids_{ids}, packing_{packing} {
+        skip_through(std::max(marker.horizon, marker.base));
+    }
+
+    bool done() const { return ids_.empty() || ids_.front() > marker_.tip; }
+
+    /// Rewrites the segment of the next id, with the one before it if that is small and with those
+    /// behind it for as long as each holds one of the ids.
+    void rewrite_run() {
+        SegmentHead head = Link::covering(transaction_, marker_, ids_.front()).head();
+        const Id least_end = head.through;
+        if (packing_ == Packing::merged && head.after > marker_.base) {
+            const Link before = Link::covering(transaction_, marker_, head.after);
+            if (before.stored_bytes() < max_segment_bytes / 2 && !before.head().is_lost()) {
+                head = before.head();
+            }
+        }
+        SegmentBuilder builder{head.after,
+                               packing_ == Packing::paged ? page_segment_bytes : max_segment_bytes};
+        Id position = head.after;
+        do {
+            position = move_survivors(position, builder);
+        } while (position < least_end || next_segment_is_hit(position));
+        builder.store(transaction_, marker_.number, position);
+    }
+
+private:
+    void skip_through(Id id) { ids_ = {std::ranges::upper_bound(ids_, id), ids_.end()}; }
+
+    bool next_segment_is_hit(Id position) const {
+        if (done() || packing_ != Packing::merged) {
+            return false;
+        }
+        const SegmentHead head = Link::after(transaction_, marker_, position).value().head();
+        return ids_.front() <= head.last && !head.is_lost();
+    }
+
+    /// Deletes the segment after `position` and returns its end.
+    Id move_survivors(Id position, SegmentBuilder& builder) {
+        const Segment segment = Link::after(transaction_, marker_, position).value().segment();
+        const Id through = segment.head().through;
+        // They are copied, since the first write may overwrite the segment's bytes.
+        std::vector<std::pair<Id, std::string>> survivors;
+        for (auto index = segment.first_after(marker_.horizon); index < segment.size(); ++index) {
+            const Id id = segment.id(index);
+            if (std::ranges::binary_search(ids_, id)) {
+                marker_.count -= 1;
+                marker_.bytes -= segment.json(index).size();
+                marker_.removed_through = std::max(marker_.removed_through, id);
+            } else {
+                survivors.emplace_back(id, segment.json(index));
+            }
+        }
+        if (position == marker_.base) {
+            marker_.hidden_count = 0;
+            marker_.hidden_bytes = 0;
+        }
+        skip_through(through);
+        transaction_.erase(keys::segment(marker_.number, through));
+        for (const auto& [id, json] : survivors) {
+            builder.spill_unless_room_for(json.size(), transaction_, marker_.number);
+            builder.add(id, {json});
+        }
+        return through;
+    }
+
+    Txn& transaction_;
+    Marker& marker_;
+    std::span<const Id> ids_;
+    Packing packing_;
+};
+
+} // namespace
+
+void rewrite_without(Txn& transaction, Marker& marker, std::span<const Id> ids, Packing packing) {
+    Rewriter rewriter{transaction, marker, ids, packing};
+    while (!rewriter.done()) {
+        rewriter.rewrite_run();
+    }
+}
+
+} // namespace feedlog

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tables/tip_marker.hpp"
+
+#include <span>
+
+namespace feedlog {
+
+/// How rewritten segments are laid out. Each way needs shorter runs of free pages than the last.
+enum class Packing {
+    merged, ///< Joined with small neighbours.
+    apart,  ///< Each stays one segment.
+    paged,  ///< Each is split into segments of one page.
+};
+
+/// Rewrites the segments that hold `ids`, which are sorted, without those events. It keeps the
+/// marker's counts right, but not its `first`.
+void rewrite_without(Txn& transaction, Marker& marker, std::span<const Id> ids, Packing packing);
+
+} // namespace feedlog

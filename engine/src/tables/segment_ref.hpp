@@ -1,0 +1,70 @@
+#pragma once
+
+#include "tables/segment.hpp"
+#include "tables/tip_marker.hpp"
+
+#include <optional>
+#include <string_view>
+
+namespace feedlog {
+
+/// The events of a feed in `(after, through]` cannot be read.
+class DamagedRange : public Error {
+public:
+    DamagedRange(const Marker& marker, Id after, Id through);
+
+    Id after() const { return after_; }
+    Id through() const { return through_; }
+
+private:
+    Id after_;
+    Id through_;
+};
+
+/// A place in the chain of one feed's segments. Whatever it cannot vouch for, a bad checksum or a
+/// hole in the chain, throws `DamagedRange`.
+class Link {
+public:
+    /// The segment that covers the ids just above `position`, or nothing from the tip on.
+    static std::optional<Link> after(const Txn& transaction, const Marker& marker, Id position);
+
+    /// The segment that covers `id`, which lies in `(base, tip]`.
+    static Link covering(const Txn& transaction, const Marker& marker, Id id);
+
+    std::optional<Link> next() const { return after(*transaction_, *marker_, head_.through); }
+
+    const SegmentHead& head() const { return head_; }
+    std::size_t stored_bytes() const { return record_.value.size(); }
+
+    /// Checks and opens the whole segment.
+    Segment segment() const;
+
+private:
+    Link(const Txn& transaction, const Marker& marker, Record record, SegmentHead head)
+        : transaction_{&transaction}, marker_{&marker}, record_{record}, head_{head} {}
+
+    const Txn* transaction_;
+    const Marker* marker_;
+    Record record_;
+    SegmentHead head_;
+};
+
+/// Looks up events by id. Ids that lie close together share one check of their segment.
+class EventFinder {
+public:
+    EventFinder(const Txn& transaction, const Marker& marker)
+        : transaction_{transaction}, marker_{marker} {}
+
+    /// The JSON of the retained event with this id, in the map.
+    std::optional<std::string_view> find(Id id);
+
+    std::size_t segments_read() const { return segments_read_; }
+
+private:
+    const Txn& transaction_;
+    const Marker& marker_;
+    std::optional<Segment> segment_;
+    std::size_t segments_read_ = 0;
+};
+
+} // namespace feedlog

@@ -1,0 +1,124 @@
+#pragma once
+
+#include "tables/cursor_table.hpp"
+#include "tables/write_context.hpp"
+
+#include <feedlog/subscriptions.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace feedlog {
+
+/// A `Subscription` as it is stored.
+struct Intent {
+    std::string name; ///< From the key.
+
+    std::uint64_t revision = 0; ///< Rises with every change, also past a removal.
+    bool running = false;
+    Direction direction = Direction::pull;
+    ContentMode mode = ContentMode::structured;
+    bool keep_ids = false;
+    bool stop_on_gap = false;
+    std::optional<Duration> stale_after;
+    Duration max_backoff{};
+    std::string feed;
+    std::string url;
+    std::string filter;
+    std::string headers; ///< Each `NAME=VARIABLE`, with a line feed behind it.
+    std::string ca_cert;
+    std::string dead_letter;
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.revision, self.running, self.direction, self.mode, self.keep_ids,
+              self.stop_on_gap, self.stale_after, self.max_backoff);
+        visit(self.feed, self.url, self.filter, self.headers, self.ca_cert, self.dead_letter);
+    }
+
+    static Intent of(const Subscription& subscription);
+    Subscription subscription() const;
+
+    static std::optional<Intent> find(const Txn& transaction, std::string_view name);
+
+    /// Nothing too if the record is damaged, so that it keeps nobody from the other subscriptions.
+    static std::optional<Intent> find_sound(const Txn& transaction, std::string_view name);
+
+    /// Throws `not_found`.
+    static Intent read(const Txn& transaction, std::string_view name);
+
+    /// Stores it under a new revision, which ends the run under way.
+    void revise(Changes& changes, Time now);
+
+    bool is_mirror() const { return direction == Direction::pull && keep_ids; }
+
+    /// Whether the subscription appends to this feed.
+    bool writes_to(std::string_view other) const {
+        return dead_letter == other || (direction == Direction::pull && feed == other);
+    }
+};
+
+/// What a subscription's runners have done. What they are doing is in `RunnerLocks`.
+struct Trail {
+    Id reached; ///< The last position that a runner committed, if it is an id.
+    std::uint64_t dead_lettered = 0;
+    std::optional<std::uint64_t> last_event_ms;
+    std::optional<std::uint64_t> last_contact_ms;
+    std::optional<std::uint64_t> last_gap_ms;
+    bool caught_up = false;
+    std::string error;
+
+    /// The other side has asked for no attempt before this time. That holds while the subscription
+    /// has this revision, so an operator's restart ends the wait and a server's does not.
+    std::uint64_t retry_at_ms = 0;
+    std::uint64_t retry_revision = 0;
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.reached, self.dead_lettered, self.last_event_ms, self.last_contact_ms,
+              self.last_gap_ms, self.caught_up, self.error);
+        visit.tail(self.retry_at_ms, self.retry_revision);
+    }
+
+    /// Where a subscription goes on whose cursor was removed.
+    Position resumes_at(Direction direction) const {
+        return reached == Id{} && direction == Direction::pull ? Position{} : reached;
+    }
+
+    static Trail read(const Txn& transaction, std::string_view name);
+};
+
+/// Marks a feed as a mirror, so that an append need not look through the subscriptions.
+struct MirrorMark {
+    std::string subscription;
+
+    static void fields(auto& self, auto& visit) { visit(self.subscription); }
+};
+
+std::vector<std::string> subscription_names(const Txn& transaction);
+
+/// A pull's key leaves the URL out, which may hold a secret and may be replaced.
+FeedKey subscription_cursor_key(Direction direction, const std::string& feed,
+                                const std::string& own_place);
+
+CursorShelf subscription_shelf(Direction direction, const std::string& feed,
+                               const std::string& own_place);
+
+/// The direction of the subscription that has this name and the shelf's feed, if there is one.
+std::optional<Direction> subscription_of(const Txn& transaction, const CursorShelf& shelf,
+                                         std::string_view name);
+
+/// The error for anyone else who would move or remove a push's cursor.
+Error cursor_of_push(std::string_view name);
+
+/// Throws for the cursor of a push. Also for a seek that is meant for a pull, whose cursor is not
+/// among its feed's: it would create one that nobody uses.
+void check_user_may_save(const Txn& transaction, const CursorShelf& shelf, std::string_view name,
+                         std::optional<std::uint64_t> if_version);
+
+/// Stops the pulls into a feed that was dropped, and sets them back to the oldest event. Its pushes
+/// will meet a gap.
+void follow_drop(Changes& changes, const std::string& feed, const std::string& own_place, Time now);
+
+} // namespace feedlog

@@ -1,0 +1,60 @@
+#include "tables/tip_marker.hpp"
+
+#include "internal/id_order.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <feedlog/text.hpp>
+
+namespace feedlog {
+
+Marker Marker::decode(Record record) {
+    auto marker = feedlog::decode<Marker>(record);
+    marker.name = record.key.substr(keys::marker_table.size());
+    return marker;
+}
+
+std::optional<Marker> Marker::find(const Txn& transaction, std::string_view name) {
+    const auto record = find_record(transaction, keys::marker(name));
+    return record ? std::optional{decode(*record)} : std::nullopt;
+}
+
+Marker Marker::read(const Txn& transaction, std::string_view name) {
+    auto marker = find(transaction, name);
+    if (!marker) {
+        throw no_such_feed(name);
+    }
+    return std::move(*marker);
+}
+
+FeedInfo Marker::info(Time now) const {
+    FeedInfo info{.name = name,
+                  .count = count,
+                  .bytes = bytes,
+                  .appended = appended,
+                  .tip = tip,
+                  .scheduled = scheduled,
+                  .settings = settings};
+    if (count > 0) {
+        info.first_id = first;
+    }
+    if (horizon != Id{}) {
+        info.trimmed_through = horizon;
+    }
+    if (tombstones_expired_through != Id{}) {
+        info.tombstones_expired_through = tombstones_expired_through;
+    }
+    if (last_append_ms) {
+        info.last_append_at = to_time(*last_append_ms);
+    }
+    if (settings.stale_after) {
+        info.fresh = info.last_append_at && now - *info.last_append_at < *settings.stale_after;
+    }
+    return info;
+}
+
+Error no_such_feed(std::string_view name) {
+    return {ErrorCode::not_found, "the feed " + quote(name) + " does not exist"};
+}
+
+} // namespace feedlog

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "internal/id_order.hpp"
+#include "storage/slot.hpp"
+#include "storage/txn.hpp"
+
+#include <feedlog/settings.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace feedlog {
+
+/// A feed's tip marker: all that is known of it without reading a segment.
+struct Marker {
+    std::string name; ///< From the key.
+
+    /// Stands for the feed in the keys of its segments. A feed created again gets a new one.
+    std::uint64_t number = 0;
+
+    Id tip;
+    Id first;   ///< The oldest retained event, or `0-0`.
+    Id horizon; ///< The newest id that was trimmed. Readers see nothing up to here.
+    Id base;    ///< The segments cover `(base, tip]`. The first may still hold trimmed events.
+
+    Id origin;      ///< The first id ever appended.
+    Id earlier_tip; ///< The tip of the feed that had this name before it was dropped.
+
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t hidden_count = 0; ///< The trimmed events that the first segment still holds.
+    std::uint64_t hidden_bytes = 0;
+    std::optional<std::uint64_t> last_append_ms;
+    std::optional<std::uint64_t> agenda_ms; ///< The time in the feed's agenda key, if it has one.
+
+    Id consumed_through = greatest_id; ///< With `keep_unconsumed`, what all have consumed.
+    Id removed_through;                ///< The newest id that was compacted away, erased or lost.
+    Id compacted_through;              ///< Up to here no two events have the same subject.
+    Id tombstones_expired_through;
+    std::optional<Id> oldest_tombstone; ///< Of those that the last compaction left.
+    std::uint64_t compaction_ms = 0;    ///< Background compaction waits until then.
+    std::optional<Id> oldest_origins;   ///< The id in the key of the oldest record of origins.
+
+    std::uint64_t scheduled = 0;    ///< The events in pending requests.
+    std::optional<Slot> first_slot; ///< The slot in the feed's key among the due feeds.
+
+    Settings settings;
+
+    std::uint64_t appended = 0; ///< All the events that were ever appended.
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.number, self.tip, self.first, self.horizon, self.base, self.origin,
+              self.earlier_tip, self.count, self.bytes, self.hidden_count, self.hidden_bytes,
+              self.last_append_ms, self.agenda_ms);
+        visit(self.consumed_through, self.removed_through, self.compacted_through,
+              self.tombstones_expired_through, self.oldest_tombstone, self.compaction_ms,
+              self.oldest_origins, self.scheduled, self.first_slot);
+        auto& kept = self.settings;
+        visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age,
+              kept.dedup_window, kept.max_scheduled, kept.keep_unconsumed, kept.compact);
+        visit(self.appended);
+    }
+
+    bool is_compacted() const { return settings.compact || compacted_through != Id{}; }
+    bool operator==(const Marker&) const = default;
+
+    static Marker decode(Record record);
+    static std::optional<Marker> find(const Txn& transaction, std::string_view name);
+
+    /// Throws `not_found`.
+    static Marker read(const Txn& transaction, std::string_view name);
+
+    FeedInfo info(Time now) const;
+};
+
+/// What stays of a dropped feed, so that its readers can be told of their loss.
+struct DroppedFeed {
+    Id tip;
+
+    static void fields(auto& self, auto& visit) { visit(self.tip); }
+};
+
+Error no_such_feed(std::string_view name);
+
+} // namespace feedlog

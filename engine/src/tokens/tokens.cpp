@@ -1,0 +1,168 @@
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+#include "store/open_log.hpp"
+
+#include <feedlog/text.hpp>
+#include <feedlog/tokens.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+
+namespace feedlog {
+
+namespace {
+
+/// In the order of `Scope`.
+constexpr auto scope_names = std::to_array<std::string_view>({"read", "consume", "write", "admin"});
+
+constexpr std::size_t id_bytes = 8;
+constexpr std::size_t max_feeds = 1000;
+
+struct StoredToken {
+    Digest digest{};
+    std::optional<std::int64_t> expires_ms;
+    std::uint32_t scope_bits = 0;
+    std::string name;
+    std::string feeds; ///< Each with a line feed behind it, which no name holds.
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.digest, self.expires_ms, self.scope_bits, self.name, self.feeds);
+    }
+};
+
+std::string id_of(const Digest& digest) {
+    return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + id_bytes, ""));
+}
+
+StoredToken to_stored(const Digest& digest, const Token& token) {
+    StoredToken stored{digest, {}, 0, token.name, {}};
+    if (token.expires_at) {
+        stored.expires_ms = token.expires_at->time_since_epoch().count();
+    }
+    for (const Scope scope : token.scopes) {
+        stored.scope_bits |= 1U << static_cast<unsigned>(scope);
+    }
+    for (const std::string& feed : token.feeds) {
+        stored.feeds += feed + '\n';
+    }
+    return stored;
+}
+
+Token from_stored(const StoredToken& stored) {
+    Token token{.name = stored.name, .id = id_of(stored.digest)};
+    if (stored.expires_ms) {
+        token.expires_at = Time{Duration{*stored.expires_ms}};
+    }
+    for (unsigned bit = 0; bit < scope_names.size(); ++bit) {
+        if ((stored.scope_bits >> bit & 1U) != 0) {
+            token.scopes.push_back(static_cast<Scope>(bit));
+        }
+    }
+    for (const auto feed : std::views::split(stored.feeds, '\n')) {
+        if (!feed.empty()) {
+            token.feeds.emplace_back(feed.begin(), feed.end());
+        }
+    }
+    return token;
+}
+
+std::string json_array(const auto& items, const auto& text_of) {
+    std::string json;
+    for (const auto& item : items) {
+        json += (json.empty() ? "" : ",") + json_string(text_of(item));
+    }
+    return '[' + json + ']';
+}
+
+} // namespace
+
+std::string_view to_string(Scope scope) {
+    return scope_names.at(static_cast<std::size_t>(scope));
+}
+
+Scope parse_scope(std::string_view text) {
+    const auto* const found = std::ranges::find(scope_names, text);
+    if (found == scope_names.end()) {
+        throw Error{ErrorCode::invalid_argument,
+                    quote(text) + " is not a scope: use read, consume, write or admin"};
+    }
+    return static_cast<Scope>(found - scope_names.begin());
+}
+
+void Token::check() const {
+    check_name("token", name);
+    if (scopes.empty()) {
+        throw Error{ErrorCode::invalid_argument,
+                    "a token needs a scope: read, consume, write or admin"};
+    }
+    if (feeds.size() > max_feeds) {
+        throw Error{ErrorCode::invalid_argument,
+                    fmt::format("a token can name at most {} feeds", max_feeds)};
+    }
+    if (expires_at && *expires_at <= Time{}) {
+        throw Error{ErrorCode::invalid_argument, "a token's expiry must be after 1970"};
+    }
+    for (const std::string& feed : feeds) {
+        check_name("feed", feed);
+    }
+}
+
+std::string to_json(const Token& token) {
+    return fmt::format(R"({{"id":{},"name":{},"scopes":{},"feeds":{},"expiresAt":{}}})",
+                       token.id.empty() ? "null" : json_string(token.id), json_string(token.name),
+                       json_array(token.scopes, [](Scope scope) { return to_string(scope); }),
+                       token.feeds.empty() ? "null" : json_array(token.feeds, std::identity{}),
+                       token.expires_at ? json_string(format_time(*token.expires_at)) : "null");
+}
+
+Token Tokens::add(const Digest& digest, const Token& token) const {
+    token.check();
+    const StoredToken stored = to_stored(digest, token);
+    const std::string key = keys::token(id_of(digest));
+    log_->write([&](Changes& changes) {
+        if (find_record(changes.transaction(), key)) {
+            throw Error{ErrorCode::conflict, "the log already has a token with this secret"};
+        }
+        changes.space().admit_to_reserve(sizeof stored + stored.name.size() + stored.feeds.size());
+        save(changes.transaction(), key, stored);
+        changes.note_token_change();
+    });
+    return from_stored(stored);
+}
+
+std::optional<Token> Tokens::find(const Digest& digest) const {
+    const auto stored = load<StoredToken>(log_->read(), keys::token(id_of(digest)));
+    return stored && stored->digest == digest ? std::optional{from_stored(*stored)} : std::nullopt;
+}
+
+std::vector<Token> Tokens::list() const {
+    std::vector<Token> tokens;
+    log_->read().walk(keys::token_table, [&](Record record) {
+        const bool is_token = record.key.starts_with(keys::token_table);
+        if (is_token) {
+            tokens.push_back(from_stored(decode<StoredToken>(record)));
+        }
+        return is_token;
+    });
+    return tokens;
+}
+
+bool Tokens::revoke(std::string_view id) const {
+    return id.size() == 2 * id_bytes && log_->write([&](Changes& changes) {
+        if (!find_record(changes.transaction(), keys::token(id))) {
+            return false;
+        }
+        changes.transaction().erase(keys::token(id));
+        changes.note_token_change();
+        return true;
+    });
+}
+
+std::uint64_t Tokens::revision() const {
+    return Counters::read(log_->read()).token_revision;
+}
+
+} // namespace feedlog

@@ -1,0 +1,104 @@
+#include "access/authorization.hpp"
+
+#include "access/gate.hpp"
+#include "access/secret.hpp"
+#include "message/problem.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+bool has_scope(const Token& token, Scope needed) {
+    return std::ranges::any_of(token.scopes, [&](Scope held) {
+        return held == needed || held == Scope::admin ||
+               (held == Scope::consume && needed == Scope::read);
+    });
+}
+
+bool has_feed(const Token& token, std::string_view feed) {
+    return token.feeds.empty() || std::ranges::binary_search(token.feeds, feed, std::less<>{});
+}
+
+/// It is worded from the request alone, and so tells nothing of what the log holds.
+Refusal lacks(Scope scope, const std::string& where = {}) {
+    return {403, "insufficient_scope",
+            "this needs a token with the scope " + std::string{to_string(scope)} + where};
+}
+
+} // namespace
+
+Pass Pass::unrestricted() {
+    Pass pass;
+    pass.unrestricted_ = true;
+    return pass;
+}
+
+void Pass::require(Scope scope, std::string_view feed) const {
+    meet(scope == Scope::read ? Need::events() : Need::on_feed(scope), feed);
+}
+
+void Pass::meet(Need need, std::string_view feed) const {
+    using enum Need::Kind;
+    const Need::Kind kind = need.kind();
+    if (unrestricted_ || (kind == events && is_public(feed)) ||
+        (kind == monitor && !gate_->options_.public_read.empty())) {
+        return;
+    }
+    const bool scoped = has_scope(token(), need.scope());
+    if ((kind == events || kind == on_feed) && !(scoped && has_feed(token(), feed))) {
+        throw lacks(need.scope(), " on the feed " + quote(feed));
+    }
+    if (kind == on_all_feeds && !(scoped && token().feeds.empty())) {
+        throw lacks(need.scope(), " on all feeds");
+    }
+    if (!scoped) {
+        throw lacks(need.scope());
+    }
+}
+
+void Pass::recheck() {
+    if (gate_ != nullptr && (unrestricted_ || token_)) {
+        recheck(gate_->revision());
+    }
+}
+
+void Pass::recheck(std::uint64_t revision) {
+    check_expiry();
+    if (revision == revision_ || gate_ == nullptr) {
+        return;
+    }
+    if (unrestricted_ && !gate_->open()) {
+        throw no_token("the server now asks for a token");
+    }
+    if (token_ && *gate_->find(digest_, revision) != *token_) {
+        throw invalid_token("the token's rights have changed; ask again");
+    }
+    revision_ = revision;
+}
+
+bool Pass::is_public(std::string_view feed) const {
+    return unrestricted_ ||
+           (gate_ != nullptr && std::ranges::count(gate_->options_.public_read, feed) > 0);
+}
+
+std::span<const std::string> Pass::feeds() const {
+    return unrestricted_ ? std::span<const std::string>{} : token().feeds;
+}
+
+const Token& Pass::token() const {
+    if (!token_) {
+        throw no_token("this needs a token; send it as Authorization: Bearer TOKEN");
+    }
+    return *token_;
+}
+
+void Pass::check_expiry() const {
+    if (token_ && token_->expires_at && gate_->log_.now() >= *token_->expires_at) {
+        throw invalid_token("the token expired at " + format_time(*token_->expires_at));
+    }
+}
+
+} // namespace feedlog::http

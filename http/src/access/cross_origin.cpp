@@ -1,0 +1,129 @@
+#include "access/cross_origin.hpp"
+
+#include "message/problem.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <arpa/inet.h>
+#include <boost/url/parse.hpp>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+std::string without_port(std::string_view host) {
+    const std::size_t colon = host.find_last_not_of("0123456789");
+    const bool has_port = colon != std::string_view::npos && host[colon] == ':';
+    return lower_case(has_port ? host.substr(0, colon) : host);
+}
+
+bool is_local(std::string_view host) {
+    std::string name = without_port(host);
+    if (name.starts_with('[') && name.ends_with(']')) {
+        in6_addr address{};
+        return inet_pton(AF_INET6, name.substr(1, name.size() - 2).c_str(), &address) == 1 &&
+               IN6_IS_ADDR_LOOPBACK(&address);
+    }
+    if (name.ends_with('.')) {
+        name.pop_back();
+    }
+    in_addr address{};
+    return name == "localhost" || name.ends_with(".localhost") ||
+           (name.starts_with("127.") && inet_pton(AF_INET, name.c_str(), &address) == 1);
+}
+
+/// `known` may spell out the default port, which a browser leaves out.
+bool is_same_origin(std::string_view origin, std::string_view known) {
+    const std::string given = lower_case(origin);
+    const std::string wanted = lower_case(known);
+    return given == wanted || (given.starts_with("http://") && given + ":80" == wanted) ||
+           (given.starts_with("https://") && given + ":443" == wanted);
+}
+
+/// The scheme may be either, since a proxy in front may end TLS.
+bool is_own_origin(std::string_view origin, std::string_view host) {
+    return is_same_origin(origin, "http://" + std::string{host}) ||
+           is_same_origin(origin, "https://" + std::string{host});
+}
+
+bool is_listed(std::string_view origin, const ServerOptions& options) {
+    return std::ranges::any_of(options.cors,
+                               [&](const auto& listed) { return is_same_origin(origin, listed); });
+}
+
+} // namespace
+
+void check_listed_origin(std::string_view origin) {
+    const auto url = boost::urls::parse_uri(origin);
+    if (!url || url->encoded_host().empty() || !url->encoded_path().empty() ||
+        origin.find_first_of("*@?#") != std::string_view::npos) {
+        throw Error{ErrorCode::invalid_argument,
+                    "--cors takes an origin such as https://shop.example, with no wildcard, path "
+                    "or slash at the end, not " +
+                        quote(origin)};
+    }
+}
+
+void check_origin(const Request& request, const ServerOptions& options, const Gate& gate) {
+    const auto host = request.header("host");
+    if (!host && !request.http_1_0) {
+        throw bad_request("an HTTP/1.1 request needs a Host header");
+    }
+    // Where tokens are needed, such a page gains nothing: it has none.
+    if (host && !options.no_auth && !is_local(*host) && gate.open()) {
+        throw Refusal{403, "forbidden_host",
+                      "the Host " + quote(*host) +
+                          " is not local; use localhost, create a token, or start the server with "
+                          "--no-auth"};
+    }
+    const auto origin = request.header("origin");
+    if (origin && !(host && is_own_origin(*origin, *host)) && !is_listed(*origin, options)) {
+        throw Refusal{403, "forbidden_origin",
+                      "pages from " + quote(*origin) +
+                          " may not use this server, unless --cors lists them"};
+    }
+}
+
+std::string listed_origin(const Request& request, const ServerOptions& options) {
+    if (options.cors.empty()) {
+        return {};
+    }
+    const auto origin = std::ranges::find(request.headers, "origin", &Request::Header::name);
+    return origin != request.headers.end() && is_listed(origin->value, options) ? origin->value
+                                                                                : "";
+}
+
+bool is_preflight(const Request& request, const ServerOptions& options) {
+    return request.method == "OPTIONS" && request.header("access-control-request-method") &&
+           !listed_origin(request, options).empty();
+}
+
+// The answer is the same for every path, so that the page gets to see the real request's refusal.
+// The star is for the `ce-*` headers. It does not cover `Authorization`.
+Response preflight_answer() {
+    return {.status = 204,
+            .content_type = "",
+            .headers = {{"Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
+                        {"Access-Control-Allow-Headers",
+                         "Authorization, Content-Type, If-Match, If-None-Match, Last-Event-ID, *"},
+                        {"Access-Control-Max-Age", "7200"}}};
+}
+
+void share_with(const std::string& origin, Response& response) {
+    if (origin.empty()) {
+        return;
+    }
+    auto& headers = response.headers;
+    // Whatever may be cached names `Origin` already, also for a request that had none.
+    if (std::ranges::none_of(headers, [](const auto& header) { return header.first == "Vary"; })) {
+        headers.emplace_back("Vary", "Origin");
+    }
+    headers.emplace_back("Access-Control-Allow-Origin", origin);
+    headers.emplace_back(
+        "Access-Control-Expose-Headers",
+        "Feed-Position, Feed-Tip, Feed-Gap, Feed-Tombstones-Expired-Through, ETag, "
+        "Retry-After, Allow, WWW-Authenticate, Content-Disposition");
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "client/client_response.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace feedlog::http {
+
+/// Takes the next piece of a body, and the whole body's size, or 0 if that is not known.
+using BodySink = std::function<void(std::string_view piece, std::uint64_t total)>;
+
+/// Reads one response from bytes that arrive in pieces of any size. It passes over 1xx responses.
+/// What is not HTTP, or is too long, throws `bad_response`.
+class AnswerParser {
+public:
+    /// With a sink, the body of a 2xx goes there, and has no bound.
+    AnswerParser(std::size_t max_body_bytes, BodySink sink);
+    AnswerParser(const AnswerParser&) = delete;
+    AnswerParser& operator=(const AnswerParser&) = delete;
+    ~AnswerParser();
+
+    /// An empty piece is the end of the connection. If that comes early, it throws `unavailable`.
+    void put(std::string_view piece);
+
+    bool started() const { return started_; }
+    bool done() const;
+
+    /// Whether the connection can take another request.
+    bool keep_alive() const;
+
+    Answer take();
+
+private:
+    class Message;
+
+    std::size_t max_body_bytes_;
+    BodySink sink_;
+    std::unique_ptr<Message> message_;
+    std::string unparsed_;
+    bool started_ = false;
+};
+
+} // namespace feedlog::http

@@ -1,0 +1,114 @@
+#include "service/long_poll.hpp"
+
+#include "message/problem.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+/// A socket's buffer takes this much at once, so that it is hardly ever held.
+constexpr std::size_t least_batch_bytes = std::size_t{16} << 10;
+
+ReadOptions cut_at(ReadOptions options, std::size_t max_bytes) {
+    options.max_bytes = max_bytes;
+    return options;
+}
+
+/// The first events that fit, and at least one. Memory can run short while a poll waits, as when
+/// one large append wakes thousands.
+Batch shortened(Batch batch, std::size_t max_bytes) {
+    if (batch.json().size() <= max_bytes || batch.size() < 2) {
+        return batch;
+    }
+    Batch::Contents kept{.tip = batch.tip(),
+                         .gap = batch.gap(),
+                         .cut = true,
+                         .tombstones_expired_through = batch.tombstones_expired_through()};
+    std::size_t end = 0;
+    for (const Event& event : batch) {
+        end += 1 + event.json().size();
+        if (end >= max_bytes && !kept.ends.empty()) {
+            break;
+        }
+        kept.ends.push_back(end);
+    }
+    kept.json = batch.json().substr(0, kept.ends.back() + 1);
+    kept.json.back() = ']';
+    kept.position = batch[kept.ends.size() - 1].position();
+    return Batch{std::move(kept)};
+}
+
+} // namespace
+
+std::size_t room_in(const Quota& memory) {
+    return std::max(memory.left(), least_batch_bytes);
+}
+
+Response gap_problem(Id gap) {
+    const std::string lost = to_string(gap);
+    Response response =
+        problem(410, "gap",
+                fmt::format("events through {0} were removed; go on with lastEventId={0}", lost));
+    response.headers.emplace_back("Feed-Position", lost);
+    response.headers.emplace_back("Feed-Gap", lost);
+    return response;
+}
+
+LongPoll::LongPoll(Feed feed, Pass pass, ReadQuery query, Caching caching, Quota& memory,
+                   Quota& regexes)
+    : feed_{std::move(feed)}, pass_{std::move(pass)}, timeout_{query.timeout},
+      gap_is_error_{query.gap_is_error}, caching_{caching}, memory_{memory},
+      max_bytes_{std::min(query.options.max_bytes, room_in(memory))}, matches_{memory},
+      regexes_{regexes, query.options.filter},
+      scan_{feed_, cut_at(std::move(query.options), max_bytes_)} {}
+
+Watch LongPoll::watch(std::function<void()> woken) const {
+    return feed_.watch(reached_, std::move(woken));
+}
+
+std::optional<Response> LongPoll::attempt(bool expired) {
+    std::optional<Batch> batch = scan_.step();
+    pass_.recheck();
+    unfinished_ = !batch;
+    matches_.hold(unfinished_ ? max_bytes_ : 0);
+    if (unfinished_) {
+        return std::nullopt;
+    }
+    if (batch->gap() && gap_is_error_) {
+        return gap_problem(*batch->gap());
+    }
+    if (expired || !batch->empty() || batch->cut()) {
+        return deliver(shortened(std::move(*batch), room_in(memory_)));
+    }
+    reached_ = batch->position().id().value_or(Id{});
+    return std::nullopt;
+}
+
+Response LongPoll::deliver(Batch batch) const {
+    Response response{.content_type = "application/cloudevents-batch+json"};
+    response.headers.reserve(3);
+    response.headers.emplace_back("Feed-Position", to_string(batch.position()));
+    if (batch.stable() && !batch.empty()) {
+        const auto age = std::chrono::duration_cast<std::chrono::seconds>(caching_.max_age);
+        const bool is_public = pass_.is_public(feed_.name());
+        response.cache_control = fmt::format(
+            "{}, max-age={}", is_public && caching_.shared ? "public" : "private", age.count());
+        response.headers.emplace_back("Vary", is_public ? "Accept, Origin"
+                                                        : "Accept, Origin, Authorization");
+    } else {
+        response.headers.emplace_back("Feed-Tip", to_string(batch.tip().value_or(Id{})));
+    }
+    if (const auto gap = batch.gap()) {
+        response.headers.emplace_back("Feed-Gap", to_string(*gap));
+    }
+    if (const Id expired = batch.tombstones_expired_through(); expired != Id{}) {
+        response.headers.emplace_back("Feed-Tombstones-Expired-Through", to_string(expired));
+    }
+    response.content = std::move(batch);
+    return response;
+}
+
+} // namespace feedlog::http

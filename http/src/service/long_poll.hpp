@@ -1,0 +1,49 @@
+#pragma once
+
+#include "internal/scan.hpp"
+#include "service/call.hpp"
+#include "service/read_query.hpp"
+
+namespace feedlog::http {
+
+/// How many bytes of events the next response may hold.
+std::size_t room_in(const Quota& memory);
+
+/// The answer to a reader that has lost the events through `gap`, and asked to be stopped.
+Response gap_problem(Id gap);
+
+/// One read of a feed, a slice at each attempt, until it finds events or is at the tip with its
+/// time up.
+class LongPoll final : public Wait {
+public:
+    struct Caching {
+        Duration max_age = default_cache_max_age;
+        bool shared = false; ///< Whether shared caches may keep a batch that needs no token.
+    };
+
+    /// The batch is cut to what is left of `memory`.
+    LongPoll(Feed feed, Pass pass, ReadQuery query, Caching caching, Quota& memory, Quota& regexes);
+
+    Duration timeout() const override { return timeout_; }
+    bool unfinished() const override { return unfinished_; }
+    Watch watch(std::function<void()> woken) const override;
+    std::optional<Response> attempt(bool expired) override;
+
+private:
+    Response deliver(Batch batch) const;
+
+    Feed feed_;
+    Pass pass_;
+    Duration timeout_;
+    bool gap_is_error_;
+    Caching caching_;
+    Quota& memory_;
+    std::size_t max_bytes_;
+    Quota::Share matches_; ///< Stands for what an unfinished scan may have gathered.
+    RegexShare regexes_;
+    Scan scan_;
+    bool unfinished_ = false;
+    Id reached_;
+};
+
+} // namespace feedlog::http

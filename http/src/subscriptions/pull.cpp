@@ -1,0 +1,137 @@
+#include "subscriptions/transfer.hpp"
+
+#include <feedlog/text.hpp>
+#include <feedlog/transit.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+/// Short of the 30 seconds after which many proxies give up.
+constexpr Duration long_poll_time = std::chrono::seconds{25};
+
+class Pull final : public Transfer {
+public:
+    Pull(const TransferContext& context, Pairs headers)
+        : Transfer{context},
+          source_{subscription().url,
+                  {.ca_cert = subscription().ca_cert, .headers = std::move(headers)}} {}
+
+private:
+    void move_batch() override {
+        const Batch batch = read(source_, limit_, long_poll_time);
+        // A wait that was cut short has not heard from the source.
+        if (context().stop.stop_requested() || !pass_gap(batch)) {
+            return;
+        }
+        check_not_behind(batch);
+        try {
+            store(batch);
+            limit_ = std::min(2 * limit_, ReadOptions{}.limit);
+        } catch (const Error& failure) {
+            // Under a small size cap, a whole batch may never fit.
+            if (failure.code() != ErrorCode::no_space || batch.size() < 2) {
+                throw;
+            }
+            limit_ = batch.size() / 2;
+        }
+    }
+
+    /// A feed that was dropped has the tip `0-0`, and tells of that as a gap.
+    void check_not_behind(const Batch& batch) const {
+        if (const auto tip = batch.tip(); tip && *tip != Id{} && tip < cursor().position.id()) {
+            throw Error{ErrorCode::conflict,
+                        fmt::format("the source ends at {}, before the position {}: it may have "
+                                    "been restored from a backup",
+                                    to_string(*tip), to_string(cursor().position))};
+        }
+    }
+
+    void store(const Batch& batch) {
+        SubscriptionStep step = new_step();
+        step.horizon = horizon_before(batch);
+        for (const Event& event : batch) {
+            const auto json = subscription().keep_ids
+                                  ? std::string{event.json()}
+                                  : loop_guard().stamp(event, origin_.mark(event));
+            if (!json) {
+                step.position = event.position();
+                continue;
+            }
+            const auto refusal = add(event, *json, step.pulled);
+            if (!refusal) {
+                step.position = event.position();
+                step.flowed = true;
+            } else if (subscription().dead_letter.empty()) {
+                block_at(event, *refusal, step);
+                return;
+            } else if (commit_dead_letter(std::move(step), event, *refusal)) {
+                step = new_step();
+            } else {
+                return;
+            }
+        }
+        step.position = batch.position();
+        step.caught_up = !batch.cut();
+        commit(std::move(step));
+    }
+
+    SubscriptionStep new_step() const {
+        // The source may have a higher limit on an event's size than the default.
+        return {.position = cursor().position,
+                .pulled =
+                    Drafts{{.keep_ids = subscription().keep_ids, .max_event_bytes = SIZE_MAX}},
+                .contact = true,
+                .source = source_.key()};
+    }
+
+    /// Returns why the event is invalid, if it is.
+    std::optional<Error> add(const Event& event, std::string_view json, Drafts& drafts) const {
+        // No event of such a source would do, so that is no case for the dead-letter feed.
+        if (subscription().keep_ids && !event.position().id()) {
+            throw Error{ErrorCode::conflict,
+                        "the source's id " + quote(to_string(event.position())) +
+                            " is not of the form <ms>-<seq>, so ids cannot be kept"};
+        }
+        try {
+            drafts.add_json(json);
+            return std::nullopt;
+        } catch (const Error& refusal) {
+            return refusal;
+        }
+    }
+
+    /// Stores what came before the event, and fails unless someone has changed the subscription.
+    void block_at(const Event& event, const Error& refusal, const SubscriptionStep& before) {
+        if (before.pulled.empty() || commit(before)) {
+            throw Error{refusal.code(),
+                        fmt::format("the event {} is invalid, so seek to that id to pass it: {}",
+                                    quote(to_string(event.position())), refusal.what())};
+        }
+    }
+
+    /// A reader from the oldest event is not told what was trimmed, but one from `0-0` is. Only a
+    /// feedlog server takes that position.
+    std::optional<Id> horizon_before(const Batch& batch) const {
+        const bool is_feedlog = batch.tip() || batch.stable();
+        if (!subscription().keep_ids || !cursor().position.is_oldest() || !is_feedlog) {
+            return std::nullopt;
+        }
+        return source_.read({.after = Id{}, .limit = 1, .stop = context().stop}).gap();
+    }
+
+    RemoteFeed source_;
+    Origin origin_{source_.key()};
+    std::size_t limit_ = ReadOptions{}.limit;
+};
+
+} // namespace
+
+std::unique_ptr<Transfer> make_pull(const TransferContext& context, Pairs headers) {
+    return std::make_unique<Pull>(context, std::move(headers));
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,129 @@
+#include "subscriptions/transfer.hpp"
+
+#include <feedlog/text.hpp>
+#include <feedlog/transit.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace feedlog::http {
+namespace {
+
+/// Nothing wakes a wait when the subscription is changed, so that is noticed within this time.
+constexpr Duration local_wait_time = std::chrono::seconds{1};
+
+class Push final : public Transfer {
+public:
+    Push(const TransferContext& context, Pairs headers)
+        : Transfer{context}, feed_{context.log.feed(subscription().feed)},
+          receiver_{receiver_for(subscription(), std::move(headers))} {}
+
+private:
+    void move_batch() override {
+        const Batch batch = read(feed_, std::min(limit_, ReadOptions{}.limit), local_wait_time);
+        if (!may_go_on() || !pass_gap(batch)) {
+            return;
+        }
+        const std::size_t size = receiver_.takes_batches() ? batch.size() : 1;
+        for (std::size_t first = 0; first < batch.size(); first += size) {
+            if (!send(batch, first, size)) {
+                return;
+            }
+        }
+        commit({.position = batch.position(), .caught_up = !batch.cut()});
+    }
+
+    bool may_go_on() const {
+        return !context().stop.stop_requested() && context().run.is_current() &&
+               context().run.cursor().version == cursor().version;
+    }
+
+    /// Returns whether the push may go on behind the events. A failure names the first of them.
+    bool send(const Batch& batch, std::size_t first, std::size_t count) try {
+        std::vector<std::string> events;
+        for (std::size_t index = first; index < first + count; ++index) {
+            const Event event = batch[index];
+            if (receiver_.keeps_ids()) {
+                events.emplace_back(event.json());
+            } else if (auto json = loop_guard().stamp(event, origin_.mark(event))) {
+                events.push_back(std::move(*json));
+            }
+        }
+        if (events.empty()) {
+            return true;
+        }
+        if (!may_go_on()) {
+            return false;
+        }
+        const bool again = tried_ == batch[first].position();
+        tried_ = batch[first].position();
+        attempts_ = again ? attempts_ + 1 : 1;
+        try {
+            receiver_.deliver(events, context().stop);
+        } catch (const Refused& refusal) {
+            return pass_refused(batch[first], count, refusal);
+        }
+        limit_ += limit_ < ReadOptions{}.limit ? limit_ / 8 + 1 : 0;
+        return commit_through(batch, first + count, {.flowed = true});
+    } catch (const Error& failure) {
+        throw Error{failure.code(),
+                    fmt::format("blocked at the event {}: {}", to_string(batch[first].position()),
+                                failure.what()),
+                    {},
+                    failure.retry_after()};
+    }
+
+    bool pass_refused(const Event& event, std::size_t count, const Refused& refusal) {
+        if (refusal.is_gone()) {
+            give_up(fmt::format("stopped at the event {}, since the endpoint is gone: {}",
+                                to_string(event.position()), refusal.what()));
+            return false;
+        }
+        if (!refusal.blames_events()) {
+            throw Error{refusal};
+        }
+        if (count > 1) {
+            // Halving finds the event that is to blame, or a size that the endpoint takes.
+            limit_ = count / 2;
+            return false;
+        }
+        if (subscription().dead_letter.empty()) {
+            throw Error{refusal.code(), fmt::format("{}; to pass the event, seek to {}",
+                                                    refusal.what(), to_string(event.position()))};
+        }
+        return commit_dead_letter(
+            {.contact = true, .dead_attempts = attempts_, .source = feed_.key()}, event, refusal);
+    }
+
+    /// The last delivery of a batch ends it too, which saves a commit.
+    bool commit_through(const Batch& batch, std::size_t end, SubscriptionStep step) {
+        step.position = end == batch.size() ? batch.position() : batch[end - 1].position();
+        step.caught_up = end == batch.size() && !batch.cut();
+        step.contact = true;
+        return commit(std::move(step));
+    }
+
+    Feed feed_;
+    HttpReceiver receiver_;
+    Origin origin_{feed_.key()};
+    std::size_t limit_ = ReadOptions{}.limit;
+    Position tried_;             ///< The first event of the last request.
+    std::uint64_t attempts_ = 0; ///< How many requests in a row began with it.
+};
+
+} // namespace
+
+HttpReceiver receiver_for(const Subscription& subscription, Pairs headers) {
+    return HttpReceiver{subscription.url,
+                        {.mode = subscription.mode,
+                         .headers = std::move(headers),
+                         .keep_ids = subscription.keep_ids,
+                         .remote = {.ca_cert = subscription.ca_cert}}};
+}
+
+std::unique_ptr<Transfer> make_push(const TransferContext& context, Pairs headers) {
+    return std::make_unique<Push>(context, std::move(headers));
+}
+
+} // namespace feedlog::http

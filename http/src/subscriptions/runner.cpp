@@ -1,0 +1,132 @@
+#include "subscriptions/worker.hpp"
+
+#include <feedlog/http/subscriptions.hpp>
+#include <feedlog/text.hpp>
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <thread>
+
+namespace feedlog::http {
+namespace {
+
+/// A process that dies tells nobody, so a subscription that another runs is tried this often.
+constexpr Duration standby_interval{100};
+
+/// Covers a writer that died between its commit and its signal.
+constexpr Duration recheck_interval = std::chrono::seconds{5};
+
+/// The thread of one run. It ends the run, which wakes every runner.
+class Shift {
+public:
+    Shift(const Log& log, std::unique_ptr<SubscriptionRun> taken, const RunnerOptions& options)
+        : revision_{taken->revision()}, thread_{[this, &log, &options, run = std::move(taken)](
+                                                    const std::stop_token& stop) mutable {
+              work_on(log, *run, options, stop);
+              over_ = true;
+              run.reset();
+          }} {}
+
+    std::uint64_t revision() const { return revision_; }
+    bool is_over() const { return over_; }
+    void end() { thread_.request_stop(); }
+
+private:
+    const std::uint64_t revision_;
+    std::atomic<bool> over_ = false;
+    std::jthread thread_;
+};
+
+} // namespace
+
+class SubscriptionRunner::State {
+public:
+    State(const Log& log, RunnerOptions options) : log_{log}, options_{std::move(options)} {
+        if (!board_.can_run()) {
+            throw Error{ErrorCode::read_only,
+                        "subscriptions cannot run on a log that was opened for reading only"};
+        }
+        thread_ = std::jthread{[this](const std::stop_token& stop) { supervise(stop); }};
+    }
+
+    void stop() {
+        std::call_once(stopped_, [this] { thread_ = {}; });
+    }
+
+private:
+    void supervise(const std::stop_token& stop) {
+        const std::stop_callback wake{stop, [this] { board_.wake(); }};
+        for (auto seen = board_.changes(); !stop.stop_requested(); seen = board_.changes()) {
+            bool standing_by = false;
+            attempt("", [&] { standing_by = reconcile(); });
+            board_.wait(seen, standing_by ? standby_interval : recheck_interval);
+        }
+        for (auto& [name, shift] : shifts_) {
+            shift.end();
+        }
+        shifts_.clear();
+    }
+
+    /// Returns whether someone else runs a subscription.
+    bool reconcile() {
+        const auto wanted = board_.wanted();
+        std::erase_if(shifts_, [](const auto& entry) { return entry.second.is_over(); });
+        std::erase_if(failures_, [&](const auto& entry) {
+            return !entry.first.empty() && !wanted.contains(entry.first);
+        });
+        for (auto& [name, shift] : shifts_) {
+            if (!wanted.contains(name) || wanted.at(name) != shift.revision()) {
+                shift.end();
+            }
+        }
+        bool standing_by = false;
+        for (const auto& entry : wanted) {
+            if (const std::string& name = entry.first; !shifts_.contains(name)) {
+                attempt(name, [&] { standing_by = !begin_shift(name) || standing_by; });
+            }
+        }
+        return standing_by;
+    }
+
+    bool begin_shift(const std::string& name) {
+        auto run = board_.take(name);
+        return run && shifts_.try_emplace(name, log_, std::move(run), options_).second;
+    }
+
+    /// Reports a failure unless it is the one before, of that subscription or of none.
+    void attempt(const std::string& name, const std::function<void()>& work) {
+        try {
+            work();
+            failures_.erase(name);
+        } catch (const std::exception& failure) {
+            if (std::exchange(failures_[name], failure.what()) == failure.what()) {
+                return;
+            }
+            if (!name.empty()) {
+                report_about(name, failure.what(), options_);
+            } else if (options_.on_error) {
+                options_.on_error("subscriptions: " + printable(failure.what()));
+            }
+        }
+    }
+
+    const Log log_;
+    const RunnerOptions options_;
+    const SubscriptionBoard board_{log_.subscriptions()};
+    std::map<std::string, Shift> shifts_;
+    std::map<std::string, std::string> failures_;
+    std::once_flag stopped_;
+    std::jthread thread_;
+};
+
+SubscriptionRunner::SubscriptionRunner(const Log& log, RunnerOptions options)
+    : state_{std::make_unique<State>(log, std::move(options))} {}
+
+SubscriptionRunner::~SubscriptionRunner() = default;
+
+void SubscriptionRunner::stop() {
+    state_->stop();
+}
+
+} // namespace feedlog::http

@@ -1,0 +1,88 @@
+#include "subscriptions/transfer.hpp"
+
+#include <feedlog/text.hpp>
+
+#include <fmt/format.h>
+
+namespace feedlog::http {
+
+bool Transfer::step() {
+    may_wait_ = std::exchange(caught_up_, false);
+    cursor_ = context_.run.cursor();
+    const Position before = cursor_.position;
+    move_batch();
+    // Once all that has come back is passed, a start goes on with no seek.
+    if (const auto loop = caught_up_ ? loop_guard_.loop() : std::nullopt) {
+        give_up(*loop);
+    }
+    return may_wait_ || cursor_.position != before;
+}
+
+Batch Transfer::read(const Readable& source, std::size_t limit, Duration wait) {
+    Batch batch = source.read({.after = cursor_.position,
+                               .filter = subscription().filter,
+                               .partial = true,
+                               .limit = limit,
+                               .wait = may_wait_ ? wait : Duration{},
+                               .stop = context_.stop,
+                               .tombstones_expired_through = cursor_.tombstones_expired_through});
+    tombstones_expired_through_ = batch.tombstones_expired_through();
+    return batch;
+}
+
+bool Transfer::commit(SubscriptionStep step) {
+    step.tombstones_expired_through = tombstones_expired_through_;
+    const auto moved = context_.run.commit(cursor_, step);
+    if (moved) {
+        cursor_ = *moved;
+        caught_up_ = step.caught_up;
+    }
+    return moved.has_value();
+}
+
+bool Transfer::pass_gap(const Batch& batch) {
+    const std::optional<Id> gap = batch.gap();
+    // A drop is told as a gap even to a reader that had read all there was.
+    if (!gap || gap <= cursor_.position.id()) {
+        return true;
+    }
+    if (!batch.empty() && batch[0].position().id() <= gap) {
+        throw Error{ErrorCode::bad_response,
+                    "the source says that it has lost the events through " + to_string(*gap) +
+                        ", but sends one of them"};
+    }
+    const std::string loss =
+        fmt::format("the source has lost events{} through {}",
+                    cursor_.position.is_oldest() ? "" : " after " + to_string(cursor_.position),
+                    to_string(*gap));
+    const Position beyond = batch.empty() ? batch.position() : *gap;
+    if (subscription().stop_on_gap) {
+        give_up(loss + ": to go on, seek to " + to_string(beyond) + " and start the subscription");
+        return false;
+    }
+    if (!commit({.position = beyond, .gap = gap})) {
+        return false;
+    }
+    context_.warn(loss);
+    return true;
+}
+
+bool Transfer::commit_dead_letter(SubscriptionStep step, const Event& event, const Error& cause) {
+    step.position = event.position();
+    step.dead_letter = event;
+    step.dead_reason = context_.redact(cause.what());
+    if (!commit(std::move(step))) {
+        return false;
+    }
+    context_.warn(fmt::format("the event {} went to the feed {}: {}",
+                              quote(to_string(event.position())), quote(subscription().dead_letter),
+                              cause.what()));
+    return true;
+}
+
+void Transfer::give_up(const std::string& cause) const {
+    context_.run.give_up(context_.redact(cause));
+    context_.warn(cause);
+}
+
+} // namespace feedlog::http

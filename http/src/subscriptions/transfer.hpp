@@ -1,0 +1,81 @@
+#pragma once
+
+#include "client/client.hpp"
+#include "internal/subscription_run.hpp"
+#include "subscriptions/loop_guard.hpp"
+
+#include <feedlog/http/delivery.hpp>
+#include <feedlog/log.hpp>
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+
+namespace feedlog::http {
+
+/// What a transfer works with. It outlives the transfer.
+struct TransferContext {
+    Log log;
+    const SubscriptionRun& run;
+    std::stop_token stop;
+    std::function<void(const std::string&)> warn;
+
+    /// Takes the subscription's secrets out of a message that is to be stored.
+    std::function<std::string(std::string_view)> redact;
+};
+
+/// Moves the events of one subscription in one direction.
+class Transfer {
+public:
+    explicit Transfer(const TransferContext& context)
+        : context_{context}, loop_guard_{context.run} {}
+    Transfer(const Transfer&) = delete;
+    Transfer& operator=(const Transfer&) = delete;
+    virtual ~Transfer() = default;
+
+    /// Moves one batch from where the cursor stands, and may wait for it. It returns early if the
+    /// cursor or the subscription is changed meanwhile. After a failure it can be called again.
+    /// The result is whether it has waited or moved on, since a source may fail only long polls.
+    bool step();
+
+protected:
+    virtual void move_batch() = 0;
+
+    const TransferContext& context() const { return context_; }
+    const Subscription& subscription() const { return context_.run.subscription(); }
+    const Cursor& cursor() const { return cursor_; }
+
+    LoopGuard& loop_guard() { return loop_guard_; }
+
+    /// Reads the next batch of the source, with the subscription's filter. It waits only once a
+    /// step has found the source caught up, so that the status is soon known.
+    Batch read(const Readable& source, std::size_t limit, Duration wait);
+
+    /// Returns false, as the next one does, if the step must end.
+    bool commit(SubscriptionStep step);
+
+    /// Deals with the loss before a batch, if there is one.
+    bool pass_gap(const Batch& batch);
+
+    /// Commits the step, and with it the event as a dead letter.
+    bool commit_dead_letter(SubscriptionStep step, const Event& event, const Error& cause);
+
+    /// Stops the subscription until an operator starts it.
+    void give_up(const std::string& cause) const;
+
+private:
+    const TransferContext& context_;
+    LoopGuard loop_guard_;
+    Cursor cursor_;
+    Id tombstones_expired_through_; ///< From the last batch.
+    bool may_wait_ = false;
+    bool caught_up_ = false;
+};
+
+/// The receiver of a push. Throws `invalid_argument` for a bad URL, header or certificate.
+HttpReceiver receiver_for(const Subscription& subscription, Pairs headers);
+
+std::unique_ptr<Transfer> make_pull(const TransferContext& context, Pairs headers);
+std::unique_ptr<Transfer> make_push(const TransferContext& context, Pairs headers);
+
+} // namespace feedlog::http

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "wire/request.hpp"
+
+#include <feedlog/drafts.hpp>
+
+namespace feedlog::http {
+
+/// The attributes that the `ce-*` headers give.
+NewEvent attributes_from_headers(const Request& request);
+
+/// The one event that has these attributes, and the request's body as its data.
+Drafts draft_with_body(NewEvent event, const Request& request, const DraftOptions& options);
+
+} // namespace feedlog::http
