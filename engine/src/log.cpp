@@ -58,8 +58,12 @@ Log::Log(std::shared_ptr<OpenLog> log) : log_{std::move(log)} {
     if (const auto cap = log_->options().max_file_bytes) {
         set_max_file_bytes(cap);
     }
+    if (log_->options().upkeep && log_->options().access != Access::read) {
+        log_->start(keep_up);
+    }
     if (log_->delivers()) {
         deliver_first_step(*log_);
+        log_->start(keep_delivering);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "wire/request.hpp"
 
-#include "message/problem.hpp"
-
 #include <feedlog/text.hpp>
 
 #include <algorithm>

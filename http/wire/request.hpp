@@ -1,11 +1,17 @@
 #pragma once
 
+#include <feedlog/error.hpp>
+
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace feedlog::http {
+
+inline Error bad_request(const std::string& detail) {
+    return Error{ErrorCode::invalid_argument, detail};
+}
 
 struct Request {
     struct Header {

@@ -1,6 +1,6 @@
 #include "wire/target.hpp"
 
-#include "message/problem.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/text.hpp>
 

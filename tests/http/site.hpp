@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/call.hpp"
+#include "routes/table.hpp"
 #include "support/catch.hpp"
 #include "support/http_client.hpp"
 #include "support/sample_log.hpp"

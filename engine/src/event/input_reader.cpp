@@ -1,7 +1,7 @@
 #include "internal/input_reader.hpp"
 
 #include "base/descriptor.hpp"
-#include "tables/appending.hpp"
+#include "event/kept_ids.hpp"
 
 #include <feedlog/text.hpp>
 

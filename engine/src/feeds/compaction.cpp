@@ -13,9 +13,6 @@ namespace feedlog {
 
 namespace {
 
-constexpr std::uint64_t least_pause_ms = 2000;
-constexpr std::uint64_t bytes_per_ms_of_pause = 20'000;
-
 /// The id of each subject's newest event.
 class NewestBySubject {
 public:
@@ -110,26 +107,6 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
         editor.replan();
     });
     return removed;
-}
-
-void postpone_compaction(Marker& marker, Time now) {
-    marker.compaction_ms = to_ms(now) + least_pause_ms + marker.bytes / bytes_per_ms_of_pause;
-}
-
-std::optional<std::uint64_t> compaction_due_ms(const Marker& marker) {
-    const Settings& settings = marker.settings;
-    if (!settings.compact) {
-        return std::nullopt;
-    }
-    if (marker.tip > marker.compacted_through) {
-        return marker.compaction_ms;
-    }
-    const auto tombstone = marker.oldest_tombstone;
-    if (!settings.tombstone_age || !tombstone || *tombstone > marker.consumed_through) {
-        return std::nullopt;
-    }
-    return std::max(marker.compaction_ms,
-                    tombstone->ms + static_cast<std::uint64_t>(settings.tombstone_age->count()));
 }
 
 } // namespace feedlog

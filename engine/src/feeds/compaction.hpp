@@ -14,11 +14,4 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
                            const CompactOptions& options, const Control& control,
                            bool background = false);
 
-/// Puts the next background compaction a pause away. Each reads the whole feed, so the pause grows
-/// with the feed.
-void postpone_compaction(Marker& marker, Time now);
-
-/// When background compaction will next have something to do, if no event is appended.
-std::optional<std::uint64_t> compaction_due_ms(const Marker& marker);
-
 } // namespace feedlog

@@ -21,19 +21,12 @@ Sieve::Sieve(const OpenLog& log, const std::string& feed, Control control, bool 
     }
 }
 
-Marker Sieve::same_feed(const std::optional<Marker>& current) const {
-    if (!current || current->number != marker_.number) {
-        throw no_such_feed(marker_.name);
-    }
-    return *current;
-}
-
 std::uint64_t Sieve::run(Id position, const Test& test, const Hook& hook) const {
     std::uint64_t removed = 0;
     std::vector<Id> chosen;
     const auto scan = [&] {
         const Txn transaction = log_.read();
-        const Marker marker = same_feed(Marker::find(transaction, marker_.name));
+        const Marker marker = marker_.same_feed(Marker::find(transaction, marker_.name));
         position = std::max({position, marker.horizon, marker.base});
         for (std::size_t pass = 0; pass < segments_per_pass && position < marker_.tip; ++pass) {
             const Segment segment = Link::after(transaction, marker, position).value().segment();
@@ -61,7 +54,7 @@ std::uint64_t Sieve::remove_ids(std::span<const Id> ids) const {
         std::vector<Id> held;
         {
             const Txn transaction = log_.read();
-            const Marker marker = same_feed(Marker::find(transaction, marker_.name));
+            const Marker marker = marker_.same_feed(Marker::find(transaction, marker_.name));
             EventFinder finder{transaction, marker};
             for (; !ids.empty() && finder.segments_read() < segments_per_pass;
                  ids = ids.subspan(1)) {
@@ -105,7 +98,7 @@ std::uint64_t Sieve::remove(std::span<const Id> ids, const Hook& hook, Packing p
 void Sieve::update(const std::function<void(FeedEditor&)>& change) const {
     if (!dry_run_) {
         log_.write([&](Changes& changes) {
-            same_feed(changes.find(marker_.name));
+            marker_.same_feed(changes.find(marker_.name));
             change(changes.edit(marker_.name));
         });
     }

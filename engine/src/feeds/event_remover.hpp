@@ -34,9 +34,6 @@ public:
     /// Commits a change to the feed's marker, unless this is a dry run.
     void update(const std::function<void(FeedEditor&)>& change) const;
 
-    /// Returns `current`, or throws `not_found` unless it is the feed of the start.
-    Marker same_feed(const std::optional<Marker>& current) const;
-
 private:
     std::uint64_t remove(std::span<const Id> ids, const Hook& hook,
                          Packing packing = Packing::merged) const;

@@ -1,8 +1,8 @@
 #include "feeds/compaction.hpp"
 #include "feeds/event_remover.hpp"
 #include "internal/scan.hpp"
-#include "maintenance/upkeep.hpp"
 #include "scheduling/scheduling.hpp"
+#include "store/garbage.hpp"
 #include "store/open_log.hpp"
 #include "store/waiting.hpp"
 #include "tables/cursor_table.hpp"
@@ -154,9 +154,7 @@ std::uint64_t Feed::trim(const TrimOptions& options) const {
     goal.spare_after = start.tip;
     const auto step = [&](Changes& changes) {
         FeedEditor& editor = changes.edit(name_);
-        if (editor.marker().number != start.number) {
-            throw no_such_feed(name_);
-        }
+        start.same_feed(editor.marker());
         const std::uint64_t before = editor.marker().count;
         const bool reached = editor.trim(goal);
         return std::pair{before - editor.marker().count, reached};
@@ -186,9 +184,10 @@ std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) c
     const Filter filter =
         options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
     // The feed is looked at anew afterwards, so an event that falls due meanwhile cannot slip by.
-    const ErasedRequests pending = erase_scheduled(*log_, sieve, filter, options.dry_run);
+    const ErasedRequests pending =
+        erase_scheduled(*log_, sieve.marker(), filter, sieve.tracker(), options.dry_run);
     const Sieve rest{*log_, name_, control, options.dry_run};
-    sieve.same_feed(rest.marker());
+    sieve.marker().same_feed(rest.marker());
     rest.tracker().expect(rest.marker().count);
     const std::uint64_t removed =
         rest.run({}, [&](Id, std::string_view json) { return filter.matches(json); });

@@ -1,7 +1,7 @@
 #include "groups/group_editor.hpp"
-#include "maintenance/upkeep.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
+#include "store/garbage.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/group_retention.hpp"
 #include "tables/reading.hpp"

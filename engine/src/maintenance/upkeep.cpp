@@ -6,9 +6,9 @@
 #include "leases/expiry.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
+#include "store/garbage.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace feedlog {
 
@@ -22,37 +22,6 @@ constexpr Duration pause_after_failure = 5s;
 
 /// Covers a clock that jumps, and a writer that died between its commit and its signal.
 constexpr Duration recheck_interval = 5s;
-
-/// Records that share a page are cheap to free, and a feed may have millions of them.
-constexpr std::size_t small_record_bytes = 512;
-constexpr std::size_t small_records_per_page = 8;
-
-/// Returns whether there may be more to free.
-bool collect_step(Txn& transaction) {
-    const auto garbage = transaction.first_in(keys::garbage_table);
-    if (!garbage) {
-        return false;
-    }
-    // The checksum covers the key, and a wrong number would free a living feed.
-    decode<NoFields>(*garbage);
-    const std::uint64_t feed_number = keys::number_in(garbage->key, 0);
-    // The number is a feed's or a group's, and the tables of the other kind have nothing under it.
-    const std::array tables{keys::segments(feed_number), keys::origins(feed_number),
-                            keys::requests(feed_number), keys::labels(feed_number),
-                            keys::flights(feed_number),  keys::flights_due(feed_number),
-                            keys::claims(feed_number)};
-    const auto* table = tables.begin();
-    for (std::size_t cost = 0; cost < segments_per_step * small_records_per_page;) {
-        if (const auto record = transaction.first_in(*table)) {
-            cost += record->value.size() < small_record_bytes ? 1 : small_records_per_page;
-            transaction.erase(record->key);
-        } else if (++table == tables.end()) {
-            transaction.erase(keys::garbage(feed_number));
-            break;
-        }
-    }
-    return transaction.first_in(keys::garbage_table).has_value();
-}
 
 /// The key of the first agenda entry from `key` on.
 std::optional<std::string> agenda_from(const OpenLog& log, std::string_view key) {
@@ -112,12 +81,6 @@ void report(const OpenLog& log, const Error& error, const std::stop_token& stop)
 }
 
 } // namespace
-
-void collect_garbage(const OpenLog& log, const std::stop_token& stop) {
-    const auto step = [](Changes& changes) { return collect_step(changes.transaction()); };
-    while (log.write(step) && !stop.stop_requested()) {
-    }
-}
 
 std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
     std::exception_ptr first_failure;

@@ -7,9 +7,6 @@
 
 namespace feedlog {
 
-/// Frees the records of dropped feeds, in short commits.
-void collect_garbage(const OpenLog& log, const std::stop_token& stop = {});
-
 /// Does the upkeep of `Log::maintain`. A feed that fails does not hold up the others: the
 /// first failure is thrown at the end.
 std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop = {});

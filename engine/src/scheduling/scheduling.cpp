@@ -172,13 +172,13 @@ std::uint64_t apply_cut(Changes& changes, const Marker& marker, const std::strin
     return request.count() - rest.count();
 }
 
-void apply_cuts(const OpenLog& log, const Sieve& sieve, std::span<const std::string> record_keys,
+void apply_cuts(const OpenLog& log, const Marker& start, std::span<const std::string> record_keys,
                 const Filter& filter, ErasedRequests& erased) try {
     if (record_keys.empty()) {
         return;
     }
     erased.events += log.write([&](Changes& changes) {
-        const Marker marker = sieve.same_feed(changes.find(sieve.marker().name));
+        const Marker marker = start.same_feed(changes.find(start.name));
         std::uint64_t removed = 0;
         for (const std::string& key : record_keys) {
             removed += apply_cut(changes, marker, key, filter);
@@ -191,8 +191,8 @@ void apply_cuts(const OpenLog& log, const Sieve& sieve, std::span<const std::str
     }
     // A full file may still have room for a smaller commit.
     if (const std::size_t half = record_keys.size() / 2; half > 0) {
-        apply_cuts(log, sieve, record_keys.first(half), filter, erased);
-        apply_cuts(log, sieve, record_keys.subspan(half), filter, erased);
+        apply_cuts(log, start, record_keys.first(half), filter, erased);
+        apply_cuts(log, start, record_keys.subspan(half), filter, erased);
     } else if (!erased.failure) {
         erased.failure.emplace(
             error.code(), fmt::format("the scheduled request {} cannot be cut, so cancel it: {}",
@@ -295,9 +295,8 @@ bool Feed::cancel(std::string_view key) const {
     });
 }
 
-ErasedRequests erase_scheduled(const OpenLog& log, const Sieve& sieve, const Filter& filter,
-                               bool dry_run) {
-    const Marker& marker = sieve.marker();
+ErasedRequests erase_scheduled(const OpenLog& log, const Marker& marker, const Filter& filter,
+                               const Tracker& tracker, bool dry_run) {
     const std::string prefix = keys::requests(marker.number);
     ErasedRequests erased;
     for (std::optional<std::string> from = prefix; from;) {
@@ -318,8 +317,8 @@ ErasedRequests erase_scheduled(const OpenLog& log, const Sieve& sieve, const Fil
             }
             return !from;
         });
-        sieve.tracker().advance(0);
-        apply_cuts(log, sieve, hit, filter, erased);
+        tracker.advance(0);
+        apply_cuts(log, marker, hit, filter, erased);
     }
     return erased;
 }

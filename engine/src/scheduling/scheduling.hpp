@@ -1,6 +1,7 @@
 #pragma once
 
-#include "feeds/event_remover.hpp"
+#include "base/progress_reporter.hpp"
+#include "store/open_log.hpp"
 
 #include <feedlog/filter.hpp>
 
@@ -13,9 +14,9 @@ struct ErasedRequests {
     std::optional<Error> failure{};
 };
 
-/// Removes the scheduled events that match from the sieve's feed, in short commits. The other
+/// Removes the scheduled events that match from the marker's feed, in short commits. The other
 /// events of a request keep its key and its place.
-ErasedRequests erase_scheduled(const OpenLog& log, const Sieve& sieve, const Filter& filter,
-                               bool dry_run);
+ErasedRequests erase_scheduled(const OpenLog& log, const Marker& marker, const Filter& filter,
+                               const Tracker& tracker, bool dry_run);
 
 } // namespace feedlog

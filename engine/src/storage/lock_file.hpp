@@ -9,6 +9,18 @@
 
 namespace feedlog {
 
+/// What the processes that have a file open tell each other.
+struct Signals {
+    Signal commit; ///< A feed has a new tip, or was dropped.
+    Signal agenda; ///< Upkeep or a delivery is due earlier than it was, or a subscription changed.
+
+    /// How many processes listen to `commit`. One that was killed stays counted, which costs a
+    /// system call for each commit and nothing else.
+    std::atomic<std::uint32_t> listeners;
+
+    Signal leases; ///< A lease was released, or expires earlier than it did.
+};
+
 /// LMDB's `-lock` file, made and checked before LMDB opens it. Its last bytes, which LMDB ignores,
 /// carry our signals. Construct and destroy it while holding the data file's gate.
 class LockFile {

@@ -2,8 +2,6 @@
 
 #include "base/signal_mask.hpp"
 #include "internal/uri.hpp"
-#include "maintenance/upkeep.hpp"
-#include "scheduling/delivery.hpp"
 #include "store/opening.hpp"
 
 #include <feedlog/text.hpp>
@@ -39,28 +37,21 @@ OpenLog::OpenLog(const std::filesystem::path& path, OpenOptions options,
                  std::shared_ptr<void> keepsake)
     : options_{checked(std::move(options))}, keepsake_{std::move(keepsake)},
       store_{open_store(path, options_)},
-      place_{"urn:feedlog:" + store_->environment().file_record().uuid_text()} {
-    const SignalsMasked masked;
-    if (options_.upkeep && options_.access != Access::read) {
-        upkeep_ = std::make_unique<std::jthread>(
-            [this](const std::stop_token& stop) { keep_up(*this, stop); });
-    }
-    if (delivers()) {
-        delivery_ = std::make_unique<std::jthread>(
-            [this](const std::stop_token& stop) { keep_delivering(*this, stop); });
-    }
-}
+      place_{"urn:feedlog:" + store_->environment().file_record().uuid_text()} {}
 
 OpenLog::~OpenLog() {
     if (store_->environment().is_forked()) {
         // The threads are the parent's, and cannot be joined here.
-        std::ignore = upkeep_.release();
-        std::ignore = delivery_.release();
+        std::ignore = tasks_.release();
         return;
     }
-    delivery_.reset();
-    upkeep_.reset();
+    tasks_.reset();
     store_->commits().drain();
+}
+
+void OpenLog::start(void (*task)(const OpenLog&, const std::stop_token&)) {
+    const SignalsMasked masked;
+    tasks_->emplace_back([this, task](const std::stop_token& stop) { task(*this, stop); });
 }
 
 AppendContext OpenLog::append_context(const std::string& feed) const {

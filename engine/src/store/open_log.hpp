@@ -5,6 +5,7 @@
 
 #include <feedlog/log.hpp>
 
+#include <list>
 #include <memory>
 #include <thread>
 #include <type_traits>
@@ -19,6 +20,9 @@ public:
     OpenLog(const OpenLog&) = delete;
     OpenLog& operator=(const OpenLog&) = delete;
     ~OpenLog();
+
+    /// Runs a task on a thread of its own, until the destructor asks it to stop.
+    void start(void (*task)(const OpenLog&, const std::stop_token&));
 
     static const OpenLog& of(const Log& log) { return *log.log_; }
     static const OpenLog& of(const Feed& feed) { return *feed.log_; }
@@ -61,8 +65,7 @@ private:
     const std::shared_ptr<void> keepsake_;
     const std::shared_ptr<Store> store_;
     const std::string place_;
-    std::unique_ptr<std::jthread> upkeep_;
-    std::unique_ptr<std::jthread> delivery_;
+    std::unique_ptr<std::list<std::jthread>> tasks_ = std::make_unique<std::list<std::jthread>>();
 };
 
 } // namespace feedlog

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "base/signal.hpp"
+#include "storage/lock_file.hpp"
+#include "tables/tip_marker.hpp"
 
 #include <feedlog/id.hpp>
 
@@ -14,12 +15,6 @@
 #include <thread>
 
 namespace feedlog {
-
-/// As much of a feed as a waiter cares about.
-struct Tip {
-    std::uint64_t feed_number = 0; ///< 0 if the feed does not exist.
-    Id id;
-};
 
 /// Wakes those who wait for a feed's tip to move. Commits in this process wake them directly. For
 /// those of other processes a thread, started by the first waiter, listens to the file's signal.

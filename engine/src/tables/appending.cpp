@@ -1,5 +1,6 @@
 #include "tables/appending.hpp"
 
+#include "event/kept_ids.hpp"
 #include "internal/id_order.hpp"
 #include "tables/segment_ref.hpp"
 
@@ -161,22 +162,6 @@ std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper&
 }
 
 } // namespace
-
-void check_not_ahead(Id id, Time now, std::optional<std::size_t> index) {
-    if (is_too_far_ahead(id, now)) {
-        throw Error{ErrorCode::invalid_event,
-                    fmt::format("the id {} is more than five minutes ahead of the clock, which "
-                                "says {}: check both clocks, or append without keeping ids",
-                                to_string(id), format_time(now)),
-                    index};
-    }
-}
-
-void check_not_ahead(const Drafts& drafts, Time now) {
-    for (std::size_t index = 0; index < drafts.size(); ++index) {
-        check_not_ahead(drafts[index].kept_id, now, index);
-    }
-}
 
 void lose_through(Changes& changes, const AppendContext& context, Id lost) {
     const auto marker = changes.find(context.feed);

@@ -1,6 +1,5 @@
 #include "tables/feed_editor.hpp"
 
-#include "feeds/compaction.hpp"
 #include "internal/id_order.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"

@@ -2,7 +2,6 @@
 
 // What happens to groups when something happens to their feed, and what they ask of it.
 
-#include "store/waiters.hpp"
 #include "tables/tip_marker.hpp"
 
 #include <span>

@@ -34,4 +34,11 @@ Marker plan_trim(const Txn& transaction, const Marker& marker, const TrimGoal& g
 /// When retention will next have something to remove, if no event is appended.
 std::optional<std::uint64_t> retention_due_ms(const Marker& marker);
 
+/// Puts the next background compaction a pause away. Each reads the whole feed, so the pause grows
+/// with the feed.
+void postpone_compaction(Marker& marker, Time now);
+
+/// When background compaction will next have something to do, if no event is appended.
+std::optional<std::uint64_t> compaction_due_ms(const Marker& marker);
+
 } // namespace feedlog

@@ -27,6 +27,13 @@ Marker Marker::read(const Txn& transaction, std::string_view name) {
     return std::move(*marker);
 }
 
+Marker Marker::same_feed(const std::optional<Marker>& current) const {
+    if (!current || current->number != number) {
+        throw no_such_feed(name);
+    }
+    return *current;
+}
+
 FeedInfo Marker::info(Time now) const {
     FeedInfo info{.name = name,
                   .count = count,

@@ -72,6 +72,10 @@ struct Marker {
     /// Throws `not_found`.
     static Marker read(const Txn& transaction, std::string_view name);
 
+    /// Returns `current`. Throws `not_found` if this feed was dropped, even if another has its
+    /// name.
+    Marker same_feed(const std::optional<Marker>& current) const;
+
     FeedInfo info(Time now) const;
 };
 
@@ -83,5 +87,11 @@ struct DroppedFeed {
 };
 
 Error no_such_feed(std::string_view name);
+
+/// As much of a feed as a waiter cares about.
+struct Tip {
+    std::uint64_t feed_number = 0; ///< 0 if the feed does not exist.
+    Id id;
+};
 
 } // namespace feedlog

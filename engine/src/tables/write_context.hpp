@@ -2,7 +2,6 @@
 
 #include "storage/file_record.hpp"
 #include "storage/space.hpp"
-#include "store/waiters.hpp"
 #include "tables/dedup_index.hpp"
 #include "tables/feed_editor.hpp"
 

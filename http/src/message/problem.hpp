@@ -1,6 +1,7 @@
 #pragma once
 
 #include "message/response.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/error.hpp>
 
@@ -24,10 +25,6 @@ private:
     int status_;
     std::string_view code_;
 };
-
-inline Error bad_request(const std::string& detail) {
-    return Error{ErrorCode::invalid_argument, detail};
-}
 
 Error no_feed(std::string_view name);
 

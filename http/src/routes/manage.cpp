@@ -39,22 +39,6 @@ Response probe(const Service& service, bool writes) {
 
 } // namespace
 
-std::vector<FeedInfo> feeds_among(std::span<const std::string> names, const Log& log,
-                                  const ListOptions& options) {
-    std::vector<FeedInfo> feeds;
-    for (auto name = std::ranges::upper_bound(names, options.after);
-         name != names.end() && feeds.size() < options.limit; ++name) {
-        try {
-            feeds.push_back(log.feed(*name).info());
-        } catch (const Error& error) {
-            if (error.code() != ErrorCode::not_found) {
-                throw;
-            }
-        }
-    }
-    return feeds;
-}
-
 Outcome list_feeds(Call& call) {
     const Log& log = call.service.log;
     const auto own = call.pass.feeds();

@@ -220,28 +220,6 @@ Outcome call_route(const Route& route, const Service& service, Request request, 
 
 } // namespace
 
-void Service::check_not_read_only() const {
-    if (options.read_only) {
-        throw Error{ErrorCode::read_only, "the server is read-only"};
-    }
-}
-
-Deferred defer(Lane lane, Call& call, std::function<Response(const Call&)> work) {
-    return {[call = std::move(call), work = std::move(work)](const Respond& respond) {
-                Pass{call.pass}.recheck();
-                respond(work(call));
-            },
-            lane};
-}
-
-void run(const Deferred& deferred, const Respond& respond) {
-    try {
-        deferred.start(respond);
-    } catch (const std::exception&) {
-        respond(problem(std::current_exception()));
-    }
-}
-
 std::optional<Response> screen(const Service& service, const Request& head) {
     try {
         check_origin(head, service.options, service.gate);

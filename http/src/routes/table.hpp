@@ -22,4 +22,11 @@ struct Route {
 /// Every route of the server.
 const std::vector<Route>& routes();
 
+/// The refusal, if there is one, of a request whose body is yet to come. Nobody who would be turned
+/// away gets to send a body, and so to take the memory that others need.
+std::optional<Response> screen(const Service& service, const Request& head);
+
+/// Checks access and runs the request's route. A failure comes back as a problem response.
+Outcome dispatch(const Service& service, Request request);
+
 } // namespace feedlog::http

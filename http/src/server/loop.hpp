@@ -1,8 +1,8 @@
 #pragma once
 
+#include "routes/table.hpp"
 #include "server/socket.hpp"
 #include "server/tls.hpp"
-#include "service/call.hpp"
 
 #include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/executor_work_guard.hpp>

@@ -107,11 +107,9 @@ void run(const Deferred& deferred, const Respond& respond);
 
 using Outcome = std::variant<Response, std::unique_ptr<Wait>, Deferred, std::unique_ptr<Stream>>;
 
-/// The refusal, if there is one, of a request whose body is yet to come. Nobody who would be turned
-/// away gets to send a body, and so to take the memory that others need.
-std::optional<Response> screen(const Service& service, const Request& head);
-
-/// Checks access and runs the request's route. A failure comes back as a problem response.
-Outcome dispatch(const Service& service, Request request);
+/// One page of those of `names`, which are in order, that exist. Other feeds are not even looked
+/// at, so that no error can name one.
+std::vector<FeedInfo> feeds_among(std::span<const std::string> names, const Log& log,
+                                  const ListOptions& options);
 
 } // namespace feedlog::http

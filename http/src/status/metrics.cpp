@@ -1,7 +1,6 @@
 #include "status/metrics.hpp"
 
 #include "internal/backlogs.hpp"
-#include "routes/manage.hpp"
 #include "status/exposition.hpp"
 #include "subscriptions/push_lags.hpp"
 
