@@ -18,6 +18,10 @@ target_link_libraries(feedlog_engine
 set_target_properties(feedlog_engine PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(feedlog_engine PRIVATE -fno-semantic-interposition)
 
+if(FEEDLOG_BUILD_TESTS)
+  target_compile_definitions(feedlog_engine PUBLIC $<BUILD_INTERFACE:FEEDLOG_CHECK_INVARIANTS>)
+endif()
+
 # Only some builds of xxHash have these calls, and the header may be that of another.
 include(CheckCXXSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES PkgConfig::feedlog_lmdb_re2_xxhash)

@@ -134,6 +134,8 @@ endif()
 
 if(NOT FEEDLOG_SANITIZE)
   add_subdirectory(install)
+  add_test(NAME "layers: every include follows the order of folders in docs/architecture.md"
+    COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers.py)
 endif()
 
 function(add_interop script sentence)

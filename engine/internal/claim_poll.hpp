@@ -10,7 +10,7 @@ namespace feedlog {
 
 /// One `Group::claim`, taken a step at a time, for a thread that must neither wait nor commit.
 /// One thread at a time may use it. It ignores the options' `wait` and `stop`.
-class Claiming {
+class ClaimPoll {
 public:
     enum class Next {
         look, ///< A scan is under way.
@@ -19,10 +19,10 @@ public:
     };
 
     /// Throws `not_found`, and `invalid_argument` for bad options.
-    Claiming(Group group, const ClaimOptions& options);
-    Claiming(const Claiming&) = delete;
-    Claiming& operator=(const Claiming&) = delete;
-    ~Claiming();
+    ClaimPoll(Group group, const ClaimOptions& options);
+    ClaimPoll(const ClaimPoll&) = delete;
+    ClaimPoll& operator=(const ClaimPoll&) = delete;
+    ~ClaimPoll();
 
     /// The group's filter, as last read.
     const Filter& filter() const;

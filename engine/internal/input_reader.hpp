@@ -9,7 +9,7 @@
 
 namespace feedlog {
 
-struct IntakeOptions {
+struct InputReaderOptions {
     InputOptions input{};
     DraftOptions drafts{};
 };
@@ -22,7 +22,8 @@ struct IntakeOptions {
 /// ready, and those before a bad one are handed over before the failure is thrown.
 ///
 /// Bad input throws as `InputParser` does, with the input's name. What `commit` throws passes.
-void take_in(const std::vector<std::filesystem::path>& inputs, const IntakeOptions& options,
-             const std::function<void(const Drafts&)>& commit);
+void read_inputs(const std::vector<std::filesystem::path>& inputs,
+                 const InputReaderOptions& options,
+                 const std::function<void(const Drafts&)>& commit);
 
 } // namespace feedlog

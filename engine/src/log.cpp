@@ -26,9 +26,9 @@ void check_cap(std::optional<std::uint64_t> bytes) {
 }
 
 std::shared_ptr<OpenLog> open_log(const std::filesystem::path& path, OpenOptions options,
-                                  std::shared_ptr<void> keepsake) {
+                                  std::shared_ptr<void> temporary_folder) {
     check_cap(options.max_file_bytes);
-    return std::make_shared<OpenLog>(path, std::move(options), std::move(keepsake));
+    return std::make_shared<OpenLog>(path, std::move(options), std::move(temporary_folder));
 }
 
 /// A new folder that is removed when the result is released.
@@ -94,7 +94,7 @@ std::vector<FeedInfo> Log::feeds(const ListOptions& options) const {
         if (!record) {
             break;
         }
-        feeds.push_back(Marker::decode(*record).info(time));
+        feeds.push_back(TipMarker::decode(*record).info(time));
         key = record->key;
     }
     return feeds;
@@ -143,18 +143,18 @@ Time Log::now() const {
 
 void Log::set_max_file_bytes(std::optional<std::uint64_t> bytes) const {
     check_cap(bytes);
-    log_->write([&](Changes& changes) {
-        auto record = FileRecord::read(changes.transaction(), path());
+    log_->write([&](WriteContext& write) {
+        auto record = FileRecord::read(write.transaction(), path());
         if (std::exchange(record.max_file_bytes, bytes) != bytes) {
-            save(changes.transaction(), keys::file, record);
+            save(write.transaction(), keys::file, record);
         }
     });
 }
 
 void Log::check_writable() const {
-    log_->write([&](Changes& changes) {
-        changes.space().check_room();
-        save(changes.transaction(), keys::file, FileRecord::read(changes.transaction(), path()));
+    log_->write([&](WriteContext& write) {
+        write.space().check_room();
+        save(write.transaction(), keys::file, FileRecord::read(write.transaction(), path()));
     });
 }
 

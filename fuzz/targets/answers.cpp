@@ -6,9 +6,9 @@ namespace {
 
 constexpr std::size_t max_answer_bytes = 500;
 
-std::optional<http::Answer> receive(const std::vector<std::vector<char>>& pieces) {
+std::optional<http::ClientResponse> receive(const std::vector<std::vector<char>>& pieces) {
     return unless_refused({ErrorCode::bad_response, ErrorCode::unavailable}, [&] {
-        http::AnswerParser parser{max_answer_bytes, {}};
+        http::ResponseParser parser{max_answer_bytes, {}};
         for (auto piece = pieces.begin(); piece != pieces.end() && !parser.done(); ++piece) {
             parser.put({piece->data(), piece->size()});
         }

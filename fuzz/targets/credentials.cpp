@@ -31,7 +31,7 @@ void credentials(std::string_view input) {
     }
     try {
         require(http::fits_in_header(http::secret_in(input)), "a secret is visible ASCII");
-    } catch (const http::Refusal& refusal) {
+    } catch (const http::HttpError& refusal) {
         require(refusal.status() == 401, "bad credentials get 401");
     }
 }

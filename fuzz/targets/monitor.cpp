@@ -1,4 +1,5 @@
 #include "oracle.hpp"
+#include "routes/table.hpp"
 #include "service/call.hpp"
 #include "streams/websocket.hpp"
 #include "target.hpp"

@@ -29,8 +29,9 @@ Response read(const Feed& feed, std::string_view query, const std::stop_token& s
     try {
         // The caller's own server bounds how many answers it holds.
         Quota unbounded{std::numeric_limits<std::size_t>::max()};
-        LongPoll poll{feed,     Pass::unrestricted(), ReadQuery::parse(Query{query}), {}, unbounded,
-                      unbounded};
+        LongPoll poll{
+            feed,     Authorization::unrestricted(), ReadQuery::parse(Query{query}), {}, unbounded,
+            unbounded};
         const Deadline deadline = Deadline::clock::now() + poll.timeout();
         for (;;) {
             const bool stopped = stop.stop_requested();

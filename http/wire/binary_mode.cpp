@@ -1,7 +1,7 @@
 #include "wire/binary_mode.hpp"
 
+#include "internal/base64.hpp"
 #include "internal/uri.hpp"
-#include "wire/base64.hpp"
 #include "wire/target.hpp"
 
 #include <feedlog/error.hpp>
@@ -141,7 +141,7 @@ Drafts draft_with_body(NewEvent event, const Request& request, const DraftOption
     if (textual && !request.body.empty() && is_utf8(request.body)) {
         event.data = json_string(request.body);
     } else {
-        event.data_base64 = base64(request.body);
+        event.data_base64 = to_base64(request.body);
     }
     drafts.add(event);
     return drafts;

@@ -29,8 +29,8 @@ namespace {
 using asio::ip::tcp;
 using boost::system::error_code;
 
-Error out_of_patience(const Patience& patience, const std::string& activity) {
-    if (patience.stop.stop_requested()) {
+Error out_of_patience(const WaitLimit& wait_limit, const std::string& activity) {
+    if (wait_limit.stop.stop_requested()) {
         return {ErrorCode::cancelled, "stopped while " + activity};
     }
     return {ErrorCode::unavailable, "timed out while " + activity};
@@ -43,7 +43,7 @@ bool is_address(const std::string& host) {
 }
 
 /// Nothing can interrupt the system's resolver, so it gets a thread that can be left behind.
-std::vector<tcp::endpoint> resolve(const Peer& peer, const Patience& patience) {
+std::vector<tcp::endpoint> resolve(const Peer& peer, const WaitLimit& wait_limit) {
     if (is_address(peer.host)) {
         return {{asio::ip::make_address(peer.host), peer.port}};
     }
@@ -65,9 +65,9 @@ std::vector<tcp::endpoint> resolve(const Peer& peer, const Patience& patience) {
     }}.detach();
 
     std::unique_lock lock{lookup->mutex};
-    if (!lookup->finished.wait_until(lock, patience.stop, patience.until,
+    if (!lookup->finished.wait_until(lock, wait_limit.stop, wait_limit.until,
                                      [&] { return lookup->found.has_value(); })) {
-        throw out_of_patience(patience, "looking up the host");
+        throw out_of_patience(wait_limit, "looking up the host");
     }
     if (lookup->error) {
         throw Error{ErrorCode::unavailable, "cannot look up the host: " + lookup->error.message()};
@@ -105,11 +105,11 @@ void add_identity(Trust& trust, const std::filesystem::path& cert,
 
 class Channel::State {
 public:
-    void connect(const Peer& peer, const Patience& patience) {
+    void connect(const Peer& peer, const WaitLimit& wait_limit) {
         error_code error;
-        for (const tcp::endpoint& endpoint : resolve(peer, patience)) {
+        for (const tcp::endpoint& endpoint : resolve(peer, wait_limit)) {
             socket_ = tcp::socket{loop_};
-            error = await(patience, "connecting",
+            error = await(wait_limit, "connecting",
                           [&](Done done) { socket_.async_connect(endpoint, done); });
             if (!error) {
                 ::fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
@@ -120,14 +120,14 @@ public:
         throw Error{ErrorCode::unavailable, "cannot connect: " + error.message()};
     }
 
-    void secure(const Peer& peer, const Patience& patience) {
+    void secure(const Peer& peer, const WaitLimit& wait_limit) {
         SSL* const ssl = tls_.emplace(socket_, peer.trust->context).native_handle();
         // The first takes an address too, but a server name never is one.
         if (SSL_set1_host(ssl, peer.host.c_str()) != 1 ||
             (!is_address(peer.host) && SSL_set_tlsext_host_name(ssl, peer.host.c_str()) != 1)) {
             throw Error{ErrorCode::invalid_argument, "TLS cannot check a host of this name"};
         }
-        const error_code error = await(patience, "starting TLS", [&](Done done) {
+        const error_code error = await(wait_limit, "starting TLS", [&](Done done) {
             tls_->async_handshake(asio::ssl::stream_base::client, done);
         });
         if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
@@ -143,8 +143,8 @@ public:
         }
     }
 
-    void write(const std::array<asio::const_buffer, 2>& parts, const Patience& patience) {
-        const error_code error = await(patience, "sending", [&](Done done) {
+    void write(const std::array<asio::const_buffer, 2>& parts, const WaitLimit& wait_limit) {
+        const error_code error = await(wait_limit, "sending", [&](Done done) {
             tls_ ? asio::async_write(*tls_, parts, done) : asio::async_write(socket_, parts, done);
         });
         if (error) {
@@ -152,8 +152,8 @@ public:
         }
     }
 
-    std::size_t read(asio::mutable_buffer buffer, const Patience& patience) {
-        const error_code error = await(patience, "waiting for the answer", [&](Done done) {
+    std::size_t read(asio::mutable_buffer buffer, const WaitLimit& wait_limit) {
+        const error_code error = await(wait_limit, "waiting for the answer", [&](Done done) {
             tls_ ? tls_->async_read_some(buffer, done) : socket_.async_read_some(buffer, done);
         });
         // Many servers close without ending TLS first. HTTP's framing shows what is missing.
@@ -180,17 +180,18 @@ private:
     };
 
     template <class Start>
-    error_code await(const Patience& patience, const char* activity, const Start& start) {
+    error_code await(const WaitLimit& wait_limit, const char* activity, const Start& start) {
         // A peer that always has more to send must not keep the deadline from being seen.
-        if (patience.stop.stop_requested() || std::chrono::steady_clock::now() >= patience.until) {
-            throw out_of_patience(patience, activity);
+        if (wait_limit.stop.stop_requested() ||
+            std::chrono::steady_clock::now() >= wait_limit.until) {
+            throw out_of_patience(wait_limit, activity);
         }
         outcome_.reset();
         loop_.restart();
         start(Done{this});
         {
-            const std::stop_callback interrupt{patience.stop, [this] { loop_.stop(); }};
-            loop_.run_until(patience.until);
+            const std::stop_callback interrupt{wait_limit.stop, [this] { loop_.stop(); }};
+            loop_.run_until(wait_limit.until);
         }
         if (!outcome_) {
             socket_.close();
@@ -198,7 +199,7 @@ private:
             loop_.run();
             // What was done just in time counts: a request that went out whole may take effect.
             if (*outcome_) {
-                throw out_of_patience(patience, activity);
+                throw out_of_patience(wait_limit, activity);
             }
         }
         return *outcome_;
@@ -211,11 +212,11 @@ private:
     std::size_t bytes_ = 0;
 };
 
-Channel::Channel(const Peer& peer, const Patience& patience) try
+Channel::Channel(const Peer& peer, const WaitLimit& wait_limit) try
     : state_{std::make_unique<State>()} {
-    state_->connect(peer, patience);
+    state_->connect(peer, wait_limit);
     if (peer.trust) {
-        state_->secure(peer, patience);
+        state_->secure(peer, wait_limit);
     }
 } catch (const boost::system::system_error& failure) {
     throw Error{ErrorCode::unavailable, "cannot connect: " + failure.code().message()};
@@ -223,12 +224,12 @@ Channel::Channel(const Peer& peer, const Patience& patience) try
 
 Channel::~Channel() = default;
 
-void Channel::write(std::string_view head, std::string_view body, const Patience& patience) {
-    state_->write({asio::buffer(head), asio::buffer(body)}, patience);
+void Channel::write(std::string_view head, std::string_view body, const WaitLimit& wait_limit) {
+    state_->write({asio::buffer(head), asio::buffer(body)}, wait_limit);
 }
 
-std::size_t Channel::read(std::span<char> buffer, const Patience& patience) {
-    return state_->read({buffer.data(), buffer.size()}, patience);
+std::size_t Channel::read(std::span<char> buffer, const WaitLimit& wait_limit) {
+    return state_->read({buffer.data(), buffer.size()}, wait_limit);
 }
 
 bool Channel::is_quiet() const {

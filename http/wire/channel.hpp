@@ -13,7 +13,7 @@
 namespace feedlog::http {
 
 /// When a wait on the network ends: it throws `unavailable` at the time, and `cancelled` on a stop.
-struct Patience {
+struct WaitLimit {
     std::chrono::steady_clock::time_point until;
     std::stop_token stop;
 };
@@ -38,15 +38,15 @@ struct Peer {
 class Channel {
 public:
     /// Connects. A certificate that does not hold for the peer throws `denied`.
-    Channel(const Peer& peer, const Patience& patience);
+    Channel(const Peer& peer, const WaitLimit& wait_limit);
     Channel(const Channel&) = delete;
     Channel& operator=(const Channel&) = delete;
     ~Channel();
 
-    void write(std::string_view head, std::string_view body, const Patience& patience);
+    void write(std::string_view head, std::string_view body, const WaitLimit& wait_limit);
 
     /// Fills the start of `buffer`, and returns how many bytes: 0 once the peer has closed.
-    std::size_t read(std::span<char> buffer, const Patience& patience);
+    std::size_t read(std::span<char> buffer, const WaitLimit& wait_limit);
 
     /// Whether the peer has neither closed nor sent anything unasked.
     bool is_quiet() const;

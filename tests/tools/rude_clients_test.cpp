@@ -52,9 +52,9 @@ public:
     Rude(std::uint16_t port, bool resets) {
         const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
         const linger abrupt{resets ? 1 : 0, 0};
-        const timeval patience{60, 0};
+        const timeval wait_limit{60, 0};
         ::setsockopt(socket_, SOL_SOCKET, SO_LINGER, &abrupt, sizeof abrupt);
-        ::setsockopt(socket_, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+        ::setsockopt(socket_, SOL_SOCKET, SO_SNDTIMEO, &wait_limit, sizeof wait_limit);
         REQUIRE(::connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) ==
                 0);
     }

@@ -9,7 +9,7 @@ namespace feedlog::bridge {
 namespace {
 
 /// The commit's failure comes first: the other may advise passing over what is not stored.
-Arrival receive_beside(std::future<void>& committing, Inlet& inlet) {
+Arrival receive_beside(std::future<void>& committing, Source& inlet) {
     try {
         return inlet.receive();
     } catch (const Error&) {
@@ -31,7 +31,7 @@ public:
     }
 
 private:
-    void receive_all(Inlet& inlet) {
+    void receive_all(Source& inlet) {
         const FeedKey source{inlet.place(), feed_.name()};
         Cursor cursor = log_.cursors().load(source, job_.name).value_or(Cursor{});
         // The cursor outlasts a drop of the feed, which asks for a new start.

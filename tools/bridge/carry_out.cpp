@@ -44,7 +44,7 @@ public:
     }
 
 private:
-    void resume(Outlet& outlet) {
+    void resume(Sink& outlet) {
         const auto cursor = cursors_.load(feed_.key(), job_.name);
         saved_ = cursor ? cursor->position : Position{};
         note_stored(raised(outlet.resume(raised(saved_))));
@@ -68,7 +68,7 @@ private:
     }
 
     /// Returns false if the work is over.
-    bool send_until_idle(Outlet& outlet) {
+    bool send_until_idle(Sink& outlet) {
         while (!job_.stop.stop_requested() && !(job_.once && stored_.id() >= end_)) {
             sending_ = feed_.read({.after = stored_,
                                    .limit = batch_events,
@@ -86,7 +86,7 @@ private:
         return false;
     }
 
-    void send(Outlet& outlet) {
+    void send(Sink& outlet) {
         Position reached = stored_;
         try {
             if (!sending_.empty()) {

@@ -48,9 +48,9 @@ struct StreamChanged : Error {
 };
 
 /// Stores a feed's events in a broker, in order and each once.
-class Outlet {
+class Sink {
 public:
-    virtual ~Outlet() = default;
+    virtual ~Sink() = default;
 
     /// Where sending must start. `known` is where the bridge believes the broker to stand.
     virtual Position resume(const Position& known) = 0;
@@ -75,9 +75,9 @@ struct Arrival {
 };
 
 /// Reads a broker's stream in order.
-class Inlet {
+class Source {
 public:
-    virtual ~Inlet() = default;
+    virtual ~Source() = default;
 
     /// Tells the stream from others, whichever host serves it.
     virtual std::string place() const = 0;
@@ -98,8 +98,8 @@ class Transport {
 public:
     virtual ~Transport() = default;
 
-    virtual std::unique_ptr<Outlet> outlet(const Feed& feed) = 0;
-    virtual std::unique_ptr<Inlet> inlet() = 0;
+    virtual std::unique_ptr<Sink> outlet(const Feed& feed) = 0;
+    virtual std::unique_ptr<Source> inlet() = 0;
 };
 
 /// Both throw `invalid_argument` for settings that cannot work.

@@ -34,7 +34,7 @@ int report_failure(char** message) noexcept {
     };
     try {
         throw;
-    } catch (const Refusal& refusal) {
+    } catch (const CallError& refusal) {
         return report(refusal.code(), refusal.what());
     } catch (const Error& error) {
         return report(number_of(error.code()), error.what());

@@ -12,9 +12,9 @@
 namespace feedlog::c {
 
 /// A failure that only the C API has a code for.
-class Refusal : public std::runtime_error {
+class CallError : public std::runtime_error {
 public:
-    Refusal(int code, const std::string& message) : std::runtime_error{message}, code_{code} {}
+    CallError(int code, const std::string& message) : std::runtime_error{message}, code_{code} {}
     int code() const noexcept { return code_; }
 
 private:
@@ -49,14 +49,14 @@ int guarded(char** message, const auto& body) noexcept {
 template <class Argument>
 Argument* required(Argument* argument, std::string_view name) {
     if (argument == nullptr) {
-        throw Refusal{FEEDLOG_MISUSE, "the argument `" + std::string{name} + "` is NULL"};
+        throw CallError{FEEDLOG_MISUSE, "the argument `" + std::string{name} + "` is NULL"};
     }
     return argument;
 }
 
 inline std::size_t checked_limit(std::size_t limit) {
     if (limit == 0) {
-        throw Refusal{FEEDLOG_INVALID_ARGUMENT, "the limit must be above 0"};
+        throw CallError{FEEDLOG_INVALID_ARGUMENT, "the limit must be above 0"};
     }
     return limit;
 }

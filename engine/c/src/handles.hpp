@@ -69,7 +69,7 @@ private:
 
     static const Entry& entry_of(std::uint64_t number) {
         const auto refuse = [](const char* predicate) {
-            return Refusal{FEEDLOG_MISUSE, "the " + std::string{Handle::kind} + predicate};
+            return CallError{FEEDLOG_MISUSE, "the " + std::string{Handle::kind} + predicate};
         };
         const auto found = table().entries.find(number);
         if (found == table().entries.end()) {

@@ -34,8 +34,8 @@ int feedlog_read(feedlog_log log, const char* feed, const char* after, const cha
     return guarded(message, [&] {
         required(batch, "batch");
         if (wait_ms < 0) {
-            throw Refusal{FEEDLOG_INVALID_ARGUMENT,
-                          "the wait is below 0: INT64_MAX waits without end"};
+            throw CallError{FEEDLOG_INVALID_ARGUMENT,
+                            "the wait is below 0: INT64_MAX waits without end"};
         }
         const auto handle = Logs::find(log);
         const feedlog::ReadOptions options{

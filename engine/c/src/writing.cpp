@@ -9,8 +9,8 @@ namespace {
 Drafts parse_events(const LogHandle& handle, const char* events, std::size_t size) {
     required(events, "events");
     if (size == 0 || size > PTRDIFF_MAX) {
-        throw Refusal{FEEDLOG_INVALID_ARGUMENT,
-                      "`size` must be the length of `events` in bytes: for no event, give []"};
+        throw CallError{FEEDLOG_INVALID_ARGUMENT,
+                        "`size` must be the length of `events` in bytes: for no event, give []"};
     }
     return Drafts::parse({events, size}, {.max_event_bytes = handle.max_event_bytes});
 }
@@ -23,9 +23,9 @@ Committed commit_with_cursor(const Log& log, Transaction transaction, const Feed
                         *required(version, "version"));
     auto committed = log.commit(transaction);
     if (!committed) {
-        throw Refusal{FEEDLOG_CONDITION_FAILED, "the cursor " + quote(consumer) +
-                                                    " is not at version " +
-                                                    std::to_string(*version) + ": load it again"};
+        throw CallError{FEEDLOG_CONDITION_FAILED, "the cursor " + quote(consumer) +
+                                                      " is not at version " +
+                                                      std::to_string(*version) + ": load it again"};
     }
     *version = committed->cursors.front().version;
     return std::move(*committed);
@@ -47,8 +47,8 @@ int feedlog_append(feedlog_log log, const char* feed, const char* events, size_t
         }
         const auto result = handle->feed(feed).append(parse_events(*handle, events, size), options);
         if (!result.accepted) {
-            throw Refusal{FEEDLOG_CONDITION_FAILED, "the tip is " + to_string(result.tip) +
-                                                        ", not " + to_string(*options.if_tip)};
+            throw CallError{FEEDLOG_CONDITION_FAILED, "the tip is " + to_string(result.tip) +
+                                                          ", not " + to_string(*options.if_tip)};
         }
         if (receipt != nullptr) {
             *receipt = pack(result);

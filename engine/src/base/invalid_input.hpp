@@ -9,18 +9,18 @@
 namespace feedlog {
 
 /// What is wrong with an event, before it is known which event of the input that is.
-class Refusal : public Error {
+class InvalidInput : public Error {
 public:
-    explicit Refusal(const std::string& cause, const char* place = nullptr,
-                     ErrorCode code = ErrorCode::invalid_event)
+    explicit InvalidInput(const std::string& cause, const char* place = nullptr,
+                          ErrorCode code = ErrorCode::invalid_event)
         : Error{code, cause}, place_{place} {}
 
     /// The byte of the input at fault, or null if the event as a whole is.
     const char* place() const noexcept { return place_; }
 
     /// The same refusal with `context` before its cause.
-    Refusal within(const std::string& context) const {
-        return Refusal{context + ": " + what(), place_, code()};
+    InvalidInput within(const std::string& context) const {
+        return InvalidInput{context + ": " + what(), place_, code()};
     }
 
     /// The error for the caller.

@@ -224,9 +224,9 @@ void JsonScanner::skip_word(std::string_view word) {
 
 [[gnu::noinline]] void JsonScanner::refuse(std::string_view read, std::string_view cause) {
     const std::string_view before = line_tail(read);
-    throw Refusal{before.empty() ? std::string{cause}
-                                 : fmt::format("{} (after `{}`)", cause, printable(before)),
-                  read.data() + read.size()};
+    throw InvalidInput{before.empty() ? std::string{cause}
+                                      : fmt::format("{} (after `{}`)", cause, printable(before)),
+                       read.data() + read.size()};
 }
 
 [[gnu::noinline]] void JsonScanner::refuse_token(std::string_view read, std::string_view unread,
@@ -240,10 +240,11 @@ void JsonScanner::skip_word(std::string_view word) {
 }
 
 [[gnu::noinline]] void JsonScanner::refuse_nesting(const char* place) {
-    throw Refusal{fmt::format("the event is nested more than {} levels deep: flatten it, or send "
-                              "the data as a string",
-                              max_nesting),
-                  place, ErrorCode::too_large};
+    throw InvalidInput{
+        fmt::format("the event is nested more than {} levels deep: flatten it, or send "
+                    "the data as a string",
+                    max_nesting),
+        place, ErrorCode::too_large};
 }
 
 } // namespace feedlog

@@ -37,7 +37,7 @@ struct JsonValue {
 };
 
 /// Walks JSON text and validates it on the way. Unlike a parser it converts nothing, so every value
-/// keeps its spelling, and it tells where each value lies. Malformed JSON throws a `Refusal`.
+/// keeps its spelling, and it tells where each value lies. Malformed JSON throws a `InvalidInput`.
 ///
 ///     for (bool more = scanner.enter('}'); more; more = scanner.next('}')) {
 ///         const JsonValue name = scanner.name();

@@ -6,9 +6,9 @@
 namespace feedlog {
 
 /// The side of a `Control` that does the work.
-class Tracker {
+class ProgressReporter {
 public:
-    explicit Tracker(Control control) : control_{std::move(control)} {}
+    explicit ProgressReporter(Control control) : control_{std::move(control)} {}
 
     void expect(std::uint64_t total) const {
         if (control_.progress) {

@@ -3,6 +3,7 @@
 #include "base/invalid_input.hpp"
 #include "base/timestamp.hpp"
 #include "base/unicode.hpp"
+#include "internal/base64.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -32,19 +33,6 @@ bool is_int32(std::string_view json) {
     std::int32_t number = 0;
     const auto [end, error] = std::from_chars(json.data(), json.data() + json.size(), number);
     return error == std::errc{} && end == json.data() + json.size();
-}
-
-std::string_view without_padding(std::string_view base64) {
-    return base64.substr(0, base64.find_last_not_of('=') + 1);
-}
-
-bool is_base64(std::string_view text) {
-    // A table, since the branches of a comparison cannot be predicted on encoded bytes.
-    static constexpr auto alphabet =
-        table_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
-    const std::string_view digits = without_padding(text);
-    return text.size() % 4 == 0 && text.size() - digits.size() <= 2 &&
-           std::ranges::all_of(digits, [](unsigned char c) { return alphabet[c]; });
 }
 
 /// Takes a token of RFC 9110 off the front of `text`, and returns whether there was one.
@@ -160,11 +148,7 @@ bool Attribute::agrees_with(const Attribute& other) const {
 }
 
 void Attribute::refuse(std::string_view fault) const {
-    throw Refusal{quote(name) + ' ' + std::string{fault}, place};
-}
-
-std::size_t decoded_size(std::string_view base64) {
-    return without_padding(base64).size() * 3 / 4;
+    throw InvalidInput{quote(name) + ' ' + std::string{fault}, place};
 }
 
 bool is_media_type(std::string_view text) {

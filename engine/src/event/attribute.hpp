@@ -54,12 +54,9 @@ struct Attribute {
     /// Whether both have the same value. Strings are compared with their escapes undone.
     bool agrees_with(const Attribute& other) const;
 
-    /// Throws a `Refusal` whose cause is the name and then `fault`.
+    /// Throws a `InvalidInput` whose cause is the name and then `fault`.
     [[noreturn]] void refuse(std::string_view fault) const;
 };
-
-/// The bytes that valid base64 stands for.
-std::size_t decoded_size(std::string_view base64);
 
 /// Whether the text is `type/subtype`. Parameters may follow a semicolon, and are not checked.
 bool is_media_type(std::string_view text);

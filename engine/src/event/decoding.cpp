@@ -2,12 +2,11 @@
 
 #include "base/json_lookup.hpp"
 #include "event/attribute.hpp"
+#include "internal/base64.hpp"
 
 #include <feedlog/error.hpp>
 #include <feedlog/text.hpp>
 
-#include <boost/archive/iterators/binary_from_base64.hpp>
-#include <boost/archive/iterators/transform_width.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,15 +20,7 @@ std::string decode_base64(const JsonValue& value) {
     attribute.text = text;
     // Another server's event has not been checked.
     attribute.check();
-
-    namespace iterators = boost::archive::iterators;
-    iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6> next{text.data()};
-    std::string bytes(decoded_size(text), '\0');
-    for (char& byte : bytes) {
-        byte = *next;
-        ++next;
-    }
-    return bytes;
+    return *from_base64(text);
 }
 
 } // namespace

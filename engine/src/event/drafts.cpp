@@ -33,7 +33,7 @@ JsonValue read_data(std::string_view json) {
         const JsonValue data = scanner.value();
         scanner.expect_end();
         return data;
-    } catch (const Refusal& refusal) {
+    } catch (const InvalidInput& refusal) {
         throw refusal.within(R"(in "data", which must be JSON text)");
     }
 }
@@ -67,7 +67,7 @@ void Drafts::add(const NewEvent& event) {
         }
         add_if_given(validator, "data_base64", event.data_base64);
         validator.commit();
-    } catch (const Refusal& refusal) {
+    } catch (const InvalidInput& refusal) {
         throw refusal.of_event(size());
     }
 }
@@ -79,7 +79,7 @@ void Drafts::add_json(std::string_view json) {
         validator.read(scanner);
         scanner.expect_end();
         validator.commit();
-    } catch (const Refusal& refusal) {
+    } catch (const InvalidInput& refusal) {
         throw refusal.of_event(size());
     }
 }

@@ -23,7 +23,7 @@ bool is_valid(Attribute attribute) {
     try {
         attribute.check();
         return true;
-    } catch (const Refusal&) {
+    } catch (const InvalidInput&) {
         return false;
     }
 }
@@ -154,7 +154,7 @@ Batch decode_batch(std::string_view json) {
     }
     try {
         return Batch{copy_entries(scanner, json)};
-    } catch (const Refusal& refusal) {
+    } catch (const InvalidInput& refusal) {
         throw Error{ErrorCode::bad_response,
                     std::string{"the body is not a JSON array: "} + refusal.what()};
     }

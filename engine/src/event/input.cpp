@@ -46,7 +46,7 @@ public:
             }
             check_no_partial_mark();
             if (place_ != Place::outside_array) {
-                throw Refusal{"the input ends in the middle of an array: close it with ]"};
+                throw InvalidInput{"the input ends in the middle of an array: close it with ]"};
             }
         });
     }
@@ -61,7 +61,7 @@ private:
         }
         try {
             work();
-        } catch (const Refusal& refusal) {
+        } catch (const InvalidInput& refusal) {
             // A refusal that has a place comes from the buffer, which starts on the current line.
             const char* const start = buffer_.text().data();
             const char* const place = refusal.place() ? refusal.place() : start;
@@ -78,7 +78,7 @@ private:
         if (piece[0] == '{') {
             try {
                 return add(piece, false, drafts);
-            } catch (const Refusal&) {
+            } catch (const InvalidInput&) {
                 // The piece may only have ended early. If the event is bad, it is refused again.
                 return collect(piece, drafts);
             }
@@ -98,7 +98,7 @@ private:
 
     void check_no_partial_mark() const {
         if (mark_bytes_ != 0) {
-            throw Refusal{unexpected_byte(byte_order_mark[0], "an event")};
+            throw InvalidInput{unexpected_byte(byte_order_mark[0], "an event")};
         }
     }
 
@@ -109,17 +109,17 @@ private:
             place_ = Place::after_bracket;
         } else if (c == ']' && place_ == Place::after_comma) {
             line_ = comma_line_;
-            throw Refusal{std::string{trailing_comma}};
+            throw InvalidInput{std::string{trailing_comma}};
         } else if (c == ']' && place_ != Place::outside_array) {
             place_ = Place::outside_array;
         } else if (c == ',' && place_ == Place::after_element) {
             place_ = Place::after_comma;
             comma_line_ = line_;
         } else if (c == ',' && place_ == Place::outside_array) {
-            throw Refusal{"a trailing comma, or one between events that are not in an array: "
-                          "remove it, or put [ and ] around the events"};
+            throw InvalidInput{"a trailing comma, or one between events that are not in an array: "
+                               "remove it, or put [ and ] around the events"};
         } else if (place_ == Place::after_element) {
-            throw Refusal{unexpected_byte(c, "a comma or ]")};
+            throw InvalidInput{unexpected_byte(c, "a comma or ]")};
         } else {
             return false;
         }
@@ -173,9 +173,9 @@ private:
             } else if (subject && subject->is_number()) {
                 validator.add_text("subject", subject->text);
             } else {
-                throw Refusal{"the record has no string or number at " +
-                              quote(options_.subject_from) +
-                              R"( to be its "subject": add one, or point to another member)"};
+                throw InvalidInput{"the record has no string or number at " +
+                                   quote(options_.subject_from) +
+                                   R"( to be its "subject": add one, or point to another member)"};
             }
         }
         validator.add("data", record);

@@ -99,7 +99,7 @@ private:
 /// One reading of the inputs. A chunk may span inputs, so that small files share a commit.
 class Pass {
 public:
-    Pass(const IntakeOptions& options, Commit commit)
+    Pass(const InputReaderOptions& options, Commit commit)
         : options_{options.input}, drafts_{options.drafts}, commit_{std::move(commit)} {}
 
     void read(Input& input) {
@@ -146,7 +146,7 @@ private:
     std::string buffer_ = std::string(piece_bytes, '\0');
 };
 
-void check_regular_files(std::vector<Input>& inputs, const IntakeOptions& options) {
+void check_regular_files(std::vector<Input>& inputs, const InputReaderOptions& options) {
     Pass check{options, [](const Drafts& drafts) { check_not_ahead(drafts, system_time()); }};
     for (Input& input : inputs) {
         if (input.regular()) {
@@ -158,8 +158,8 @@ void check_regular_files(std::vector<Input>& inputs, const IntakeOptions& option
 
 } // namespace
 
-void take_in(const std::vector<std::filesystem::path>& inputs, const IntakeOptions& options,
-             const Commit& commit) {
+void read_inputs(const std::vector<std::filesystem::path>& inputs,
+                 const InputReaderOptions& options, const Commit& commit) {
     if (std::ranges::count(inputs, std::filesystem::path{"-"}) > 1) {
         throw Error{ErrorCode::invalid_argument, "standard input can be read only once"};
     }

@@ -4,6 +4,7 @@
 #include "base/timestamp.hpp"
 #include "base/unicode.hpp"
 #include "event/feed_id.hpp"
+#include "internal/base64.hpp"
 #include "internal/uri.hpp"
 
 #include <feedlog/text.hpp>
@@ -92,18 +93,19 @@ private:
 JsonValue read_value(JsonScanner& scanner, const JsonValue& name) {
     try {
         return scanner.value();
-    } catch (const Refusal& refusal) {
+    } catch (const InvalidInput& refusal) {
         throw refusal.within("in " + quote(name.inside()));
     }
 }
 
 } // namespace
 
-Refusal event_too_large(std::size_t max_event_bytes) {
-    return Refusal{fmt::format("the event is larger than the limit of {} bytes: send a reference "
-                               "to the data instead, or raise the limit",
-                               max_event_bytes),
-                   nullptr, ErrorCode::too_large};
+InvalidInput event_too_large(std::size_t max_event_bytes) {
+    return InvalidInput{
+        fmt::format("the event is larger than the limit of {} bytes: send a reference "
+                    "to the data instead, or raise the limit",
+                    max_event_bytes),
+        nullptr, ErrorCode::too_large};
 }
 
 Validator::Validator(Drafts& drafts) : drafts_{drafts} {
@@ -115,8 +117,8 @@ Validator::Validator(Drafts& drafts) : drafts_{drafts} {
     JsonScanner scanner = input;
     if (scanner.peek() != '{') {
         const JsonValue value = scanner.value();
-        throw Refusal{quote(value.text) + R"( is not a JSON object: an event looks like )"
-                                          R"({"type":"order.placed","data":{"total":5}})"};
+        throw InvalidInput{quote(value.text) + R"( is not a JSON object: an event looks like )"
+                                               R"({"type":"order.placed","data":{"total":5}})"};
     }
     for (bool more = scanner.enter('}'); more; more = scanner.next('}')) {
         const JsonValue name = scanner.name();
@@ -131,7 +133,7 @@ void Validator::add(std::string_view name, JsonValue value) {
 
 void Validator::add_text(std::string_view name, std::string_view text) {
     if (plain_prefix(text) != text.size() && !is_utf8(text)) {
-        throw Refusal{fmt::format("{} is not UTF-8: convert {}", quote(name), quote(text))};
+        throw InvalidInput{fmt::format("{} is not UTF-8: convert {}", quote(name), quote(text))};
     }
     add(name, to_json(text));
 }
@@ -315,7 +317,7 @@ void Validator::merge_repeats() {
 
 void Validator::check_combinations() {
     if (!find(Role::type)) {
-        throw Refusal{R"("type" is missing: say what happened, as in "type":"order.placed")"};
+        throw InvalidInput{R"("type" is missing: say what happened, as in "type":"order.placed")"};
     }
     const Attribute* const method = find(Role::method);
     if (method && method->text == "DELETE" && !find(Role::subject)) {
@@ -341,7 +343,8 @@ inline void Validator::check_size(std::size_t uncharged_bytes) const {
 
 Id Validator::id_to_keep(const Attribute* id) const {
     if (!id) {
-        throw Refusal{R"("id" is missing: give every event one, or append without keeping ids)"};
+        throw InvalidInput{
+            R"("id" is missing: give every event one, or append without keeping ids)"};
     }
     const auto kept = read_feed_id(id->text);
     if (!kept || *kept == Id{}) {

@@ -14,7 +14,7 @@
 namespace feedlog {
 
 /// Gathers the members of one event, checks them, and adds the event to `drafts` in its stored
-/// form. A fault throws a `Refusal`. What it is given must last until `commit`.
+/// form. A fault throws a `InvalidInput`. What it is given must last until `commit`.
 class Validator {
 public:
     explicit Validator(Drafts& drafts);
@@ -68,6 +68,6 @@ private:
     std::size_t envelope_bytes_ = 0; ///< The share of `bytes_` in members that a feed may add.
 };
 
-Refusal event_too_large(std::size_t max_event_bytes);
+InvalidInput event_too_large(std::size_t max_event_bytes);
 
 } // namespace feedlog

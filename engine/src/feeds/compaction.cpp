@@ -41,7 +41,7 @@ std::optional<std::string> attribute_of(std::string_view json, std::string_view 
 }
 
 /// The newest id at which a tombstone has expired.
-Id tombstone_limit(const Marker& marker, Time now) {
+Id tombstone_limit(const TipMarker& marker, Time now) {
     const auto age = marker.settings.tombstone_age;
     return age ? std::min(last_id_aged(*age, now), marker.consumed_through) : Id{};
 }
@@ -52,13 +52,13 @@ Id tombstone_limit(const Marker& marker, Time now) {
 // event of its subject is, and a deleted subject cannot come back.
 std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
                            const CompactOptions& options, const Control& control, bool background) {
-    const Sieve sieve{log, feed, control, options.dry_run};
-    const Marker& start = sieve.marker();
-    sieve.tracker().expect(2 * start.count);
+    const EventRemover remover{log, feed, control, options.dry_run};
+    const TipMarker& start = remover.marker();
+    remover.progress().expect(2 * start.count);
 
     // Up to `compacted_through` each subject has one event, so only later ones can replace any.
     NewestBySubject newest;
-    sieve.run(start.compacted_through, [&](Id id, std::string_view json) {
+    remover.run(start.compacted_through, [&](Id id, std::string_view json) {
         if (const auto subject = attribute_of(json, "subject")) {
             newest.set(*subject, id);
         }
@@ -84,7 +84,7 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
         }
         return id <= expiry;
     };
-    const auto check_premise = [&](Marker& marker, std::span<const Id> ids) {
+    const auto check_premise = [&](TipMarker& marker, std::span<const Id> ids) {
         const auto past = std::ranges::upper_bound(expiring, ids.back());
         const Id expired = past == expiring.begin() ? Id{} : *std::prev(past);
         if ((background && !marker.settings.compact) ||
@@ -94,11 +94,11 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
         }
         marker.tombstones_expired_through = std::max(marker.tombstones_expired_through, expired);
     };
-    const std::uint64_t removed = sieve.run({}, test, check_premise);
+    const std::uint64_t removed = remover.run({}, test, check_premise);
 
     const Time now = log.now();
-    sieve.update([&](FeedEditor& editor) {
-        Marker& marker = editor.marker();
+    remover.update([&](FeedEditor& editor) {
+        TipMarker& marker = editor.marker();
         if (start.tip >= marker.compacted_through) {
             marker.compacted_through = start.tip;
             marker.oldest_tombstone = oldest_tombstone;

@@ -12,24 +12,24 @@ namespace feedlog {
 
 namespace {
 
-void mark_pushes(const Txn& transaction, const CursorShelf& shelf, std::span<Cursor> cursors) {
+void mark_pushes(const Txn& transaction, const CursorTable& table, std::span<Cursor> cursors) {
     for (Cursor& cursor : cursors) {
-        cursor.is_push = subscription_of(transaction, shelf, cursor.name) == Direction::push;
+        cursor.is_push = subscription_of(transaction, table, cursor.name) == Direction::push;
     }
 }
 
-std::optional<Cursor> find_cursor(const Txn& transaction, const CursorShelf& shelf,
+std::optional<Cursor> find_cursor(const Txn& transaction, const CursorTable& table,
                                   std::string_view name) {
-    auto cursor = shelf.find(transaction, name);
+    auto cursor = table.find(transaction, name);
     if (cursor) {
-        mark_pushes(transaction, shelf, {&*cursor, 1});
+        mark_pushes(transaction, table, {&*cursor, 1});
     }
     return cursor;
 }
 
-void add_lags(const Txn& transaction, const CursorShelf& shelf, std::span<Cursor> cursors) {
-    if (const auto& feed = shelf.own_feed()) {
-        count_lags(transaction, Marker::find(transaction, *feed).value_or(Marker{}), cursors);
+void add_lags(const Txn& transaction, const CursorTable& table, std::span<Cursor> cursors) {
+    if (const auto& feed = table.own_feed()) {
+        count_lags(transaction, TipMarker::find(transaction, *feed).value_or(TipMarker{}), cursors);
     }
 }
 
@@ -68,49 +68,49 @@ std::optional<Cursor> Cursors::load(const FeedKey& feed, std::string_view name) 
 std::optional<Cursor> Cursors::save(const FeedKey& feed, std::string_view name,
                                     const Position& position,
                                     std::optional<std::uint64_t> if_version) const {
-    const CursorShelf shelf{feed, log_->place()};
+    const CursorTable table{feed, log_->place()};
     const Time now = log_->now();
-    return log_->write([&](Changes& changes) -> std::optional<Cursor> {
-        check_user_may_save(changes.transaction(), shelf, name, if_version);
-        if (!shelf.accepts(changes, name, position, if_version)) {
+    return log_->write([&](WriteContext& write) -> std::optional<Cursor> {
+        check_user_may_save(write.transaction(), table, name, if_version);
+        if (!table.accepts(write, name, position, if_version)) {
             return std::nullopt;
         }
-        return shelf.save(changes, name, position, now);
+        return table.save(write, name, position, now);
     });
 }
 
 std::optional<Cursor> Cursors::inspect(const FeedKey& feed, std::string_view name) const {
-    const CursorShelf shelf{feed, log_->place()};
+    const CursorTable table{feed, log_->place()};
     const Txn transaction = log_->read();
-    auto cursor = find_cursor(transaction, shelf, name);
+    auto cursor = find_cursor(transaction, table, name);
     if (cursor) {
-        add_lags(transaction, shelf, {&*cursor, 1});
+        add_lags(transaction, table, {&*cursor, 1});
     }
     return cursor;
 }
 
 std::vector<Cursor> Cursors::list(const FeedKey& feed, const ListOptions& options) const {
-    const CursorShelf shelf{feed, log_->place()};
+    const CursorTable table{feed, log_->place()};
     const Txn transaction = log_->read();
-    std::vector<Cursor> cursors = shelf.list(transaction, options);
-    mark_pushes(transaction, shelf, cursors);
-    add_lags(transaction, shelf, cursors);
+    std::vector<Cursor> cursors = table.list(transaction, options);
+    mark_pushes(transaction, table, cursors);
+    add_lags(transaction, table, cursors);
     return cursors;
 }
 
 bool Cursors::remove(const FeedKey& feed, std::string_view name,
                      std::optional<std::uint64_t> if_version) const {
-    const CursorShelf shelf{feed, log_->place()};
+    const CursorTable table{feed, log_->place()};
     const Time now = log_->now();
-    return log_->write([&](Changes& changes) {
-        const Txn& transaction = changes.transaction();
-        if (subscription_of(transaction, shelf, name) == Direction::push) {
+    return log_->write([&](WriteContext& write) {
+        const Txn& transaction = write.transaction();
+        if (subscription_of(transaction, table, name) == Direction::push) {
             throw cursor_of_push(name);
         }
-        if (if_version && shelf.find(transaction, name).value_or(Cursor{}).version != if_version) {
+        if (if_version && table.find(transaction, name).value_or(Cursor{}).version != if_version) {
             return false;
         }
-        return shelf.remove(changes, name, now);
+        return table.remove(write, name, now);
     });
 }
 

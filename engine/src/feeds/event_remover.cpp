@@ -13,23 +13,25 @@ constexpr std::size_t segments_per_pass = 4;
 
 } // namespace
 
-Sieve::Sieve(const OpenLog& log, const std::string& feed, Control control, bool dry_run)
-    : log_{log}, marker_{Marker::read(log.read(), feed)}, tracker_{std::move(control)},
+EventRemover::EventRemover(const OpenLog& log, const std::string& feed, Control control,
+                           bool dry_run)
+    : log_{log}, marker_{TipMarker::read(log.read(), feed)}, progress_{std::move(control)},
       dry_run_{dry_run} {
     if (!dry_run) {
         log.commits();
     }
 }
 
-std::uint64_t Sieve::run(Id position, const Test& test, const Hook& hook) const {
+std::uint64_t EventRemover::run(Id position, const Test& test, const Hook& hook) const {
     std::uint64_t removed = 0;
     std::vector<Id> chosen;
     const auto scan = [&] {
         const Txn transaction = log_.read();
-        const Marker marker = marker_.same_feed(Marker::find(transaction, marker_.name));
+        const TipMarker marker = marker_.same_feed(TipMarker::find(transaction, marker_.name));
         position = std::max({position, marker.horizon, marker.base});
         for (std::size_t pass = 0; pass < segments_per_pass && position < marker_.tip; ++pass) {
-            const Segment segment = Link::after(transaction, marker, position).value().segment();
+            const Segment segment =
+                SegmentRef::after(transaction, marker, position).value().segment();
             for (auto index = segment.first_after(position), end = segment.first_after(marker_.tip);
                  index < end; ++index) {
                 if (const Id id = segment.id(index); test(id, segment.json(index))) {
@@ -37,7 +39,7 @@ std::uint64_t Sieve::run(Id position, const Test& test, const Hook& hook) const 
                 }
             }
             position = segment.head().through;
-            tracker_.advance(segment.size());
+            progress_.advance(segment.size());
         }
     };
     while (position < marker_.tip) {
@@ -48,20 +50,20 @@ std::uint64_t Sieve::run(Id position, const Test& test, const Hook& hook) const 
     return removed;
 }
 
-std::uint64_t Sieve::remove_ids(std::span<const Id> ids) const {
+std::uint64_t EventRemover::remove_ids(std::span<const Id> ids) const {
     std::uint64_t removed = 0;
     while (!ids.empty()) {
         std::vector<Id> held;
         {
             const Txn transaction = log_.read();
-            const Marker marker = marker_.same_feed(Marker::find(transaction, marker_.name));
+            const TipMarker marker = marker_.same_feed(TipMarker::find(transaction, marker_.name));
             EventFinder finder{transaction, marker};
             for (; !ids.empty() && finder.segments_read() < segments_per_pass;
                  ids = ids.subspan(1)) {
                 if (finder.find(ids.front())) {
                     held.push_back(ids.front());
                 }
-                tracker_.advance(1);
+                progress_.advance(1);
             }
         }
         removed += remove(held, {});
@@ -69,7 +71,8 @@ std::uint64_t Sieve::remove_ids(std::span<const Id> ids) const {
     return removed;
 }
 
-std::uint64_t Sieve::remove(std::span<const Id> ids, const Hook& hook, Packing packing) const {
+std::uint64_t EventRemover::remove(std::span<const Id> ids, const Hook& hook,
+                                   Packing packing) const {
     if (dry_run_ || ids.empty()) {
         return ids.size();
     }
@@ -95,11 +98,11 @@ std::uint64_t Sieve::remove(std::span<const Id> ids, const Hook& hook, Packing p
     return removed;
 }
 
-void Sieve::update(const std::function<void(FeedEditor&)>& change) const {
+void EventRemover::update(const std::function<void(FeedEditor&)>& change) const {
     if (!dry_run_) {
-        log_.write([&](Changes& changes) {
-            marker_.same_feed(changes.find(marker_.name));
-            change(changes.edit(marker_.name));
+        log_.write([&](WriteContext& write) {
+            marker_.same_feed(write.find(marker_.name));
+            change(write.edit(marker_.name));
         });
     }
 }

@@ -11,19 +11,19 @@ namespace feedlog {
 
 /// Goes through the events that a feed has now, oldest first, in short transactions. If the feed is
 /// dropped meanwhile, it throws `not_found` even if another has taken the name.
-class Sieve {
+class EventRemover {
 public:
     /// Sees an event inside a transaction, and says whether it is to be removed.
     using Test = std::function<bool(Id id, std::string_view json)>;
 
     /// Runs in each commit that removes events, with their ids.
-    using Hook = std::function<void(Marker& marker, std::span<const Id> ids)>;
+    using Hook = std::function<void(TipMarker& marker, std::span<const Id> ids)>;
 
-    Sieve(const OpenLog& log, const std::string& feed, Control control, bool dry_run);
+    EventRemover(const OpenLog& log, const std::string& feed, Control control, bool dry_run);
 
     /// The feed as it was at the start.
-    const Marker& marker() const { return marker_; }
-    const Tracker& tracker() const { return tracker_; }
+    const TipMarker& marker() const { return marker_; }
+    const ProgressReporter& progress() const { return progress_; }
 
     /// Tests the events after `position` and removes those that are chosen. Returns how many.
     std::uint64_t run(Id position, const Test& test, const Hook& hook = {}) const;
@@ -39,8 +39,8 @@ private:
                          Packing packing = Packing::merged) const;
 
     const OpenLog& log_;
-    const Marker marker_;
-    const Tracker tracker_;
+    const TipMarker marker_;
+    const ProgressReporter progress_;
     const bool dry_run_;
 };
 

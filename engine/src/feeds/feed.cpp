@@ -28,20 +28,20 @@ Settings change_settings(const OpenLog& log, const std::string& feed,
                          const std::function<Settings(const Settings&)>& change) {
     const Time now = log.now();
     Settings settings;
-    bool settled = log.write([&](Changes& changes) {
-        FeedEditor& editor = changes.edit_or_create(feed);
-        Marker& marker = editor.marker();
+    bool settled = log.write([&](WriteContext& write) {
+        FeedEditor& editor = write.edit_or_create(feed);
+        TipMarker& marker = editor.marker();
         settings = change(marker.settings);
         if (settings.compact && !marker.settings.compact) {
             postpone_compaction(marker, now);
         }
         marker.settings = settings;
-        update_consumed(changes.transaction(), marker);
+        update_consumed(write.transaction(), marker);
         return editor.apply_retention(now);
     });
     while (!settled) {
         settled =
-            log.write([&](Changes& changes) { return changes.edit(feed).apply_retention(now); });
+            log.write([&](WriteContext& write) { return write.edit(feed).apply_retention(now); });
     }
     return settings;
 }
@@ -56,7 +56,7 @@ FeedKey Feed::key() const {
 }
 
 bool Feed::exists() const {
-    return Marker::find(log_->read(), name_).has_value();
+    return TipMarker::find(log_->read(), name_).has_value();
 }
 
 void Feed::create() const {
@@ -66,7 +66,7 @@ void Feed::create() const {
 AppendResult Feed::append(const Drafts& drafts, const AppendOptions& options) const {
     const AppendContext context = log_->append_context(name_);
     return log_->write(
-        [&](Changes& changes) { return append_drafts(changes, context, drafts, options); },
+        [&](WriteContext& write) { return append_drafts(write, context, drafts, options); },
         drafts.bytes());
 }
 
@@ -80,8 +80,8 @@ void Feed::append_async(Drafts drafts, const AppendOptions& options, AppendCallb
     };
     const auto pending = std::make_shared<Pending>(
         Pending{log_->append_context(name_), std::move(drafts), options, std::move(done)});
-    const auto apply = [&job = *pending](Changes& changes) {
-        job.result = append_drafts(changes, job.context, job.drafts, job.options);
+    const auto apply = [&job = *pending](WriteContext& write) {
+        job.result = append_drafts(write, job.context, job.drafts, job.options);
     };
     log_->commits().submit({.apply = apply, .bytes = pending->drafts.bytes()},
                            [pending](const std::exception_ptr& failure) {
@@ -106,7 +106,7 @@ Batch Feed::read(const ReadOptions& options) const {
 
 std::optional<Event> Feed::get(Id id) const {
     const Txn transaction = log_->read();
-    const Marker marker = Marker::read(transaction, name_);
+    const TipMarker marker = TipMarker::read(transaction, name_);
     const auto json = EventFinder{transaction, marker}.find(id);
     if (!json) {
         return std::nullopt;
@@ -123,12 +123,12 @@ Watch Feed::watch(Id after, std::function<void()> woken) const {
 }
 
 Id Feed::tip() const {
-    return Marker::read(log_->read(), name_).tip;
+    return TipMarker::read(log_->read(), name_).tip;
 }
 
 FeedInfo Feed::info() const {
     const Time now = log_->now();
-    return Marker::read(log_->read(), name_).info(now);
+    return TipMarker::read(log_->read(), name_).info(now);
 }
 
 void Feed::configure(const Settings& settings) const {
@@ -146,14 +146,14 @@ std::uint64_t Feed::trim(const TrimOptions& options) const {
     TrimGoal goal = TrimGoal::of(options);
     if (options.dry_run) {
         const Txn transaction = log_->read();
-        const Marker marker = Marker::read(transaction, name_);
+        const TipMarker marker = TipMarker::read(transaction, name_);
         return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;
     }
     // Neither a later event nor a later feed of this name is the caller's to remove.
-    const Marker start = Marker::read(log_->read(), name_);
+    const TipMarker start = TipMarker::read(log_->read(), name_);
     goal.spare_after = start.tip;
-    const auto step = [&](Changes& changes) {
-        FeedEditor& editor = changes.edit(name_);
+    const auto step = [&](WriteContext& write) {
+        FeedEditor& editor = write.edit(name_);
         start.same_feed(editor.marker());
         const std::uint64_t before = editor.marker().count;
         const bool reached = editor.trim(goal);
@@ -173,22 +173,22 @@ std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) c
         throw Error{ErrorCode::invalid_argument,
                     "an erasure takes exactly one of subject, ids and a filter that is not empty"};
     }
-    const Sieve sieve{*log_, name_, control, options.dry_run};
+    const EventRemover remover{*log_, name_, control, options.dry_run};
     if (options.ids) {
         std::vector<Id> ids = *options.ids;
         std::ranges::sort(ids);
         ids.erase(std::ranges::unique(ids).begin(), ids.end());
-        sieve.tracker().expect(ids.size());
-        return sieve.remove_ids(ids);
+        remover.progress().expect(ids.size());
+        return remover.remove_ids(ids);
     }
     const Filter filter =
         options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
     // The feed is looked at anew afterwards, so an event that falls due meanwhile cannot slip by.
     const ErasedRequests pending =
-        erase_scheduled(*log_, sieve.marker(), filter, sieve.tracker(), options.dry_run);
-    const Sieve rest{*log_, name_, control, options.dry_run};
-    sieve.marker().same_feed(rest.marker());
-    rest.tracker().expect(rest.marker().count);
+        erase_scheduled(*log_, remover.marker(), filter, remover.progress(), options.dry_run);
+    const EventRemover rest{*log_, name_, control, options.dry_run};
+    remover.marker().same_feed(rest.marker());
+    rest.progress().expect(rest.marker().count);
     const std::uint64_t removed =
         rest.run({}, [&](Id, std::string_view json) { return filter.matches(json); });
     if (pending.failure) {
@@ -203,10 +203,10 @@ std::uint64_t Feed::compact(const CompactOptions& options, const Control& contro
 
 bool Feed::drop() const {
     const Time now = log_->now();
-    const bool existed = log_->write([&](Changes& changes) {
-        const bool dropped = changes.drop(name_);
+    const bool existed = log_->write([&](WriteContext& write) {
+        const bool dropped = write.drop(name_);
         if (dropped) {
-            follow_drop(changes, name_, log_->place(), now);
+            follow_drop(write, name_, log_->place(), now);
         }
         return dropped;
     });

@@ -22,7 +22,7 @@ std::optional<Batch> Scan::step() {
     const Time now = log.now();
     const Txn transaction = log.read();
     auto batch =
-        state_->reading.step(transaction, Marker::read(transaction, state_->feed.name()), now);
+        state_->reading.step(transaction, TipMarker::read(transaction, state_->feed.name()), now);
     if (batch) {
         log.store().meter().note_read(*batch);
     }

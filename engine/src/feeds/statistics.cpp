@@ -22,7 +22,7 @@ std::uint64_t count_keys(const Txn& transaction, std::string_view prefix, std::u
     return count;
 }
 
-std::optional<Id> oldest_after(const Txn& transaction, const Marker& marker, Id position) {
+std::optional<Id> oldest_after(const Txn& transaction, const TipMarker& marker, Id position) {
     if (marker.count == 0) {
         return std::nullopt;
     }
@@ -31,7 +31,7 @@ std::optional<Id> oldest_after(const Txn& transaction, const Marker& marker, Id 
     }
     // Removal can leave a segment with nothing after the position, and a few with nothing at all.
     constexpr int most_segments = 8;
-    auto link = Link::after(transaction, marker, position);
+    auto link = SegmentRef::after(transaction, marker, position);
     for (int seen = 0; link && seen < most_segments; ++seen, link = link->next()) {
         const Segment segment = link->segment();
         if (const std::size_t index = segment.first_after(position); index < segment.size()) {
@@ -43,12 +43,12 @@ std::optional<Id> oldest_after(const Txn& transaction, const Marker& marker, Id 
 
 /// What the keys of a feed's groups start with. No feed has the number 0.
 std::string group_keys(const Txn& transaction, const Feed& feed) {
-    return keys::groups(Marker::find(transaction, feed.name()).value_or(Marker{}).number);
+    return keys::groups(TipMarker::find(transaction, feed.name()).value_or(TipMarker{}).number);
 }
 
 Backlogs measure_backlogs(const Txn& transaction, const Feed& feed, std::vector<Cursor> cursors,
                           std::uint64_t max_segments) {
-    const Marker marker = Marker::find(transaction, feed.name()).value_or(Marker{});
+    const TipMarker marker = TipMarker::find(transaction, feed.name()).value_or(TipMarker{});
     const LagCount counted = count_lags(transaction, marker, cursors, max_segments);
     Backlogs found{.segments_counted = counted.segments};
     for (Cursor& cursor : cursors) {
@@ -80,19 +80,19 @@ std::uint64_t count_cursors(const Feed& feed, std::uint64_t most) {
 
 Backlogs backlogs(const Feed& feed, const ListOptions& options, std::uint64_t max_segments) {
     const OpenLog& log = OpenLog::of(feed);
-    const CursorShelf shelf{feed.key(), log.place()};
+    const CursorTable table{feed.key(), log.place()};
     const Txn transaction = log.read();
-    return measure_backlogs(transaction, feed, shelf.list(transaction, options), max_segments);
+    return measure_backlogs(transaction, feed, table.list(transaction, options), max_segments);
 }
 
 Backlogs backlogs_of(const Feed& feed, std::span<const std::string> names,
                      std::uint64_t max_segments) {
     const OpenLog& log = OpenLog::of(feed);
-    const CursorShelf shelf{feed.key(), log.place()};
+    const CursorTable table{feed.key(), log.place()};
     const Txn transaction = log.read();
     std::vector<Cursor> cursors;
     for (const std::string& name : names) {
-        if (auto cursor = shelf.find(transaction, name)) {
+        if (auto cursor = table.find(transaction, name)) {
             cursors.push_back(std::move(*cursor));
         }
     }

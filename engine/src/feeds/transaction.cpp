@@ -50,24 +50,24 @@ std::optional<Committed> Log::commit(const Transaction& transaction) const {
         bytes += append.drafts.bytes();
     }
     const Time time = now();
-    const auto apply = [&](Changes& changes) {
+    const auto apply = [&](WriteContext& write) {
         Committed committed;
         for (const auto& [feed, name, position, if_version] : transaction.advances_) {
-            const CursorShelf shelf{feed, log_->place()};
-            check_user_may_save(changes.transaction(), shelf, name, if_version);
-            if (!shelf.accepts(changes, name, position, if_version)) {
+            const CursorTable table{feed, log_->place()};
+            check_user_may_save(write.transaction(), table, name, if_version);
+            if (!table.accepts(write, name, position, if_version)) {
                 throw ConditionFailed{};
             }
-            committed.cursors.push_back(shelf.save(changes, name, position, time));
+            committed.cursors.push_back(table.save(write, name, position, time));
         }
         for (const auto& [feed, through] : transaction.gaps_) {
-            changes.check_not_mirror(feed.name);
-            lose_through(changes, context_in(*log_, feed), through ? *through : changes.mint(time));
+            write.check_not_mirror(feed.name);
+            lose_through(write, context_in(*log_, feed), through ? *through : write.mint(time));
         }
         for (const auto& append : transaction.appends_) {
             const AppendContext& context = contexts[committed.appends.size()];
             committed.appends.push_back(
-                append_drafts(changes, context, append.drafts, append.options));
+                append_drafts(write, context, append.drafts, append.options));
             if (!committed.appends.back().accepted) {
                 throw ConditionFailed{};
             }

@@ -22,12 +22,12 @@ void check_value(JsonScanner& scanner, std::size_t levels) {
     if (opener != '{' && opener != '[') {
         const JsonValue value = scanner.value();
         if (value.is_number() && !Decimal{value.text}.in_range()) {
-            throw Refusal{"the number's exponent has more than 15 digits", value.text.begin()};
+            throw InvalidInput{"the number's exponent has more than 15 digits", value.text.begin()};
         }
         return;
     }
     if (levels == 0) {
-        throw Refusal{
+        throw InvalidInput{
             fmt::format("it is nested more than {} levels deep: flatten it", max_filter_nesting)};
     }
     const char closer = opener == '{' ? '}' : ']';
@@ -45,7 +45,7 @@ void check_json(std::string_view json) {
         // The outermost array is no level, so that joining filters never makes them too deep.
         check_value(scanner, max_filter_nesting + (scanner.peek() == '[' ? 1 : 0));
         scanner.expect_end();
-    } catch (const Refusal& refusal) {
+    } catch (const InvalidInput& refusal) {
         const std::size_t offset = refusal.place()
                                        ? static_cast<std::size_t>(refusal.place() - json.data())
                                        : scanner.bytes_read();

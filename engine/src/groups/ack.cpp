@@ -14,8 +14,8 @@ bool settle(const Group& group, const ClaimReceipt& receipt, const auto& change)
     if (receipt.ids && receipt.ids->size() > max_claim_events) {
         throw Error{ErrorCode::invalid_argument, "there are more ids than a claim can hold: 1000"};
     }
-    return OpenLog::of(group.feed()).write([&](Changes& changes) {
-        GroupEditor editor{changes, group};
+    return OpenLog::of(group.feed()).write([&](WriteContext& write) {
+        GroupEditor editor{write, group};
         const auto held = editor.flights().held_by(receipt);
         if (held) {
             change(editor, *held);
@@ -25,13 +25,13 @@ bool settle(const Group& group, const ClaimReceipt& receipt, const auto& change)
     });
 }
 
-using HeldFlights = std::vector<HeldFlight>;
+using PendingEvents = std::vector<PendingEvent>;
 
 } // namespace
 
 bool Group::ack(const ClaimReceipt& receipt) const {
-    return settle(*this, receipt, [](GroupEditor& editor, const HeldFlights& all) {
-        for (const HeldFlight& held : all) {
+    return settle(*this, receipt, [](GroupEditor& editor, const PendingEvents& all) {
+        for (const PendingEvent& held : all) {
             editor.flights().remove(held);
         }
     });
@@ -45,13 +45,14 @@ std::optional<Nacked> Group::nack(const ClaimReceipt& receipt, const NackOptions
     const std::string reason =
         options.reason.empty() ? "a worker nacked it, and gave no reason" : options.reason;
     Nacked nacked;
-    const auto change = [&](GroupEditor& editor, const HeldFlights& all) {
-        const GroupTerms terms = GroupTerms::read(editor.transaction(), editor.state());
+    const auto change = [&](GroupEditor& editor, const PendingEvents& all) {
+        const GroupSettingsRecord terms =
+            GroupSettingsRecord::read(editor.transaction(), editor.state());
         // With no delay it is due whatever the clock does.
         const auto due_ms = options.delay == Duration{} ? 0 : to_ms(editor.now() + options.delay);
         const bool is_vague = !receipt.ids && all.size() > 1;
         nacked = {};
-        for (HeldFlight held : all) {
+        for (PendingEvent held : all) {
             // The worker has survived this event, so it was not why earlier claims expired.
             held.flight.attempts -= held.flight.unproven;
             if (held.flight.gone) {
@@ -71,10 +72,10 @@ std::optional<Nacked> Group::nack(const ClaimReceipt& receipt, const NackOptions
 
 bool Group::extend(const ClaimReceipt& receipt, Duration lease) const {
     check_claim_lease(lease);
-    return settle(*this, receipt, [&](GroupEditor& editor, const HeldFlights& all) {
+    return settle(*this, receipt, [&](GroupEditor& editor, const PendingEvents& all) {
         bool sooner = false;
-        for (const HeldFlight& held : all) {
-            Flight extended = held.flight;
+        for (const PendingEvent& held : all) {
+            PendingEntry extended = held.flight;
             extended.due_ms = to_ms(editor.now() + lease);
             sooner = sooner || extended.due_ms < held.flight.due_ms;
             editor.flights().replace(held, extended);
@@ -86,8 +87,8 @@ bool Group::extend(const ClaimReceipt& receipt, Duration lease) const {
 }
 
 bool Group::release(const ClaimReceipt& receipt) const {
-    return settle(*this, receipt, [](GroupEditor& editor, const HeldFlights& all) {
-        for (const HeldFlight& held : all) {
+    return settle(*this, receipt, [](GroupEditor& editor, const PendingEvents& all) {
+        for (const PendingEvent& held : all) {
             if (held.flight.gone) {
                 editor.write_off(held);
             } else {
@@ -102,13 +103,13 @@ bool Group::release(const ClaimReceipt& receipt) const {
 
 // It goes up through the ids, so an event that is parked again meanwhile is not retried twice.
 std::uint64_t Group::retry(std::uint64_t limit) const {
-    limit = std::min(limit, OpenLog::of(feed_).write([&](Changes& changes) {
-        return GroupEditor{changes, *this}.state().parked;
+    limit = std::min(limit, OpenLog::of(feed_).write([&](WriteContext& write) {
+        return GroupEditor{write, *this}.state().parked;
     }));
     std::uint64_t total = 0;
     Id last;
-    const auto step = [&](Changes& changes) {
-        GroupEditor editor{changes, *this};
+    const auto step = [&](WriteContext& write) {
+        GroupEditor editor{write, *this};
         std::uint64_t count = 0;
         Id reached = last;
         for (; count < std::min(limit - total, retries_per_step); ++count) {
@@ -119,7 +120,7 @@ std::uint64_t Group::retry(std::uint64_t limit) const {
             }
             reached = entry->id;
             editor.flights().replace(
-                {reached, Flight::read(editor.transaction(), editor.state(), reached)}, {});
+                {reached, PendingEntry::read(editor.transaction(), editor.state(), reached)}, {});
         }
         editor.wake();
         editor.save();

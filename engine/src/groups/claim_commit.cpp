@@ -18,17 +18,17 @@ constexpr std::uint64_t reserve_parts = 4;
 
 /// Whether the event may be what kills its workers. It then gets a claim to itself, which settles
 /// that. One expiry is most often an ordinary crash, and is no cause to give up batching.
-bool is_suspect(const Flight& flight, std::uint32_t max_attempts) {
+bool is_suspect(const PendingEntry& flight, std::uint32_t max_attempts) {
     return flight.expiries > 1 || (flight.expiries == 1 && flight.attempts + 1 >= max_attempts);
 }
 
 /// It chooses first and writes afterwards, so that a refusal leaves nothing half done.
-class Taking {
+class ClaimCommit {
 public:
-    Taking(Changes& changes, const Group& group, Search search, const ClaimOptions& options,
-           std::size_t max_due)
-        : changes_{changes}, editor_{changes, group}, search_{std::move(search)}, options_{options},
-          max_due_{max_due}, finder_{changes.transaction(), editor_.marker()},
+    ClaimCommit(WriteContext& write, const Group& group, ClaimScan search,
+                const ClaimOptions& options, std::size_t max_due)
+        : write_{write}, editor_{write, group}, search_{std::move(search)}, options_{options},
+          max_due_{max_due}, finder_{write.transaction(), editor_.marker()},
           position_{editor_.state().position} {}
 
     Claim run() {
@@ -46,7 +46,7 @@ private:
     struct Choice {
         Id id;
         std::string_view json;
-        std::optional<Flight> flight;
+        std::optional<PendingEntry> flight;
     };
 
     bool has_room_for(std::string_view json) {
@@ -67,7 +67,7 @@ private:
             if (chosen_.size() == options_.limit || seen++ == max_due_) {
                 return false;
             }
-            HeldFlight held{entry->id, Flight::read(transaction, state, entry->id)};
+            PendingEvent held{entry->id, PendingEntry::read(transaction, state, entry->id)};
             held.flight = editor_.flights().after_expiry(held, max_attempts);
             const auto json = finder_.find(held.id);
             if (!json) {
@@ -110,7 +110,7 @@ private:
     void admit_new() try {
         const GroupState& state = editor_.state();
         if (new_events_ > (state.pending + state.parked == 0 ? 1U : 0U)) {
-            changes_.space().admit_to_reserve(new_events_ * flight_bytes, reserve_parts);
+            write_.space().admit_to_reserve(new_events_ * pending_entry_bytes, reserve_parts);
         }
     } catch (const Error&) {
         chosen_.resize(chosen_.size() - new_events_);
@@ -126,33 +126,33 @@ private:
         BatchBuilder events;
         for (const Choice& choice : chosen_) {
             events.add(choice.json);
-            claim.attempts.push_back(choice.flight.value_or(Flight{}).attempts + 1);
+            claim.attempts.push_back(choice.flight.value_or(PendingEntry{}).attempts + 1);
         }
         claim.events = events.finish();
         return claim;
     }
 
     void store(Claim& claim) {
-        Flights& flights = editor_.flights();
-        for (const HeldFlight& held : missing_) {
+        PendingTable& flights = editor_.flights();
+        for (const PendingEvent& held : missing_) {
             flights.note_taken(held.flight);
             editor_.write_off(held);
         }
-        for (const HeldFlight& held : exhausted_) {
+        for (const PendingEvent& held : exhausted_) {
             flights.note_taken(held.flight);
             editor_.give_up(held, search_.terms(),
                             held.flight.claim == 0
                                 ? "maxAttempts was lowered while it waited for another attempt"
                                 : "its claim expired with no ack or nack");
         }
-        const std::uint64_t number = chosen_.empty() ? 0 : changes_.next_version(editor_.now());
+        const std::uint64_t number = chosen_.empty() ? 0 : write_.next_version(editor_.now());
         for (std::size_t index = 0; index < chosen_.size(); ++index) {
             const Choice& choice = chosen_[index];
             if (choice.flight) {
                 flights.note_taken(*choice.flight);
                 flights.remove({choice.id, *choice.flight});
             }
-            Flight flight = choice.flight.value_or(Flight{});
+            PendingEntry flight = choice.flight.value_or(PendingEntry{});
             flight.due_ms = to_ms(claim.until);
             flight.claim = number;
             flight.attempts = claim.attempts[index];
@@ -163,25 +163,25 @@ private:
         editor_.save();
     }
 
-    Changes& changes_;
+    WriteContext& write_;
     GroupEditor editor_;
-    Search search_;
+    ClaimScan search_;
     const ClaimOptions& options_;
     std::size_t max_due_;
     EventFinder finder_;
     Id position_;
     std::vector<Choice> chosen_;
-    std::vector<HeldFlight> exhausted_;
-    std::vector<HeldFlight> missing_;
+    std::vector<PendingEvent> exhausted_;
+    std::vector<PendingEvent> missing_;
     std::size_t new_events_ = 0;
     std::size_t bytes_ = 0;
 };
 
 } // namespace
 
-Claim take_events(Changes& changes, const Group& group, Search search, const ClaimOptions& options,
-                  std::size_t max_due) {
-    return Taking{changes, group, std::move(search), options, max_due}.run();
+Claim commit_claim(WriteContext& write, const Group& group, ClaimScan search,
+                   const ClaimOptions& options, std::size_t max_due) {
+    return ClaimCommit{write, group, std::move(search), options, max_due}.run();
 }
 
 } // namespace feedlog

@@ -15,10 +15,10 @@ constexpr std::size_t max_unsaved_bytes = 16 * slice_bytes;
 
 } // namespace
 
-struct Claiming::State {
+struct ClaimPoll::State {
     Group group;
     ClaimOptions options;
-    Search search{};
+    ClaimScan search{};
     bool saved_on_leaving = false;
 
     // As of the last look.
@@ -29,7 +29,7 @@ struct Claiming::State {
     const OpenLog& log() const { return OpenLog::of(group.feed()); }
 };
 
-Claiming::Claiming(Group group, const ClaimOptions& options)
+ClaimPoll::ClaimPoll(Group group, const ClaimOptions& options)
     : state_{std::make_unique<State>(std::move(group), options)} {
     if (options.limit == 0 || options.max_bytes == 0) {
         throw Error{ErrorCode::invalid_argument, "a claim's limit must be at least 1"};
@@ -38,22 +38,22 @@ Claiming::Claiming(Group group, const ClaimOptions& options)
     state_->options.limit = std::min(options.limit, max_claim_events);
     state_->log().commits();
     const Txn transaction = state_->log().read();
-    const Marker marker = Marker::read(transaction, state_->group.feed().name());
+    const TipMarker marker = TipMarker::read(transaction, state_->group.feed().name());
     state_->search.follow(transaction, marker,
                           GroupState::read(transaction, marker, state_->group.name()));
 }
 
-Claiming::~Claiming() = default;
+ClaimPoll::~ClaimPoll() = default;
 
-const Filter& Claiming::filter() const {
+const Filter& ClaimPoll::filter() const {
     return state_->search.filter();
 }
 
-Claiming::Next Claiming::look(bool leaving) {
+ClaimPoll::Next ClaimPoll::look(bool leaving) {
     State& self = *state_;
     const Time now = self.log().now();
     const Txn transaction = self.log().read();
-    const Marker marker = Marker::read(transaction, self.group.feed().name());
+    const TipMarker marker = TipMarker::read(transaction, self.group.feed().name());
     const GroupState group = GroupState::read(transaction, marker, self.group.name());
     self.tip = marker.tip;
     self.revision = group.revision;
@@ -62,7 +62,7 @@ Claiming::Next Claiming::look(bool leaving) {
         first && first->due_ms != never_ms) {
         self.due_in = to_time(first->due_ms) - now;
     }
-    Search& search = self.search;
+    ClaimScan& search = self.search;
     search.follow(transaction, marker, group);
     if (self.due_in && *self.due_in <= Duration{}) {
         return Next::take;
@@ -80,17 +80,17 @@ Claiming::Next Claiming::look(bool leaving) {
                : Next::wait;
 }
 
-Claim Claiming::take(std::size_t max_bytes) {
+Claim ClaimPoll::take(std::size_t max_bytes) {
     ClaimOptions options = state_->options;
     options.max_bytes = std::clamp<std::size_t>(max_bytes, 1, options.max_bytes);
     for (std::size_t step = max_claim_events;; step /= 2) {
         options.limit = std::min(options.limit, step);
         try {
             return state_->log().write(
-                [&](Changes& changes) {
-                    return take_events(changes, state_->group, state_->search, options, step);
+                [&](WriteContext& write) {
+                    return commit_claim(write, state_->group, state_->search, options, step);
                 },
-                options.limit * flight_bytes);
+                options.limit * pending_entry_bytes);
         } catch (const Error& error) {
             // The reserve of a full file may still have room for fewer flights.
             if (error.code() != ErrorCode::no_space || step == 1) {
@@ -100,7 +100,7 @@ Claim Claiming::take(std::size_t max_bytes) {
     }
 }
 
-Watch Claiming::watch(const std::function<void()>& woken) const {
+Watch ClaimPoll::watch(const std::function<void()>& woken) const {
     const Group& group = state_->group;
     // The feed's watch comes first, since it keeps the log open.
     struct Both {
@@ -113,22 +113,22 @@ Watch Claiming::watch(const std::function<void()>& woken) const {
     return Watch{std::move(both)};
 }
 
-std::optional<Duration> Claiming::due_in() const {
+std::optional<Duration> ClaimPoll::due_in() const {
     return state_->due_in;
 }
 
 // A claim by another worker need not wake this one. It follows an append or a due time, which does.
 Claim Group::claim(const ClaimOptions& options) const {
     const Deadline deadline = deadline_after(options.wait);
-    Claiming claiming{*this, options};
+    ClaimPoll claiming{*this, options};
     while (!options.stop.stop_requested()) {
         const bool leaving = Deadline::clock::now() >= deadline;
-        const Claiming::Next next = claiming.look(leaving);
-        if (next == Claiming::Next::take) {
+        const ClaimPoll::Next next = claiming.look(leaving);
+        if (next == ClaimPoll::Next::take) {
             if (Claim claim = claiming.take(options.max_bytes); !claim.events.empty()) {
                 return claim;
             }
-        } else if (next == Claiming::Next::wait) {
+        } else if (next == ClaimPoll::Next::wait) {
             if (leaving) {
                 break;
             }

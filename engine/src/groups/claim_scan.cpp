@@ -7,13 +7,13 @@
 
 namespace feedlog {
 
-void Search::follow(const Txn& transaction, const Marker& marker, const GroupState& state) {
-    if (state.number != group_number_ || state.terms_version != terms_version_) {
+void ClaimScan::follow(const Txn& transaction, const TipMarker& marker, const GroupState& state) {
+    if (state.number != group_number_ || state.settings_version != settings_version_) {
         *this = {};
-        terms_ = GroupTerms::read(transaction, state);
+        terms_ = GroupSettingsRecord::read(transaction, state);
         filter_ = compiled_filter(terms_.filter);
         group_number_ = state.number;
-        terms_version_ = state.terms_version;
+        settings_version_ = state.settings_version;
     }
     const Id passed = std::max(state.position, marker.horizon);
     matches_.erase(matches_.begin(), std::ranges::upper_bound(matches_, passed));
@@ -23,11 +23,11 @@ void Search::follow(const Txn& transaction, const Marker& marker, const GroupSta
     }
 }
 
-void Search::advance(const Txn& transaction, const Marker& marker, std::size_t wanted,
-                     std::size_t max_bytes) {
+void ClaimScan::advance(const Txn& transaction, const TipMarker& marker, std::size_t wanted,
+                        std::size_t max_bytes) {
     for (std::size_t scanned = 0;
          matches_.size() < wanted && scanned < max_bytes && reached_ < marker.tip;) {
-        const auto link = Link::after(transaction, marker, reached_);
+        const auto link = SegmentRef::after(transaction, marker, reached_);
         if (!link) {
             reached_ = marker.tip;
             return;

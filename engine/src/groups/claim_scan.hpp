@@ -8,16 +8,16 @@ namespace feedlog {
 
 /// The scan of one claim for events that the group has not yet handed out. Snapshots do most of it,
 /// so that a write transaction only has to pick up what they found.
-class Search {
+class ClaimScan {
 public:
     /// Forgets what the group has passed since, and everything if its terms have changed.
-    void follow(const Txn& transaction, const Marker& marker, const GroupState& state);
+    void follow(const Txn& transaction, const TipMarker& marker, const GroupState& state);
 
     /// Goes on until it has `wanted` matches, is at the tip, or has tested about `max_bytes`.
-    void advance(const Txn& transaction, const Marker& marker, std::size_t wanted,
+    void advance(const Txn& transaction, const TipMarker& marker, std::size_t wanted,
                  std::size_t max_bytes);
 
-    const GroupTerms& terms() const { return terms_; }
+    const GroupSettingsRecord& terms() const { return terms_; }
     const Filter& filter() const { return filter_; }
 
     /// Every match after the group's position and up to `reached`. Some may have been removed.
@@ -29,8 +29,8 @@ public:
 
 private:
     std::uint64_t group_number_ = 0;
-    std::uint64_t terms_version_ = 0;
-    GroupTerms terms_;
+    std::uint64_t settings_version_ = 0;
+    GroupSettingsRecord terms_;
     Filter filter_;
     std::vector<Id> matches_;
     Id reached_;

@@ -17,10 +17,10 @@ namespace {
 
 constexpr std::size_t max_group_filter_bytes = 16 << 10;
 
-GroupTerms terms_from(const GroupSettings& settings, const std::string& feed) {
-    GroupTerms terms{.max_attempts = settings.max_attempts,
-                     .dead_letter = settings.dead_letter.value_or(""),
-                     .filter = settings.filter.json()};
+GroupSettingsRecord terms_from(const GroupSettings& settings, const std::string& feed) {
+    GroupSettingsRecord terms{.max_attempts = settings.max_attempts,
+                              .dead_letter = settings.dead_letter.value_or(""),
+                              .filter = settings.filter.json()};
     if (terms.max_attempts == 0) {
         throw Error{ErrorCode::invalid_argument, "a group's maxAttempts must be at least 1"};
     }
@@ -39,7 +39,7 @@ GroupTerms terms_from(const GroupSettings& settings, const std::string& feed) {
     return terms;
 }
 
-Id start_in(const Marker& marker, const Position& start) {
+Id start_in(const TipMarker& marker, const Position& start) {
     if (start.is_oldest() || start.is_tip()) {
         return start.is_tip() ? marker.tip : marker.horizon;
     }
@@ -52,7 +52,7 @@ Id start_in(const Marker& marker, const Position& start) {
     return std::max(id, marker.horizon);
 }
 
-void check_room_for_group(const Txn& transaction, const Marker& marker) {
+void check_room_for_group(const Txn& transaction, const TipMarker& marker) {
     std::size_t count = 0;
     const std::string prefix = keys::groups(marker.number);
     transaction.walk(prefix, [&](Record record) {
@@ -65,9 +65,9 @@ void check_room_for_group(const Txn& transaction, const Marker& marker) {
     }
 }
 
-GroupInfo info_of(const Txn& transaction, const Marker& marker, const GroupState& state) {
+GroupInfo info_of(const Txn& transaction, const TipMarker& marker, const GroupState& state) {
     return {.name = state.name,
-            .settings = GroupTerms::read(transaction, state).settings(),
+            .settings = GroupSettingsRecord::read(transaction, state).settings(),
             .position = state.position,
             .pending = state.pending,
             .lag = count_between(transaction, marker, state.position, marker.tip),
@@ -87,7 +87,7 @@ std::vector<GroupInfo> Feed::groups(const ListOptions& options) const {
         check_name("group", options.after);
     }
     const Txn transaction = log_->read();
-    const Marker marker = Marker::read(transaction, name_);
+    const TipMarker marker = TipMarker::read(transaction, name_);
     const std::string prefix = keys::groups(marker.number);
     std::vector<GroupInfo> groups;
     transaction.walk(keys::just_after(prefix + options.after), [&](Record record) {
@@ -102,55 +102,55 @@ std::vector<GroupInfo> Feed::groups(const ListOptions& options) const {
 
 void Group::configure(const GroupSettings& settings) const {
     const OpenLog& log = OpenLog::of(feed_);
-    GroupTerms terms = terms_from(settings, feed_.name());
+    GroupSettingsRecord terms = terms_from(settings, feed_.name());
     const Time now = log.now();
-    log.write([&](Changes& changes) {
-        Txn& transaction = changes.transaction();
-        Marker unborn;
+    log.write([&](WriteContext& write) {
+        Txn& transaction = write.transaction();
+        TipMarker unborn;
         unborn.name = feed_.name();
-        const Marker marker = changes.find(feed_.name()).value_or(unborn);
-        changes.check_not_mirror(terms.dead_letter);
+        const TipMarker marker = write.find(feed_.name()).value_or(unborn);
+        write.check_not_mirror(terms.dead_letter);
         auto state = GroupState::find(transaction, marker, name_);
         // Workers configure their group as they start, and must be able to on a full file.
-        const auto stored = transaction.first_in(keys::terms(marker.number, name_));
+        const auto stored = transaction.first_in(keys::group_settings(marker.number, name_));
         const std::size_t bytes = terms.dead_letter.size() + terms.filter.size();
         if (!state || !stored || bytes > stored->value.size()) {
-            changes.space().admit_to_reserve(2 * (sizeof(GroupState) + 2 * name_.size() + bytes));
+            write.space().admit_to_reserve(2 * (sizeof(GroupState) + 2 * name_.size() + bytes));
         }
         if (!state) {
             check_room_for_group(transaction, marker);
             const Id start = start_in(marker, settings.start);
-            state = {.feed_number = changes.edit_or_create(feed_.name()).marker().number,
+            state = {.feed_number = write.edit_or_create(feed_.name()).marker().number,
                      .name = name_,
-                     .number = changes.next_serial(),
+                     .number = write.next_serial(),
                      .position = start};
         }
         terms.number = state->number;
-        wake_claims(changes, feed_.name(), *state, now);
-        state->terms_version = state->revision;
+        wake_claims(write, feed_.name(), *state, now);
+        state->settings_version = state->revision;
         state->save(transaction);
-        save(transaction, keys::terms(state->feed_number, name_), terms);
-        follow_consumers(changes, feed_.name(), now);
+        save(transaction, keys::group_settings(state->feed_number, name_), terms);
+        follow_consumers(write, feed_.name(), now);
     });
 }
 
 GroupInfo Group::info() const {
     const Txn transaction = OpenLog::of(feed_).read();
-    const Marker marker = Marker::read(transaction, feed_.name());
+    const TipMarker marker = TipMarker::read(transaction, feed_.name());
     return info_of(transaction, marker, GroupState::read(transaction, marker, name_));
 }
 
 bool Group::remove() const {
     const OpenLog& log = OpenLog::of(feed_);
     const Time now = log.now();
-    const bool existed = log.write([&](Changes& changes) {
-        const auto marker = changes.find(feed_.name());
-        if (!marker || !discard_group(changes.transaction(), marker->number, name_)) {
+    const bool existed = log.write([&](WriteContext& write) {
+        const auto marker = write.find(feed_.name());
+        if (!marker || !discard_group(write.transaction(), marker->number, name_)) {
             return false;
         }
-        changes.note_tip(group_topic(feed_.name(), name_), {});
-        changes.note_due_sooner();
-        follow_consumers(changes, feed_.name(), now);
+        write.note_tip(group_topic(feed_.name(), name_), {});
+        write.note_due_sooner();
+        follow_consumers(write, feed_.name(), now);
         return true;
     });
     try {
@@ -167,7 +167,7 @@ ParkedPage Group::parked(const ParkedOptions& options) const {
         throw Error{ErrorCode::invalid_argument, "a page's limit must be at least 1"};
     }
     const Txn transaction = OpenLog::of(feed_).read();
-    const Marker marker = Marker::read(transaction, feed_.name());
+    const TipMarker marker = TipMarker::read(transaction, feed_.name());
     const GroupState state = GroupState::read(transaction, marker, name_);
     EventFinder finder{transaction, marker};
     BatchBuilder events;
@@ -186,7 +186,7 @@ ParkedPage Group::parked(const ParkedOptions& options) const {
         }
         if (json) {
             events.add(*json);
-            page.attempts.push_back(Flight::read(transaction, state, entry->id).attempts);
+            page.attempts.push_back(PendingEntry::read(transaction, state, entry->id).attempts);
         }
         last = entry->id;
     }

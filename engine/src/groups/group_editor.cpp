@@ -10,8 +10,8 @@ namespace {
 
 constexpr Duration longest_hold = std::chrono::days{365};
 
-Marker flushed_marker(Changes& changes, const std::string& feed) {
-    auto marker = changes.find_flushed(feed);
+TipMarker flushed_marker(WriteContext& write, const std::string& feed) {
+    auto marker = write.find_flushed(feed);
     if (!marker) {
         throw no_such_feed(feed);
     }
@@ -45,14 +45,13 @@ Batch BatchBuilder::finish() {
     return Batch{std::exchange(contents_, {})};
 }
 
-GroupEditor::GroupEditor(Changes& changes, const Group& group)
-    : changes_{changes}, group_{group}, now_{OpenLog::of(group.feed()).now()},
-      marker_{flushed_marker(changes, group.feed().name())},
-      flights_{changes.transaction(),
-               GroupState::read(changes.transaction(), marker_, group.name())},
-      writes_at_start_{changes.transaction().writes()} {}
+GroupEditor::GroupEditor(WriteContext& write, const Group& group)
+    : write_{write}, group_{group}, now_{OpenLog::of(group.feed()).now()},
+      marker_{flushed_marker(write, group.feed().name())},
+      flights_{write.transaction(), GroupState::read(write.transaction(), marker_, group.name())},
+      writes_at_start_{write.transaction().writes()} {}
 
-bool GroupEditor::give_up(const HeldFlight& held, const GroupTerms& terms,
+bool GroupEditor::give_up(const PendingEvent& held, const GroupSettingsRecord& terms,
                           std::string_view reason) {
     const auto json = terms.dead_letter.empty() ? std::nullopt
                                                 : EventFinder{transaction(), marker_}.find(held.id);
@@ -71,33 +70,33 @@ bool GroupEditor::give_up(const HeldFlight& held, const GroupTerms& terms,
 
 /// A refusal must not hold up the group, least of all on a full file that its workers are to drain.
 bool GroupEditor::append_to(const std::string& feed, const Event& event, const Failure& failure) {
-    const std::uint64_t edits = changes_.edits();
+    const std::uint64_t edits = write_.edits();
     try {
-        const FeedInTransaction to{changes_, OpenLog::of(group_.feed()).append_context(feed)};
+        const FeedInTransaction to{write_, OpenLog::of(group_.feed()).append_context(feed)};
         append_dead_letter(to, event, failure);
         return true;
     } catch (const Error&) {
-        if (changes_.edits() != edits) {
+        if (write_.edits() != edits) {
             throw;
         }
         return false;
     }
 }
 
-void GroupEditor::write_off(const HeldFlight& held) {
+void GroupEditor::write_off(const PendingEvent& held) {
     state().lost += held.flight.gone ? 0 : 1;
     flights_.remove(held);
 }
 
 void GroupEditor::wake() {
-    wake_claims(changes_, marker_.name, state(), now_);
+    wake_claims(write_, marker_.name, state(), now_);
 }
 
 void GroupEditor::save() {
     flights_.save();
     // A claim that others have beaten to the events commits nothing.
     if (transaction().writes() != writes_at_start_) {
-        follow_consumers(changes_, marker_.name, now_);
+        follow_consumers(write_, marker_.name, now_);
     }
 }
 

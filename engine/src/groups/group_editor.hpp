@@ -24,23 +24,24 @@ private:
 class GroupEditor {
 public:
     /// Throws `not_found`.
-    GroupEditor(Changes& changes, const Group& group);
+    GroupEditor(WriteContext& write, const Group& group);
 
     /// Read under the write lock, so that a lease does not run while its claim waits for that.
     Time now() const { return now_; }
 
     /// The feed, with its segments ready to be read.
-    const Marker& marker() const { return marker_; }
+    const TipMarker& marker() const { return marker_; }
 
-    Txn& transaction() { return changes_.transaction(); }
-    Flights& flights() { return flights_; }
+    Txn& transaction() { return write_.transaction(); }
+    PendingTable& flights() { return flights_; }
     GroupState& state() { return flights_.state(); }
 
     /// Moves an event to the dead-letter feed, or else parks it. Returns whether it was moved.
-    bool give_up(const HeldFlight& held, const GroupTerms& terms, std::string_view reason);
+    bool give_up(const PendingEvent& held, const GroupSettingsRecord& terms,
+                 std::string_view reason);
 
     /// Removes a flight whose event the feed no longer has.
-    void write_off(const HeldFlight& held);
+    void write_off(const PendingEvent& held);
 
     /// Has waiting claims look again.
     void wake();
@@ -50,11 +51,11 @@ public:
 private:
     bool append_to(const std::string& feed, const Event& event, const Failure& failure);
 
-    Changes& changes_;
+    WriteContext& write_;
     const Group& group_;
     const Time now_;
-    const Marker marker_;
-    Flights flights_;
+    const TipMarker marker_;
+    PendingTable flights_;
     const std::uint64_t writes_at_start_;
 };
 

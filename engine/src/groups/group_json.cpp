@@ -36,10 +36,10 @@ public:
                 }
             }
         } else if (scanner.peek() != '\0') {
-            throw Refusal{"it does not start with {"};
+            throw InvalidInput{"it does not start with {"};
         }
         scanner.expect_end();
-    } catch (const Refusal& cause) {
+    } catch (const InvalidInput& cause) {
         throw Error{ErrorCode::invalid_argument,
                     std::string{"the body is not a JSON object: "} + cause.what()};
     }

@@ -71,19 +71,19 @@ std::optional<Lease> take_own(Txn& transaction, const Lease& lease, Time now) {
 // lease be renewed after its successor has seen it expire.
 std::optional<Lease> try_acquire(const OpenLog& log, std::string_view name, Duration duration) {
     const std::string owner = to_string(boost::uuids::random_generator{}());
-    return log.write([&](Changes& changes) -> std::optional<Lease> {
+    return log.write([&](WriteContext& write) -> std::optional<Lease> {
         const Time now = log.now();
-        const auto before = load_lease(changes.transaction(), name);
+        const auto before = load_lease(write.transaction(), name);
         if (before && before->expires_at > now) {
             return std::nullopt;
         }
         if (before) {
-            erase_lease(changes.transaction(), *before);
+            erase_lease(write.transaction(), *before);
         } else {
-            changes.space().admit_to_reserve(4 * (name.size() + sizeof(StoredLease)));
+            write.space().admit_to_reserve(4 * (name.size() + sizeof(StoredLease)));
         }
-        Lease lease{std::string{name}, owner, changes.next_version(now), now + duration};
-        store_lease(changes.transaction(), lease);
+        Lease lease{std::string{name}, owner, write.next_version(now), now + duration};
+        store_lease(write.transaction(), lease);
         return lease;
     });
 }
@@ -153,12 +153,12 @@ std::optional<Lease> Leases::renew(const Lease& lease, Duration duration) const 
     check_name("lease", lease.name);
     check_duration(duration);
     bool shortened = false;
-    auto renewed = log_->write([&](Changes& changes) {
+    auto renewed = log_->write([&](WriteContext& write) {
         const Time now = log_->now();
-        auto own = take_own(changes.transaction(), lease, now);
+        auto own = take_own(write.transaction(), lease, now);
         if (own) {
             shortened = std::exchange(own->expires_at, now + duration) > now + duration;
-            store_lease(changes.transaction(), *own);
+            store_lease(write.transaction(), *own);
         }
         return own;
     });
@@ -170,8 +170,8 @@ std::optional<Lease> Leases::renew(const Lease& lease, Duration duration) const 
 
 bool Leases::release(const Lease& lease) const {
     check_name("lease", lease.name);
-    const bool released = log_->write([&](Changes& changes) {
-        return take_own(changes.transaction(), lease, log_->now()).has_value();
+    const bool released = log_->write([&](WriteContext& write) {
+        return take_own(write.transaction(), lease, log_->now()).has_value();
     });
     if (released) {
         lease_signal(*log_).raise();
@@ -196,8 +196,8 @@ std::optional<Time> first_lease_expiry(const OpenLog& log) {
 }
 
 void sweep_leases(const OpenLog& log, const std::stop_token& stop) {
-    const auto step = [&](Changes& changes) {
-        return sweep_step(changes.transaction(), log.now());
+    const auto step = [&](WriteContext& write) {
+        return sweep_step(write.transaction(), log.now());
     };
     if (first_lease_expiry(log).value_or(Time::max()) <= log.now()) {
         while (log.write(step) && !stop.stop_requested()) {

@@ -28,14 +28,14 @@ bool is_in_order(const Segment& segment) try {
 
 } // namespace
 
-FeedSurvey::FeedSurvey(const SurveyContext& context, const Marker& marker)
+FeedVerifier::FeedVerifier(const VerifyContext& context, const TipMarker& marker)
     : context_{context}, stored_{marker}, found_{marker}, position_{marker.base},
       stored_through_{marker.base}, builder_{marker.base} {
     found_.first = {};
     found_.count = found_.bytes = found_.hidden_count = found_.hidden_bytes = 0;
 }
 
-void FeedSurvey::visit(const Segment& segment) {
+void FeedVerifier::visit(const Segment& segment) {
     const SegmentHead& head = segment.head();
     if (head.after >= position_ && head.through <= stored_.tip && is_in_order(segment)) {
         note_loss_through(head.after);
@@ -45,7 +45,7 @@ void FeedSurvey::visit(const Segment& segment) {
     }
 }
 
-const Marker& FeedSurvey::finish() {
+const TipMarker& FeedVerifier::finish() {
     note_loss_through(stored_.tip);
     flush();
     check_totals();
@@ -53,7 +53,7 @@ const Marker& FeedSurvey::finish() {
 }
 
 /// The sound segments leave a hole, whether a damaged one fills it or none.
-void FeedSurvey::note_loss_through(Id through) {
+void FeedVerifier::note_loss_through(Id through) {
     if (through > position_) {
         const Id after = std::max(position_, std::min(stored_.horizon, through));
         context_.report({.message = DamagedRange{stored_, after, through}.what(),
@@ -65,7 +65,7 @@ void FeedSurvey::note_loss_through(Id through) {
     }
 }
 
-void FeedSurvey::mark_lost(Id through) {
+void FeedVerifier::mark_lost(Id through) {
     flush();
     if (context_.copy) {
         builder_.store_as_lost(context_.copy->transaction(), stored_.number, through);
@@ -74,7 +74,7 @@ void FeedSurvey::mark_lost(Id through) {
     found_.removed_through = std::max(found_.removed_through, through);
 }
 
-void FeedSurvey::take(const Segment& segment) {
+void FeedVerifier::take(const Segment& segment) {
     if (segment.head().is_lost()) {
         mark_lost(segment.head().through);
         return;
@@ -97,14 +97,14 @@ void FeedSurvey::take(const Segment& segment) {
     position_ = segment.head().through;
 }
 
-void FeedSurvey::flush() {
+void FeedVerifier::flush() {
     if (context_.copy && position_ > stored_through_) {
         builder_.store(context_.copy->transaction(), stored_.number, position_);
         stored_through_ = position_;
     }
 }
 
-void FeedSurvey::check_totals() const {
+void FeedVerifier::check_totals() const {
     const bool fits = found_.count == stored_.count && found_.bytes == stored_.bytes &&
                       found_.first == stored_.first && hidden_count_ == stored_.hidden_count &&
                       hidden_bytes_ == stored_.hidden_bytes;

@@ -12,25 +12,25 @@
 namespace feedlog {
 
 /// What the survey of a file shares with that of each feed.
-struct SurveyContext {
+struct VerifyContext {
     const Txn& transaction;
     NewFile* copy;
-    Tracker tracker;
+    ProgressReporter progress;
     std::function<void(Damage)> report;
 };
 
 /// Checks a feed's segments against each other and against its marker, and copies the sound ones.
-class FeedSurvey {
+class FeedVerifier {
 public:
-    FeedSurvey(const SurveyContext& context, const Marker& marker);
+    FeedVerifier(const VerifyContext& context, const TipMarker& marker);
 
-    const Marker& stored() const { return stored_; }
+    const TipMarker& stored() const { return stored_; }
 
     /// Takes the feed's next segment whose checksum holds.
     void visit(const Segment& segment);
 
     /// Returns the marker that fits the segments.
-    const Marker& finish();
+    const TipMarker& finish();
 
 private:
     void note_loss_through(Id through);
@@ -39,9 +39,9 @@ private:
     void flush();
     void check_totals() const;
 
-    const SurveyContext& context_;
-    const Marker stored_;
-    Marker found_;
+    const VerifyContext& context_;
+    const TipMarker stored_;
+    TipMarker found_;
     Id position_;
     Id stored_through_;
     SegmentBuilder builder_;

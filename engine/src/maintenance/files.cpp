@@ -16,7 +16,7 @@ Error name_taken(const std::filesystem::path& path) {
                         "already exists: remove it or choose another name");
 }
 
-Verdict survey_log(Environment& environment, const SurveyOptions& options, const Control& control) {
+Verdict verify_log(Environment& environment, const VerifyOptions& options, const Control& control) {
     const auto& header_damage = environment.header_damage();
     if (header_damage && options.strict) {
         throw Error{*header_damage};
@@ -25,7 +25,7 @@ Verdict survey_log(Environment& environment, const SurveyOptions& options, const
     if (options.copy) {
         options.copy->start(snapshot.live_bytes());
     }
-    Verdict verdict = survey(snapshot, options, control);
+    Verdict verdict = verify_records(snapshot, options, control);
     if (header_damage) {
         verdict.damage.push_back({header_damage->what()});
     }
@@ -48,7 +48,7 @@ Verdict copy_to(Environment& environment, const std::filesystem::path& destinati
                 const Control& control) {
     Verdict verdict;
     create(destination, [&](NewFile& copy) {
-        verdict = survey_log(environment, {.copy = &copy, .strict = strict}, control);
+        verdict = verify_log(environment, {.copy = &copy, .strict = strict}, control);
     });
     return verdict;
 }
@@ -66,7 +66,7 @@ struct BackupStream::State {
 BackupStream::BackupStream(const Log& log, const Control& control,
                            const std::filesystem::path& folder) {
     NewFile copy{folder.empty() ? log.path() : resolve(folder) / log.path().filename()};
-    survey_log(OpenLog::of(log).store().environment(), {.copy = &copy, .strict = true}, control);
+    verify_log(OpenLog::of(log).store().environment(), {.copy = &copy, .strict = true}, control);
     state_ = std::make_unique<State>(copy.keep_nameless());
 }
 
@@ -97,7 +97,7 @@ void shrink(const std::filesystem::path& path, const Control& control) {
     occupy_standard_descriptors();
     const DataFile file{resolve(path), true};
     // Whoever comes to the gate meanwhile finds, once through it, that the path has a new file.
-    const DataFile::Gate gate{file};
+    const DataFile::OpenLock open_lock{file};
     if (file.has_other_openers() || !file.is_at_path()) {
         throw file_failure(ErrorCode::busy, file.path(),
                            "is in use, and can be shrunk only while nobody has it open");
@@ -112,14 +112,14 @@ void shrink(const std::filesystem::path& path, const Control& control) {
     copy.take_owner_and_mode_of(file.descriptor());
     {
         Environment environment{file, true};
-        survey_log(environment, {.copy = &copy, .strict = true, .replaces_original = true},
+        verify_log(environment, {.copy = &copy, .strict = true, .replaces_original = true},
                    control);
     }
     copy.replace();
 }
 
 Verdict verify(const std::filesystem::path& path, const Control& control) {
-    return survey_log(open_store(path, {.access = Access::read})->environment(), {}, control);
+    return verify_log(open_store(path, {.access = Access::read})->environment(), {}, control);
 }
 
 Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& destination,
@@ -130,9 +130,9 @@ Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& 
 
 std::vector<SegmentInfo> segments(const Feed& feed, Id after, std::size_t limit) {
     const Txn transaction = OpenLog::of(feed).read();
-    const Marker marker = Marker::read(transaction, feed.name());
+    const TipMarker marker = TipMarker::read(transaction, feed.name());
     std::vector<SegmentInfo> found;
-    for (auto link = Link::after(transaction, marker, after); link && found.size() < limit;
+    for (auto link = SegmentRef::after(transaction, marker, after); link && found.size() < limit;
          link = link->next()) {
         const SegmentHead& head = link->head();
         found.push_back(

@@ -10,27 +10,27 @@
 
 namespace feedlog {
 
-struct GroupSurvey::Tally {
+struct GroupVerifier::Tally {
     std::uint64_t pending = 0;
     std::uint64_t parked = 0;
     std::uint64_t only_indexed = 0; ///< Flights that only the index by due time tells of.
     bool indexes_fit = true;
 };
 
-bool GroupSurvey::covers(std::string_view key) {
+bool GroupVerifier::covers(std::string_view key) {
     const std::string_view table = key.substr(0, 1);
-    return table == keys::group_table || table == keys::terms_table ||
-           table == keys::flight_table || table == keys::flight_due_table ||
+    return table == keys::group_table || table == keys::group_settings_table ||
+           table == keys::pending_table || table == keys::pending_due_table ||
            table == keys::claim_table;
 }
 
-bool GroupSurvey::visit(Record record, const std::set<std::uint64_t>& garbage, bool has_marker) {
+bool GroupVerifier::visit(Record record, const std::set<std::uint64_t>& garbage, bool has_marker) {
     const std::uint64_t number = keys::number_in(record.key, 0);
     const bool is_state = record.key.starts_with(keys::group_table);
     if (garbage.contains(number)) {
         return false;
     }
-    if (!is_state && !record.key.starts_with(keys::terms_table)) {
+    if (!is_state && !record.key.starts_with(keys::group_settings_table)) {
         if (numbers_.insert(number).second) {
             context_.report({"there are claimed events of a group that is lost"});
         }
@@ -48,17 +48,18 @@ bool GroupSurvey::visit(Record record, const std::set<std::uint64_t>& garbage, b
 }
 
 /// A salvage makes a new marker for those, with the same number.
-bool GroupSurvey::has_records_of_feed(std::uint64_t feed_number) const {
+bool GroupVerifier::has_records_of_feed(std::uint64_t feed_number) const {
     return context_.transaction.first_in(keys::segments(feed_number)) ||
            context_.transaction.first_in(keys::requests(feed_number));
 }
 
-bool GroupSurvey::visit_state(const GroupState& state) {
+bool GroupVerifier::visit_state(const GroupState& state) {
     numbers_.insert(state.number);
-    if (const std::string key = keys::terms(state.feed_number, state.name); !is_sound(key)) {
+    if (const std::string key = keys::group_settings(state.feed_number, state.name);
+        !is_sound(key)) {
         report(state.name, "has lost its settings: a salvage gives it the defaults");
         if (context_.copy) {
-            GroupTerms defaults;
+            GroupSettingsRecord defaults;
             defaults.number = state.number;
             save(context_.copy->transaction(), key, defaults);
         }
@@ -76,10 +77,10 @@ bool GroupSurvey::visit_state(const GroupState& state) {
     return false;
 }
 
-void GroupSurvey::visit_terms(Record record) {
+void GroupVerifier::visit_terms(Record record) {
     const GroupState state{.feed_number = keys::number_in(record.key, 0),
                            .name = std::string{keys::name_in_group(record.key)},
-                           .number = decode<GroupTerms>(record).number,
+                           .number = decode<GroupSettingsRecord>(record).number,
                            .position = {},
                            .revision = 1};
     if (!is_sound(keys::group(state.feed_number, state.name))) {
@@ -89,65 +90,65 @@ void GroupSurvey::visit_terms(Record record) {
     }
 }
 
-GroupSurvey::Tally GroupSurvey::tally(const GroupState& state) const {
+GroupVerifier::Tally GroupVerifier::tally(const GroupState& state) const {
     Tally found;
     // Each flight adds the entries that it should have, and each entry takes one away.
     std::int64_t entries = 0;
-    each_sound(keys::flights(state.number), [&](Record record) {
+    each_sound(keys::pending_entries(state.number), [&](Record record) {
         const Id id = keys::id_in(record.key);
-        const auto flight = decode<Flight>(record);
+        const auto flight = decode<PendingEntry>(record);
         (flight.is_parked() ? found.parked : found.pending) += flight.gone ? 0 : 1;
         entries += flight.claim == 0 ? 1 : 2;
         found.indexes_fit =
             found.indexes_fit && id <= state.position &&
-            is_sound(keys::flight_due(state.number, flight.due_ms, id)) &&
+            is_sound(keys::pending_due(state.number, flight.due_ms, id)) &&
             (flight.claim == 0 || is_sound(keys::claimed(state.number, flight.claim, id)));
     });
-    each_sound(keys::flights_due(state.number), [&](Record record) {
+    each_sound(keys::pending_due_entries(state.number), [&](Record record) {
         --entries;
-        const Id id = keys::id_in_flight_index(record.key);
-        found.only_indexed += is_sound(keys::flight(state.number, id)) ? 0U : 1U;
+        const Id id = keys::id_in_pending_index(record.key);
+        found.only_indexed += is_sound(keys::pending_entry(state.number, id)) ? 0U : 1U;
     });
     each_sound(keys::claims(state.number), [&](Record record) {
-        entries -= keys::id_in_flight_index(record.key) == Id{} ? 0 : 1;
+        entries -= keys::id_in_pending_index(record.key) == Id{} ? 0 : 1;
     });
     found.indexes_fit = found.indexes_fit && entries == 0;
     return found;
 }
 
-void GroupSurvey::mend(GroupState state, bool keep_flights) const {
+void GroupVerifier::mend(GroupState state, bool keep_flights) const {
     if (!context_.copy) {
         return;
     }
     state.pending = state.parked = 0;
     state.position = keep_flights ? state.position : Id{};
     // The copy's transaction may be another one after each write.
-    const auto add = [&](Id id, const Flight& flight) {
+    const auto add = [&](Id id, const PendingEntry& flight) {
         if (!flight.gone && id <= state.position) {
-            Flights flights{context_.copy->transaction(), state};
+            PendingTable flights{context_.copy->transaction(), state};
             flights.add(id, {flight.due_ms, 0, flight.attempts});
             state = flights.state();
         }
     };
-    each_sound(keys::flights(state.number),
-               [&](Record record) { add(keys::id_in(record.key), decode<Flight>(record)); });
-    each_sound(keys::flights_due(state.number), [&](Record record) {
-        const Id id = keys::id_in_flight_index(record.key);
-        if (!is_sound(keys::flight(state.number, id))) {
+    each_sound(keys::pending_entries(state.number),
+               [&](Record record) { add(keys::id_in(record.key), decode<PendingEntry>(record)); });
+    each_sound(keys::pending_due_entries(state.number), [&](Record record) {
+        const Id id = keys::id_in_pending_index(record.key);
+        if (!is_sound(keys::pending_entry(state.number, id))) {
             add(id, {.due_ms = keys::number_in(record.key, 1)});
         }
     });
     state.save(context_.copy->transaction());
 }
 
-bool GroupSurvey::is_sound(const std::string& key) const {
+bool GroupVerifier::is_sound(const std::string& key) const {
     const auto record = context_.transaction.first_in(key);
     return record && record->key == key && unseal(*record);
 }
 
 /// Not even the key of a damaged record can be trusted, so none ends the walk.
-void GroupSurvey::each_sound(const std::string& prefix,
-                             const std::function<void(Record)>& visit) const {
+void GroupVerifier::each_sound(const std::string& prefix,
+                               const std::function<void(Record)>& visit) const {
     context_.transaction.walk(prefix, [&](Record record) {
         if (!unseal(record)) {
             return true;
@@ -159,7 +160,7 @@ void GroupSurvey::each_sound(const std::string& prefix,
     });
 }
 
-void GroupSurvey::report(const std::string& group, std::string_view problem) const {
+void GroupVerifier::report(const std::string& group, std::string_view problem) const {
     context_.report({fmt::format("the group {} {}", quote(group), problem)});
 }
 

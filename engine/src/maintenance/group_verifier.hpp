@@ -9,9 +9,9 @@ namespace feedlog {
 
 /// Checks each group against its flights and their indexes. A salvage mends a group so that events
 /// are repeated and none is skipped.
-class GroupSurvey {
+class GroupVerifier {
 public:
-    explicit GroupSurvey(const SurveyContext& context) : context_{context} {}
+    explicit GroupVerifier(const VerifyContext& context) : context_{context} {}
 
     static bool covers(std::string_view key);
 
@@ -33,7 +33,7 @@ private:
     void each_sound(const std::string& prefix, const std::function<void(Record)>& visit) const;
     void report(const std::string& group, std::string_view problem) const;
 
-    const SurveyContext& context_;
+    const VerifyContext& context_;
     std::set<std::uint64_t> numbers_; ///< Of all groups, and of flights that have none.
     std::set<std::uint64_t> intact_;
 };

@@ -18,14 +18,14 @@ std::optional<Record> look_up(const Txn& transaction, std::string_view key) {
     return record && record->key == key ? record : std::nullopt;
 }
 
-bool holds_label(const std::optional<Record>& record, const RequestLabel& label) {
-    return record && unseal(*record) && decode<RequestLabel>(*record) == label;
+bool holds_label(const std::optional<Record>& record, const RequestIndexEntry& label) {
+    return record && unseal(*record) && decode<RequestIndexEntry>(*record) == label;
 }
 
 } // namespace
 
-bool ScheduleSurvey::visit(Record record) {
-    if (record.key.starts_with(keys::label_table)) {
+bool ScheduleVerifier::visit(Record record) {
+    if (record.key.starts_with(keys::request_index_table)) {
         return has_request(record);
     }
     take_request(record);
@@ -33,13 +33,13 @@ bool ScheduleSurvey::visit(Record record) {
 }
 
 // An entry that its feed does not know of fails at every delivery.
-void ScheduleSurvey::visit_due(Record entry) const {
+void ScheduleVerifier::visit_due(Record entry) const {
     const std::string feed{keys::feed_in_due(entry.key)};
     const auto marker = look_up(context_.transaction, keys::marker(feed));
     if (marker && !unseal(*marker)) {
         return;
     }
-    const auto slot = marker ? Marker::decode(*marker).first_slot : std::nullopt;
+    const auto slot = marker ? TipMarker::decode(*marker).first_slot : std::nullopt;
     if (!slot || keys::due(*slot, feed) != entry.key) {
         context_.report(
             {"the feed " + quote(feed) + " is listed for a time at which it has nothing due",
@@ -47,26 +47,27 @@ void ScheduleSurvey::visit_due(Record entry) const {
     }
 }
 
-bool ScheduleSurvey::has_request(Record label) const {
-    const auto key = keys::key_in_label(label.key);
+bool ScheduleVerifier::has_request(Record label) const {
+    const auto key = keys::key_in_request_index(label.key);
     const auto request =
         look_up(context_.transaction, keys::request(keys::number_in(label.key, 0),
-                                                    decode<RequestLabel>(label).slot, key));
+                                                    decode<RequestIndexEntry>(label).slot, key));
     if (!request) {
         context_.report({"the scheduled request " + quote(key) + " is lost"});
     }
     return request && unseal(*request);
 }
 
-void ScheduleSurvey::take_request(Record record) {
+void ScheduleVerifier::take_request(Record record) {
     const std::uint64_t number = keys::number_in(record.key, 0);
-    const RequestLabel label{keys::slot_in_request(record.key), decode<Request>(record).count()};
+    const RequestIndexEntry label{keys::slot_in_request(record.key),
+                                  decode<ScheduledRequest>(record).count()};
     Tally& tally = tallies_[number];
     tally.events += label.count;
     tally.first_slot = tally.first_slot.value_or(label.slot);
 
     const auto key = keys::key_in_request(record.key);
-    const std::string label_key = keys::label(number, key);
+    const std::string label_key = keys::request_index_entry(number, key);
     if (!holds_label(look_up(context_.transaction, label_key), label)) {
         context_.report({"the scheduled request " + quote(key) +
                          " has no label that fits it: a salvage makes one"});
@@ -77,7 +78,7 @@ void ScheduleSurvey::take_request(Record record) {
     }
 }
 
-void ScheduleSurvey::finish_feed(Marker& marker, bool adopted) {
+void ScheduleVerifier::finish_feed(TipMarker& marker, bool adopted) {
     const auto entry = tallies_.extract(marker.number);
     const Tally found = entry ? entry.mapped() : Tally{};
     const bool is_listed =
@@ -99,7 +100,7 @@ void ScheduleSurvey::finish_feed(Marker& marker, bool adopted) {
     }
 }
 
-std::optional<std::uint64_t> ScheduleSurvey::unfinished_feed() const {
+std::optional<std::uint64_t> ScheduleVerifier::unfinished_feed() const {
     return tallies_.empty() ? std::nullopt : std::optional{tallies_.begin()->first};
 }
 

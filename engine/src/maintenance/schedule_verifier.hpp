@@ -9,9 +9,9 @@ namespace feedlog {
 
 /// Checks scheduled requests against their labels and their feeds' markers. The requests decide:
 /// all the rest can be made anew from them, and is in a salvage.
-class ScheduleSurvey {
+class ScheduleVerifier {
 public:
-    explicit ScheduleSurvey(const SurveyContext& context) : context_{context} {}
+    explicit ScheduleVerifier(const VerifyContext& context) : context_{context} {}
 
     /// Takes a label or a request whose checksum holds, and says whether it belongs in the copy.
     bool visit(Record record);
@@ -20,7 +20,7 @@ public:
     void visit_due(Record entry) const;
 
     /// Makes a marker fit its feed's requests. One that was `adopted` is known not to.
-    void finish_feed(Marker& marker, bool adopted);
+    void finish_feed(TipMarker& marker, bool adopted);
 
     /// The number of a feed that has requests and was not finished.
     std::optional<std::uint64_t> unfinished_feed() const;
@@ -34,7 +34,7 @@ private:
     bool has_request(Record label) const;
     void take_request(Record record);
 
-    const SurveyContext& context_;
+    const VerifyContext& context_;
     std::map<std::uint64_t, Tally> tallies_; ///< By feed number.
 };
 

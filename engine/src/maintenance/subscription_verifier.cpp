@@ -10,10 +10,10 @@ namespace feedlog {
 
 namespace {
 
-bool survey_mirror_mark(const SurveyContext& context, Record record) {
+bool verify_mirror_mark(const VerifyContext& context, Record record) {
     const std::string feed{keys::text_in(record.key, 0)};
-    const auto intent =
-        Intent::find_sound(context.transaction, decode<MirrorMark>(record).subscription);
+    const auto intent = SubscriptionRecord::find_sound(context.transaction,
+                                                       decode<MirrorMark>(record).subscription);
     const bool fits = intent && intent->is_mirror() && intent->feed == feed;
     if (!fits) {
         context.report({"the feed " + quote(feed) +
@@ -23,7 +23,7 @@ bool survey_mirror_mark(const SurveyContext& context, Record record) {
     return fits;
 }
 
-void restore_mirror_mark(const SurveyContext& context, const Intent& intent) {
+void restore_mirror_mark(const VerifyContext& context, const SubscriptionRecord& intent) {
     const std::string key = keys::mirror(intent.feed);
     const auto mark = context.transaction.first_in(key);
     if (mark && mark->key == key && unseal(*mark) &&
@@ -40,12 +40,13 @@ void restore_mirror_mark(const SurveyContext& context, const Intent& intent) {
 
 } // namespace
 
-bool survey_subscription(const SurveyContext& context, Record record, bool keep_running) {
+bool verify_subscription(const VerifyContext& context, Record record, bool keep_running) {
     if (record.key.starts_with(keys::mirror_table)) {
-        return survey_mirror_mark(context, record);
+        return verify_mirror_mark(context, record);
     }
-    auto intent = Intent::find_sound(context.transaction, keys::name_in_subscription(record.key));
-    if (!intent || keys::is_trail(record.key)) {
+    auto intent =
+        SubscriptionRecord::find_sound(context.transaction, keys::name_in_subscription(record.key));
+    if (!intent || keys::is_activity(record.key)) {
         return intent.has_value();
     }
     if (intent->is_mirror()) {

@@ -12,7 +12,7 @@ std::uint64_t apply_retention(const OpenLog& log, const std::string& feed, bool 
     std::uint64_t removed = 0;
     {
         const Txn transaction = log.read();
-        const Marker marker = Marker::read(transaction, feed);
+        const TipMarker marker = TipMarker::read(transaction, feed);
         const TrimGoal goal = TrimGoal::of_retention(marker, now);
         if (dry_run) {
             return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;
@@ -21,8 +21,8 @@ std::uint64_t apply_retention(const OpenLog& log, const std::string& feed, bool 
             return 0;
         }
     }
-    const auto step = [&](Changes& changes) {
-        FeedEditor& editor = changes.edit(feed);
+    const auto step = [&](WriteContext& write) {
+        FeedEditor& editor = write.edit(feed);
         const std::uint64_t before = editor.marker().count;
         const bool settled = editor.apply_retention(now);
         return std::pair{before - editor.marker().count, settled};

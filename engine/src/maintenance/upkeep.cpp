@@ -24,9 +24,9 @@ constexpr Duration pause_after_failure = 5s;
 constexpr Duration recheck_interval = 5s;
 
 /// The key of the first agenda entry from `key` on.
-std::optional<std::string> agenda_from(const OpenLog& log, std::string_view key) {
+std::optional<std::string> upkeep_entry_from(const OpenLog& log, std::string_view key) {
     const Txn transaction = log.read();
-    const auto entry = transaction.first_from(key, keys::agenda_table);
+    const auto entry = transaction.first_from(key, keys::upkeep_table);
     if (!entry) {
         return std::nullopt;
     }
@@ -34,8 +34,8 @@ std::optional<std::string> agenda_from(const OpenLog& log, std::string_view key)
     return std::string{entry->key};
 }
 
-Time due_time(std::string_view agenda_key) {
-    return to_time(keys::number_in(agenda_key, 0));
+Time due_time(std::string_view upkeep_key) {
+    return to_time(keys::number_in(upkeep_key, 0));
 }
 
 bool has_garbage(const OpenLog& log) {
@@ -46,18 +46,18 @@ std::optional<Time> next_due(const OpenLog& log) {
     if (has_garbage(log)) {
         return Time{};
     }
-    const auto entry = agenda_from(log, keys::agenda_table);
+    const auto entry = upkeep_entry_from(log, keys::upkeep_table);
     const auto expiry = first_lease_expiry(log);
     return entry ? std::min(due_time(*entry), expiry.value_or(Time::max())) : expiry;
 }
 
 void tend_feed(const OpenLog& log, const std::string& feed, Time now, const std::stop_token& stop) {
-    const auto step = [&](Changes& changes) {
-        return !changes.find(feed) || changes.edit(feed).apply_retention(now);
+    const auto step = [&](WriteContext& write) {
+        return !write.find(feed) || write.edit(feed).apply_retention(now);
     };
     while (!log.write(step) && !stop.stop_requested()) {
     }
-    const auto marker = Marker::find(log.read(), feed);
+    const auto marker = TipMarker::find(log.read(), feed);
     if (marker && compaction_due_ms(*marker).value_or(UINT64_MAX) <= to_ms(now)) {
         compact_feed(log, feed, {}, {.stop = stop}, true);
     }
@@ -101,10 +101,11 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
     attempt([&] { collect_garbage(log, stop); });
     attempt([&] { sweep_leases(log, stop); });
     const Time now = log.now();
-    for (auto entry = agenda_from(log, keys::agenda_table);
+    for (auto entry = upkeep_entry_from(log, keys::upkeep_table);
          entry && due_time(*entry) <= now && !stop.stop_requested();
-         entry = agenda_from(log, keys::just_after(*entry))) {
-        attempt([&] { tend_feed(log, std::string{keys::feed_in_agenda(*entry)}, now, stop); });
+         entry = upkeep_entry_from(log, keys::just_after(*entry))) {
+        attempt(
+            [&] { tend_feed(log, std::string{keys::feed_in_upkeep_entry(*entry)}, now, stop); });
     }
     if (first_failure) {
         std::rethrow_exception(first_failure);
@@ -113,9 +114,9 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
 }
 
 void keep_up(const OpenLog& log, const std::stop_token& stop) {
-    Signal& agenda = log.store().environment().signals().agenda;
-    const std::stop_callback wake{stop, [&] { agenda.raise(); }};
-    for (auto seen = agenda.count(); !stop.stop_requested(); seen = agenda.count()) {
+    Signal& work_due = log.store().environment().signals().work_due;
+    const std::stop_callback wake{stop, [&] { work_due.raise(); }};
+    for (auto seen = work_due.count(); !stop.stop_requested(); seen = work_due.count()) {
         try {
             const auto due = next_due(log);
             const Time now = log.now();
@@ -123,7 +124,8 @@ void keep_up(const OpenLog& log, const std::stop_token& stop) {
                 take_turn(log, stop);
                 pause_for(pause_after_work, stop);
             } else {
-                agenda.wait(seen, due ? std::min(*due - now, recheck_interval) : recheck_interval);
+                work_due.wait(seen,
+                              due ? std::min(*due - now, recheck_interval) : recheck_interval);
             }
         } catch (const Error& error) {
             report(log, error, stop);

@@ -31,16 +31,16 @@ bool is_valid_name(std::string_view name) {
 }
 
 /// It goes in key order, and so does the copy, whose pages are then full.
-class Survey {
+class Verifier {
 public:
-    Survey(const Txn& transaction, const SurveyOptions& options, const Control& control)
+    Verifier(const Txn& transaction, const VerifyOptions& options, const Control& control)
         : strict_{options.strict}, replaces_original_{options.replaces_original},
-          context_{transaction, options.copy, Tracker{control},
+          context_{transaction, options.copy, ProgressReporter{control},
                    [this](Damage damage) { report(std::move(damage)); }} {}
 
     Verdict run() {
         const Txn& transaction = context_.transaction;
-        context_.tracker.expect(transaction.live_bytes());
+        context_.progress.expect(transaction.live_bytes());
         PageAudit pages{transaction};
         transaction.walk("", [&](Record record) {
             pages.visit(record);
@@ -76,7 +76,7 @@ private:
     }
 
     void visit(Record record) {
-        context_.tracker.advance(record.key.size() + record.value.size());
+        context_.progress.advance(record.key.size() + record.value.size());
         if (record.key.starts_with(keys::segment_table)) {
             visit_segment(record);
         } else if (const auto bytes = unseal(record); !bytes) {
@@ -100,7 +100,7 @@ private:
                 finish_feeds_through(number - 1);
                 const auto marker = markers_.extract(number);
                 feed_.emplace(context_,
-                              marker ? Marker::decode(marker.mapped()) : adopt(record.key));
+                              marker ? TipMarker::decode(marker.mapped()) : adopt(record.key));
                 adopted_ = marker.empty();
             }
             feed_->visit(*segment);
@@ -128,26 +128,26 @@ private:
             return false;
         }
         if (table == keys::mirror_table || table == keys::subscription_table) {
-            return survey_subscription(context_, record, replaces_original_);
+            return verify_subscription(context_, record, replaces_original_);
         }
-        if (table == keys::origin_table) {
+        if (table == keys::dedup_table) {
             return !garbage_.contains(keys::number_in(record.key, 0));
         }
-        if (table == keys::label_table || table == keys::request_table) {
+        if (table == keys::request_index_table || table == keys::request_table) {
             return !garbage_.contains(keys::number_in(record.key, 0)) && schedule_.visit(record);
         }
-        if (GroupSurvey::covers(record.key)) {
+        if (GroupVerifier::covers(record.key)) {
             return groups_.visit(record, garbage_,
                                  markers_.contains(keys::number_in(record.key, 0)));
         }
         if (table == keys::marker_table) {
-            const Marker marker = Marker::decode(record);
+            const TipMarker marker = TipMarker::decode(record);
             if (!markers_.emplace(marker.number, record).second) {
                 report(
                     {"the feed " + quote(marker.name) + " has the number of another", marker.name});
                 return false;
             }
-        } else if (table == keys::agenda_table) {
+        } else if (table == keys::upkeep_table) {
             // Each feed's entry is checked and copied along with the feed.
             return false;
         } else if (table == keys::due_table) {
@@ -169,7 +169,7 @@ private:
     /// Makes feeds for requests that have neither a marker nor a segment.
     void adopt_requests() {
         while (const auto number = schedule_.unfinished_feed()) {
-            Marker marker;
+            TipMarker marker;
             marker.number = *number;
             marker.name = name_for_orphans(*number);
             report({"scheduled events have no tip marker: a salvage puts them in the feed " +
@@ -182,8 +182,8 @@ private:
     }
 
     /// Makes a marker for segments that have none.
-    Marker adopt(std::string_view first_key) {
-        Marker marker;
+    TipMarker adopt(std::string_view first_key) {
+        TipMarker marker;
         marker.number = keys::number_in(first_key, 0);
         context_.transaction.walk(first_key, [&](Record record) {
             const auto head = SegmentHead::decode(record);
@@ -217,15 +217,15 @@ private:
             finish_feed();
         }
         while (!markers_.empty() && markers_.begin()->first <= number) {
-            feed_.emplace(context_, Marker::decode(markers_.extract(markers_.begin()).mapped()));
+            feed_.emplace(context_, TipMarker::decode(markers_.extract(markers_.begin()).mapped()));
             finish_feed();
         }
     }
 
     void finish_feed() {
         const Txn& transaction = context_.transaction;
-        const Marker stored = feed_->stored();
-        Marker found = feed_->finish();
+        const TipMarker stored = feed_->stored();
+        TipMarker found = feed_->finish();
         schedule_.finish_feed(found, adopted_);
         const std::string& name = stored.name;
         feed_.reset();
@@ -234,8 +234,8 @@ private:
         needed_.clock = std::max({needed_.clock, found.tip, found.earlier_tip});
         needed_.serial = std::max(needed_.serial, found.number);
 
-        if (stored.agenda_ms) {
-            const std::string key = keys::agenda(*stored.agenda_ms, name);
+        if (stored.upkeep_ms) {
+            const std::string key = keys::upkeep_entry(*stored.upkeep_ms, name);
             if (!transaction.first_in(key)) {
                 report({"the feed " + quote(name) + " is missing from the agenda of upkeep", name});
             }
@@ -262,12 +262,12 @@ private:
 
     const bool strict_;
     const bool replaces_original_;
-    const SurveyContext context_;
-    ScheduleSurvey schedule_{context_};
-    GroupSurvey groups_{context_};
+    const VerifyContext context_;
+    ScheduleVerifier schedule_{context_};
+    GroupVerifier groups_{context_};
     Verdict verdict_;
     std::map<std::uint64_t, Record> markers_; ///< Of the feeds that are still to come.
-    std::optional<FeedSurvey> feed_;
+    std::optional<FeedVerifier> feed_;
     bool adopted_ = false;
     std::uint64_t damaged_segments_ = 0;
     std::map<std::uint64_t, std::string> damaged_markers_;
@@ -279,8 +279,9 @@ private:
 
 } // namespace
 
-Verdict survey(const Txn& transaction, const SurveyOptions& options, const Control& control) {
-    return Survey{transaction, options, control}.run();
+Verdict verify_records(const Txn& transaction, const VerifyOptions& options,
+                       const Control& control) {
+    return Verifier{transaction, options, control}.run();
 }
 
 } // namespace feedlog

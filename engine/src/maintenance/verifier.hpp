@@ -8,7 +8,7 @@
 
 namespace feedlog {
 
-struct SurveyOptions {
+struct VerifyOptions {
     /// Gets what is sound, tightly packed, and a record of each range of events that is not.
     NewFile* copy = nullptr;
 
@@ -21,6 +21,7 @@ struct SurveyOptions {
 };
 
 /// Walks every record of a snapshot, and checks its checksum and how it fits the others.
-Verdict survey(const Txn& transaction, const SurveyOptions& options, const Control& control);
+Verdict verify_records(const Txn& transaction, const VerifyOptions& options,
+                       const Control& control);
 
 } // namespace feedlog

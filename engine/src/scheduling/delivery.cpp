@@ -33,24 +33,24 @@ struct Due {
 };
 
 /// Moves the first request of the entry's feed into that feed, and returns its size.
-std::size_t deliver_first(Changes& changes, const Due& due, Time now) {
-    const auto marker = due.sound ? changes.find(due.feed()) : std::nullopt;
+std::size_t deliver_first(WriteContext& write, const Due& due, Time now) {
+    const auto marker = due.sound ? write.find(due.feed()) : std::nullopt;
     const auto record =
-        marker ? changes.transaction().first_in(keys::requests(marker->number)) : std::nullopt;
+        marker ? write.transaction().first_in(keys::requests(marker->number)) : std::nullopt;
     if (!record) {
         throw damaged_record(due.key);
     }
     // Reading a large request takes long, and one that has no room is tried every second.
-    changes.space().admit(0, record->value.size());
-    const Request request = decode_request(*record, *marker);
+    write.space().admit(0, record->value.size());
+    const ScheduledRequest request = decode_request(*record, *marker);
     const Slot slot = keys::slot_in_request(record->key);
     if (keys::due(slot, marker->name) != due.key || slot != marker->first_slot) {
         throw damaged_record(due.key);
     }
     const std::string key{keys::key_in_request(record->key)};
     const Drafts drafts = request.drafts();
-    append_drafts(changes, {marker->name, request.encoded_source(), now}, drafts, {});
-    Timetable{changes, marker->name}.remove(key, {slot, drafts.size()});
+    append_drafts(write, {marker->name, request.encoded_source(), now}, drafts, {});
+    ScheduleTable{write, marker->name}.remove(key, {slot, drafts.size()});
     return request.events.size();
 }
 
@@ -81,7 +81,7 @@ public:
         }
         std::optional<Due> tried;
         try {
-            log_.write([&](Changes& changes) { deliver(changes, horizon, now, tried); },
+            log_.write([&](WriteContext& write) { deliver(write, horizon, now, tried); },
                        bytes_per_step);
             step_requests_ = std::min(2 * step_requests_, requests_per_step);
         } catch (const Error& error) {
@@ -123,15 +123,15 @@ private:
         return found;
     }
 
-    void deliver(Changes& changes, Time horizon, Time now, std::optional<Due>& tried) {
+    void deliver(WriteContext& write, Time horizon, Time now, std::optional<Due>& tried) {
         for (std::size_t requests = 0, bytes = 0;
              requests < step_requests_ && bytes < bytes_per_step; ++requests) {
-            const auto due = first(changes.transaction());
+            const auto due = first(write.transaction());
             if (!due || due->time() > horizon) {
                 return;
             }
             tried = due;
-            bytes += deliver_first(changes, *due, now);
+            bytes += deliver_first(write, *due, now);
         }
     }
 
@@ -213,11 +213,11 @@ void deliver_first_step(const OpenLog& log) try {
 }
 
 void keep_delivering(const OpenLog& log, const std::stop_token& stop) {
-    Signal& agenda = log.store().environment().signals().agenda;
-    const std::stop_callback wake{stop, [&] { agenda.raise(); }};
+    Signal& work_due = log.store().environment().signals().work_due;
+    const std::stop_callback wake{stop, [&] { work_due.raise(); }};
     Rounds rounds{log};
-    for (auto seen = agenda.count(); !stop.stop_requested(); seen = agenda.count()) {
-        agenda.wait(seen, rounds.run(stop));
+    for (auto seen = work_due.count(); !stop.stop_requested(); seen = work_due.count()) {
+        work_due.wait(seen, rounds.run(stop));
     }
 }
 

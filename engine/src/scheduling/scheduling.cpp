@@ -56,7 +56,7 @@ public:
         options.check();
         check_batch(drafts);
         at_ = due_time(options, now_);
-        request_ = Request::of(drafts, std::move(context.source));
+        request_ = ScheduledRequest::of(drafts, std::move(context.source));
         for (std::size_t index = 0; index < drafts.size(); ++index) {
             origin_bytes_ += drafts[index].origin_id.size() + drafts[index].source.size();
         }
@@ -64,38 +64,39 @@ public:
 
     std::size_t bytes() const { return request_.source.size() + request_.events.size(); }
 
-    Scheduled apply(Changes& changes) const {
-        changes.check_not_mirror(feed_);
-        const auto marker = changes.find(feed_);
-        const auto replaced =
-            marker && key_ ? find_label(changes.transaction(), *marker, *key_) : std::nullopt;
+    Scheduled apply(WriteContext& write) const {
+        write.check_not_mirror(feed_);
+        const auto marker = write.find(feed_);
+        const auto replaced = marker && key_
+                                  ? find_request_index_entry(write.transaction(), *marker, *key_)
+                                  : std::nullopt;
         if (marker) {
             check_limit(*marker, replaced ? replaced->count : 0);
         }
         // A request stays in the file until its events are in. Leaving room for the largest keeps
         // requests from filling a file so full that it cannot enter, and nothing can be trimmed.
-        const std::uint64_t headroom = std::max(changes.delivery_bytes(), delivery_bytes());
-        changes.space().admit(stored_bytes(), headroom);
+        const std::uint64_t headroom = std::max(write.delivery_bytes(), delivery_bytes());
+        write.space().admit(stored_bytes(), headroom);
 
-        const Marker& feed = changes.edit_or_create(feed_).marker();
-        changes.set_delivery_bytes(headroom);
-        Timetable timetable{changes, feed_};
+        const TipMarker& feed = write.edit_or_create(feed_).marker();
+        write.set_delivery_bytes(headroom);
+        ScheduleTable schedule_table{write, feed_};
         if (replaced) {
-            timetable.remove(*key_, *replaced);
+            schedule_table.remove(*key_, *replaced);
         }
         Slot slot{.due_ms = to_ms(at_)};
         std::string key;
         // Keys that rise keep a feed's labels together, so that a commit dirties few pages.
         do {
-            slot.serial = changes.next_version(now_);
+            slot.serial = write.next_version(now_);
             key = key_.value_or(fmt::format("{:x}", slot.serial));
-        } while (!key_ && find_label(changes.transaction(), feed, key));
-        timetable.add(key, slot, request_);
+        } while (!key_ && find_request_index_entry(write.transaction(), feed, key));
+        schedule_table.add(key, slot, request_);
         return {std::move(key), at_, count_};
     }
 
 private:
-    void check_limit(const Marker& marker, std::uint64_t replaced) const {
+    void check_limit(const TipMarker& marker, std::uint64_t replaced) const {
         const auto limit = marker.settings.max_scheduled;
         if (limit && count_ > replaced &&
             std::cmp_greater(marker.scheduled - replaced + count_, *limit)) {
@@ -126,11 +127,11 @@ private:
     std::uint64_t count_;
     std::uint64_t origin_bytes_ = 0; ///< A feed with a `dedup_window` stores these twice.
     Time at_;
-    Request request_;
+    ScheduledRequest request_;
 };
 
 /// A page ends at a slot and not at a key, so the next can follow a request that is gone by then.
-std::string first_key_after(const Marker& marker, const std::string& after) {
+std::string first_key_after(const TipMarker& marker, const std::string& after) {
     if (after.empty()) {
         return keys::requests(marker.number);
     }
@@ -143,9 +144,9 @@ std::string first_key_after(const Marker& marker, const std::string& after) {
     return keys::request(marker.number, {following.ms, following.seq}, "");
 }
 
-Scheduled describe(const Txn& transaction, const Marker& marker, std::string_view request_key) {
+Scheduled describe(const Txn& transaction, const TipMarker& marker, std::string_view request_key) {
     const auto key = keys::key_in_request(request_key);
-    const auto label = find_label(transaction, marker, key);
+    const auto label = find_request_index_entry(transaction, marker, key);
     if (!label || label->slot != keys::slot_in_request(request_key)) {
         throw damaged_record(request_key);
     }
@@ -154,34 +155,35 @@ Scheduled describe(const Txn& transaction, const Marker& marker, std::string_vie
 
 /// Returns how many events went. A request that has entered or was replaced meanwhile is gone from
 /// its slot, and one that another erasure has cut is looked through again.
-std::uint64_t apply_cut(Changes& changes, const Marker& marker, const std::string& record_key,
+std::uint64_t apply_cut(WriteContext& write, const TipMarker& marker, const std::string& record_key,
                         const Filter& filter) {
-    const auto record = find_record(changes.transaction(), record_key);
+    const auto record = find_record(write.transaction(), record_key);
     if (!record) {
         return 0;
     }
-    const Request request = decode_request(*record, marker);
-    const Request rest = request.without([&](auto json) { return filter.matches(json); });
+    const ScheduledRequest request = decode_request(*record, marker);
+    const ScheduledRequest rest = request.without([&](auto json) { return filter.matches(json); });
     const Slot slot = keys::slot_in_request(record_key);
     const auto key = keys::key_in_request(record_key);
-    Timetable timetable{changes, marker.name};
-    timetable.remove(key, {slot, request.count()});
+    ScheduleTable schedule_table{write, marker.name};
+    schedule_table.remove(key, {slot, request.count()});
     if (!rest.events.empty()) {
-        timetable.add(key, slot, rest);
+        schedule_table.add(key, slot, rest);
     }
     return request.count() - rest.count();
 }
 
-void apply_cuts(const OpenLog& log, const Marker& start, std::span<const std::string> record_keys,
-                const Filter& filter, ErasedRequests& erased) try {
+void apply_cuts(const OpenLog& log, const TipMarker& start,
+                std::span<const std::string> record_keys, const Filter& filter,
+                ErasedRequests& erased) try {
     if (record_keys.empty()) {
         return;
     }
-    erased.events += log.write([&](Changes& changes) {
-        const Marker marker = start.same_feed(changes.find(start.name));
+    erased.events += log.write([&](WriteContext& write) {
+        const TipMarker marker = start.same_feed(write.find(start.name));
         std::uint64_t removed = 0;
         for (const std::string& key : record_keys) {
-            removed += apply_cut(changes, marker, key, filter);
+            removed += apply_cut(write, marker, key, filter);
         }
         return removed;
     });
@@ -200,9 +202,9 @@ void apply_cuts(const OpenLog& log, const Marker& start, std::span<const std::st
     }
 }
 
-std::uint64_t count_matches(Record record, const Marker& marker, const Filter& filter,
+std::uint64_t count_matches(Record record, const TipMarker& marker, const Filter& filter,
                             ErasedRequests& erased) try {
-    const Request request = decode_request(record, marker);
+    const ScheduledRequest request = decode_request(record, marker);
     return request.count() -
            request.without([&](auto json) { return filter.matches(json); }).count();
 } catch (const Error& damage) {
@@ -232,7 +234,7 @@ std::string to_json(const Scheduled& scheduled) {
 
 Scheduled Feed::schedule(const Drafts& drafts, const ScheduleOptions& options) const {
     const Booking booking{log_->append_context(name_), drafts, options};
-    return log_->write([&](Changes& changes) { return booking.apply(changes); }, booking.bytes());
+    return log_->write([&](WriteContext& write) { return booking.apply(write); }, booking.bytes());
 }
 
 Scheduled Feed::schedule(const NewEvent& event, const ScheduleOptions& options) const {
@@ -250,8 +252,8 @@ void Feed::schedule_async(const Drafts& drafts, const ScheduleOptions& options,
     };
     const auto pending = std::make_shared<Pending>(
         Pending{{log_->append_context(name_), drafts, options}, std::move(done)});
-    const auto apply = [&job = *pending](Changes& changes) {
-        job.result = job.booking.apply(changes);
+    const auto apply = [&job = *pending](WriteContext& write) {
+        job.result = job.booking.apply(write);
     };
     log_->commits().submit({.apply = apply, .bytes = pending->booking.bytes()},
                            [pending](const std::exception_ptr& failure) {
@@ -262,7 +264,7 @@ void Feed::schedule_async(const Drafts& drafts, const ScheduleOptions& options,
 
 SchedulePage Feed::scheduled(const ListOptions& options) const {
     const Txn transaction = log_->read();
-    const Marker marker = Marker::read(transaction, name_);
+    const TipMarker marker = TipMarker::read(transaction, name_);
     const std::string prefix = keys::requests(marker.number);
     SchedulePage page;
     std::optional<Slot> last;
@@ -283,20 +285,21 @@ SchedulePage Feed::scheduled(const ListOptions& options) const {
 
 bool Feed::cancel(std::string_view key) const {
     check_name("key", key);
-    return log_->write([&](Changes& changes) {
-        const auto marker = changes.find(name_);
-        const auto label = marker ? find_label(changes.transaction(), *marker, key) : std::nullopt;
+    return log_->write([&](WriteContext& write) {
+        const auto marker = write.find(name_);
+        const auto label =
+            marker ? find_request_index_entry(write.transaction(), *marker, key) : std::nullopt;
         if (label) {
-            Timetable{changes, name_}.remove(key, *label);
+            ScheduleTable{write, name_}.remove(key, *label);
             // The request may have held up others that are due.
-            changes.note_due_sooner();
+            write.note_due_sooner();
         }
         return label.has_value();
     });
 }
 
-ErasedRequests erase_scheduled(const OpenLog& log, const Marker& marker, const Filter& filter,
-                               const Tracker& tracker, bool dry_run) {
+ErasedRequests erase_scheduled(const OpenLog& log, const TipMarker& marker, const Filter& filter,
+                               const ProgressReporter& progress, bool dry_run) {
     const std::string prefix = keys::requests(marker.number);
     ErasedRequests erased;
     for (std::optional<std::string> from = prefix; from;) {
@@ -317,7 +320,7 @@ ErasedRequests erase_scheduled(const OpenLog& log, const Marker& marker, const F
             }
             return !from;
         });
-        tracker.advance(0);
+        progress.advance(0);
         apply_cuts(log, marker, hit, filter, erased);
     }
     return erased;

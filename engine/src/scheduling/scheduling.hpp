@@ -16,7 +16,7 @@ struct ErasedRequests {
 
 /// Removes the scheduled events that match from the marker's feed, in short commits. The other
 /// events of a request keep its key and its place.
-ErasedRequests erase_scheduled(const OpenLog& log, const Marker& marker, const Filter& filter,
-                               const Tracker& tracker, bool dry_run);
+ErasedRequests erase_scheduled(const OpenLog& log, const TipMarker& marker, const Filter& filter,
+                               const ProgressReporter& progress, bool dry_run);
 
 } // namespace feedlog

@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 constexpr std::int64_t region_bytes = std::int64_t{1} << 60;
 constexpr std::int64_t upkeep_byte = 3 * region_bytes;
 
-constexpr auto longest_gate_wait = 5s;
+constexpr auto longest_open_lock_wait = 5s;
 
 std::int64_t region_of(DataFile::Trait trait) {
     return static_cast<std::int64_t>(trait) * region_bytes;
@@ -96,9 +96,9 @@ bool is_locked(const Descriptor& descriptor, std::int64_t start, std::int64_t le
     return range.l_type != F_UNLCK;
 }
 
-DataFile::Gate::Gate(const Descriptor& descriptor, const std::filesystem::path& path)
+DataFile::OpenLock::OpenLock(const Descriptor& descriptor, const std::filesystem::path& path)
     : descriptor_{descriptor.get()} {
-    const auto deadline = std::chrono::steady_clock::now() + longest_gate_wait;
+    const auto deadline = std::chrono::steady_clock::now() + longest_open_lock_wait;
     while (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK) {
             throw system_failure(errno, "lock", path);
@@ -112,7 +112,7 @@ DataFile::Gate::Gate(const Descriptor& descriptor, const std::filesystem::path& 
     }
 }
 
-DataFile::Gate::~Gate() {
+DataFile::OpenLock::~OpenLock() {
     if (descriptor_ >= 0) {
         ::flock(descriptor_, LOCK_UN);
     }

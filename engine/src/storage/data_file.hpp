@@ -13,14 +13,14 @@ namespace feedlog {
 class DataFile {
 public:
     /// The one opener that may be opening, closing or swapping the file holds its gate.
-    class Gate {
+    class OpenLock {
     public:
         /// Throws `busy` if the gate stays shut for some seconds.
-        explicit Gate(const DataFile& file) : Gate{file.descriptor_, file.path_} {}
-        Gate(const Descriptor& descriptor, const std::filesystem::path& path);
-        Gate(Gate&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)} {}
-        Gate& operator=(Gate&&) = delete;
-        ~Gate();
+        explicit OpenLock(const DataFile& file) : OpenLock{file.descriptor_, file.path_} {}
+        OpenLock(const Descriptor& descriptor, const std::filesystem::path& path);
+        OpenLock(OpenLock&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)} {}
+        OpenLock& operator=(OpenLock&&) = delete;
+        ~OpenLock();
 
     private:
         int descriptor_;

@@ -304,7 +304,7 @@ bool Environment::has_panicked() const {
 void Environment::reopen() {
     const auto alone = exclude_transactions();
     if (has_panicked()) {
-        const DataFile::Gate gate{file_};
+        const DataFile::OpenLock open_lock{file_};
         lmdb_.reset();
         open();
     }

@@ -19,25 +19,25 @@ namespace feedlog::keys {
 inline constexpr std::string_view file = "#feedlog";
 inline constexpr std::string_view counters = "#next";
 
-inline constexpr std::string_view agenda_table = "a";
+inline constexpr std::string_view upkeep_table = "a";
 inline constexpr std::string_view mirror_table = "b";
 inline constexpr std::string_view cursor_table = "c";
 inline constexpr std::string_view due_table = "d";
 inline constexpr std::string_view expiry_table = "e";
 inline constexpr std::string_view foreign_cursor_table = "f";
 inline constexpr std::string_view garbage_table = "g";
-inline constexpr std::string_view origin_table = "k";
+inline constexpr std::string_view dedup_table = "k";
 inline constexpr std::string_view lease_table = "l";
 inline constexpr std::string_view marker_table = "m";
-inline constexpr std::string_view label_table = "n";
+inline constexpr std::string_view request_index_table = "n";
 inline constexpr std::string_view request_table = "p";
 inline constexpr std::string_view group_table = "q";
-inline constexpr std::string_view terms_table = "r";
+inline constexpr std::string_view group_settings_table = "r";
 inline constexpr std::string_view segment_table = "s";
 inline constexpr std::string_view token_table = "t";
 inline constexpr std::string_view subscription_table = "u";
-inline constexpr std::string_view flight_table = "v";
-inline constexpr std::string_view flight_due_table = "w";
+inline constexpr std::string_view pending_table = "v";
+inline constexpr std::string_view pending_due_table = "w";
 inline constexpr std::string_view dropped_table = "x";
 inline constexpr std::string_view claim_table = "y";
 
@@ -57,12 +57,12 @@ inline std::uint64_t number_in(std::string_view key, std::size_t index) {
     return be64toh(big_endian);
 }
 
-inline std::string agenda(std::uint64_t due_ms, std::string_view feed) {
-    return with_number(std::string{agenda_table}, due_ms).append(feed);
+inline std::string upkeep_entry(std::uint64_t due_ms, std::string_view feed) {
+    return with_number(std::string{upkeep_table}, due_ms).append(feed);
 }
 
-inline std::string_view feed_in_agenda(std::string_view key) {
-    return key.substr(agenda(0, "").size());
+inline std::string_view feed_in_upkeep_entry(std::string_view key) {
+    return key.substr(upkeep_entry(0, "").size());
 }
 
 /// What the keys of one feed's cursors start with. No name holds a zero byte.
@@ -97,17 +97,17 @@ inline std::string subscription(std::string_view name) {
 }
 
 /// It lies beside its subscription. No name holds a zero byte.
-inline std::string trail(std::string_view name) {
+inline std::string activity(std::string_view name) {
     return subscription(name) + '\0';
 }
 
-inline bool is_trail(std::string_view key) {
+inline bool is_activity(std::string_view key) {
     return key.ends_with('\0');
 }
 
 /// The name in the key of a subscription or of its trail.
 inline std::string_view name_in_subscription(std::string_view key) {
-    return key.substr(1, key.size() - (is_trail(key) ? 2 : 1));
+    return key.substr(1, key.size() - (is_activity(key) ? 2 : 1));
 }
 
 /// Names share a fixed number of these records, so that dropped feeds cannot fill a file.
@@ -124,12 +124,12 @@ inline std::string segment(std::uint64_t feed_number, Id through) {
     return with_number(with_number(segments(feed_number), through.ms), through.seq);
 }
 
-inline std::string origins(std::uint64_t feed_number) {
-    return with_number(std::string{origin_table}, feed_number);
+inline std::string dedup_records(std::uint64_t feed_number) {
+    return with_number(std::string{dedup_table}, feed_number);
 }
 
-inline std::string origins(std::uint64_t feed_number, Id through) {
-    return with_number(with_number(origins(feed_number), through.ms), through.seq);
+inline std::string dedup_records(std::uint64_t feed_number, Id through) {
+    return with_number(with_number(dedup_records(feed_number), through.ms), through.seq);
 }
 
 /// The id in the key of a segment, of origins or of a flight.
@@ -166,8 +166,8 @@ inline std::string group(std::uint64_t feed_number, std::string_view name) {
     return groups(feed_number).append(name);
 }
 
-inline std::string terms(std::uint64_t feed_number, std::string_view group_name) {
-    return with_number(std::string{terms_table}, feed_number).append(group_name);
+inline std::string group_settings(std::uint64_t feed_number, std::string_view group_name) {
+    return with_number(std::string{group_settings_table}, feed_number).append(group_name);
 }
 
 /// The name in the key of a group or of its terms.
@@ -179,20 +179,20 @@ inline std::string with_id(std::string key, Id id) {
     return with_number(with_number(std::move(key), id.ms), id.seq);
 }
 
-inline std::string flights(std::uint64_t group_number) {
-    return with_number(std::string{flight_table}, group_number);
+inline std::string pending_entries(std::uint64_t group_number) {
+    return with_number(std::string{pending_table}, group_number);
 }
 
-inline std::string flight(std::uint64_t group_number, Id id) {
-    return with_id(flights(group_number), id);
+inline std::string pending_entry(std::uint64_t group_number, Id id) {
+    return with_id(pending_entries(group_number), id);
 }
 
-inline std::string flights_due(std::uint64_t group_number) {
-    return with_number(std::string{flight_due_table}, group_number);
+inline std::string pending_due_entries(std::uint64_t group_number) {
+    return with_number(std::string{pending_due_table}, group_number);
 }
 
-inline std::string flight_due(std::uint64_t group_number, std::uint64_t due_ms, Id id) {
-    return with_id(with_number(flights_due(group_number), due_ms), id);
+inline std::string pending_due(std::uint64_t group_number, std::uint64_t due_ms, Id id) {
+    return with_id(with_number(pending_due_entries(group_number), due_ms), id);
 }
 
 inline std::string claims(std::uint64_t group_number) {
@@ -207,20 +207,20 @@ inline std::string claimed(std::uint64_t group_number, std::uint64_t claim_numbe
     return with_id(claim(group_number, claim_number), id);
 }
 
-/// The id in a key of `flight_due` or of `claimed`.
-inline Id id_in_flight_index(std::string_view key) {
+/// The id in a key of `pending_due` or of `claimed`.
+inline Id id_in_pending_index(std::string_view key) {
     return {number_in(key, 2), number_in(key, 3)};
 }
 
-inline std::string labels(std::uint64_t feed_number) {
-    return with_number(std::string{label_table}, feed_number);
+inline std::string request_index(std::uint64_t feed_number) {
+    return with_number(std::string{request_index_table}, feed_number);
 }
 
-inline std::string label(std::uint64_t feed_number, std::string_view request_key) {
-    return labels(feed_number).append(request_key);
+inline std::string request_index_entry(std::uint64_t feed_number, std::string_view request_key) {
+    return request_index(feed_number).append(request_key);
 }
 
-inline std::string_view key_in_label(std::string_view key) {
+inline std::string_view key_in_request_index(std::string_view key) {
     return text_in(key, 1);
 }
 

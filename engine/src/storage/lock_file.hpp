@@ -12,7 +12,8 @@ namespace feedlog {
 /// What the processes that have a file open tell each other.
 struct Signals {
     Signal commit; ///< A feed has a new tip, or was dropped.
-    Signal agenda; ///< Upkeep or a delivery is due earlier than it was, or a subscription changed.
+    Signal
+        work_due; ///< Upkeep or a delivery is due earlier than it was, or a subscription changed.
 
     /// How many processes listen to `commit`. One that was killed stays counted, which costs a
     /// system call for each commit and nothing else.

@@ -134,7 +134,7 @@ bool NewFile::publish() {
     finish();
     sync();
     // This keeps openers at the gate while the name may yet be taken back.
-    const DataFile::Gate gate{descriptor_, destination_};
+    const DataFile::OpenLock open_lock{descriptor_, destination_};
     if (!link_as(destination_)) {
         return false;
     }

@@ -52,23 +52,23 @@ Error damaged_record(std::string_view key) {
             "the cursor " + quote(rest.substr(end + 1)) + " of feed " + quote(rest.substr(0, end));
     } else if (key.starts_with(keys::lease_table)) {
         subject = "the lease " + quote(rest);
-    } else if (key.starts_with(keys::group_table) || key.starts_with(keys::terms_table)) {
+    } else if (key.starts_with(keys::group_table) || key.starts_with(keys::group_settings_table)) {
         subject = "the group " + quote(keys::name_in_group(key));
-    } else if (key.starts_with(keys::flight_table)) {
+    } else if (key.starts_with(keys::pending_table)) {
         subject = "a group's record of the event " + to_string(keys::id_in(key));
-    } else if (key.starts_with(keys::flight_due_table) || key.starts_with(keys::claim_table)) {
-        subject = "a group's record of the event " + to_string(keys::id_in_flight_index(key));
+    } else if (key.starts_with(keys::pending_due_table) || key.starts_with(keys::claim_table)) {
+        subject = "a group's record of the event " + to_string(keys::id_in_pending_index(key));
     } else if (key.starts_with(keys::request_table)) {
         subject = "the scheduled request " + quote(keys::key_in_request(key));
     } else if (key.starts_with(keys::subscription_table)) {
-        subject = std::string{keys::is_trail(key) ? "the activity of " : ""} + "the subscription " +
-                  quote(keys::name_in_subscription(key));
+        subject = std::string{keys::is_activity(key) ? "the activity of " : ""} +
+                  "the subscription " + quote(keys::name_in_subscription(key));
     } else if (key.starts_with(keys::mirror_table)) {
         subject = "the mirror mark of feed " + quote(rest);
     } else if (key.starts_with(keys::due_table)) {
         subject = "the next due time of feed " + quote(keys::feed_in_due(key));
-    } else if (key.starts_with(keys::label_table)) {
-        subject = "the label of the scheduled request " + quote(keys::key_in_label(key));
+    } else if (key.starts_with(keys::request_index_table)) {
+        subject = "the label of the scheduled request " + quote(keys::key_in_request_index(key));
     }
     return {ErrorCode::damaged, subject + " is damaged"};
 }

@@ -8,12 +8,12 @@
 
 namespace feedlog {
 
-class Changes;
+class WriteContext;
 
 /// One caller's part of a commit.
 struct Job {
     /// May run more than once, each time on a new transaction. Only the last run counts.
-    std::function<void(Changes&)> apply;
+    std::function<void(WriteContext&)> apply;
 
     /// Roughly what it writes, which bounds the size of a group.
     std::size_t bytes = 0;

@@ -22,10 +22,11 @@ bool collect_step(Txn& transaction) {
     decode<NoFields>(*garbage);
     const std::uint64_t feed_number = keys::number_in(garbage->key, 0);
     // The number is a feed's or a group's, and the tables of the other kind have nothing under it.
-    const std::array tables{keys::segments(feed_number), keys::origins(feed_number),
-                            keys::requests(feed_number), keys::labels(feed_number),
-                            keys::flights(feed_number),  keys::flights_due(feed_number),
-                            keys::claims(feed_number)};
+    const std::array tables{
+        keys::segments(feed_number),        keys::dedup_records(feed_number),
+        keys::requests(feed_number),        keys::request_index(feed_number),
+        keys::pending_entries(feed_number), keys::pending_due_entries(feed_number),
+        keys::claims(feed_number)};
     const auto* table = tables.begin();
     for (std::size_t cost = 0; cost < segments_per_step * small_records_per_page;) {
         if (const auto record = transaction.first_in(*table)) {
@@ -42,7 +43,7 @@ bool collect_step(Txn& transaction) {
 } // namespace
 
 void collect_garbage(const OpenLog& log, const std::stop_token& stop) {
-    const auto step = [](Changes& changes) { return collect_step(changes.transaction()); };
+    const auto step = [](WriteContext& write) { return collect_step(write.transaction()); };
     while (log.write(step) && !stop.stop_requested()) {
     }
 }

@@ -34,8 +34,8 @@ OpenOptions checked(OpenOptions options) {
 } // namespace
 
 OpenLog::OpenLog(const std::filesystem::path& path, OpenOptions options,
-                 std::shared_ptr<void> keepsake)
-    : options_{checked(std::move(options))}, keepsake_{std::move(keepsake)},
+                 std::shared_ptr<void> temporary_folder)
+    : options_{checked(std::move(options))}, temporary_folder_{std::move(temporary_folder)},
       store_{open_store(path, options_)},
       place_{"urn:feedlog:" + store_->environment().file_record().uuid_text()} {}
 

@@ -15,8 +15,9 @@ namespace feedlog {
 /// What the `Log` and the `Feed`s from one `Log::open` share: the store, and that call's options.
 class OpenLog {
 public:
-    /// `keepsake` is released once the file is closed.
-    OpenLog(const std::filesystem::path& path, OpenOptions options, std::shared_ptr<void> keepsake);
+    /// `temporary_folder` is released once the file is closed.
+    OpenLog(const std::filesystem::path& path, OpenOptions options,
+            std::shared_ptr<void> temporary_folder);
     OpenLog(const OpenLog&) = delete;
     OpenLog& operator=(const OpenLog&) = delete;
     ~OpenLog();
@@ -46,23 +47,23 @@ public:
     /// The queue for changes. Throws `read_only` if this handle may make none.
     CommitQueue& commits() const;
 
-    /// Commits what `change` does to the `Changes` it is given, and returns what it returns.
+    /// Commits what `change` does to the `WriteContext` it is given, and returns what it returns.
     /// It may run more than once, and on another thread.
     template <class Change>
     auto write(const Change& change, std::size_t bytes = 0) const {
-        using Result = std::invoke_result_t<Change, Changes&>;
+        using Result = std::invoke_result_t<Change, WriteContext&>;
         if constexpr (std::is_void_v<Result>) {
             commits().run({.apply = std::cref(change), .bytes = bytes});
         } else {
             std::optional<Result> result;
-            write([&](Changes& changes) { result = change(changes); }, bytes);
+            write([&](WriteContext& write) { result = change(write); }, bytes);
             return std::move(*result);
         }
     }
 
 private:
     const OpenOptions options_;
-    const std::shared_ptr<void> keepsake_;
+    const std::shared_ptr<void> temporary_folder_;
     const std::shared_ptr<Store> store_;
     const std::string place_;
     std::unique_ptr<std::list<std::jthread>> tasks_ = std::make_unique<std::list<std::jthread>>();

@@ -86,7 +86,7 @@ void apply_options(Store& store, const OpenOptions& options, bool only_handle) {
 /// Returns nothing if the file was swapped for another while we waited at its gate.
 std::unique_ptr<OpenFile> try_open(DataFile file, const OpenOptions& options) {
     auto opened = std::make_unique<OpenFile>(std::move(file));
-    const DataFile::Gate gate{opened->file};
+    const DataFile::OpenLock open_lock{opened->file};
     if (!opened->file.is_at_path()) {
         return nullptr;
     }
@@ -113,7 +113,7 @@ void release(const OpenFileKey& key) {
     const auto opened = std::move(entry);
     lock.unlock();
     try {
-        const DataFile::Gate gate{opened->file};
+        const DataFile::OpenLock open_lock{opened->file};
         opened->store.reset();
     } catch (const Error&) {
         // A process that has stalled in the gate must not keep this one from closing.

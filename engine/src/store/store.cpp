@@ -7,13 +7,13 @@ namespace feedlog {
 namespace {
 
 /// Runs a job. Its failure is its own, unless it has left half of its edits behind.
-void apply(Job& job, Changes& changes) {
-    const std::uint64_t edits = changes.edits();
+void apply(Job& job, WriteContext& write) {
+    const std::uint64_t edits = write.edits();
     job.failure = nullptr;
     try {
-        job.apply(changes);
+        job.apply(write);
     } catch (...) {
-        if (changes.edits() != edits) {
+        if (write.edits() != edits) {
             throw;
         }
         job.failure = std::current_exception();
@@ -61,31 +61,31 @@ void Store::commit(std::span<Job* const> jobs) {
 void Store::commit_together(std::span<Job* const> jobs, bool& committing) {
     const auto start = std::chrono::steady_clock::now();
     bool wrote = false;
-    News news;
+    CommitEffects effects;
     environment_.write([&](Txn& transaction, Space& space) {
         committing = false;
-        Changes changes{transaction, space, origin_tables_};
+        WriteContext write{transaction, space, dedup_caches_};
         for (Job* job : jobs) {
-            apply(*job, changes);
+            apply(*job, write);
         }
-        news = changes.finish();
+        effects = write.finish();
         wrote = transaction.writes() > 0;
         committing = true;
     });
     if (wrote) {
-        meter_.note_commit(std::chrono::steady_clock::now() - start, jobs.size(), news.appended);
+        meter_.note_commit(std::chrono::steady_clock::now() - start, jobs.size(), effects.appended);
     }
-    for (const auto& [number, origins] : news.origins) {
-        origins.confirm();
+    for (const auto& [number, dedup_index] : effects.dedup_index) {
+        dedup_index.confirm();
     }
-    for (const auto& [feed, tip] : news.tips) {
+    for (const auto& [feed, tip] : effects.tips) {
         waiters_.wake(feed, tip);
     }
-    if (!news.tips.empty()) {
+    if (!effects.tips.empty()) {
         waiters_.announce();
     }
-    if (news.upkeep_sooner) {
-        environment_.signals().agenda.raise();
+    if (effects.upkeep_sooner) {
+        environment_.signals().work_due.raise();
     }
 }
 
@@ -94,7 +94,7 @@ Tip Store::tip_of(const std::string& feed) {
     if (const auto tip = tip_of_group(transaction, feed)) {
         return *tip;
     }
-    const auto marker = Marker::find(transaction, feed);
+    const auto marker = TipMarker::find(transaction, feed);
     return marker ? Tip{marker->number, marker->tip} : Tip{};
 }
 

@@ -40,7 +40,7 @@ private:
     Waiters waiters_;
     std::mutex upkeep_mutex_;
     RunnerLocks runner_locks_{file_.descriptor()};
-    OriginTables origin_tables_;
+    DedupCaches dedup_caches_;
     CommitQueue commits_;
 };
 

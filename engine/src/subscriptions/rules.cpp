@@ -35,12 +35,12 @@ bool is_word(std::string_view text, std::string_view punctuation) {
 }
 
 /// Whether an event that the push refuses can come back to its feed as a dead letter.
-bool closes_circle(const Intent& push, const std::vector<Intent>& others) {
+bool closes_circle(const SubscriptionRecord& push, const std::vector<SubscriptionRecord>& others) {
     std::set<std::string> seen;
     for (std::vector<std::string> feeds{push.dead_letter}; !feeds.empty();) {
         const std::string feed = std::move(feeds.back());
         feeds.pop_back();
-        for (const Intent& other : others) {
+        for (const SubscriptionRecord& other : others) {
             if (other.direction == Direction::push && other.feed == feed &&
                 seen.insert(other.dead_letter).second) {
                 feeds.push_back(other.dead_letter);
@@ -50,7 +50,7 @@ bool closes_circle(const Intent& push, const std::vector<Intent>& others) {
     return seen.contains(push.feed);
 }
 
-void check_one_writer(const Intent& mirror, const Intent& writer) {
+void check_one_writer(const SubscriptionRecord& mirror, const SubscriptionRecord& writer) {
     if (mirror.is_mirror() && writer.writes_to(mirror.feed)) {
         throw Error{ErrorCode::conflict,
                     fmt::format("the feed {} cannot be both the mirror of the subscription {} and "
@@ -88,17 +88,17 @@ void Subscription::check() const {
     }
 }
 
-void check_fits_in(const Changes& changes, const Intent& intent) {
-    const Txn& transaction = changes.transaction();
+void check_fits_in(const WriteContext& write, const SubscriptionRecord& intent) {
+    const Txn& transaction = write.transaction();
     std::vector<std::string> names = subscription_names(transaction);
     std::erase(names, intent.name);
     if (names.size() >= max_subscriptions) {
         throw Error{ErrorCode::conflict,
                     fmt::format("a log holds at most {} subscriptions", max_subscriptions)};
     }
-    std::vector<Intent> others;
+    std::vector<SubscriptionRecord> others;
     for (const std::string& name : names) {
-        others.push_back(Intent::read(transaction, name));
+        others.push_back(SubscriptionRecord::read(transaction, name));
         check_one_writer(intent, others.back());
         check_one_writer(others.back(), intent);
     }
@@ -108,7 +108,7 @@ void check_fits_in(const Changes& changes, const Intent& intent) {
                                 "refused event would go round for ever",
                                 quote(intent.dead_letter), quote(intent.feed))};
     }
-    const auto marker = intent.is_mirror() ? changes.find(intent.feed) : std::nullopt;
+    const auto marker = intent.is_mirror() ? write.find(intent.feed) : std::nullopt;
     if (marker && marker->scheduled > 0) {
         throw Error{ErrorCode::conflict, "the feed " + quote(intent.feed) +
                                              " has scheduled events, which a mirror would refuse: "

@@ -5,6 +5,6 @@
 namespace feedlog {
 
 /// Throws `conflict` unless a subscription can exist beside those of other names.
-void check_fits_in(const Changes& changes, const Intent& intent);
+void check_fits_in(const WriteContext& write, const SubscriptionRecord& intent);
 
 } // namespace feedlog

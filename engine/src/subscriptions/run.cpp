@@ -17,11 +17,12 @@ constexpr Duration contact_interval = std::chrono::minutes{1};
 constexpr std::size_t max_error_bytes = 1000;
 
 bool has_revision(const Txn& transaction, std::string_view name, std::uint64_t revision) {
-    const auto intent = Intent::find(transaction, name);
+    const auto intent = SubscriptionRecord::find(transaction, name);
     return intent && intent->revision == revision;
 }
 
-bool is_news(const SubscriptionStep& step, const Cursor& from, const Trail& trail, Time now) {
+bool is_news(const SubscriptionStep& step, const Cursor& from, const ActivityRecord& trail,
+             Time now) {
     const bool contact_is_due =
         !trail.last_contact_ms ||
         std::chrono::abs(now - to_time(*trail.last_contact_ms)) >= contact_interval;
@@ -31,12 +32,12 @@ bool is_news(const SubscriptionStep& step, const Cursor& from, const Trail& trai
 }
 
 /// An operator who seeks ahead passes over events. That can be undone until the cursor moves on.
-bool passes_seek(const SubscriptionStep& step, const Cursor& from, const Trail& trail) {
+bool passes_seek(const SubscriptionStep& step, const Cursor& from, const ActivityRecord& trail) {
     return step.position != from.position && from.position.id() > trail.reached;
 }
 
 /// The id through which a mirror lacks events that its source once had, or `0-0`.
-Id loss_of_mirror(const SubscriptionStep& step, const Cursor& from, const Trail& trail) {
+Id loss_of_mirror(const SubscriptionStep& step, const Cursor& from, const ActivityRecord& trail) {
     Id lost = std::max(step.gap, step.horizon).value_or(Id{});
     if (passes_seek(step, from, trail)) {
         lost = std::max(lost, *from.position.id());
@@ -45,7 +46,8 @@ Id loss_of_mirror(const SubscriptionStep& step, const Cursor& from, const Trail&
                                               : predecessor(step.pulled[0].kept_id));
 }
 
-void record_step(Trail& trail, const SubscriptionStep& step, const Cursor& from, Time now) {
+void record_step(ActivityRecord& trail, const SubscriptionStep& step, const Cursor& from,
+                 Time now) {
     if (step.position != from.position) {
         trail.reached = step.position.id().value_or(Id{});
     }
@@ -58,18 +60,18 @@ void record_step(Trail& trail, const SubscriptionStep& step, const Cursor& from,
     trail.retry_at_ms = trail.retry_revision = 0;
 }
 
-void store_error(Changes& changes, std::string_view name, const std::string& error,
+void store_error(WriteContext& write, std::string_view name, const std::string& error,
                  std::uint64_t retry_at_ms = 0, std::uint64_t revision = 0) {
-    Trail trail = Trail::read(changes.transaction(), name);
-    changes.space().admit_to_reserve(error.size());
+    ActivityRecord trail = ActivityRecord::read(write.transaction(), name);
+    write.space().admit_to_reserve(error.size());
     trail.error = error;
     trail.retry_at_ms = retry_at_ms;
     trail.retry_revision = retry_at_ms == 0 ? 0 : revision;
-    save(changes.transaction(), keys::trail(name), trail);
+    save(write.transaction(), keys::activity(name), trail);
 }
 
 Signal& board_signal(const OpenLog& log) {
-    return log.store().environment().signals().agenda;
+    return log.store().environment().signals().work_due;
 }
 
 } // namespace
@@ -96,12 +98,14 @@ bool SubscriptionRun::is_current() const {
 Cursor SubscriptionRun::cursor() const {
     const std::string& name = subscription_.name;
     const Txn transaction = log_->read();
-    if (auto cursor = subscription_shelf(subscription_.direction, subscription_.feed, log_->place())
-                          .find(transaction, name)) {
+    if (auto cursor =
+            subscription_cursors(subscription_.direction, subscription_.feed, log_->place())
+                .find(transaction, name)) {
         return std::move(*cursor);
     }
     return {.name = name,
-            .position = Trail::read(transaction, name).resumes_at(subscription_.direction)};
+            .position =
+                ActivityRecord::read(transaction, name).resumes_at(subscription_.direction)};
 }
 
 std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
@@ -110,43 +114,43 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
     AppendContext into = log_->append_context(subscription_.feed);
     into.mirroring = subscription_.is_mirror();
     const AppendContext dead_letters = log_->append_context(subscription_.dead_letter);
-    const CursorShelf shelf =
-        subscription_shelf(subscription_.direction, subscription_.feed, log_->place());
+    const CursorTable table =
+        subscription_cursors(subscription_.direction, subscription_.feed, log_->place());
 
-    const auto apply = [&](Changes& changes) -> std::optional<Cursor> {
-        if (!has_revision(changes.transaction(), name, revision_) ||
-            !shelf.accepts(changes, name, step.position, from.version)) {
+    const auto apply = [&](WriteContext& write) -> std::optional<Cursor> {
+        if (!has_revision(write.transaction(), name, revision_) ||
+            !table.accepts(write, name, step.position, from.version)) {
             return std::nullopt;
         }
-        Trail trail = Trail::read(changes.transaction(), name);
+        ActivityRecord trail = ActivityRecord::read(write.transaction(), name);
         if (subscription_.is_mirror()) {
-            lose_through(changes, into, loss_of_mirror(step, from, trail));
+            lose_through(write, into, loss_of_mirror(step, from, trail));
         } else if (subscription_.direction == Direction::pull &&
                    (step.gap || passes_seek(step, from, trail))) {
-            lose_through(changes, into, changes.mint(into.now));
+            lose_through(write, into, write.mint(into.now));
         }
         if (subscription_.is_mirror() && step.tombstones_expired_through != Id{}) {
-            Id& expired = changes.edit(into.feed).marker().tombstones_expired_through;
+            Id& expired = write.edit(into.feed).marker().tombstones_expired_through;
             expired = std::max(expired, step.tombstones_expired_through);
         }
         if (!step.pulled.empty()) {
-            append_drafts(changes, into, step.pulled, {});
+            append_drafts(write, into, step.pulled, {});
         }
         if (step.dead_letter) {
-            append_dead_letter(FeedInTransaction{changes, dead_letters}, *step.dead_letter,
+            append_dead_letter(FeedInTransaction{write, dead_letters}, *step.dead_letter,
                                {step.source, name, step.dead_attempts, step.dead_reason});
         }
         if (step.dead_letter && subscription_.is_mirror()) {
-            lose_through(changes, into, step.dead_letter->id());
+            lose_through(write, into, step.dead_letter->id());
         }
         record_step(trail, step, from, into.now);
-        save(changes.transaction(), keys::trail(name), trail);
+        save(write.transaction(), keys::activity(name), trail);
         const bool moves = step.position != from.position || from.version == 0;
-        return moves ? shelf.save(changes, name, step.position, into.now,
+        return moves ? table.save(write, name, step.position, into.now,
                                   step.tombstones_expired_through)
                      : from;
     };
-    const Trail before = Trail::read(log_->read(), name);
+    const ActivityRecord before = ActivityRecord::read(log_->read(), name);
     auto cursor = is_news(step, from, before, into.now) ? log_->write(apply, step.pulled.bytes())
                                                         : std::optional{from};
     if (cursor) {
@@ -160,12 +164,12 @@ void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry
     const std::string text = printable(error, max_error_bytes);
     std::exception_ptr unstored;
     try {
-        const Trail before = Trail::read(log_->read(), name);
+        const ActivityRecord before = ActivityRecord::read(log_->read(), name);
         const std::uint64_t retry_at_ms = retry_after ? to_ms(log_->now() + *retry_after) : 0;
         if (before.error != text || before.retry_at_ms != retry_at_ms) {
-            log_->write([&](Changes& changes) {
-                if (has_revision(changes.transaction(), name, revision_)) {
-                    store_error(changes, name, text, retry_at_ms, revision_);
+            log_->write([&](WriteContext& write) {
+                if (has_revision(write.transaction(), name, revision_)) {
+                    store_error(write, name, text, retry_at_ms, revision_);
                 }
             });
         }
@@ -179,7 +183,7 @@ void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry
 }
 
 std::optional<Duration> SubscriptionRun::resume_retry_after() const {
-    const Trail trail = Trail::read(log_->read(), subscription_.name);
+    const ActivityRecord trail = ActivityRecord::read(log_->read(), subscription_.name);
     const Duration left = to_time(trail.retry_at_ms) - log_->now();
     if (trail.retry_revision != revision_ || left <= Duration{}) {
         return std::nullopt;
@@ -194,12 +198,12 @@ std::uint64_t SubscriptionRun::hash(std::string_view text) const {
 
 void SubscriptionRun::give_up(std::string_view error) const {
     const Time now = log_->now();
-    log_->write([&](Changes& changes) {
-        auto intent = Intent::find(changes.transaction(), subscription_.name);
+    log_->write([&](WriteContext& write) {
+        auto intent = SubscriptionRecord::find(write.transaction(), subscription_.name);
         if (intent && intent->revision == revision_) {
-            store_error(changes, intent->name, printable(error, max_error_bytes));
+            store_error(write, intent->name, printable(error, max_error_bytes));
             intent->running = false;
-            intent->revise(changes, now);
+            intent->revise(write, now);
         }
     });
 }
@@ -212,7 +216,7 @@ std::map<std::string, std::uint64_t> SubscriptionBoard::wanted() const {
     std::map<std::string, std::uint64_t> revisions;
     const Txn transaction = log_->read();
     for (const std::string& name : subscription_names(transaction)) {
-        const auto intent = Intent::find_sound(transaction, name);
+        const auto intent = SubscriptionRecord::find_sound(transaction, name);
         if (!intent || intent->running) {
             revisions[name] = intent ? intent->revision : 0;
         }
@@ -224,7 +228,7 @@ std::unique_ptr<SubscriptionRun> SubscriptionBoard::take(const std::string& name
     // This refuses a log that may not be changed.
     log_->commits();
     std::unique_ptr<SubscriptionRun> run{new SubscriptionRun{log_, name}};
-    const auto intent = run->locked_ ? Intent::find(log_->read(), name) : std::nullopt;
+    const auto intent = run->locked_ ? SubscriptionRecord::find(log_->read(), name) : std::nullopt;
     if (!intent || !intent->running) {
         return nullptr;
     }

@@ -15,7 +15,7 @@ namespace {
 
 /// The mark is found by its value, since a damaged subscription does not tell its feed.
 void erase_mirror_mark(Txn& transaction, std::string_view name,
-                       const std::optional<Intent>& intent) {
+                       const std::optional<SubscriptionRecord>& intent) {
     if (intent && intent->is_mirror()) {
         transaction.erase(keys::mirror(intent->feed));
     }
@@ -28,7 +28,8 @@ void erase_mirror_mark(Txn& transaction, std::string_view name,
     }
 }
 
-void check_may_replace(const Intent& before, const Intent& intent, const AddOptions& options) {
+void check_may_replace(const SubscriptionRecord& before, const SubscriptionRecord& intent,
+                       const AddOptions& options) {
     if (!options.replace) {
         throw Error{ErrorCode::conflict, "the subscription " + quote(intent.name) +
                                              " exists: replace it, or choose another name"};
@@ -43,9 +44,9 @@ void check_may_replace(const Intent& before, const Intent& intent, const AddOpti
 }
 
 /// A mirror would show the feed's own events as its source's, and skip those below its tip.
-void check_may_mirror(const Changes& changes, const std::optional<Intent>& before,
-                      const Intent& intent, const AddOptions& options) {
-    const auto marker = changes.find(intent.feed);
+void check_may_mirror(const WriteContext& write, const std::optional<SubscriptionRecord>& before,
+                      const SubscriptionRecord& intent, const AddOptions& options) {
+    const auto marker = write.find(intent.feed);
     if (marker && marker->tip != Id{} && !(before ? before->is_mirror() : options.replace)) {
         throw Error{ErrorCode::conflict,
                     "the feed " + quote(intent.feed) +
@@ -54,22 +55,22 @@ void check_may_mirror(const Changes& changes, const std::optional<Intent>& befor
     }
 }
 
-void store_new(Changes& changes, Intent intent, const AddOptions& options, const std::string& place,
-               Time now) {
-    Txn& transaction = changes.transaction();
+void store_new(WriteContext& write, SubscriptionRecord intent, const AddOptions& options,
+               const std::string& place, Time now) {
+    Txn& transaction = write.transaction();
     const std::string& name = intent.name;
-    const auto before = Intent::find(transaction, name);
+    const auto before = SubscriptionRecord::find(transaction, name);
     if (before) {
         check_may_replace(*before, intent, options);
         intent.running = before->running;
     }
-    check_fits_in(changes, intent);
+    check_fits_in(write, intent);
     if (intent.is_mirror()) {
-        check_may_mirror(changes, before, intent, options);
+        check_may_mirror(write, before, intent, options);
     }
     const bool pushes = intent.direction == Direction::push;
-    const CursorShelf shelf = subscription_shelf(intent.direction, intent.feed, place);
-    const auto taken = shelf.find(transaction, name);
+    const CursorTable table = subscription_cursors(intent.direction, intent.feed, place);
+    const auto taken = table.find(transaction, name);
     if (taken && pushes && !options.replace) {
         throw Error{ErrorCode::conflict,
                     fmt::format("the feed {} has a cursor {}, and the subscription would take "
@@ -78,33 +79,33 @@ void store_new(Changes& changes, Intent intent, const AddOptions& options, const
     }
     constexpr std::size_t keys_trail_and_cursor = 2048;
     FieldWriter stored;
-    Intent::fields(intent, stored);
-    changes.space().admit(stored.bytes().size() + keys_trail_and_cursor);
+    SubscriptionRecord::fields(intent, stored);
+    write.space().admit(stored.bytes().size() + keys_trail_and_cursor);
 
     if (before) {
         erase_mirror_mark(transaction, name, before);
     }
     if (intent.is_mirror()) {
         save(transaction, keys::mirror(intent.feed), MirrorMark{name});
-        changes.note_mirror();
+        write.note_mirror();
     }
     if (!pushes) {
-        changes.edit_or_create(intent.feed);
+        write.edit_or_create(intent.feed);
     }
     if (!before) {
         // From a position, unlike from the oldest, what is trimmed before its delivery is a gap.
-        const auto marker = changes.find(intent.feed);
+        const auto marker = write.find(intent.feed);
         const Position start = pushes ? Position{marker ? marker->horizon : Id{}} : Position{};
         const Cursor cursor =
             taken && options.replace
                 ? *taken
-                : shelf.save(changes, name, start, now,
+                : table.save(write, name, start, now,
                              pushes && marker ? marker->tombstones_expired_through : Id{});
-        Trail trail;
+        ActivityRecord trail;
         trail.reached = cursor.position.id().value_or(Id{});
-        save(transaction, keys::trail(name), trail);
+        save(transaction, keys::activity(name), trail);
     }
-    intent.revise(changes, now);
+    intent.revise(write, now);
 }
 
 /// `change` returns whether it has changed anything.
@@ -112,10 +113,10 @@ template <class Change>
 void revise_intent(const OpenLog& log, std::string_view name, const Change& change) {
     check_name("subscription", name);
     const Time now = log.now();
-    log.write([&](Changes& changes) {
-        Intent intent = Intent::read(changes.transaction(), name);
-        if (change(changes, intent)) {
-            intent.revise(changes, now);
+    log.write([&](WriteContext& write) {
+        SubscriptionRecord intent = SubscriptionRecord::read(write.transaction(), name);
+        if (change(write, intent)) {
+            intent.revise(write, now);
         }
     });
 }
@@ -142,14 +143,15 @@ Subscriptions Log::subscriptions() const {
 
 void Subscriptions::add(const Subscription& subscription, const AddOptions& options) const {
     subscription.check();
-    const Intent intent = Intent::of(subscription);
+    const SubscriptionRecord intent = SubscriptionRecord::of(subscription);
     const Time now = log_->now();
-    log_->write([&](Changes& changes) { store_new(changes, intent, options, log_->place(), now); });
+    log_->write(
+        [&](WriteContext& write) { store_new(write, intent, options, log_->place(), now); });
 }
 
 std::optional<Subscription> Subscriptions::find(std::string_view name) const {
     check_name("subscription", name);
-    const auto intent = Intent::find(log_->read(), name);
+    const auto intent = SubscriptionRecord::find(log_->read(), name);
     return intent ? std::optional{intent->subscription()} : std::nullopt;
 }
 
@@ -162,13 +164,13 @@ std::optional<Activity> Subscriptions::activity(std::string_view name) const {
     // A runner commits before it shows a state, so in this order the trail is never the older.
     const auto live = log_->store().runner_locks().state(name);
     const Txn transaction = log_->read();
-    const auto intent = Intent::find(transaction, name);
+    const auto intent = SubscriptionRecord::find(transaction, name);
     if (!intent) {
         return std::nullopt;
     }
-    const Trail trail = Trail::read(transaction, name);
-    const auto cursor =
-        subscription_shelf(intent->direction, intent->feed, log_->place()).find(transaction, name);
+    const ActivityRecord trail = ActivityRecord::read(transaction, name);
+    const auto cursor = subscription_cursors(intent->direction, intent->feed, log_->place())
+                            .find(transaction, name);
     return Activity{.state = intent->running ? live.value_or(SubscriptionState::starting)
                                              : SubscriptionState::stopped,
                     .has_runner = intent->running && live,
@@ -182,32 +184,36 @@ std::optional<Activity> Subscriptions::activity(std::string_view name) const {
 }
 
 void Subscriptions::start(std::string_view name) const {
-    revise_intent(*log_, name,
-                  [](Changes&, Intent& intent) { return !std::exchange(intent.running, true); });
+    revise_intent(*log_, name, [](WriteContext&, SubscriptionRecord& intent) {
+        return !std::exchange(intent.running, true);
+    });
 }
 
 void Subscriptions::stop(std::string_view name) const {
-    revise_intent(*log_, name,
-                  [](Changes&, Intent& intent) { return std::exchange(intent.running, false); });
+    revise_intent(*log_, name, [](WriteContext&, SubscriptionRecord& intent) {
+        return std::exchange(intent.running, false);
+    });
 }
 
 void Subscriptions::restart(std::string_view name) const {
-    revise_intent(*log_, name, [](Changes&, Intent& intent) { return intent.running; });
+    revise_intent(*log_, name,
+                  [](WriteContext&, SubscriptionRecord& intent) { return intent.running; });
 }
 
 void Subscriptions::seek(std::string_view name, const Position& position) const {
     const Time now = log_->now();
-    revise_intent(*log_, name, [&](Changes& changes, Intent& intent) {
-        const CursorShelf shelf = subscription_shelf(intent.direction, intent.feed, log_->place());
-        Trail trail = Trail::read(changes.transaction(), name);
-        shelf.accepts(changes, name, position, std::nullopt);
-        const Cursor cursor = shelf.save(changes, name, position, now);
+    revise_intent(*log_, name, [&](WriteContext& write, SubscriptionRecord& intent) {
+        const CursorTable table =
+            subscription_cursors(intent.direction, intent.feed, log_->place());
+        ActivityRecord trail = ActivityRecord::read(write.transaction(), name);
+        table.accepts(write, name, position, std::nullopt);
+        const Cursor cursor = table.save(write, name, position, now);
         // A pull tells from `reached` that it was moved past events.
         if (intent.direction == Direction::push) {
             trail.reached = cursor.position.id().value_or(Id{});
         }
         trail.caught_up = false;
-        save(changes.transaction(), keys::trail(name), trail);
+        save(write.transaction(), keys::activity(name), trail);
         return true;
     });
 }
@@ -215,20 +221,20 @@ void Subscriptions::seek(std::string_view name, const Position& position) const 
 bool Subscriptions::remove(std::string_view name) const {
     check_name("subscription", name);
     const Time now = log_->now();
-    return log_->write([&](Changes& changes) {
-        Txn& transaction = changes.transaction();
+    return log_->write([&](WriteContext& write) {
+        Txn& transaction = write.transaction();
         if (!find_record(transaction, keys::subscription(name))) {
             return false;
         }
-        const auto intent = Intent::find_sound(transaction, name);
+        const auto intent = SubscriptionRecord::find_sound(transaction, name);
         if (intent) {
-            subscription_shelf(intent->direction, intent->feed, log_->place())
-                .remove(changes, name, now);
+            subscription_cursors(intent->direction, intent->feed, log_->place())
+                .remove(write, name, now);
         }
         erase_mirror_mark(transaction, name, intent);
         transaction.erase(keys::subscription(name));
-        transaction.erase(keys::trail(name));
-        changes.note_due_sooner();
+        transaction.erase(keys::activity(name));
+        write.note_due_sooner();
         return true;
     });
 }

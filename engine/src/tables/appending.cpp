@@ -76,7 +76,7 @@ private:
 };
 
 /// Accounts for the imported events at or below the tip, which come first, in `result`.
-void match_imported(const Txn& transaction, const Marker& marker, const Drafts& drafts,
+void match_imported(const Txn& transaction, const TipMarker& marker, const Drafts& drafts,
                     Stamper& stamper, AppendResult& result) {
     EventFinder finder{transaction, marker};
     for (std::size_t index = 0; index < drafts.size(); ++index) {
@@ -106,11 +106,11 @@ void match_imported(const Txn& transaction, const Marker& marker, const Drafts& 
 /// Looks for duplicates where the feed's settings ask, and finds none elsewhere.
 class Deduplicator {
 public:
-    Deduplicator(Changes& changes, const AppendContext& context,
-                 const std::optional<Marker>& marker)
+    Deduplicator(WriteContext& write, const AppendContext& context,
+                 const std::optional<TipMarker>& marker)
         : default_source_{context.source} {
         if (marker && marker->settings.dedup_window) {
-            origins_ = &changes.origins(*marker, context.now);
+            dedup_index_ = &write.dedup_index(*marker, context.now);
             expired_ = last_id_aged(*marker->settings.dedup_window, context.now);
         }
     }
@@ -119,7 +119,7 @@ public:
     /// they never are, but later events may be duplicates of them.
     bool absorb(const Draft& draft, AppendResult& result) const {
         const auto first =
-            origins_ ? origins_->find(draft, default_source_, expired_) : std::nullopt;
+            dedup_index_ ? dedup_index_->find(draft, default_source_, expired_) : std::nullopt;
         if (!first || draft.kept_id != Id{}) {
             return false;
         }
@@ -130,21 +130,21 @@ public:
 
     /// Notes the id of the draft that `absorb` last let through.
     void remember(Id id) const {
-        if (origins_ && id > expired_) {
-            origins_->remember(id);
+        if (dedup_index_ && id > expired_) {
+            dedup_index_->remember(id);
         }
     }
 
     std::uint64_t most_bytes(const Draft& draft) const {
         constexpr std::size_t id_and_size = 24;
-        return origins_ ? id_and_size + draft.origin_id.size() +
-                              std::max(draft.source.size(), default_source_.size())
-                        : 0;
+        return dedup_index_ ? id_and_size + draft.origin_id.size() +
+                                  std::max(draft.source.size(), default_source_.size())
+                            : 0;
     }
 
 private:
     std::string_view default_source_;
-    Origins* origins_ = nullptr;
+    DedupIndex* dedup_index_ = nullptr;
     Id expired_;
 };
 
@@ -163,24 +163,24 @@ std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper&
 
 } // namespace
 
-void lose_through(Changes& changes, const AppendContext& context, Id lost) {
-    const auto marker = changes.find(context.feed);
+void lose_through(WriteContext& write, const AppendContext& context, Id lost) {
+    const auto marker = write.find(context.feed);
     if (lost > (marker ? marker->tip : Id{})) {
         check_not_ahead(lost, context.now);
         constexpr std::size_t empty_segment_bytes = 256;
-        changes.space().admit(empty_segment_bytes);
-        changes.edit_or_create(context.feed).lose_through(lost);
-        changes.observe(lost);
+        write.space().admit(empty_segment_bytes);
+        write.edit_or_create(context.feed).lose_through(lost);
+        write.observe(lost);
     }
 }
 
-AppendResult append_drafts(Changes& changes, const AppendContext& context, const Drafts& drafts,
+AppendResult append_drafts(WriteContext& write, const AppendContext& context, const Drafts& drafts,
                            const AppendOptions& options) {
     if (!drafts.empty() && !context.mirroring) {
-        changes.check_not_mirror(context.feed);
+        write.check_not_mirror(context.feed);
     }
     const bool importing = drafts.options().keep_ids;
-    const auto marker = importing ? changes.find_flushed(context.feed) : changes.find(context.feed);
+    const auto marker = importing ? write.find_flushed(context.feed) : write.find(context.feed);
     AppendResult result{.tip = marker ? marker->tip : Id{}};
     result.ids.reserve(drafts.size());
     Stamper stamper{context};
@@ -188,10 +188,10 @@ AppendResult append_drafts(Changes& changes, const AppendContext& context, const
         check_not_ahead(drafts, context.now);
     }
     if (importing && marker) {
-        match_imported(changes.transaction(), *marker, drafts, stamper, result);
+        match_imported(write.transaction(), *marker, drafts, stamper, result);
     }
     // A retry must get its ids even where a new event would be refused.
-    const Deduplicator deduplicator{changes, context, marker};
+    const Deduplicator deduplicator{write, context, marker};
     while (result.ids.size() < drafts.size() &&
            deduplicator.absorb(drafts[result.ids.size()], result)) {
     }
@@ -206,20 +206,20 @@ AppendResult append_drafts(Changes& changes, const AppendContext& context, const
         return result;
     }
 
-    changes.space().admit(bytes_from(drafts, first_new, stamper, deduplicator));
-    FeedEditor& editor = changes.edit_or_create(context.feed);
+    write.space().admit(bytes_from(drafts, first_new, stamper, deduplicator));
+    FeedEditor& editor = write.edit_or_create(context.feed);
     for (std::size_t index = first_new; index < drafts.size(); ++index) {
         const Draft draft = drafts[index];
         if (deduplicator.absorb(draft, result)) {
             continue;
         }
-        const Id id = importing ? draft.kept_id : changes.mint(context.now);
+        const Id id = importing ? draft.kept_id : write.mint(context.now);
         deduplicator.remember(id);
         editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
         result.ids.push_back(id);
     }
     result.tip = editor.marker().tip;
-    changes.observe(result.tip);
+    write.observe(result.tip);
     return result;
 }
 

@@ -18,24 +18,24 @@ struct AppendContext {
 };
 
 /// Appends as `Feed::append` describes.
-AppendResult append_drafts(Changes& changes, const AppendContext& context, const Drafts& drafts,
+AppendResult append_drafts(WriteContext& write, const AppendContext& context, const Drafts& drafts,
                            const AppendOptions& options);
 
 /// Moves the tip to `lost`, if that is above it, and leaves a gap.
-void lose_through(Changes& changes, const AppendContext& context, Id lost);
+void lose_through(WriteContext& write, const AppendContext& context, Id lost);
 
 /// A feed whose appends are part of a transaction under way.
 class FeedInTransaction final : public Appendable {
 public:
-    FeedInTransaction(Changes& changes, AppendContext context)
-        : changes_{changes}, context_{std::move(context)} {}
+    FeedInTransaction(WriteContext& write, AppendContext context)
+        : write_{write}, context_{std::move(context)} {}
 
     AppendResult append(const Drafts& drafts, const AppendOptions& options) const override {
-        return append_drafts(changes_, context_, drafts, options);
+        return append_drafts(write_, context_, drafts, options);
     }
 
 private:
-    Changes& changes_;
+    WriteContext& write_;
     AppendContext context_;
 };
 

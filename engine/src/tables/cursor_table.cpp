@@ -29,7 +29,7 @@ struct CursorRecord {
 };
 
 /// A position in one of the file's own feeds, as it is stored.
-Position resolve(const Position& position, const std::optional<Marker>& marker,
+Position resolve(const Position& position, const std::optional<TipMarker>& marker,
                  const std::string& feed) {
     const Id tip = marker ? marker->tip : Id{};
     if (position.is_oldest() || position.is_tip()) {
@@ -50,7 +50,7 @@ Position resolve(const Position& position, const std::optional<Marker>& marker,
 
 } // namespace
 
-CursorShelf::CursorShelf(const FeedKey& feed, std::string_view own_place) {
+CursorTable::CursorTable(const FeedKey& feed, std::string_view own_place) {
     if (feed.place == own_place) {
         check_name("feed", feed.name);
         own_feed_ = feed.name;
@@ -65,7 +65,7 @@ CursorShelf::CursorShelf(const FeedKey& feed, std::string_view own_place) {
     prefix_ = keys::foreign_cursors(other_feed_);
 }
 
-Cursor CursorShelf::decode_cursor(Record record) const {
+Cursor CursorTable::decode_cursor(Record record) const {
     const auto stored = decode<CursorRecord>(record);
     if (stored.other_feed != other_feed_) {
         throw Error{ErrorCode::conflict,
@@ -78,13 +78,13 @@ Cursor CursorShelf::decode_cursor(Record record) const {
             .tombstones_expired_through = stored.tombstones_expired_through};
 }
 
-std::optional<Cursor> CursorShelf::find(const Txn& transaction, std::string_view name) const {
+std::optional<Cursor> CursorTable::find(const Txn& transaction, std::string_view name) const {
     check_name("consumer", name);
     const auto record = find_record(transaction, prefix_ + std::string{name});
     return record ? std::optional{decode_cursor(*record)} : std::nullopt;
 }
 
-std::vector<Cursor> CursorShelf::list(const Txn& transaction, const ListOptions& options) const {
+std::vector<Cursor> CursorTable::list(const Txn& transaction, const ListOptions& options) const {
     if (!options.after.empty()) {
         check_name("consumer", options.after);
     }
@@ -100,76 +100,76 @@ std::vector<Cursor> CursorShelf::list(const Txn& transaction, const ListOptions&
     return cursors;
 }
 
-bool CursorShelf::accepts(Changes& changes, std::string_view name, const Position& position,
+bool CursorTable::accepts(WriteContext& write, std::string_view name, const Position& position,
                           std::optional<std::uint64_t> if_version) const {
-    const auto current = find(changes.transaction(), name);
+    const auto current = find(write.transaction(), name);
     if (if_version && *if_version != (current ? current->version : 0)) {
         return false;
     }
     const std::string text = to_string(position);
     if (own_feed_) {
-        resolve(position, changes.find(*own_feed_), *own_feed_);
+        resolve(position, write.find(*own_feed_), *own_feed_);
     } else if (position.is_tip() || text.size() > max_text_bytes || !is_utf8(text)) {
         throw Error{ErrorCode::invalid_argument,
                     "the position " + quote(text) +
                         " cannot be stored: it must be an id of that feed, of at most 4 KiB"};
     }
     if (!current) {
-        changes.space().admit_to_reserve(2 * (prefix_.size() + name.size() + sizeof(CursorRecord)));
+        write.space().admit_to_reserve(2 * (prefix_.size() + name.size() + sizeof(CursorRecord)));
     }
     return true;
 }
 
-Cursor CursorShelf::save(Changes& changes, std::string_view name, const Position& position,
+Cursor CursorTable::save(WriteContext& write, std::string_view name, const Position& position,
                          Time now, Id tombstones_expired_through) const {
     Cursor cursor{.name = std::string{name}, .position = position, .updated_at = now};
-    const auto marker = own_feed_ ? changes.find(*own_feed_) : std::nullopt;
+    const auto marker = own_feed_ ? write.find(*own_feed_) : std::nullopt;
     if (own_feed_) {
         cursor.position = resolve(position, marker, *own_feed_);
     }
     if (!position.is_oldest()) {
-        const Cursor before = find(changes.transaction(), name).value_or(Cursor{});
+        const Cursor before = find(write.transaction(), name).value_or(Cursor{});
         cursor.tombstones_expired_through =
             std::max(before.tombstones_expired_through, tombstones_expired_through);
     } else if (marker) {
         cursor.tombstones_expired_through = marker->tombstones_expired_through;
     }
-    cursor.version = changes.next_version(now);
-    feedlog::save(changes.transaction(), prefix_ + cursor.name,
+    cursor.version = write.next_version(now);
+    feedlog::save(write.transaction(), prefix_ + cursor.name,
                   CursorRecord{cursor.version, to_ms(now), to_string(cursor.position), other_feed_,
                                cursor.tombstones_expired_through});
-    follow_cursors(changes, now);
+    follow_cursors(write, now);
     return cursor;
 }
 
-bool CursorShelf::remove(Changes& changes, std::string_view name, Time now) const {
+bool CursorTable::remove(WriteContext& write, std::string_view name, Time now) const {
     check_name("consumer", name);
     // A damaged cursor can be removed too, so it is not decoded.
     const std::string key = prefix_ + std::string{name};
-    if (!find_record(changes.transaction(), key)) {
+    if (!find_record(write.transaction(), key)) {
         return false;
     }
-    changes.transaction().erase(key);
-    follow_cursors(changes, now);
+    write.transaction().erase(key);
+    follow_cursors(write, now);
     return true;
 }
 
-void CursorShelf::follow_cursors(Changes& changes, Time now) const {
+void CursorTable::follow_cursors(WriteContext& write, Time now) const {
     if (own_feed_) {
-        follow_consumers(changes, *own_feed_, now);
+        follow_consumers(write, *own_feed_, now);
     }
 }
 
-void follow_consumers(Changes& changes, const std::string& feed, Time now) {
-    const auto marker = changes.find(feed);
+void follow_consumers(WriteContext& write, const std::string& feed, Time now) {
+    const auto marker = write.find(feed);
     if (marker && marker->settings.keep_unconsumed) {
-        FeedEditor& editor = changes.edit(feed);
-        update_consumed(changes.transaction(), editor.marker());
+        FeedEditor& editor = write.edit(feed);
+        update_consumed(write.transaction(), editor.marker());
         editor.retain_on_save(now);
     }
 }
 
-void update_consumed(const Txn& transaction, Marker& marker) {
+void update_consumed(const Txn& transaction, TipMarker& marker) {
     marker.consumed_through = greatest_id;
     if (!marker.settings.keep_unconsumed) {
         return;

@@ -11,10 +11,10 @@
 namespace feedlog {
 
 /// The cursors of one feed within a file.
-class CursorShelf {
+class CursorTable {
 public:
     /// `own_place` is the place of the file's own feeds.
-    CursorShelf(const FeedKey& feed, std::string_view own_place);
+    CursorTable(const FeedKey& feed, std::string_view own_place);
 
     /// The feed's name, if it is one of the file's own.
     const std::optional<std::string>& own_feed() const { return own_feed_; }
@@ -25,19 +25,19 @@ public:
     std::vector<Cursor> list(const Txn& transaction, const ListOptions& options) const;
 
     /// Whether a `save` with this condition would happen. Throws what it would throw.
-    bool accepts(Changes& changes, std::string_view name, const Position& position,
+    bool accepts(WriteContext& write, std::string_view name, const Position& position,
                  std::optional<std::uint64_t> if_version) const;
 
     /// Saves a position that `accepts` has passed. The last argument is for a reader that has
     /// learnt more than the stored cursor says.
-    Cursor save(Changes& changes, std::string_view name, const Position& position, Time now,
+    Cursor save(WriteContext& write, std::string_view name, const Position& position, Time now,
                 Id tombstones_expired_through = {}) const;
 
-    bool remove(Changes& changes, std::string_view name, Time now) const;
+    bool remove(WriteContext& write, std::string_view name, Time now) const;
 
 private:
     Cursor decode_cursor(Record record) const;
-    void follow_cursors(Changes& changes, Time now) const;
+    void follow_cursors(WriteContext& write, Time now) const;
 
     std::optional<std::string> own_feed_;
     std::string other_feed_; ///< Spells out the key of a feed that is not the file's own.
@@ -45,9 +45,9 @@ private:
 };
 
 /// Sets the marker's `consumed_through` from the feed's cursors, groups and settings.
-void update_consumed(const Txn& transaction, Marker& marker);
+void update_consumed(const Txn& transaction, TipMarker& marker);
 
 /// Lets the retention of a feed, which need not exist, follow a cursor or a group that has moved.
-void follow_consumers(Changes& changes, const std::string& feed, Time now);
+void follow_consumers(WriteContext& write, const std::string& feed, Time now);
 
 } // namespace feedlog

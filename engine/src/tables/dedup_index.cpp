@@ -16,7 +16,7 @@ namespace feedlog {
 
 using namespace std::chrono_literals;
 
-struct OriginTable {
+struct DedupCache {
     boost::unordered_flat_map<std::uint64_t, Id> ids;
     Id through; ///< The table has the origins of all committed events up to here.
     Id floor;   ///< It may have passed over those up to here, as expired.
@@ -90,20 +90,20 @@ void append_text(std::string& out, std::string_view json) {
 
 } // namespace
 
-std::shared_ptr<OriginTable> OriginTables::of(std::uint64_t feed_number, Time now) {
+std::shared_ptr<DedupCache> DedupCaches::of(std::uint64_t feed_number, Time now) {
     if (std::chrono::abs(now - swept_at_) > 1min) {
         std::erase_if(tables_, [&](const auto& entry) { return entry.second->needed_until < now; });
         swept_at_ = now;
     }
     auto& table = tables_[feed_number];
     if (!table) {
-        table = std::make_shared<OriginTable>();
+        table = std::make_shared<DedupCache>();
     }
     return table;
 }
 
-Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginTable> table,
-                 Time now)
+DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_ptr<DedupCache> table,
+                       Time now)
     : transaction_{transaction}, feed_number_{marker.number}, table_{std::move(table)} {
     const Duration window = marker.settings.dedup_window.value();
     const Id expired = last_id_aged(window, now);
@@ -120,8 +120,8 @@ Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginT
     table_->through = std::max(table_->through, std::min(expired, marker.tip));
     std::string room;
     while (const auto record =
-               transaction.first_from(keys::origins(feed_number_, successor(table_->through)),
-                                      keys::origins(feed_number_))) {
+               transaction.first_from(keys::dedup_records(feed_number_, successor(table_->through)),
+                                      keys::dedup_records(feed_number_))) {
         each_entry(entries_of(*record), [&](Id id, std::string_view origin) {
             table_->ids[table_->hash(with_encoded_source(origin, room))] = id;
             return true;
@@ -131,7 +131,8 @@ Origins::Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginT
     stored_through_ = newest_ = table_->through;
 }
 
-std::optional<Id> Origins::find(const Draft& draft, std::string_view default_source, Id expired) {
+std::optional<Id> DedupIndex::find(const Draft& draft, std::string_view default_source,
+                                   Id expired) {
     origin_.clear();
     if (draft.origin_id.empty()) {
         return std::nullopt;
@@ -153,11 +154,11 @@ std::optional<Id> Origins::find(const Draft& draft, std::string_view default_sou
     return entry->second;
 }
 
-bool Origins::has_origin(Id id) {
+bool DedupIndex::has_origin(Id id) {
     std::string_view entries = pending_;
     if (id <= stored_through_) {
-        const auto record =
-            transaction_.first_from(keys::origins(feed_number_, id), keys::origins(feed_number_));
+        const auto record = transaction_.first_from(keys::dedup_records(feed_number_, id),
+                                                    keys::dedup_records(feed_number_));
         entries = record ? entries_of(*record) : "";
     }
     bool same = false;
@@ -169,7 +170,7 @@ bool Origins::has_origin(Id id) {
     return same;
 }
 
-void Origins::remember(Id id) {
+void DedupIndex::remember(Id id) {
     if (origin_.empty()) {
         return;
     }
@@ -182,47 +183,48 @@ void Origins::remember(Id id) {
     table_->ids[hash_] = newest_ = id;
 }
 
-void Origins::store_pending() {
+void DedupIndex::store_pending() {
     if (pending_.empty()) {
         return;
     }
-    save_bytes(transaction_, keys::origins(feed_number_, newest_), pending_);
+    save_bytes(transaction_, keys::dedup_records(feed_number_, newest_), pending_);
     pending_.clear();
     stored_through_ = newest_;
     first_record_ = first_record_.value_or(newest_);
 }
 
-void Origins::save(Marker& marker) {
+void DedupIndex::save(TipMarker& marker) {
     store_pending();
-    if (!marker.oldest_origins) {
-        marker.oldest_origins = first_record_;
+    if (!marker.oldest_dedup_record) {
+        marker.oldest_dedup_record = first_record_;
     }
 }
 
-void Origins::confirm() const {
+void DedupIndex::confirm() const {
     table_->through = stored_through_;
 }
 
-std::optional<std::uint64_t> origins_due_ms(const Marker& marker) {
-    if (!marker.oldest_origins) {
+std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker) {
+    if (!marker.oldest_dedup_record) {
         return std::nullopt;
     }
     const auto window = marker.settings.dedup_window;
-    return window
-               ? marker.oldest_origins->ms + static_cast<std::uint64_t>(window->count()) + grace_ms
-               : 1;
+    return window ? marker.oldest_dedup_record->ms + static_cast<std::uint64_t>(window->count()) +
+                        grace_ms
+                  : 1;
 }
 
-bool expire_origins(Txn& transaction, Marker& marker, Time now) {
-    if (origins_due_ms(marker).value_or(UINT64_MAX) > to_ms(now)) {
+bool expire_dedup_keys(Txn& transaction, TipMarker& marker, Time now) {
+    if (dedup_due_ms(marker).value_or(UINT64_MAX) > to_ms(now)) {
         return true;
     }
     const auto window = marker.settings.dedup_window;
     const Id expired = window ? last_id_aged(*window, now) : greatest_id;
     for (std::size_t deleted = 0;; ++deleted) {
-        const auto oldest = transaction.first_in(keys::origins(marker.number));
-        marker.oldest_origins = oldest ? std::optional{keys::id_in(oldest->key)} : std::nullopt;
-        if (!oldest || *marker.oldest_origins > expired) {
+        const auto oldest = transaction.first_in(keys::dedup_records(marker.number));
+        marker.oldest_dedup_record =
+            oldest ? std::optional{keys::id_in(oldest->key)} : std::nullopt;
+        if (!oldest || *marker.oldest_dedup_record > expired) {
             return true;
         }
         if (deleted == records_per_step) {

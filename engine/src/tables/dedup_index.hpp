@@ -18,16 +18,16 @@
 
 namespace feedlog {
 
-struct OriginTable;
+struct DedupCache;
 
 /// The hash tables of a file's feeds. Only the thread that holds the write transaction uses them.
-class OriginTables {
+class DedupCaches {
 public:
     /// A feed's table, which may be new. Those of feeds that have gone quiet are let go.
-    std::shared_ptr<OriginTable> of(std::uint64_t feed_number, Time now);
+    std::shared_ptr<DedupCache> of(std::uint64_t feed_number, Time now);
 
 private:
-    std::map<std::uint64_t, std::shared_ptr<OriginTable>> tables_;
+    std::map<std::uint64_t, std::shared_ptr<DedupCache>> tables_;
     Time swept_at_;
 };
 
@@ -35,10 +35,11 @@ private:
 ///
 /// The table only suggests where to look, and the stored origin decides. So an entry left by a
 /// transaction that was rolled back does no harm, and neither does a hash that matches by chance.
-class Origins {
+class DedupIndex {
 public:
     /// Brings the table up to date with what other processes have appended.
-    Origins(Txn& transaction, const Marker& marker, std::shared_ptr<OriginTable> table, Time now);
+    DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_ptr<DedupCache> table,
+               Time now);
 
     /// The event with the origin of `draft`, if one above `expired` has it.
     std::optional<Id> find(const Draft& draft, std::string_view default_source, Id expired);
@@ -47,7 +48,7 @@ public:
     void remember(Id id);
 
     /// Stores the origins held back.
-    void save(Marker& marker);
+    void save(TipMarker& marker);
 
     /// Call once the transaction is committed.
     void confirm() const;
@@ -58,7 +59,7 @@ private:
 
     Txn& transaction_;
     const std::uint64_t feed_number_;
-    const std::shared_ptr<OriginTable> table_;
+    const std::shared_ptr<DedupCache> table_;
 
     std::string origin_; ///< The one last looked for, or empty.
     std::uint64_t hash_ = 0;
@@ -70,9 +71,9 @@ private:
 };
 
 /// When the feed's oldest record of origins may go.
-std::optional<std::uint64_t> origins_due_ms(const Marker& marker);
+std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker);
 
 /// Deletes a bounded number of the records that are due. Returns whether that was all of them.
-bool expire_origins(Txn& transaction, Marker& marker, Time now);
+bool expire_dedup_keys(Txn& transaction, TipMarker& marker, Time now);
 
 } // namespace feedlog

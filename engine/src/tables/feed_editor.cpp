@@ -70,7 +70,7 @@ void FeedEditor::lose_through(Id id) {
 SegmentBuilder FeedEditor::open_tail(std::size_t next_event_bytes) {
     std::optional<SegmentBuilder> extended;
     unless_damaged([&] {
-        const auto last = Link::after(transaction_, marker_, predecessor(marker_.tip));
+        const auto last = SegmentRef::after(transaction_, marker_, predecessor(marker_.tip));
         if (last && !last->head().is_lost() &&
             should_extend(last->stored_bytes(), next_event_bytes)) {
             extended.emplace(last->segment());
@@ -115,7 +115,7 @@ std::uint64_t FeedEditor::remove(std::span<const Id> ids, Packing packing) {
 
 /// Even with no goal, this drops empty segments from the front and finds the oldest event.
 void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
-    Marker trimmed = plan_trim(transaction_, marker_, goal, max_segments);
+    TipMarker trimmed = plan_trim(transaction_, marker_, goal, max_segments);
     if (lose_trimmed(transaction_, marker_, trimmed)) {
         update_consumed(transaction_, trimmed);
     }
@@ -130,36 +130,36 @@ void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
 
 bool FeedEditor::apply_retention(Time now) {
     replan_ = true;
-    const bool origins_done = expire_origins(transaction_, marker_, now);
+    const bool origins_done = expire_dedup_keys(transaction_, marker_, now);
     return trim(TrimGoal::of_retention(marker_, now)) && origins_done;
 }
 
 bool FeedEditor::save() {
     flush();
     if (retain_at_) {
-        expire_origins(transaction_, marker_, *retain_at_);
+        expire_dedup_keys(transaction_, marker_, *retain_at_);
         unless_damaged([&] { trim(TrimGoal::of_retention(marker_, *retain_at_)); });
     }
-    const bool sooner = update_agenda();
+    const bool sooner = update_upkeep_entry();
     feedlog::save(transaction_, keys::marker(marker_.name), marker_);
     return sooner;
 }
 
 /// An entry that is too early costs upkeep one look, so appends leave it and write one page less.
-bool FeedEditor::update_agenda() {
+bool FeedEditor::update_upkeep_entry() {
     auto due = retention_due_ms(marker_);
-    for (const auto other : {compaction_due_ms(marker_), origins_due_ms(marker_)}) {
+    for (const auto other : {compaction_due_ms(marker_), dedup_due_ms(marker_)}) {
         due = other && (!due || other < due) ? other : due;
     }
-    const bool sooner = due.value_or(UINT64_MAX) < marker_.agenda_ms.value_or(UINT64_MAX);
-    if (sooner || (replan_ && due != marker_.agenda_ms)) {
-        if (marker_.agenda_ms) {
-            transaction_.erase(keys::agenda(*marker_.agenda_ms, marker_.name));
+    const bool sooner = due.value_or(UINT64_MAX) < marker_.upkeep_ms.value_or(UINT64_MAX);
+    if (sooner || (replan_ && due != marker_.upkeep_ms)) {
+        if (marker_.upkeep_ms) {
+            transaction_.erase(keys::upkeep_entry(*marker_.upkeep_ms, marker_.name));
         }
         if (due) {
-            feedlog::save(transaction_, keys::agenda(*due, marker_.name), NoFields{});
+            feedlog::save(transaction_, keys::upkeep_entry(*due, marker_.name), NoFields{});
         }
-        marker_.agenda_ms = due;
+        marker_.upkeep_ms = due;
     }
     return sooner;
 }

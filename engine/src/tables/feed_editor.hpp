@@ -15,12 +15,12 @@ namespace feedlog {
 /// is written once however many appends share the commit.
 class FeedEditor {
 public:
-    FeedEditor(Txn& transaction, Marker marker)
+    FeedEditor(Txn& transaction, TipMarker marker)
         : transaction_{transaction}, marker_{std::move(marker)},
           appended_before_{marker_.appended} {}
 
-    Marker& marker() { return marker_; }
-    const Marker& marker() const { return marker_; }
+    TipMarker& marker() { return marker_; }
+    const TipMarker& marker() const { return marker_; }
 
     /// Adds an event above the tip. Its JSON is `parts`, joined.
     void add(Id id, std::initializer_list<std::string_view> parts, Time now);
@@ -54,10 +54,10 @@ public:
 private:
     SegmentBuilder open_tail(std::size_t next_event_bytes);
     void advance_base(const TrimGoal& goal, std::size_t max_segments);
-    bool update_agenda();
+    bool update_upkeep_entry();
 
     Txn& transaction_;
-    Marker marker_;
+    TipMarker marker_;
     std::uint64_t appended_before_;
     std::optional<SegmentBuilder> tail_;
     std::size_t segments_written_ = 0;

@@ -15,13 +15,14 @@ GroupState GroupState::decode(Record record) {
     return state;
 }
 
-std::optional<GroupState> GroupState::find(const Txn& transaction, const Marker& marker,
+std::optional<GroupState> GroupState::find(const Txn& transaction, const TipMarker& marker,
                                            std::string_view name) {
     const auto record = find_record(transaction, keys::group(marker.number, name));
     return record ? std::optional{decode(*record)} : std::nullopt;
 }
 
-GroupState GroupState::read(const Txn& transaction, const Marker& marker, std::string_view name) {
+GroupState GroupState::read(const Txn& transaction, const TipMarker& marker,
+                            std::string_view name) {
     auto state = find(transaction, marker, name);
     if (!state) {
         throw Error{ErrorCode::not_found,
@@ -34,24 +35,24 @@ void GroupState::save(Txn& transaction) const {
     feedlog::save(transaction, keys::group(feed_number, name), *this);
 }
 
-GroupTerms GroupTerms::read(const Txn& transaction, const GroupState& state) {
-    const std::string key = keys::terms(state.feed_number, state.name);
-    auto terms = load<GroupTerms>(transaction, key);
+GroupSettingsRecord GroupSettingsRecord::read(const Txn& transaction, const GroupState& state) {
+    const std::string key = keys::group_settings(state.feed_number, state.name);
+    auto terms = load<GroupSettingsRecord>(transaction, key);
     if (!terms) {
         throw damaged_record(key);
     }
     return std::move(*terms);
 }
 
-GroupSettings GroupTerms::settings() const {
+GroupSettings GroupSettingsRecord::settings() const {
     return {.max_attempts = max_attempts,
             .dead_letter = dead_letter.empty() ? std::nullopt : std::optional{dead_letter},
             .filter = compiled_filter(filter)};
 }
 
-Flight Flight::read(const Txn& transaction, const GroupState& state, Id id) {
-    const std::string key = keys::flight(state.number, id);
-    const auto flight = load<Flight>(transaction, key);
+PendingEntry PendingEntry::read(const Txn& transaction, const GroupState& state, Id id) {
+    const std::string key = keys::pending_entry(state.number, id);
+    const auto flight = load<PendingEntry>(transaction, key);
     if (!flight) {
         throw damaged_record(key);
     }
@@ -60,13 +61,14 @@ Flight Flight::read(const Txn& transaction, const GroupState& state, Id id) {
 
 std::optional<DueEntry> DueEntry::first_from(const Txn& transaction, const GroupState& state,
                                              DueEntry lowest) {
-    const auto record = transaction.first_from(
-        keys::flight_due(state.number, lowest.due_ms, lowest.id), keys::flights_due(state.number));
+    const auto record =
+        transaction.first_from(keys::pending_due(state.number, lowest.due_ms, lowest.id),
+                               keys::pending_due_entries(state.number));
     if (!record) {
         return std::nullopt;
     }
     decode<NoFields>(*record);
-    return DueEntry{keys::number_in(record->key, 1), keys::id_in_flight_index(record->key)};
+    return DueEntry{keys::number_in(record->key, 1), keys::id_in_pending_index(record->key)};
 }
 
 } // namespace feedlog

@@ -24,28 +24,28 @@ struct GroupState {
     std::uint64_t pending = 0;
     std::uint64_t parked = 0;
     std::uint64_t lost = 0;
-    std::uint64_t revision = 0;      ///< Rises whenever a waiting claim should look again.
-    std::uint64_t terms_version = 0; ///< Rises whenever the terms change.
+    std::uint64_t revision = 0;         ///< Rises whenever a waiting claim should look again.
+    std::uint64_t settings_version = 0; ///< Rises whenever the terms change.
 
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.position, self.pending, self.parked, self.lost, self.revision,
-              self.terms_version);
+              self.settings_version);
     }
 
     bool operator==(const GroupState&) const = default;
 
     static GroupState decode(Record record);
-    static std::optional<GroupState> find(const Txn& transaction, const Marker& marker,
+    static std::optional<GroupState> find(const Txn& transaction, const TipMarker& marker,
                                           std::string_view name);
 
     /// Throws `not_found`.
-    static GroupState read(const Txn& transaction, const Marker& marker, std::string_view name);
+    static GroupState read(const Txn& transaction, const TipMarker& marker, std::string_view name);
 
     void save(Txn& transaction) const;
 };
 
 /// A group's settings. They lie apart from its state, which each claim rewrites.
-struct GroupTerms {
+struct GroupSettingsRecord {
     std::uint64_t number = 0; ///< The state's, so that either can be damaged and the group removed.
     std::uint32_t max_attempts = GroupSettings{}.max_attempts;
     std::string dead_letter;
@@ -55,7 +55,7 @@ struct GroupTerms {
         visit(self.number, self.max_attempts, self.dead_letter, self.filter);
     }
 
-    static GroupTerms read(const Txn& transaction, const GroupState& state);
+    static GroupSettingsRecord read(const Txn& transaction, const GroupState& state);
 
     GroupSettings settings() const;
 };
@@ -64,7 +64,7 @@ struct GroupTerms {
 inline constexpr std::uint64_t never_ms = UINT64_MAX;
 
 /// An event that was claimed and is not done.
-struct Flight {
+struct PendingEntry {
     std::uint64_t due_ms = 0; ///< When the next claim may take it.
     std::uint64_t claim = 0;  ///< The claim that holds it, or 0.
     std::uint32_t attempts = 0;
@@ -89,7 +89,7 @@ struct Flight {
     bool is_parked() const { return due_ms == never_ms; }
 
     /// Reads a flight that an index names. Throws `damaged` if there is none.
-    static Flight read(const Txn& transaction, const GroupState& state, Id id);
+    static PendingEntry read(const Txn& transaction, const GroupState& state, Id id);
 };
 
 /// An entry of the index by due time.

@@ -13,8 +13,8 @@ namespace feedlog {
 
 namespace {
 
-/// Calls `change` with the `Flights` of each sound group. Returns whether any has changed.
-bool change_each_group(Txn& transaction, const Marker& marker, const auto& change) {
+/// Calls `change` with the `PendingTable` of each sound group. Returns whether any has changed.
+bool change_each_group(Txn& transaction, const TipMarker& marker, const auto& change) {
     bool changed = false;
     const std::string prefix = keys::groups(marker.number);
     std::string key = prefix;
@@ -25,7 +25,7 @@ bool change_each_group(Txn& transaction, const Marker& marker, const auto& chang
         }
         key = keys::just_after(record->key);
         if (unseal(*record)) {
-            Flights flights{transaction, GroupState::decode(*record)};
+            PendingTable flights{transaction, GroupState::decode(*record)};
             change(flights);
             changed |= flights.save();
         }
@@ -34,20 +34,20 @@ bool change_each_group(Txn& transaction, const Marker& marker, const auto& chang
 }
 
 /// The group's first sound flight from this id on.
-std::optional<HeldFlight> flight_from(const Txn& transaction, const GroupState& state, Id id) {
-    std::optional<HeldFlight> found;
-    const std::string prefix = keys::flights(state.number);
-    transaction.walk(keys::flight(state.number, id), [&](Record record) {
+std::optional<PendingEvent> flight_from(const Txn& transaction, const GroupState& state, Id id) {
+    std::optional<PendingEvent> found;
+    const std::string prefix = keys::pending_entries(state.number);
+    transaction.walk(keys::pending_entry(state.number, id), [&](Record record) {
         const bool is_ours = record.key.starts_with(prefix);
         if (is_ours && unseal(record)) {
-            found = {keys::id_in(record.key), decode<Flight>(record)};
+            found = {keys::id_in(record.key), decode<PendingEntry>(record)};
         }
         return is_ours && !found;
     });
     return found;
 }
 
-void lose_flight(Flights& flights, const HeldFlight& held) {
+void lose_flight(PendingTable& flights, const PendingEvent& held) {
     if (held.flight.gone) {
         return;
     }
@@ -56,20 +56,20 @@ void lose_flight(Flights& flights, const HeldFlight& held) {
         flights.remove(held);
         return;
     }
-    Flight gone = held.flight;
+    PendingEntry gone = held.flight;
     gone.gone = true;
     flights.replace(held, gone);
 }
 
 /// If the filter is damaged, every event counts.
 Filter filter_for_losses(const Txn& transaction, const GroupState& state) try {
-    return compiled_filter(GroupTerms::read(transaction, state).filter);
+    return compiled_filter(GroupSettingsRecord::read(transaction, state).filter);
 } catch (const Error&) {
     return {};
 }
 
 /// A trim may pass a segment whose events are damaged, and all of those count.
-std::uint64_t matches_in(const Link& link, const Filter& filter, Id after, Id through) try {
+std::uint64_t matches_in(const SegmentRef& link, const Filter& filter, Id after, Id through) try {
     const SegmentHead& head = link.head();
     if (filter.empty() && after <= head.after && head.last <= through) {
         return head.count;
@@ -85,15 +85,15 @@ std::uint64_t matches_in(const Link& link, const Filter& filter, Id after, Id th
     return link.head().count;
 }
 
-std::uint64_t unclaimed_in_trim(const Txn& transaction, const Marker& marker, const Marker& trimmed,
-                                const GroupState& state) {
+std::uint64_t unclaimed_in_trim(const Txn& transaction, const TipMarker& marker,
+                                const TipMarker& trimmed, const GroupState& state) {
     const Filter filter = filter_for_losses(transaction, state);
     if (filter.empty() && state.position <= marker.horizon) {
         return marker.count - trimmed.count;
     }
     std::uint64_t count = 0;
     for (Id after = std::max(state.position, marker.horizon); after < trimmed.horizon;) {
-        const Link link = Link::after(transaction, marker, after).value();
+        const SegmentRef link = SegmentRef::after(transaction, marker, after).value();
         count += matches_in(link, filter, after, trimmed.horizon);
         after = link.head().through;
     }
@@ -116,11 +116,11 @@ std::optional<std::uint64_t> take_group_number(Txn& transaction, const std::stri
 
 } // namespace
 
-bool lose_trimmed(Txn& transaction, const Marker& marker, const Marker& trimmed) {
+bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& trimmed) {
     if (trimmed.horizon == marker.horizon) {
         return false;
     }
-    return change_each_group(transaction, marker, [&](Flights& flights) {
+    return change_each_group(transaction, marker, [&](PendingTable& flights) {
         GroupState& state = flights.state();
         if (state.position < trimmed.horizon) {
             state.lost += unclaimed_in_trim(transaction, marker, trimmed, state);
@@ -134,8 +134,8 @@ bool lose_trimmed(Txn& transaction, const Marker& marker, const Marker& trimmed)
     });
 }
 
-bool lose_removed(Txn& transaction, const Marker& marker, std::span<const Id> ids) {
-    return change_each_group(transaction, marker, [&](Flights& flights) {
+bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids) {
+    return change_each_group(transaction, marker, [&](PendingTable& flights) {
         GroupState& state = flights.state();
         const auto unclaimed = std::ranges::upper_bound(ids, state.position);
         if (unclaimed != ids.end()) {
@@ -158,11 +158,11 @@ bool lose_removed(Txn& transaction, const Marker& marker, std::span<const Id> id
     });
 }
 
-void lose_unseen(Txn& transaction, const Marker& marker) {
-    change_each_group(transaction, marker, [](Flights& flights) { ++flights.state().lost; });
+void lose_unseen(Txn& transaction, const TipMarker& marker) {
+    change_each_group(transaction, marker, [](PendingTable& flights) { ++flights.state().lost; });
 }
 
-Id acked_through(const Txn& transaction, const Marker& marker) {
+Id acked_through(const Txn& transaction, const TipMarker& marker) {
     Id lowest = greatest_id;
     const std::string prefix = keys::groups(marker.number);
     transaction.walk(prefix, [&](Record record) {
@@ -172,13 +172,13 @@ Id acked_through(const Txn& transaction, const Marker& marker) {
         // Nobody knows what a damaged group needs, so everything is spared.
         const GroupState state = unseal(record) ? GroupState::decode(record) : GroupState{};
         lowest = std::min(lowest, state.position);
-        const std::string flights = keys::flights(state.number);
+        const std::string flights = keys::pending_entries(state.number);
         transaction.walk(flights, [&](Record flight) {
             if (!flight.key.starts_with(flights)) {
                 return false;
             }
             const bool is_sound = unseal(flight).has_value();
-            const bool is_gone = is_sound && decode<Flight>(flight).gone;
+            const bool is_gone = is_sound && decode<PendingEntry>(flight).gone;
             if (!is_gone) {
                 lowest = std::min(lowest, is_sound ? predecessor(keys::id_in(flight.key)) : Id{});
             }
@@ -193,8 +193,8 @@ bool discard_group(Txn& transaction, std::uint64_t feed_number, const std::strin
     bool found = false;
     const auto of_state =
         take_group_number<GroupState>(transaction, keys::group(feed_number, name), found);
-    const auto of_terms =
-        take_group_number<GroupTerms>(transaction, keys::terms(feed_number, name), found);
+    const auto of_terms = take_group_number<GroupSettingsRecord>(
+        transaction, keys::group_settings(feed_number, name), found);
     if (const auto number = of_state ? of_state : of_terms) {
         save(transaction, keys::garbage(*number), NoFields{});
     }
@@ -202,7 +202,8 @@ bool discard_group(Txn& transaction, std::uint64_t feed_number, const std::strin
 }
 
 void discard_groups(Txn& transaction, std::uint64_t feed_number) {
-    for (const std::string& prefix : {keys::groups(feed_number), keys::terms(feed_number, "")}) {
+    for (const std::string& prefix :
+         {keys::groups(feed_number), keys::group_settings(feed_number, "")}) {
         for (auto record = transaction.first_in(prefix);
              record &&
              discard_group(transaction, feed_number, std::string{keys::name_in_group(record->key)});
@@ -216,15 +217,15 @@ std::optional<Tip> tip_of_group(const Txn& transaction, std::string_view topic) 
     if (end == 0 || end == std::string_view::npos) {
         return std::nullopt;
     }
-    const auto marker = Marker::find(transaction, topic.substr(0, end));
+    const auto marker = TipMarker::find(transaction, topic.substr(0, end));
     const auto state =
         marker ? GroupState::find(transaction, *marker, topic.substr(end + 1)) : std::nullopt;
     return state ? Tip{state->number, {state->revision, 0}} : Tip{};
 }
 
-void wake_claims(Changes& changes, std::string_view feed, GroupState& state, Time now) {
-    state.revision = std::max(state.revision + 1, changes.next_version(now));
-    changes.note_tip(group_topic(feed, state.name), {state.number, {state.revision, 0}});
+void wake_claims(WriteContext& write, std::string_view feed, GroupState& state, Time now) {
+    state.revision = std::max(state.revision + 1, write.next_version(now));
+    write.note_tip(group_topic(feed, state.name), {state.number, {state.revision, 0}});
 }
 
 } // namespace feedlog

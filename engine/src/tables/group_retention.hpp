@@ -10,23 +10,23 @@
 
 namespace feedlog {
 
-class Changes;
+class WriteContext;
 struct GroupState;
 
 // The next two count as lost what the feed's groups have not acked. They are called before the
 // events go, and return whether any group has changed. A damaged group never stops them.
 
 /// `trimmed` is the marker as it will be.
-bool lose_trimmed(Txn& transaction, const Marker& marker, const Marker& trimmed);
+bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& trimmed);
 
 /// `ids` are sorted.
-bool lose_removed(Txn& transaction, const Marker& marker, std::span<const Id> ids);
+bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids);
 
 /// Counts a gap as one lost event, since nobody knows how many it stands for.
-void lose_unseen(Txn& transaction, const Marker& marker);
+void lose_unseen(Txn& transaction, const TipMarker& marker);
 
 /// The id up to which every group of the feed is done.
-Id acked_through(const Txn& transaction, const Marker& marker);
+Id acked_through(const Txn& transaction, const TipMarker& marker);
 
 /// Removes a group, even a damaged one, and leaves its flights to be freed. Returns false if there
 /// is none.
@@ -42,6 +42,6 @@ inline std::string group_topic(std::string_view feed, std::string_view group) {
 std::optional<Tip> tip_of_group(const Txn& transaction, std::string_view topic);
 
 /// Gives the group a new revision, of which waiting claims are told after the commit.
-void wake_claims(Changes& changes, std::string_view feed, GroupState& state, Time now);
+void wake_claims(WriteContext& write, std::string_view feed, GroupState& state, Time now);
 
 } // namespace feedlog

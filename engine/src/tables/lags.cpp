@@ -6,7 +6,7 @@
 
 namespace feedlog {
 
-LagCount count_lags(const Txn& transaction, const Marker& marker, std::span<Cursor> cursors,
+LagCount count_lags(const Txn& transaction, const TipMarker& marker, std::span<Cursor> cursors,
                     std::uint64_t max_segments) {
     std::multimap<Id, Cursor*, std::greater<>> by_position;
     for (Cursor& cursor : cursors) {

@@ -15,7 +15,7 @@ struct LagCount {
 
 /// Sets the lag of a feed's cursors. It goes from the tip back, so that any number of them take one
 /// pass over the feed.
-LagCount count_lags(const Txn& transaction, const Marker& marker, std::span<Cursor> cursors,
+LagCount count_lags(const Txn& transaction, const TipMarker& marker, std::span<Cursor> cursors,
                     std::uint64_t max_segments = UINT64_MAX);
 
 } // namespace feedlog

@@ -35,7 +35,7 @@ std::vector<Id> ids_of_claim(const Txn& transaction, std::uint64_t group, std::u
             return false;
         }
         decode<NoFields>(record);
-        ids.push_back(keys::id_in_flight_index(record.key));
+        ids.push_back(keys::id_in_pending_index(record.key));
         return ids.size() < limit;
     });
     return ids;
@@ -48,7 +48,7 @@ std::string claim_token(std::uint64_t claim) {
     return 'c' + std::to_string(claim);
 }
 
-std::optional<std::vector<HeldFlight>> Flights::held_by(const ClaimReceipt& receipt) const {
+std::optional<std::vector<PendingEvent>> PendingTable::held_by(const ClaimReceipt& receipt) const {
     const std::uint64_t claim = claim_in(receipt.claim);
     std::vector<Id> ids =
         receipt.ids ? *receipt.ids : ids_of_claim(transaction_, state_.number, claim);
@@ -57,9 +57,10 @@ std::optional<std::vector<HeldFlight>> Flights::held_by(const ClaimReceipt& rece
     }
     std::ranges::sort(ids);
     ids.erase(std::ranges::unique(ids).begin(), ids.end());
-    std::vector<HeldFlight> held;
+    std::vector<PendingEvent> held;
     for (const Id id : ids) {
-        const auto flight = load<Flight>(transaction_, keys::flight(state_.number, id));
+        const auto flight =
+            load<PendingEntry>(transaction_, keys::pending_entry(state_.number, id));
         if (!flight || flight->claim != claim) {
             return std::nullopt;
         }
@@ -68,8 +69,9 @@ std::optional<std::vector<HeldFlight>> Flights::held_by(const ClaimReceipt& rece
     return held;
 }
 
-Flight Flights::after_expiry(const HeldFlight& held, std::uint32_t max_attempts) const {
-    Flight flight = held.flight;
+PendingEntry PendingTable::after_expiry(const PendingEvent& held,
+                                        std::uint32_t max_attempts) const {
+    PendingEntry flight = held.flight;
     if (flight.claim == 0) {
         return flight;
     }
@@ -86,25 +88,25 @@ Flight Flights::after_expiry(const HeldFlight& held, std::uint32_t max_attempts)
     return flight;
 }
 
-void Flights::count(const Flight& flight, std::int64_t change) {
+void PendingTable::count(const PendingEntry& flight, std::int64_t change) {
     if (!flight.gone) {
         (flight.is_parked() ? state_.parked : state_.pending) += static_cast<std::uint64_t>(change);
     }
 }
 
-void Flights::add(Id id, const Flight& flight) {
-    feedlog::save(transaction_, keys::flight(state_.number, id), flight);
-    feedlog::save(transaction_, keys::flight_due(state_.number, flight.due_ms, id), NoFields{});
+void PendingTable::add(Id id, const PendingEntry& flight) {
+    feedlog::save(transaction_, keys::pending_entry(state_.number, id), flight);
+    feedlog::save(transaction_, keys::pending_due(state_.number, flight.due_ms, id), NoFields{});
     if (flight.claim != 0) {
         feedlog::save(transaction_, keys::claimed(state_.number, flight.claim, id), NoFields{});
     }
     count(flight, 1);
 }
 
-void Flights::remove(const HeldFlight& held) {
+void PendingTable::remove(const PendingEvent& held) {
     const auto& [id, flight] = held;
-    transaction_.erase(keys::flight(state_.number, id));
-    transaction_.erase(keys::flight_due(state_.number, flight.due_ms, id));
+    transaction_.erase(keys::pending_entry(state_.number, id));
+    transaction_.erase(keys::pending_due(state_.number, flight.due_ms, id));
     if (flight.claim != 0) {
         transaction_.erase(keys::claimed(state_.number, flight.claim, id));
         shrunk_claims_.try_emplace(flight.claim, false);
@@ -112,18 +114,18 @@ void Flights::remove(const HeldFlight& held) {
     count(flight, -1);
 }
 
-void Flights::replace(const HeldFlight& held, const Flight& flight) {
+void PendingTable::replace(const PendingEvent& held, const PendingEntry& flight) {
     remove(held);
     add(held.id, flight);
 }
 
-void Flights::note_taken(const Flight& flight) {
+void PendingTable::note_taken(const PendingEntry& flight) {
     if (flight.claim != 0) {
         shrunk_claims_[flight.claim] = true;
     }
 }
 
-bool Flights::save() {
+bool PendingTable::save() {
     for (const auto& [claim, taken] : shrunk_claims_) {
         const std::string mark = keys::claimed(state_.number, claim, incomplete_mark);
         if (!transaction_.first_from(keys::just_after(mark), keys::claim(state_.number, claim))) {

@@ -8,42 +8,42 @@
 namespace feedlog {
 
 /// The room that one flight takes with its index entries, in pages that are half full.
-inline constexpr std::uint64_t flight_bytes = 340;
+inline constexpr std::uint64_t pending_entry_bytes = 340;
 
-struct HeldFlight {
+struct PendingEvent {
     Id id;
-    Flight flight;
+    PendingEntry flight;
 };
 
 /// Changes a group's flights, and keeps its indexes and counts in step with them.
-class Flights {
+class PendingTable {
 public:
-    Flights(Txn& transaction, GroupState state)
+    PendingTable(Txn& transaction, GroupState state)
         : transaction_{transaction}, stored_{state}, state_{std::move(state)} {}
 
     GroupState& state() { return state_; }
 
     /// The flights of a receipt, if its claim holds them all.
-    std::optional<std::vector<HeldFlight>> held_by(const ClaimReceipt& receipt) const;
+    std::optional<std::vector<PendingEvent>> held_by(const ClaimReceipt& receipt) const;
 
     /// The flight as it stands once its claim, if it has one, has expired.
     ///
     /// Any event of the claim may have killed the worker. Most workers go in order, so the oldest
     /// keeps its attempt, unless that is its last, and the others get theirs back.
-    Flight after_expiry(const HeldFlight& held, std::uint32_t max_attempts) const;
+    PendingEntry after_expiry(const PendingEvent& held, std::uint32_t max_attempts) const;
 
-    void add(Id id, const Flight& flight);
-    void remove(const HeldFlight& held);
-    void replace(const HeldFlight& held, const Flight& flight);
+    void add(Id id, const PendingEntry& flight);
+    void remove(const PendingEvent& held);
+    void replace(const PendingEvent& held, const PendingEntry& flight);
 
     /// Notes that a flight is taken from its claim, whose receipt for all events is then void.
-    void note_taken(const Flight& flight);
+    void note_taken(const PendingEntry& flight);
 
     /// Returns whether the state has changed.
     bool save();
 
 private:
-    void count(const Flight& flight, std::int64_t change);
+    void count(const PendingEntry& flight, std::int64_t change);
 
     Txn& transaction_;
     const GroupState stored_;

@@ -19,13 +19,13 @@ std::optional<Id> given_id(const Position& position) {
 
 /// Whether `position` comes from before the feed was dropped. Where old ids were imported again,
 /// positions among them are of this life.
-bool is_from_earlier_life(const Marker& marker, Id position) {
+bool is_from_earlier_life(const TipMarker& marker, Id position) {
     return position != Id{} && position <= marker.earlier_tip &&
            (marker.origin == Id{} || position < marker.origin);
 }
 
 /// The last id that a reader at `position` has lost to a trim or a drop.
-std::optional<Id> gap_after(const Marker& marker, Id position) {
+std::optional<Id> gap_after(const TipMarker& marker, Id position) {
     if (position < marker.horizon) {
         return marker.horizon;
     }
@@ -45,7 +45,7 @@ Reading::Reading(ReadOptions options)
     }
 }
 
-std::optional<Batch> Reading::step(const Txn& transaction, const Marker& marker, Time now) {
+std::optional<Batch> Reading::step(const Txn& transaction, const TipMarker& marker, Time now) {
     if (!std::exchange(started_, true)) {
         start(marker, now);
     }
@@ -61,7 +61,7 @@ std::optional<Batch> Reading::step(const Txn& transaction, const Marker& marker,
     return finish(marker);
 }
 
-void Reading::start(const Marker& marker, Time now) {
+void Reading::start(const TipMarker& marker, Time now) {
     const bool is_new_reader = given_.value_or(Id{}) == Id{};
     expired_at_start_ =
         is_new_reader ? marker.tombstones_expired_through : options_.tombstones_expired_through;
@@ -87,14 +87,14 @@ void Reading::start(const Marker& marker, Time now) {
 }
 
 /// Moves the position back over the newest matches. Returns whether that is done.
-bool Reading::step_back(const Txn& transaction, const Marker& marker) {
+bool Reading::step_back(const Txn& transaction, const TipMarker& marker) {
     const Id lowest = std::max({marker.horizon, marker.base, floor_});
     for (std::size_t scanned = 0;
          to_go_back_ > 0 && position_ > lowest && position_ <= marker.tip;) {
         if (scanned >= slice_bytes) {
             return false;
         }
-        const Link link = Link::covering(transaction, marker, position_);
+        const SegmentRef link = SegmentRef::covering(transaction, marker, position_);
         const SegmentHead& head = link.head();
         if (options_.filter.empty() && head.count < to_go_back_) {
             to_go_back_ -= head.count;
@@ -116,7 +116,7 @@ bool Reading::step_back(const Txn& transaction, const Marker& marker) {
 }
 
 /// Returns whether the batch is complete.
-bool Reading::step_forward(const Txn& transaction, const Marker& marker) {
+bool Reading::step_forward(const Txn& transaction, const TipMarker& marker) {
     // A reader that asked for the oldest event or a time has no claim to what was trimmed.
     const bool has_claim = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
     if (const auto lost = gap_after(marker, position_); lost && has_claim) {
@@ -131,7 +131,7 @@ bool Reading::step_forward(const Txn& transaction, const Marker& marker) {
     position_ = std::max({position_, marker.horizon, std::min(floor_, marker.tip)});
 
     std::size_t scanned = 0;
-    for (auto link = Link::after(transaction, marker, position_); link; link = link->next()) {
+    for (auto link = SegmentRef::after(transaction, marker, position_); link; link = link->next()) {
         if (scanned >= slice_bytes) {
             return false;
         }
@@ -221,7 +221,7 @@ void Reading::copy_runs() {
     runs_.clear();
 }
 
-Batch Reading::finish(const Marker& marker) {
+Batch Reading::finish(const TipMarker& marker) {
     batch_.json.back() = ']';
     batch_.position = position_;
     batch_.tip = marker.tip;
@@ -236,14 +236,14 @@ Batch Reading::finish(const Marker& marker) {
     return Batch{std::exchange(batch_, {})};
 }
 
-Tally tally_between(const Txn& transaction, const Marker& marker, Id after, Id through,
+Tally tally_between(const Txn& transaction, const TipMarker& marker, Id after, Id through,
                     std::uint64_t max_segments) {
     if (after <= marker.horizon && through >= marker.tip) {
         return {.events = marker.count};
     }
     after = std::max(after, marker.horizon);
     Tally tally;
-    for (auto link = Link::after(transaction, marker, after); link && after < through;) {
+    for (auto link = SegmentRef::after(transaction, marker, after); link && after < through;) {
         if (tally.segments == max_segments) {
             tally.complete = false;
             break;
@@ -261,7 +261,7 @@ Tally tally_between(const Txn& transaction, const Marker& marker, Id after, Id t
     return tally;
 }
 
-std::uint64_t count_between(const Txn& transaction, const Marker& marker, Id after, Id through) {
+std::uint64_t count_between(const Txn& transaction, const TipMarker& marker, Id after, Id through) {
     return tally_between(transaction, marker, after, through, UINT64_MAX).events;
 }
 

@@ -20,17 +20,17 @@ public:
     explicit Reading(ReadOptions options);
 
     /// As `Scan::step`.
-    std::optional<Batch> step(const Txn& transaction, const Marker& marker, Time now);
+    std::optional<Batch> step(const Txn& transaction, const TipMarker& marker, Time now);
 
 private:
-    void start(const Marker& marker, Time now);
-    bool step_back(const Txn& transaction, const Marker& marker);
-    bool step_forward(const Txn& transaction, const Marker& marker);
+    void start(const TipMarker& marker, Time now);
+    bool step_back(const Txn& transaction, const TipMarker& marker);
+    bool step_forward(const Txn& transaction, const TipMarker& marker);
     bool pass_gap(Id lost);
     bool pass_expired_tombstone(const Segment& segment, Id tombstone);
     void take(const Segment& segment, Id through = greatest_id);
     void copy_runs();
-    Batch finish(const Marker& marker);
+    Batch finish(const TipMarker& marker);
 
     const ReadOptions options_;
     std::optional<Id> given_;
@@ -59,10 +59,10 @@ struct Tally {
 };
 
 /// Counts the retained events with ids in `(after, through]`, in at most this many segments.
-Tally tally_between(const Txn& transaction, const Marker& marker, Id after, Id through,
+Tally tally_between(const Txn& transaction, const TipMarker& marker, Id after, Id through,
                     std::uint64_t max_segments);
 
 /// How many retained events have ids in `(after, through]`.
-std::uint64_t count_between(const Txn& transaction, const Marker& marker, Id after, Id through);
+std::uint64_t count_between(const Txn& transaction, const TipMarker& marker, Id after, Id through);
 
 } // namespace feedlog

@@ -9,7 +9,7 @@ namespace {
 
 /// Removes the first segment if the goal takes all that is left of it. The head alone decides, so
 /// a trim can pass a segment whose events are damaged.
-bool remove_segment(const SegmentHead& head, const TrimGoal& goal, Marker& marker) {
+bool remove_segment(const SegmentHead& head, const TrimGoal& goal, TipMarker& marker) {
     const std::uint64_t count = marker.count - (head.count - marker.hidden_count);
     const std::uint64_t bytes = marker.bytes - (head.bytes - marker.hidden_bytes);
     const bool wanted =
@@ -24,7 +24,7 @@ bool remove_segment(const SegmentHead& head, const TrimGoal& goal, Marker& marke
 }
 
 /// Removes the first segment's events one by one. Returns false at the first that stays.
-bool remove_events(const Link& link, const TrimGoal& goal, Marker& marker) {
+bool remove_events(const SegmentRef& link, const TrimGoal& goal, TipMarker& marker) {
     if (marker.hidden_count == 0) {
         marker.first = link.head().first;
     }
@@ -60,7 +60,7 @@ TrimGoal TrimGoal::of(const TrimOptions& options) {
     return goal;
 }
 
-TrimGoal TrimGoal::of_retention(const Marker& marker, Time now) {
+TrimGoal TrimGoal::of_retention(const TipMarker& marker, Time now) {
     const Settings& settings = marker.settings;
     TrimGoal goal;
     goal.spare_after = marker.consumed_through;
@@ -70,17 +70,17 @@ TrimGoal TrimGoal::of_retention(const Marker& marker, Time now) {
     return goal;
 }
 
-bool TrimGoal::is_met_by(const Marker& marker) const {
+bool TrimGoal::is_met_by(const TipMarker& marker) const {
     return marker.count == 0 || marker.first > spare_after ||
            (marker.first > through && marker.count <= max_events &&
             (marker.bytes <= max_bytes || marker.count == 1));
 }
 
-Marker plan_trim(const Txn& transaction, const Marker& marker, const TrimGoal& goal,
-                 std::size_t max_segments) {
-    Marker trimmed = marker;
+TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimGoal& goal,
+                    std::size_t max_segments) {
+    TipMarker trimmed = marker;
     std::size_t segments = 0;
-    for (auto link = Link::after(transaction, marker, Id{}); link; link = link->next()) {
+    for (auto link = SegmentRef::after(transaction, marker, Id{}); link; link = link->next()) {
         // Once the step is used up, the walk goes on only to find the oldest event that stays.
         const TrimGoal step_goal = segments++ < max_segments ? goal : TrimGoal{};
         if (!remove_segment(link->head(), step_goal, trimmed) &&
@@ -97,7 +97,7 @@ Marker plan_trim(const Txn& transaction, const Marker& marker, const TrimGoal& g
     return trimmed;
 }
 
-std::optional<std::uint64_t> retention_due_ms(const Marker& marker) {
+std::optional<std::uint64_t> retention_due_ms(const TipMarker& marker) {
     if (!TrimGoal::of_retention(marker, Time{}).is_met_by(marker)) {
         return 1;
     }
@@ -107,13 +107,13 @@ std::optional<std::uint64_t> retention_due_ms(const Marker& marker) {
     return std::nullopt;
 }
 
-void postpone_compaction(Marker& marker, Time now) {
+void postpone_compaction(TipMarker& marker, Time now) {
     constexpr std::uint64_t least_pause_ms = 2000;
     constexpr std::uint64_t bytes_per_ms_of_pause = 20'000;
     marker.compaction_ms = to_ms(now) + least_pause_ms + marker.bytes / bytes_per_ms_of_pause;
 }
 
-std::optional<std::uint64_t> compaction_due_ms(const Marker& marker) {
+std::optional<std::uint64_t> compaction_due_ms(const TipMarker& marker) {
     const Settings& settings = marker.settings;
     if (!settings.compact) {
         return std::nullopt;

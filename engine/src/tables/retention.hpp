@@ -21,24 +21,24 @@ struct TrimGoal {
 
     /// Throws `invalid_argument` unless the options name exactly one goal.
     static TrimGoal of(const TrimOptions& options);
-    static TrimGoal of_retention(const Marker& marker, Time now);
+    static TrimGoal of_retention(const TipMarker& marker, Time now);
 
-    bool is_met_by(const Marker& marker) const;
+    bool is_met_by(const TipMarker& marker) const;
 };
 
 /// The marker as it is after trimming towards `goal`, over at most `max_segments` segments.
 /// It changes nothing in the file.
-Marker plan_trim(const Txn& transaction, const Marker& marker, const TrimGoal& goal,
-                 std::size_t max_segments);
+TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimGoal& goal,
+                    std::size_t max_segments);
 
 /// When retention will next have something to remove, if no event is appended.
-std::optional<std::uint64_t> retention_due_ms(const Marker& marker);
+std::optional<std::uint64_t> retention_due_ms(const TipMarker& marker);
 
 /// Puts the next background compaction a pause away. Each reads the whole feed, so the pause grows
 /// with the feed.
-void postpone_compaction(Marker& marker, Time now);
+void postpone_compaction(TipMarker& marker, Time now);
 
 /// When background compaction will next have something to do, if no event is appended.
-std::optional<std::uint64_t> compaction_due_ms(const Marker& marker);
+std::optional<std::uint64_t> compaction_due_ms(const TipMarker& marker);
 
 } // namespace feedlog

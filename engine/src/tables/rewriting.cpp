@@ -13,7 +13,7 @@ namespace {
 
 class Rewriter {
 public:
-    Rewriter(Txn& transaction, Marker& marker, std::span<const Id> ids, Packing packing)
+    Rewriter(Txn& transaction, TipMarker& marker, std::span<const Id> ids, Packing packing)
         : transaction_{transaction}, marker_{marker}, ids_{ids}, packing_{packing} {
         skip_through(std::max(marker.horizon, marker.base));
     }
@@ -23,10 +23,10 @@ public:
     /// Rewrites the segment of the next id, with the one before it if that is small and with those
     /// behind it for as long as each holds one of the ids.
     void rewrite_run() {
-        SegmentHead head = Link::covering(transaction_, marker_, ids_.front()).head();
+        SegmentHead head = SegmentRef::covering(transaction_, marker_, ids_.front()).head();
         const Id least_end = head.through;
         if (packing_ == Packing::merged && head.after > marker_.base) {
-            const Link before = Link::covering(transaction_, marker_, head.after);
+            const SegmentRef before = SegmentRef::covering(transaction_, marker_, head.after);
             if (before.stored_bytes() < max_segment_bytes / 2 && !before.head().is_lost()) {
                 head = before.head();
             }
@@ -47,13 +47,14 @@ private:
         if (done() || packing_ != Packing::merged) {
             return false;
         }
-        const SegmentHead head = Link::after(transaction_, marker_, position).value().head();
+        const SegmentHead head = SegmentRef::after(transaction_, marker_, position).value().head();
         return ids_.front() <= head.last && !head.is_lost();
     }
 
     /// Deletes the segment after `position` and returns its end.
     Id move_survivors(Id position, SegmentBuilder& builder) {
-        const Segment segment = Link::after(transaction_, marker_, position).value().segment();
+        const Segment segment =
+            SegmentRef::after(transaction_, marker_, position).value().segment();
         const Id through = segment.head().through;
         // They are copied, since the first write may overwrite the segment's bytes.
         std::vector<std::pair<Id, std::string>> survivors;
@@ -81,14 +82,15 @@ private:
     }
 
     Txn& transaction_;
-    Marker& marker_;
+    TipMarker& marker_;
     std::span<const Id> ids_;
     Packing packing_;
 };
 
 } // namespace
 
-void rewrite_without(Txn& transaction, Marker& marker, std::span<const Id> ids, Packing packing) {
+void rewrite_without(Txn& transaction, TipMarker& marker, std::span<const Id> ids,
+                     Packing packing) {
     Rewriter rewriter{transaction, marker, ids, packing};
     while (!rewriter.done()) {
         rewriter.rewrite_run();

@@ -15,6 +15,6 @@ enum class Packing {
 
 /// Rewrites the segments that hold `ids`, which are sorted, without those events. It keeps the
 /// marker's counts right, but not its `first`.
-void rewrite_without(Txn& transaction, Marker& marker, std::span<const Id> ids, Packing packing);
+void rewrite_without(Txn& transaction, TipMarker& marker, std::span<const Id> ids, Packing packing);
 
 } // namespace feedlog

@@ -17,29 +17,29 @@ constexpr Slot slot_of_damage{0, 1};
 
 } // namespace
 
-void Timetable::add(std::string_view key, Slot slot, const Request& request) {
-    Txn& transaction = changes_.transaction();
-    const RequestLabel label{slot, request.count()};
+void ScheduleTable::add(std::string_view key, Slot slot, const ScheduledRequest& request) {
+    Txn& transaction = write_.transaction();
+    const RequestIndexEntry label{slot, request.count()};
     save(transaction, keys::request(marker_.number, slot, key), request);
-    save(transaction, keys::label(marker_.number, key), label);
+    save(transaction, keys::request_index_entry(marker_.number, key), label);
     marker_.scheduled += label.count;
     if (!marker_.first_slot || slot < marker_.first_slot || marker_.first_slot == slot_of_damage) {
         follow_first();
-        changes_.note_due_sooner();
+        write_.note_due_sooner();
     }
 }
 
-void Timetable::remove(std::string_view key, const RequestLabel& label) {
-    changes_.transaction().erase(keys::request(marker_.number, label.slot, key));
-    changes_.transaction().erase(keys::label(marker_.number, key));
+void ScheduleTable::remove(std::string_view key, const RequestIndexEntry& label) {
+    write_.transaction().erase(keys::request(marker_.number, label.slot, key));
+    write_.transaction().erase(keys::request_index_entry(marker_.number, key));
     marker_.scheduled -= label.count;
     if (marker_.first_slot == label.slot || marker_.first_slot == slot_of_damage) {
         follow_first();
     }
 }
 
-void Timetable::follow_first() {
-    Txn& transaction = changes_.transaction();
+void ScheduleTable::follow_first() {
+    Txn& transaction = write_.transaction();
     if (marker_.first_slot) {
         transaction.erase(keys::due(*marker_.first_slot, marker_.name));
     }
@@ -50,13 +50,13 @@ void Timetable::follow_first() {
     }
 }
 
-std::optional<RequestLabel> find_label(const Txn& transaction, const Marker& marker,
-                                       std::string_view key) {
-    return load<RequestLabel>(transaction, keys::label(marker.number, key));
+std::optional<RequestIndexEntry>
+find_request_index_entry(const Txn& transaction, const TipMarker& marker, std::string_view key) {
+    return load<RequestIndexEntry>(transaction, keys::request_index_entry(marker.number, key));
 }
 
-Request decode_request(Record record, const Marker& marker) try {
-    return decode<Request>(record);
+ScheduledRequest decode_request(Record record, const TipMarker& marker) try {
+    return decode<ScheduledRequest>(record);
 } catch (const Error&) {
     throw Error{ErrorCode::damaged,
                 fmt::format("the scheduled request {} of feed {} is damaged: cancel it, or use "

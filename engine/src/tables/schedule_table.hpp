@@ -12,28 +12,28 @@
 namespace feedlog {
 
 /// The pending requests of a feed that exists, within a write transaction.
-class Timetable {
+class ScheduleTable {
 public:
-    Timetable(Changes& changes, const std::string& feed)
-        : changes_{changes}, marker_{changes.edit(feed).marker()} {}
+    ScheduleTable(WriteContext& write, const std::string& feed)
+        : write_{write}, marker_{write.edit(feed).marker()} {}
 
     /// No request of the feed may have this key.
-    void add(std::string_view key, Slot slot, const Request& request);
+    void add(std::string_view key, Slot slot, const ScheduledRequest& request);
 
     /// It does not read the request, so a damaged one can be removed too.
-    void remove(std::string_view key, const RequestLabel& label);
+    void remove(std::string_view key, const RequestIndexEntry& label);
 
 private:
     void follow_first();
 
-    Changes& changes_;
-    Marker& marker_;
+    WriteContext& write_;
+    TipMarker& marker_;
 };
 
-std::optional<RequestLabel> find_label(const Txn& transaction, const Marker& marker,
-                                       std::string_view key);
+std::optional<RequestIndexEntry>
+find_request_index_entry(const Txn& transaction, const TipMarker& marker, std::string_view key);
 
 /// Reads one of the feed's requests. Throws `damaged`, with its key and the remedy.
-Request decode_request(Record record, const Marker& marker);
+ScheduledRequest decode_request(Record record, const TipMarker& marker);
 
 } // namespace feedlog

@@ -21,8 +21,8 @@ void each_line(std::string_view text, const auto& visit) {
 
 } // namespace
 
-Request Request::of(const Drafts& drafts, std::string source) {
-    Request request{std::move(source), {}};
+ScheduledRequest ScheduledRequest::of(const Drafts& drafts, std::string source) {
+    ScheduledRequest request{std::move(source), {}};
     request.events.reserve(drafts.bytes() + 2 * drafts.size());
     for (std::size_t index = 0; index < drafts.size(); ++index) {
         request.events.append("{").append(drafts[index].members.substr(1)).append("}\n");
@@ -30,11 +30,11 @@ Request Request::of(const Drafts& drafts, std::string source) {
     return request;
 }
 
-std::uint64_t Request::count() const {
+std::uint64_t ScheduledRequest::count() const {
     return static_cast<std::uint64_t>(std::ranges::count(events, '\n'));
 }
 
-Drafts Request::drafts() const {
+Drafts ScheduledRequest::drafts() const {
     // The limit on size was the scheduler's to choose.
     Drafts drafts{{.max_event_bytes = SIZE_MAX}};
     each_line(events, [&](std::string_view json) {
@@ -47,12 +47,13 @@ Drafts Request::drafts() const {
     return drafts;
 }
 
-std::string Request::encoded_source() const {
+std::string ScheduledRequest::encoded_source() const {
     return json_string(to_uri_reference(JsonScanner{source}.value().to_text()));
 }
 
-Request Request::without(const std::function<bool(std::string_view)>& chosen) const {
-    Request rest{source, {}};
+ScheduledRequest
+ScheduledRequest::without(const std::function<bool(std::string_view)>& chosen) const {
+    ScheduledRequest rest{source, {}};
     each_line(events, [&](std::string_view json) {
         std::string whole = R"({"specversion":"1.0",)";
         if (!find_member(json, "source")) {

@@ -12,7 +12,7 @@
 namespace feedlog {
 
 /// A scheduled batch, as it is stored.
-struct Request {
+struct ScheduledRequest {
     /// As a JSON string, for events that have none. It is kept, so that the events do not depend
     /// on which process delivers them.
     std::string source;
@@ -22,7 +22,7 @@ struct Request {
 
     static void fields(auto& self, auto& visit) { visit(self.source, self.events); }
 
-    static Request of(const Drafts& drafts, std::string source);
+    static ScheduledRequest of(const Drafts& drafts, std::string source);
 
     std::uint64_t count() const;
 
@@ -33,17 +33,17 @@ struct Request {
 
     /// The request less the events that `chosen` picks. That sees an event as a reader will, but
     /// for the `id` and the `time` that come with delivery.
-    Request without(const std::function<bool(std::string_view json)>& chosen) const;
+    ScheduledRequest without(const std::function<bool(std::string_view json)>& chosen) const;
 };
 
 /// Leads from a request's key to the request, and says enough to list or replace it unread.
-struct RequestLabel {
+struct RequestIndexEntry {
     Slot slot;
     std::uint64_t count = 0;
 
     static void fields(auto& self, auto& visit) { visit(self.slot, self.count); }
 
-    bool operator==(const RequestLabel&) const = default;
+    bool operator==(const RequestIndexEntry&) const = default;
 };
 
 } // namespace feedlog

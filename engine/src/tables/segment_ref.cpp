@@ -11,13 +11,14 @@
 
 namespace feedlog {
 
-DamagedRange::DamagedRange(const Marker& marker, Id after, Id through)
+DamagedRange::DamagedRange(const TipMarker& marker, Id after, Id through)
     : Error{ErrorCode::damaged,
             fmt::format("the feed {} is damaged: the events after {} and through {} cannot be read",
                         quote(marker.name), to_string(after), to_string(through))},
       after_{after}, through_{through} {}
 
-std::optional<Link> Link::after(const Txn& transaction, const Marker& marker, Id position) {
+std::optional<SegmentRef> SegmentRef::after(const Txn& transaction, const TipMarker& marker,
+                                            Id position) {
     position = std::max(position, marker.base);
     if (position >= marker.tip) {
         return std::nullopt;
@@ -36,14 +37,14 @@ std::optional<Link> Link::after(const Txn& transaction, const Marker& marker, Id
     if (head->after > position) {
         throw DamagedRange(marker, position, head->after);
     }
-    return Link{transaction, marker, *record, *head};
+    return SegmentRef{transaction, marker, *record, *head};
 }
 
-Link Link::covering(const Txn& transaction, const Marker& marker, Id id) {
+SegmentRef SegmentRef::covering(const Txn& transaction, const TipMarker& marker, Id id) {
     return after(transaction, marker, predecessor(id)).value();
 }
 
-Segment Link::segment() const {
+Segment SegmentRef::segment() const {
     const auto segment = Segment::decode(record_);
     if (!segment) {
         throw DamagedRange(*marker_, head_.after, head_.through);
@@ -56,7 +57,7 @@ std::optional<std::string_view> EventFinder::find(Id id) {
         return std::nullopt;
     }
     if (!segment_ || id <= segment_->head().after || id > segment_->head().through) {
-        segment_ = Link::covering(transaction_, marker_, id).segment();
+        segment_ = SegmentRef::covering(transaction_, marker_, id).segment();
         ++segments_read_;
     }
     const std::size_t index = segment_->first_after(predecessor(id));

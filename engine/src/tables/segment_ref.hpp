@@ -11,7 +11,7 @@ namespace feedlog {
 /// The events of a feed in `(after, through]` cannot be read.
 class DamagedRange : public Error {
 public:
-    DamagedRange(const Marker& marker, Id after, Id through);
+    DamagedRange(const TipMarker& marker, Id after, Id through);
 
     Id after() const { return after_; }
     Id through() const { return through_; }
@@ -23,15 +23,16 @@ private:
 
 /// A place in the chain of one feed's segments. Whatever it cannot vouch for, a bad checksum or a
 /// hole in the chain, throws `DamagedRange`.
-class Link {
+class SegmentRef {
 public:
     /// The segment that covers the ids just above `position`, or nothing from the tip on.
-    static std::optional<Link> after(const Txn& transaction, const Marker& marker, Id position);
+    static std::optional<SegmentRef> after(const Txn& transaction, const TipMarker& marker,
+                                           Id position);
 
     /// The segment that covers `id`, which lies in `(base, tip]`.
-    static Link covering(const Txn& transaction, const Marker& marker, Id id);
+    static SegmentRef covering(const Txn& transaction, const TipMarker& marker, Id id);
 
-    std::optional<Link> next() const { return after(*transaction_, *marker_, head_.through); }
+    std::optional<SegmentRef> next() const { return after(*transaction_, *marker_, head_.through); }
 
     const SegmentHead& head() const { return head_; }
     std::size_t stored_bytes() const { return record_.value.size(); }
@@ -40,11 +41,11 @@ public:
     Segment segment() const;
 
 private:
-    Link(const Txn& transaction, const Marker& marker, Record record, SegmentHead head)
+    SegmentRef(const Txn& transaction, const TipMarker& marker, Record record, SegmentHead head)
         : transaction_{&transaction}, marker_{&marker}, record_{record}, head_{head} {}
 
     const Txn* transaction_;
-    const Marker* marker_;
+    const TipMarker* marker_;
     Record record_;
     SegmentHead head_;
 };
@@ -52,7 +53,7 @@ private:
 /// Looks up events by id. Ids that lie close together share one check of their segment.
 class EventFinder {
 public:
-    EventFinder(const Txn& transaction, const Marker& marker)
+    EventFinder(const Txn& transaction, const TipMarker& marker)
         : transaction_{transaction}, marker_{marker} {}
 
     /// The JSON of the retained event with this id, in the map.
@@ -62,7 +63,7 @@ public:
 
 private:
     const Txn& transaction_;
-    const Marker& marker_;
+    const TipMarker& marker_;
     std::optional<Segment> segment_;
     std::size_t segments_read_ = 0;
 };

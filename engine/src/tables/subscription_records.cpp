@@ -9,7 +9,7 @@
 
 namespace feedlog {
 
-Intent Intent::of(const Subscription& subscription) {
+SubscriptionRecord SubscriptionRecord::of(const Subscription& subscription) {
     std::string headers;
     for (const auto& [header, variable] : subscription.headers) {
         headers.append(header).append("=").append(variable).append("\n");
@@ -30,7 +30,7 @@ Intent Intent::of(const Subscription& subscription) {
             .dead_letter = subscription.dead_letter};
 }
 
-Subscription Intent::subscription() const {
+Subscription SubscriptionRecord::subscription() const {
     Subscription subscription{.name = name,
                               .direction = direction,
                               .feed = feed,
@@ -53,15 +53,17 @@ Subscription Intent::subscription() const {
     return subscription;
 }
 
-std::optional<Intent> Intent::find(const Txn& transaction, std::string_view name) {
-    auto intent = load<Intent>(transaction, keys::subscription(name));
+std::optional<SubscriptionRecord> SubscriptionRecord::find(const Txn& transaction,
+                                                           std::string_view name) {
+    auto intent = load<SubscriptionRecord>(transaction, keys::subscription(name));
     if (intent) {
         intent->name = name;
     }
     return intent;
 }
 
-std::optional<Intent> Intent::find_sound(const Txn& transaction, std::string_view name) try {
+std::optional<SubscriptionRecord> SubscriptionRecord::find_sound(const Txn& transaction,
+                                                                 std::string_view name) try {
     return find(transaction, name);
 } catch (const Error& error) {
     if (error.code() != ErrorCode::damaged) {
@@ -70,7 +72,7 @@ std::optional<Intent> Intent::find_sound(const Txn& transaction, std::string_vie
     return std::nullopt;
 }
 
-Intent Intent::read(const Txn& transaction, std::string_view name) {
+SubscriptionRecord SubscriptionRecord::read(const Txn& transaction, std::string_view name) {
     auto intent = find(transaction, name);
     if (!intent) {
         throw Error{ErrorCode::not_found, "the subscription " + quote(name) + " does not exist"};
@@ -78,21 +80,21 @@ Intent Intent::read(const Txn& transaction, std::string_view name) {
     return std::move(*intent);
 }
 
-void Intent::revise(Changes& changes, Time now) {
-    revision = changes.next_version(now);
-    save(changes.transaction(), keys::subscription(name), *this);
-    changes.note_due_sooner();
+void SubscriptionRecord::revise(WriteContext& write, Time now) {
+    revision = write.next_version(now);
+    save(write.transaction(), keys::subscription(name), *this);
+    write.note_due_sooner();
 }
 
-Trail Trail::read(const Txn& transaction, std::string_view name) {
-    return load<Trail>(transaction, keys::trail(name)).value_or(Trail{});
+ActivityRecord ActivityRecord::read(const Txn& transaction, std::string_view name) {
+    return load<ActivityRecord>(transaction, keys::activity(name)).value_or(ActivityRecord{});
 }
 
 std::vector<std::string> subscription_names(const Txn& transaction) {
     std::vector<std::string> names;
     transaction.walk(keys::subscription_table, [&](Record record) {
         const bool within = record.key.starts_with(keys::subscription_table);
-        if (within && !keys::is_trail(record.key)) {
+        if (within && !keys::is_activity(record.key)) {
             names.emplace_back(keys::name_in_subscription(record.key));
         }
         return within;
@@ -105,16 +107,17 @@ FeedKey subscription_cursor_key(Direction direction, const std::string& feed,
     return {.place = direction == Direction::push ? own_place : "urn:feedlog:pull", .name = feed};
 }
 
-CursorShelf subscription_shelf(Direction direction, const std::string& feed,
-                               const std::string& own_place) {
+CursorTable subscription_cursors(Direction direction, const std::string& feed,
+                                 const std::string& own_place) {
     return {subscription_cursor_key(direction, feed, own_place), own_place};
 }
 
-std::optional<Direction> subscription_of(const Txn& transaction, const CursorShelf& shelf,
+std::optional<Direction> subscription_of(const Txn& transaction, const CursorTable& table,
                                          std::string_view name) {
     check_name("consumer", name);
-    const auto intent = shelf.own_feed() ? Intent::find_sound(transaction, name) : std::nullopt;
-    return intent && intent->feed == shelf.own_feed() ? std::optional{intent->direction}
+    const auto intent =
+        table.own_feed() ? SubscriptionRecord::find_sound(transaction, name) : std::nullopt;
+    return intent && intent->feed == table.own_feed() ? std::optional{intent->direction}
                                                       : std::nullopt;
 }
 
@@ -125,41 +128,41 @@ Error cursor_of_push(std::string_view name) {
                 "subscription` to move or remove it"};
 }
 
-void check_user_may_save(const Txn& transaction, const CursorShelf& shelf, std::string_view name,
+void check_user_may_save(const Txn& transaction, const CursorTable& table, std::string_view name,
                          std::optional<std::uint64_t> if_version) {
-    const auto direction = subscription_of(transaction, shelf, name);
+    const auto direction = subscription_of(transaction, table, name);
     if (direction == Direction::push) {
         throw cursor_of_push(name);
     }
-    if (direction == Direction::pull && !if_version && !shelf.find(transaction, name)) {
+    if (direction == Direction::pull && !if_version && !table.find(transaction, name)) {
         throw Error{ErrorCode::invalid_argument,
                     quote(name) +
                         " pulls into this feed: move it with `feedlog subscription seek`"};
     }
 }
 
-void follow_drop(Changes& changes, const std::string& feed, const std::string& own_place,
+void follow_drop(WriteContext& write, const std::string& feed, const std::string& own_place,
                  Time now) {
-    for (const std::string& name : subscription_names(changes.transaction())) {
-        auto intent = Intent::find_sound(changes.transaction(), name);
+    for (const std::string& name : subscription_names(write.transaction())) {
+        auto intent = SubscriptionRecord::find_sound(write.transaction(), name);
         if (!intent || intent->feed != feed) {
             continue;
         }
         if (intent->direction == Direction::push) {
             // A reader at `0-0` is not told of a drop.
-            const auto record = find_record(changes.transaction(), keys::trail(name));
+            const auto record = find_record(write.transaction(), keys::activity(name));
             if (record && unseal(*record)) {
-                auto trail = decode<Trail>(*record);
+                auto trail = decode<ActivityRecord>(*record);
                 trail.reached = std::max(trail.reached, Id{0, 1});
-                save(changes.transaction(), keys::trail(name), trail);
+                save(write.transaction(), keys::activity(name), trail);
             }
         } else {
             intent->running = false;
-            intent->revise(changes, now);
-            subscription_shelf(Direction::pull, feed, own_place).save(changes, name, {}, now);
-            Trail trail;
+            intent->revise(write, now);
+            subscription_cursors(Direction::pull, feed, own_place).save(write, name, {}, now);
+            ActivityRecord trail;
             trail.error = "its feed was dropped: once started, it pulls from the oldest event";
-            save(changes.transaction(), keys::trail(name), trail);
+            save(write.transaction(), keys::activity(name), trail);
         }
     }
 }

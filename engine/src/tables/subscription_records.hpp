@@ -14,7 +14,7 @@
 namespace feedlog {
 
 /// A `Subscription` as it is stored.
-struct Intent {
+struct SubscriptionRecord {
     std::string name; ///< From the key.
 
     std::uint64_t revision = 0; ///< Rises with every change, also past a removal.
@@ -38,19 +38,20 @@ struct Intent {
         visit(self.feed, self.url, self.filter, self.headers, self.ca_cert, self.dead_letter);
     }
 
-    static Intent of(const Subscription& subscription);
+    static SubscriptionRecord of(const Subscription& subscription);
     Subscription subscription() const;
 
-    static std::optional<Intent> find(const Txn& transaction, std::string_view name);
+    static std::optional<SubscriptionRecord> find(const Txn& transaction, std::string_view name);
 
     /// Nothing too if the record is damaged, so that it keeps nobody from the other subscriptions.
-    static std::optional<Intent> find_sound(const Txn& transaction, std::string_view name);
+    static std::optional<SubscriptionRecord> find_sound(const Txn& transaction,
+                                                        std::string_view name);
 
     /// Throws `not_found`.
-    static Intent read(const Txn& transaction, std::string_view name);
+    static SubscriptionRecord read(const Txn& transaction, std::string_view name);
 
     /// Stores it under a new revision, which ends the run under way.
-    void revise(Changes& changes, Time now);
+    void revise(WriteContext& write, Time now);
 
     bool is_mirror() const { return direction == Direction::pull && keep_ids; }
 
@@ -61,7 +62,7 @@ struct Intent {
 };
 
 /// What a subscription's runners have done. What they are doing is in `RunnerLocks`.
-struct Trail {
+struct ActivityRecord {
     Id reached; ///< The last position that a runner committed, if it is an id.
     std::uint64_t dead_lettered = 0;
     std::optional<std::uint64_t> last_event_ms;
@@ -86,7 +87,7 @@ struct Trail {
         return reached == Id{} && direction == Direction::pull ? Position{} : reached;
     }
 
-    static Trail read(const Txn& transaction, std::string_view name);
+    static ActivityRecord read(const Txn& transaction, std::string_view name);
 };
 
 /// Marks a feed as a mirror, so that an append need not look through the subscriptions.
@@ -102,11 +103,11 @@ std::vector<std::string> subscription_names(const Txn& transaction);
 FeedKey subscription_cursor_key(Direction direction, const std::string& feed,
                                 const std::string& own_place);
 
-CursorShelf subscription_shelf(Direction direction, const std::string& feed,
-                               const std::string& own_place);
+CursorTable subscription_cursors(Direction direction, const std::string& feed,
+                                 const std::string& own_place);
 
 /// The direction of the subscription that has this name and the shelf's feed, if there is one.
-std::optional<Direction> subscription_of(const Txn& transaction, const CursorShelf& shelf,
+std::optional<Direction> subscription_of(const Txn& transaction, const CursorTable& table,
                                          std::string_view name);
 
 /// The error for anyone else who would move or remove a push's cursor.
@@ -114,11 +115,12 @@ Error cursor_of_push(std::string_view name);
 
 /// Throws for the cursor of a push. Also for a seek that is meant for a pull, whose cursor is not
 /// among its feed's: it would create one that nobody uses.
-void check_user_may_save(const Txn& transaction, const CursorShelf& shelf, std::string_view name,
+void check_user_may_save(const Txn& transaction, const CursorTable& table, std::string_view name,
                          std::optional<std::uint64_t> if_version);
 
 /// Stops the pulls into a feed that was dropped, and sets them back to the oldest event. Its pushes
 /// will meet a gap.
-void follow_drop(Changes& changes, const std::string& feed, const std::string& own_place, Time now);
+void follow_drop(WriteContext& write, const std::string& feed, const std::string& own_place,
+                 Time now);
 
 } // namespace feedlog

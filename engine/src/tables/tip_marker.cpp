@@ -8,18 +8,18 @@
 
 namespace feedlog {
 
-Marker Marker::decode(Record record) {
-    auto marker = feedlog::decode<Marker>(record);
+TipMarker TipMarker::decode(Record record) {
+    auto marker = feedlog::decode<TipMarker>(record);
     marker.name = record.key.substr(keys::marker_table.size());
     return marker;
 }
 
-std::optional<Marker> Marker::find(const Txn& transaction, std::string_view name) {
+std::optional<TipMarker> TipMarker::find(const Txn& transaction, std::string_view name) {
     const auto record = find_record(transaction, keys::marker(name));
     return record ? std::optional{decode(*record)} : std::nullopt;
 }
 
-Marker Marker::read(const Txn& transaction, std::string_view name) {
+TipMarker TipMarker::read(const Txn& transaction, std::string_view name) {
     auto marker = find(transaction, name);
     if (!marker) {
         throw no_such_feed(name);
@@ -27,14 +27,14 @@ Marker Marker::read(const Txn& transaction, std::string_view name) {
     return std::move(*marker);
 }
 
-Marker Marker::same_feed(const std::optional<Marker>& current) const {
+TipMarker TipMarker::same_feed(const std::optional<TipMarker>& current) const {
     if (!current || current->number != number) {
         throw no_such_feed(name);
     }
     return *current;
 }
 
-FeedInfo Marker::info(Time now) const {
+FeedInfo TipMarker::info(Time now) const {
     FeedInfo info{.name = name,
                   .count = count,
                   .bytes = bytes,

@@ -14,7 +14,7 @@
 namespace feedlog {
 
 /// A feed's tip marker: all that is known of it without reading a segment.
-struct Marker {
+struct TipMarker {
     std::string name; ///< From the key.
 
     /// Stands for the feed in the keys of its segments. A feed created again gets a new one.
@@ -33,15 +33,15 @@ struct Marker {
     std::uint64_t hidden_count = 0; ///< The trimmed events that the first segment still holds.
     std::uint64_t hidden_bytes = 0;
     std::optional<std::uint64_t> last_append_ms;
-    std::optional<std::uint64_t> agenda_ms; ///< The time in the feed's agenda key, if it has one.
+    std::optional<std::uint64_t> upkeep_ms; ///< The time in the feed's agenda key, if it has one.
 
     Id consumed_through = greatest_id; ///< With `keep_unconsumed`, what all have consumed.
     Id removed_through;                ///< The newest id that was compacted away, erased or lost.
     Id compacted_through;              ///< Up to here no two events have the same subject.
     Id tombstones_expired_through;
-    std::optional<Id> oldest_tombstone; ///< Of those that the last compaction left.
-    std::uint64_t compaction_ms = 0;    ///< Background compaction waits until then.
-    std::optional<Id> oldest_origins;   ///< The id in the key of the oldest record of origins.
+    std::optional<Id> oldest_tombstone;    ///< Of those that the last compaction left.
+    std::uint64_t compaction_ms = 0;       ///< Background compaction waits until then.
+    std::optional<Id> oldest_dedup_record; ///< The id in the key of the oldest record of origins.
 
     std::uint64_t scheduled = 0;    ///< The events in pending requests.
     std::optional<Slot> first_slot; ///< The slot in the feed's key among the due feeds.
@@ -53,10 +53,10 @@ struct Marker {
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.tip, self.first, self.horizon, self.base, self.origin,
               self.earlier_tip, self.count, self.bytes, self.hidden_count, self.hidden_bytes,
-              self.last_append_ms, self.agenda_ms);
+              self.last_append_ms, self.upkeep_ms);
         visit(self.consumed_through, self.removed_through, self.compacted_through,
               self.tombstones_expired_through, self.oldest_tombstone, self.compaction_ms,
-              self.oldest_origins, self.scheduled, self.first_slot);
+              self.oldest_dedup_record, self.scheduled, self.first_slot);
         auto& kept = self.settings;
         visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age,
               kept.dedup_window, kept.max_scheduled, kept.keep_unconsumed, kept.compact);
@@ -64,17 +64,17 @@ struct Marker {
     }
 
     bool is_compacted() const { return settings.compact || compacted_through != Id{}; }
-    bool operator==(const Marker&) const = default;
+    bool operator==(const TipMarker&) const = default;
 
-    static Marker decode(Record record);
-    static std::optional<Marker> find(const Txn& transaction, std::string_view name);
+    static TipMarker decode(Record record);
+    static std::optional<TipMarker> find(const Txn& transaction, std::string_view name);
 
     /// Throws `not_found`.
-    static Marker read(const Txn& transaction, std::string_view name);
+    static TipMarker read(const Txn& transaction, std::string_view name);
 
     /// Returns `current`. Throws `not_found` if this feed was dropped, even if another has its
     /// name.
-    Marker same_feed(const std::optional<Marker>& current) const;
+    TipMarker same_feed(const std::optional<TipMarker>& current) const;
 
     FeedInfo info(Time now) const;
 };

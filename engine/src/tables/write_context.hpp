@@ -11,10 +11,10 @@
 namespace feedlog {
 
 /// Whom to tell once a transaction is committed.
-struct News {
+struct CommitEffects {
     std::uint64_t appended = 0;
     std::map<std::string, Tip> tips;
-    std::map<std::uint64_t, Origins> origins; ///< By feed number.
+    std::map<std::uint64_t, DedupIndex> dedup_index; ///< By feed number.
     bool upkeep_sooner = false;
 };
 
@@ -22,19 +22,19 @@ struct News {
 ///
 /// A job that refuses should throw before it edits anything. The others then commit without it,
 /// whereas after an edit each has to be run again.
-class Changes {
+class WriteContext {
 public:
-    Changes(Txn& transaction, Space& space, OriginTables& origin_tables);
+    WriteContext(Txn& transaction, Space& space, DedupCaches& dedup_caches);
 
     Txn& transaction() { return transaction_; }
     const Txn& transaction() const { return transaction_; }
     Space& space() { return space_; }
 
     /// A feed as it stands in this transaction, if it exists.
-    std::optional<Marker> find(const std::string& name) const;
+    std::optional<TipMarker> find(const std::string& name) const;
 
     /// The same, with its segments ready to be read.
-    std::optional<Marker> find_flushed(const std::string& name);
+    std::optional<TipMarker> find_flushed(const std::string& name);
 
     /// Throws `not_found`.
     FeedEditor& edit(const std::string& name);
@@ -45,7 +45,7 @@ public:
     void note_mirror() { has_mirrors_ = true; }
 
     /// The origins of a feed that has a `dedup_window`.
-    Origins& origins(const Marker& marker, Time now);
+    DedupIndex& dedup_index(const TipMarker& marker, Time now);
 
     /// Removes a feed, and leaves its records to be freed. Returns false if there is none.
     bool drop(const std::string& name);
@@ -64,33 +64,33 @@ public:
     std::uint64_t next_serial() { return ++counters_.serial; }
 
     /// Has the waiters on something other than a feed told of this tip, after the commit.
-    void note_tip(const std::string& topic, Tip tip) { news_.tips[topic] = tip; }
+    void note_tip(const std::string& topic, Tip tip) { effects_.tips[topic] = tip; }
 
     /// The room that is enough for the delivery of any one pending request.
     std::uint64_t delivery_bytes() const;
     void set_delivery_bytes(std::uint64_t bytes) { counters_.delivery_bytes = bytes; }
 
-    void note_due_sooner() { news_.upkeep_sooner = true; }
+    void note_due_sooner() { effects_.upkeep_sooner = true; }
     void note_token_change() { ++counters_.token_revision; }
 
     /// Rises with every change.
     std::uint64_t edits() const { return edits_ + transaction_.writes(); }
 
     /// Stores what is held back.
-    News finish();
+    CommitEffects finish();
 
 private:
-    FeedEditor& open(const Marker& marker);
+    FeedEditor& open(const TipMarker& marker);
     Id dropped_tip(const std::string& name) const;
 
     Txn& transaction_;
     Space& space_;
-    OriginTables& origin_tables_;
+    DedupCaches& dedup_caches_;
     const Counters stored_counters_;
     Counters counters_;
     std::map<std::string, FeedEditor> editors_;
     std::optional<bool> has_mirrors_; ///< Spares most appends a search.
-    News news_;
+    CommitEffects effects_;
     std::uint64_t edits_ = 0;
 };
 

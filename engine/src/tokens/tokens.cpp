@@ -122,13 +122,13 @@ Token Tokens::add(const Digest& digest, const Token& token) const {
     token.check();
     const StoredToken stored = to_stored(digest, token);
     const std::string key = keys::token(id_of(digest));
-    log_->write([&](Changes& changes) {
-        if (find_record(changes.transaction(), key)) {
+    log_->write([&](WriteContext& write) {
+        if (find_record(write.transaction(), key)) {
             throw Error{ErrorCode::conflict, "the log already has a token with this secret"};
         }
-        changes.space().admit_to_reserve(sizeof stored + stored.name.size() + stored.feeds.size());
-        save(changes.transaction(), key, stored);
-        changes.note_token_change();
+        write.space().admit_to_reserve(sizeof stored + stored.name.size() + stored.feeds.size());
+        save(write.transaction(), key, stored);
+        write.note_token_change();
     });
     return from_stored(stored);
 }
@@ -151,12 +151,12 @@ std::vector<Token> Tokens::list() const {
 }
 
 bool Tokens::revoke(std::string_view id) const {
-    return id.size() == 2 * id_bytes && log_->write([&](Changes& changes) {
-        if (!find_record(changes.transaction(), keys::token(id))) {
+    return id.size() == 2 * id_bytes && log_->write([&](WriteContext& write) {
+        if (!find_record(write.transaction(), keys::token(id))) {
             return false;
         }
-        changes.transaction().erase(keys::token(id));
-        changes.note_token_change();
+        write.transaction().erase(keys::token(id));
+        write.note_token_change();
         return true;
     });
 }

@@ -23,24 +23,24 @@ bool has_feed(const Token& token, std::string_view feed) {
 }
 
 /// It is worded from the request alone, and so tells nothing of what the log holds.
-Refusal lacks(Scope scope, const std::string& where = {}) {
+HttpError lacks(Scope scope, const std::string& where = {}) {
     return {403, "insufficient_scope",
             "this needs a token with the scope " + std::string{to_string(scope)} + where};
 }
 
 } // namespace
 
-Pass Pass::unrestricted() {
-    Pass pass;
+Authorization Authorization::unrestricted() {
+    Authorization pass;
     pass.unrestricted_ = true;
     return pass;
 }
 
-void Pass::require(Scope scope, std::string_view feed) const {
+void Authorization::require(Scope scope, std::string_view feed) const {
     meet(scope == Scope::read ? Need::events() : Need::on_feed(scope), feed);
 }
 
-void Pass::meet(Need need, std::string_view feed) const {
+void Authorization::meet(Need need, std::string_view feed) const {
     using enum Need::Kind;
     const Need::Kind kind = need.kind();
     if (unrestricted_ || (kind == events && is_public(feed)) ||
@@ -59,13 +59,13 @@ void Pass::meet(Need need, std::string_view feed) const {
     }
 }
 
-void Pass::recheck() {
+void Authorization::recheck() {
     if (gate_ != nullptr && (unrestricted_ || token_)) {
         recheck(gate_->revision());
     }
 }
 
-void Pass::recheck(std::uint64_t revision) {
+void Authorization::recheck(std::uint64_t revision) {
     check_expiry();
     if (revision == revision_ || gate_ == nullptr) {
         return;
@@ -79,23 +79,23 @@ void Pass::recheck(std::uint64_t revision) {
     revision_ = revision;
 }
 
-bool Pass::is_public(std::string_view feed) const {
+bool Authorization::is_public(std::string_view feed) const {
     return unrestricted_ ||
            (gate_ != nullptr && std::ranges::count(gate_->options_.public_read, feed) > 0);
 }
 
-std::span<const std::string> Pass::feeds() const {
+std::span<const std::string> Authorization::feeds() const {
     return unrestricted_ ? std::span<const std::string>{} : token().feeds;
 }
 
-const Token& Pass::token() const {
+const Token& Authorization::token() const {
     if (!token_) {
         throw no_token("this needs a token; send it as Authorization: Bearer TOKEN");
     }
     return *token_;
 }
 
-void Pass::check_expiry() const {
+void Authorization::check_expiry() const {
     if (token_ && token_->expires_at && gate_->log_.now() >= *token_->expires_at) {
         throw invalid_token("the token expired at " + format_time(*token_->expires_at));
     }

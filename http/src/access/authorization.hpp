@@ -15,19 +15,19 @@ namespace feedlog::http {
 class Gate;
 
 /// What one request was let in to do. It is cheap to copy, and its gate outlives it.
-class Pass {
+class Authorization {
 public:
     /// One that allows nothing.
-    Pass() = default;
+    Authorization() = default;
 
     /// One that allows everything for good, where access is decided elsewhere.
-    static Pass unrestricted();
+    static Authorization unrestricted();
 
-    /// Throws a `Refusal` unless the request may do this, whether the feed exists or not. `read`
+    /// Throws a `HttpError` unless the request may do this, whether the feed exists or not. `read`
     /// stands for reading events here, which anyone may do on a public feed.
     void require(Scope scope, std::string_view feed) const;
 
-    /// Throws a `Refusal` if the request would not be let in now, or with other rights. Whatever
+    /// Throws a `HttpError` if the request would not be let in now, or with other rights. Whatever
     /// outlasts its request calls this after it has read events and before it sends them.
     void recheck();
 

@@ -72,16 +72,17 @@ void check_origin(const Request& request, const ServerOptions& options, const Ga
     }
     // Where tokens are needed, such a page gains nothing: it has none.
     if (host && !options.no_auth && !is_local(*host) && gate.open()) {
-        throw Refusal{403, "forbidden_host",
-                      "the Host " + quote(*host) +
-                          " is not local; use localhost, create a token, or start the server with "
-                          "--no-auth"};
+        throw HttpError{
+            403, "forbidden_host",
+            "the Host " + quote(*host) +
+                " is not local; use localhost, create a token, or start the server with "
+                "--no-auth"};
     }
     const auto origin = request.header("origin");
     if (origin && !(host && is_own_origin(*origin, *host)) && !is_listed(*origin, options)) {
-        throw Refusal{403, "forbidden_origin",
-                      "pages from " + quote(*origin) +
-                          " may not use this server, unless --cors lists them"};
+        throw HttpError{403, "forbidden_origin",
+                        "pages from " + quote(*origin) +
+                            " may not use this server, unless --cors lists them"};
     }
 }
 

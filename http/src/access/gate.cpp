@@ -91,13 +91,13 @@ std::uint64_t Gate::revision() const {
     return stored_revision() + (file_ ? file_->refresh() : 0);
 }
 
-Pass Gate::admit(Need need, std::string_view feed, const Request& request,
-                 const Query& query) const {
+Authorization Gate::admit(Need need, std::string_view feed, const Request& request,
+                          const Query& query) const {
     const auto in_url = query.get("access_token");
     if (in_url && !is_stream(need, request)) {
         throw bad_request("access_token is for streams only; send Authorization: Bearer TOKEN");
     }
-    Pass pass;
+    Authorization pass;
     if (need.kind() == Need::Kind::nothing) {
         return pass;
     }
@@ -117,9 +117,10 @@ Pass Gate::admit(Need need, std::string_view feed, const Request& request,
         pass.check_expiry();
     }
     if (in_url && !can_only_read(*pass.token_)) {
-        throw Refusal{403, "insufficient_scope",
-                      "access_token takes only a token whose one scope is read, since URLs end up "
-                      "in logs"};
+        throw HttpError{
+            403, "insufficient_scope",
+            "access_token takes only a token whose one scope is read, since URLs end up "
+            "in logs"};
     }
     pass.meet(need, feed);
     return pass;

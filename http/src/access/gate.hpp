@@ -42,19 +42,20 @@ public:
     /// Changes whenever a token does. It costs a read of the log, and a look at the tokens file.
     std::uint64_t revision() const;
 
-    /// Throws a `Refusal` unless the request meets the need. `feed` is that of its path, if any.
-    Pass admit(Need need, std::string_view feed, const Request& request, const Query& query) const;
+    /// Throws a `HttpError` unless the request meets the need. `feed` is that of its path, if any.
+    Authorization admit(Need need, std::string_view feed, const Request& request,
+                        const Query& query) const;
 
     /// The tokens of the log, and then those of the tokens file.
     std::vector<Token> tokens() const;
 
 private:
-    friend class Pass;
+    friend class Authorization;
 
     std::uint64_t stored_revision() const;
 
     /// The token with this secret, as of `revision` or later, with its feeds in order. Throws a
-    /// `Refusal` if there is none.
+    /// `HttpError` if there is none.
     std::shared_ptr<const Token> find(const Digest& digest, std::uint64_t revision) const;
 
     const Log& log_;

@@ -27,7 +27,7 @@ public:
     static constexpr Need on_all_feeds(Scope scope) { return {Kind::on_all_feeds, scope}; }
 
     /// `read` on any feed, unless some feed is public. The token may be in the URL. The route calls
-    /// `Pass::require` for each feed.
+    /// `Authorization::require` for each feed.
     static constexpr Need monitor() { return {Kind::monitor, Scope::read, true}; }
 
     constexpr Kind kind() const { return kind_; }

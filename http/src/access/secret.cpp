@@ -1,5 +1,6 @@
 #include "access/secret.hpp"
 
+#include "internal/base64.hpp"
 #include "wire/request.hpp"
 
 #include <feedlog/http/tokens.hpp>
@@ -17,13 +18,7 @@ namespace {
 
 /// Empty if the text is not base64 or holds no password.
 std::string password_in(std::string_view base64) {
-    std::string pair(base64.size(), '\0');
-    const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(pair.data()),
-                                     reinterpret_cast<const unsigned char*>(base64.data()),
-                                     static_cast<int>(base64.size()));
-    // Each byte of padding comes out as a zero.
-    const int padding = int{base64.ends_with('=')} + int{base64.ends_with("==")};
-    pair.resize(static_cast<std::size_t>(std::max(size - padding, 0)));
+    const std::string pair = from_base64(base64).value_or("");
     const std::size_t colon = pair.find(':');
     return colon == std::string::npos ? "" : pair.substr(colon + 1);
 }

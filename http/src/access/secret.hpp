@@ -14,15 +14,15 @@ Digest digest_of(std::string_view secret);
 /// Whether the text can travel as a bearer token: it is visible ASCII, and not empty.
 bool fits_in_header(std::string_view secret);
 
-/// The bearer token or the Basic password in an `Authorization` header. Throws a `Refusal`, which
+/// The bearer token or the Basic password in an `Authorization` header. Throws a `HttpError`, which
 /// repeats nothing of the header, if there is neither.
 std::string secret_in(std::string_view authorization);
 
-inline Refusal no_token(const std::string& detail) {
+inline HttpError no_token(const std::string& detail) {
     return {401, "no_token", detail};
 }
 
-inline Refusal invalid_token(const std::string& detail) {
+inline HttpError invalid_token(const std::string& detail) {
     return {401, "invalid_token", detail};
 }
 

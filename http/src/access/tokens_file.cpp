@@ -100,7 +100,7 @@ std::optional<Token> TokensFile::find(const Digest& digest) const {
     const std::scoped_lock lock{mutex_};
     // The file may be in the middle of being written. Clients try again after 503, not after 401.
     if (!fault_.empty()) {
-        throw Refusal{503, "tokens_unreadable", "the server cannot read its tokens file"};
+        throw HttpError{503, "tokens_unreadable", "the server cannot read its tokens file"};
     }
     const auto found = std::ranges::find(tokens_, digest, &ChosenToken::digest);
     return found == tokens_.end() ? std::nullopt : std::optional{found->token};

@@ -27,7 +27,7 @@ public:
     /// Reads the file again if it has changed, and returns a number that rises with each change.
     std::uint64_t refresh();
 
-    /// As of the last `refresh`. Throws a `Refusal` while the file cannot be used.
+    /// As of the last `refresh`. Throws a `HttpError` while the file cannot be used.
     std::optional<Token> find(const Digest& digest) const;
 
     std::vector<Token> list() const;

@@ -64,11 +64,11 @@ Client::Client(Peer peer, Pairs headers, const RemoteOptions& options)
     }
 }
 
-Answer Client::ask(std::string_view target, const Question& question) {
+ClientResponse Client::ask(std::string_view target, const ClientRequest& question) {
     const std::string head = format_head(target, question);
-    AnswerParser parser{max_response_bytes_, question.sink};
+    ResponseParser parser{max_response_bytes_, question.sink};
     if (auto kept = take_idle()) {
-        const Patience first_try = patience(question);
+        const WaitLimit first_try = wait_limit(question);
         try {
             return exchange(std::move(kept), head, question, parser);
         } catch (const Error& failure) {
@@ -80,10 +80,10 @@ Answer Client::ask(std::string_view target, const Question& question) {
             }
         }
     }
-    return exchange(std::make_unique<Channel>(peer_, patience(question)), head, question, parser);
+    return exchange(std::make_unique<Channel>(peer_, wait_limit(question)), head, question, parser);
 }
 
-std::string Client::format_head(std::string_view target, const Question& question) const {
+std::string Client::format_head(std::string_view target, const ClientRequest& question) const {
     std::string head = fmt::format("{} {} HTTP/1.1\r\n", question.method, target);
     const auto add = [&](std::string_view name, std::string_view value) {
         head.append(name).append(": ").append(value).append("\r\n");
@@ -103,14 +103,14 @@ std::string Client::format_head(std::string_view target, const Question& questio
     return head + "\r\n";
 }
 
-Patience Client::patience(const Question& question, Duration extra) const {
+WaitLimit Client::wait_limit(const ClientRequest& question, Duration extra) const {
     return {Instant::clock::now() + timeout_ + extra, question.stop};
 }
 
-Answer Client::exchange(std::unique_ptr<Channel> channel, std::string_view head,
-                        const Question& question, AnswerParser& parser) {
+ClientResponse Client::exchange(std::unique_ptr<Channel> channel, std::string_view head,
+                                const ClientRequest& question, ResponseParser& parser) {
     try {
-        channel->write(head, question.body, patience(question));
+        channel->write(head, question.body, wait_limit(question));
     } catch (const Error& unsent) {
         // A server that refuses a request by its headers need not read the rest.
         try {
@@ -119,14 +119,14 @@ Answer Client::exchange(std::unique_ptr<Channel> channel, std::string_view head,
         } catch (const Error&) {
             throw Error{unsent};
         }
-        Answer early = parser.take();
+        ClientResponse early = parser.take();
         if (early.ok()) {
             throw;
         }
         return early;
     }
     try {
-        receive(*channel, question, parser, patience(question, question.extra_time));
+        receive(*channel, question, parser, wait_limit(question, question.extra_time));
     } catch (const Error& failure) {
         if (!question.changes() || failure.code() == ErrorCode::cancelled) {
             throw;
@@ -140,13 +140,13 @@ Answer Client::exchange(std::unique_ptr<Channel> channel, std::string_view head,
     return parser.take();
 }
 
-void Client::receive(Channel& channel, const Question& question, AnswerParser& parser,
-                     Patience patience) const {
+void Client::receive(Channel& channel, const ClientRequest& question, ResponseParser& parser,
+                     WaitLimit wait_limit) const {
     const auto buffer = std::make_unique_for_overwrite<std::array<char, read_bytes>>();
     while (!parser.done()) {
-        parser.put({buffer->data(), channel.read(*buffer, patience)});
+        parser.put({buffer->data(), channel.read(*buffer, wait_limit)});
         if (question.sink) {
-            patience.until = Instant::clock::now() + timeout_;
+            wait_limit.until = Instant::clock::now() + timeout_;
         }
     }
 }

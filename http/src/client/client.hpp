@@ -16,7 +16,7 @@ namespace feedlog::http {
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 /// A request, as a client means it.
-struct Question {
+struct ClientRequest {
     std::string_view method = "GET";
     Pairs parameters{}; ///< Not encoded. Each replaces the URL's own of that name.
     Pairs headers{};
@@ -41,7 +41,7 @@ public:
 
     /// Returns the answer, whatever its status. A change that went out whole is never sent again:
     /// if its answer is lost, this throws `outcome_unknown`.
-    Answer ask(std::string_view target, const Question& question);
+    ClientResponse ask(std::string_view target, const ClientRequest& question);
 
 private:
     using Instant = std::chrono::steady_clock::time_point;
@@ -51,12 +51,12 @@ private:
         Instant since;
     };
 
-    std::string format_head(std::string_view target, const Question& question) const;
-    Patience patience(const Question& question, Duration extra = {}) const;
-    Answer exchange(std::unique_ptr<Channel> channel, std::string_view head,
-                    const Question& question, AnswerParser& parser);
-    void receive(Channel& channel, const Question& question, AnswerParser& parser,
-                 Patience patience) const;
+    std::string format_head(std::string_view target, const ClientRequest& question) const;
+    WaitLimit wait_limit(const ClientRequest& question, Duration extra = {}) const;
+    ClientResponse exchange(std::unique_ptr<Channel> channel, std::string_view head,
+                            const ClientRequest& question, ResponseParser& parser);
+    void receive(Channel& channel, const ClientRequest& question, ResponseParser& parser,
+                 WaitLimit wait_limit) const;
     std::unique_ptr<Channel> take_idle();
     void keep(std::unique_ptr<Channel> channel);
 

@@ -50,7 +50,7 @@ struct Problem {
     std::optional<std::size_t> index;
 };
 
-ErrorCode code_of(const Answer& answer, const Problem& problem) {
+ErrorCode code_of(const ClientResponse& answer, const Problem& problem) {
     for (const ErrorCode code : shared_codes) {
         if (problem.code == to_string(code)) {
             return code;
@@ -84,7 +84,7 @@ ErrorCode code_of(const Answer& answer, const Problem& problem) {
     }
 }
 
-std::string cause_of(const Answer& answer, const Problem& problem) {
+std::string cause_of(const ClientResponse& answer, const Problem& problem) {
     if (const auto location = answer.header("location"); location && answer.status / 100 == 3) {
         // The query may repeat a secret from ours.
         return ": it redirects to " + quote(location->substr(0, location->find('?'))) +
@@ -114,20 +114,20 @@ std::optional<Duration> parse_retry_after(std::string_view text) {
 
 } // namespace
 
-std::optional<std::string_view> Answer::header(std::string_view name) const {
+std::optional<std::string_view> ClientResponse::header(std::string_view name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? std::nullopt : std::optional<std::string_view>{found->second};
 }
 
-bool Answer::is_absent() const {
+bool ClientResponse::is_absent() const {
     return status == 404 && Problem{body}.code == to_string(ErrorCode::not_found);
 }
 
-bool Answer::invites_retry() const {
+bool ClientResponse::invites_retry() const {
     return status == 408 || status == 429 || status >= 500;
 }
 
-Error Answer::failure() const {
+Error ClientResponse::failure() const {
     const Problem problem{body};
     const auto retry_after = header("retry-after");
     return {code_of(*this, problem),
@@ -135,26 +135,26 @@ Error Answer::failure() const {
             retry_after ? parse_retry_after(*retry_after) : std::nullopt};
 }
 
-const Answer& Answer::expect_ok() const {
+const ClientResponse& ClientResponse::expect_ok() const {
     if (!ok()) {
         throw failure();
     }
     return *this;
 }
 
-Error Answer::nonsense(const std::string& cause) const {
+Error ClientResponse::nonsense(const std::string& cause) const {
     return {changes && ok() ? ErrorCode::outcome_unknown : ErrorCode::bad_response,
             fmt::format("{} answered {}, but {}", url, status, cause)};
 }
 
-json::object Answer::object() const {
+json::object ClientResponse::object() const {
     // A group's filter may nest deeper than the parser allows by default.
     json::parse_options options;
     options.max_depth = 256;
     return std::move(json::parse(body, {}, options).as_object());
 }
 
-Error Answer::unexpected_body() const {
+Error ClientResponse::unexpected_body() const {
     return nonsense("not as a feedlog server does: " + quote(body));
 }
 

@@ -13,7 +13,7 @@
 namespace feedlog::http {
 
 /// A response, as a client has received it.
-struct Answer {
+struct ClientResponse {
     std::string url{};    ///< What was asked, as a message may show it.
     bool changes = false; ///< Whether the request was one that changes something.
     int status = 0;
@@ -34,7 +34,7 @@ struct Answer {
     Error failure() const;
 
     /// Throws `failure()` unless the status is 2xx.
-    const Answer& expect_ok() const;
+    const ClientResponse& expect_ok() const;
 
     /// False if `is_absent`, and otherwise true if `expect_ok` returns.
     bool found() const { return !is_absent() && expect_ok().ok(); }

@@ -75,7 +75,7 @@ Message compose(ContentMode mode, std::span<const std::string> events) {
 }
 
 /// Any endpoint may answer, so a body of another shape is no error.
-Unstored unstored_in(const Answer& answer, std::size_t events) {
+Unstored unstored_in(const ClientResponse& answer, std::size_t events) {
     boost::system::error_code ignored;
     boost::json::value body = boost::json::parse(answer.body, ignored);
     boost::json::object* const receipt = body.if_object();
@@ -117,7 +117,7 @@ Unstored HttpReceiver::deliver_and_count(std::span<const std::string> events,
                                          const std::stop_token& stop) const {
     Message message = compose(options_.mode, events);
     message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
-    const Answer answer =
+    const ClientResponse answer =
         resource_->ask({.method = "POST",
                         .parameters = options_.keep_ids ? Pairs{{"keepIds", "true"}} : Pairs{},
                         .headers = std::move(message.headers),

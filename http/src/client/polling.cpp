@@ -59,7 +59,7 @@ Pairs parameters(const Resource& feed, const ReadOptions& options, Duration time
     return query;
 }
 
-Batch decode(const Answer& answer) {
+Batch decode(const ClientResponse& answer) {
     try {
         return decode_batch(answer.body);
     } catch (const Error& failure) {
@@ -90,11 +90,11 @@ Batch::Contents select(const Batch& all, const ReadOptions& options) {
     return batch;
 }
 
-std::optional<Id> id_in(const Answer& answer, std::string_view header) {
+std::optional<Id> id_in(const ClientResponse& answer, std::string_view header) {
     return Id::try_parse(answer.header(header).value_or(""));
 }
 
-Batch::Contents interpret(const Answer& answer, const ReadOptions& options) {
+Batch::Contents interpret(const ClientResponse& answer, const ReadOptions& options) {
     const Batch all = decode(answer.expect_ok());
     const Position told = Position::from_text(answer.header("feed-position").value_or(""));
     const bool tells = !told.is_oldest() && !told.is_tip();
@@ -159,7 +159,7 @@ private:
     }
 
     void ask(Duration timeout) {
-        const Answer answer = feed_.ask(
+        const ClientResponse answer = feed_.ask(
             {.parameters = parameters(feed_, options_, timeout),
              .headers = {{"Accept", "application/cloudevents-batch+json, application/json"}},
              .extra_time = timeout,

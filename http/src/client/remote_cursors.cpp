@@ -45,7 +45,7 @@ Cursor read_cursor(const json::object& object) {
 }
 
 Id tip_of(const Resource& feed) {
-    const Answer answer = (feed / "info").ask();
+    const ClientResponse answer = (feed / "info").ask();
     if (answer.is_absent()) {
         return {};
     }
@@ -70,14 +70,14 @@ std::optional<Cursor> RemoteCursors::save(const FeedKey& feed, std::string_view 
     const Position place = position.is_tip() ? tip_of(feed_of(*server_, feed)) : position;
     const std::string body = fmt::format(
         R"({{"position":{}}})", place.is_oldest() ? "null" : json_string(to_string(place)));
-    Question question{
+    ClientRequest question{
         .method = "PUT", .headers = {{"Content-Type", "application/json"}}, .body = body};
     if (if_version == 0U) {
         question.headers.emplace_back("If-None-Match", "*");
     } else if (if_version) {
         question.headers.emplace_back("If-Match", fmt::format("\"{}\"", *if_version));
     }
-    const Answer answer = cursor.ask(question);
+    const ClientResponse answer = cursor.ask(question);
     if (answer.status == 412 && if_version) {
         return std::nullopt;
     }
@@ -85,7 +85,7 @@ std::optional<Cursor> RemoteCursors::save(const FeedKey& feed, std::string_view 
 }
 
 std::optional<Cursor> RemoteCursors::inspect(const FeedKey& feed, std::string_view name) const {
-    const Answer answer = cursor_of(*server_, feed, name).ask();
+    const ClientResponse answer = cursor_of(*server_, feed, name).ask();
     if (answer.is_absent()) {
         return std::nullopt;
     }

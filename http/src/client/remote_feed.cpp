@@ -97,7 +97,8 @@ void RemoteFeed::create() const {
 
 AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& options) const {
     const std::string body = to_batch(drafts);
-    Question question{.method = "POST", .headers = batch_type, .body = body, .stop = options.stop};
+    ClientRequest question{
+        .method = "POST", .headers = batch_type, .body = body, .stop = options.stop};
     if (drafts.options().keep_ids) {
         question.parameters.emplace_back("keepIds", "true");
     }
@@ -106,7 +107,7 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
     } else if (options.if_exists) {
         question.headers.emplace_back("If-Match", "*");
     }
-    const Answer answer = resource_->ask(question);
+    const ClientResponse answer = resource_->ask(question);
     if (answer.status == 412 && (options.if_tip || options.if_exists)) {
         return answer.decode([](const json::object& problem) {
             return AppendResult{.accepted = false, .tip = Id::parse(problem.at("tip").as_string())};
@@ -128,7 +129,7 @@ Scheduled RemoteFeed::schedule(const Drafts& drafts, const ScheduleOptions& opti
         throw Error{ErrorCode::invalid_argument, "scheduled events cannot keep their ids"};
     }
     const std::string body = to_batch(drafts);
-    Question question{.method = "POST", .headers = batch_type, .body = body};
+    ClientRequest question{.method = "POST", .headers = batch_type, .body = body};
     if (options.at) {
         question.parameters.emplace_back("at", format_time(std::max(*options.at, Time{})));
     } else {
@@ -163,7 +164,7 @@ Batch RemoteFeed::read(const ReadOptions& options) const {
 }
 
 std::optional<Event> RemoteFeed::get(Id id) const {
-    const Answer answer = (*resource_ / "events" / to_string(id)).ask();
+    const ClientResponse answer = (*resource_ / "events" / to_string(id)).ask();
     if (answer.is_absent() && exists()) {
         return std::nullopt;
     }
@@ -179,7 +180,7 @@ Id RemoteFeed::tip() const {
 }
 
 FeedInfo RemoteFeed::info() const {
-    const Answer answer = (*resource_ / "info").ask();
+    const ClientResponse answer = (*resource_ / "info").ask();
     return answer.expect_ok().decode(
         [&](const json::object&) { return FeedInfo::from_json(answer.body); });
 }

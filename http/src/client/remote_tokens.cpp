@@ -42,7 +42,7 @@ IssuedToken RemoteTokens::issue(const Token& token) const {
     json::value rights = json::parse(to_json(token));
     rights.as_object().erase("id");
     const std::string body = json::serialize(rights);
-    const Answer answer = resource_->ask(
+    const ClientResponse answer = resource_->ask(
         {.method = "POST", .headers = {{"Content-Type", "application/json"}}, .body = body});
     return answer.expect_ok().decode([](const json::object& issued) {
         return IssuedToken{text_of(issued.at("id")), text_of(issued.at("token"))};

@@ -15,8 +15,8 @@ namespace {
 
 namespace json = boost::json;
 
-Answer send_json(const Resource& resource, std::string_view method, std::string_view body,
-                 std::stop_token stop = {}) {
+ClientResponse send_json(const Resource& resource, std::string_view method, std::string_view body,
+                         std::stop_token stop = {}) {
     return resource.ask({.method = method,
                          .headers = {{"Content-Type", "application/json"}},
                          .body = body,

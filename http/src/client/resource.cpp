@@ -1,6 +1,6 @@
 #include "client/resource.hpp"
 
-#include "wire/base64.hpp"
+#include "internal/base64.hpp"
 #include "wire/port_range.hpp"
 #include "wire/request.hpp"
 #include "wire/target.hpp"
@@ -66,7 +66,7 @@ urls::url_view parse(std::string_view text) {
 } // namespace
 
 std::string basic_credentials(const std::string& user, const std::string& password) {
-    return "Basic " + base64(user + ':' + password);
+    return "Basic " + to_base64(user + ':' + password);
 }
 
 bool is_url(std::string_view text) {
@@ -144,14 +144,15 @@ Resource Resource::without(std::string_view parameter) const {
     return rest;
 }
 
-Answer Resource::ask(const Question& question) const {
+ClientResponse Resource::ask(const ClientRequest& question) const {
     std::vector<std::string> query = query_;
     for (const auto& parameter : question.parameters) {
         std::erase_if(query, [&](const auto& given) { return is_named(given, parameter.first); });
         query.push_back(parameter.first + '=' + encode(parameter.second));
     }
     try {
-        Answer answer = client_->ask((path_.empty() ? "/" : path_) + joined(query), question);
+        ClientResponse answer =
+            client_->ask((path_.empty() ? "/" : path_) + joined(query), question);
         answer.url = shown();
         answer.changes = question.changes();
         return answer;
@@ -164,7 +165,7 @@ void Resource::list(const char* member, const ListOptions& options,
                     const std::function<void(const boost::json::value&)>& take) const {
     std::optional<std::string> after = options.after;
     for (std::size_t left = options.limit; after && left > 0;) {
-        const Answer answer =
+        const ClientResponse answer =
             ask({.parameters = {{"after", *after}, {"limit", std::to_string(left)}}});
         if (answer.is_absent()) {
             return;

@@ -38,7 +38,7 @@ public:
     Resource without(std::string_view parameter) const;
 
     /// As `Client::ask`, with the URL in every message.
-    Answer ask(const Question& question = {}) const;
+    ClientResponse ask(const ClientRequest& question = {}) const;
 
     /// The elements of the array `member` in the pages of a list, each given to `take`. The list
     /// of a feed that does not exist is empty.

@@ -24,14 +24,14 @@ constexpr std::size_t least_chunked_bytes = 5;
 } // namespace
 
 /// Beast finds the parts of the message, and this class keeps them.
-class AnswerParser::Message final : public beast::http::basic_parser<false> {
+class ResponseParser::Message final : public beast::http::basic_parser<false> {
 public:
-    explicit Message(const AnswerParser& owner) : owner_{owner} {
+    explicit Message(const ResponseParser& owner) : owner_{owner} {
         header_limit(2 * max_head_bytes);
         body_limit(std::numeric_limits<std::uint64_t>::max());
     }
 
-    Answer& answer() { return answer_; }
+    ClientResponse& answer() { return answer_; }
 
     /// Returns how many bytes it used.
     std::size_t parse(std::string_view input) {
@@ -112,19 +112,19 @@ private:
                                string_view /*value*/, error_code& /*error*/) override {}
 #endif
 
-    const AnswerParser& owner_;
-    Answer answer_;
+    const ResponseParser& owner_;
+    ClientResponse answer_;
     std::size_t head_bytes_ = 0;
     std::uint64_t total_ = 0;
 };
 
-AnswerParser::AnswerParser(std::size_t max_body_bytes, BodySink sink)
+ResponseParser::ResponseParser(std::size_t max_body_bytes, BodySink sink)
     : max_body_bytes_{max_body_bytes}, sink_{std::move(sink)},
       message_{std::make_unique<Message>(*this)} {}
 
-AnswerParser::~AnswerParser() = default;
+ResponseParser::~ResponseParser() = default;
 
-void AnswerParser::put(std::string_view piece) {
+void ResponseParser::put(std::string_view piece) {
     if (piece.empty()) {
         if (!message_->is_header_done() || !message_->need_eof()) {
             throw Error{ErrorCode::unavailable,
@@ -145,15 +145,15 @@ void AnswerParser::put(std::string_view piece) {
     unparsed_ = std::string{rest};
 }
 
-bool AnswerParser::done() const {
+bool ResponseParser::done() const {
     return message_->is_done();
 }
 
-bool AnswerParser::keep_alive() const {
+bool ResponseParser::keep_alive() const {
     return message_->keep_alive() && unparsed_.empty();
 }
 
-Answer AnswerParser::take() {
+ClientResponse ResponseParser::take() {
     return std::move(message_->answer());
 }
 

@@ -16,13 +16,13 @@ using BodySink = std::function<void(std::string_view piece, std::uint64_t total)
 
 /// Reads one response from bytes that arrive in pieces of any size. It passes over 1xx responses.
 /// What is not HTTP, or is too long, throws `bad_response`.
-class AnswerParser {
+class ResponseParser {
 public:
     /// With a sink, the body of a 2xx goes there, and has no bound.
-    AnswerParser(std::size_t max_body_bytes, BodySink sink);
-    AnswerParser(const AnswerParser&) = delete;
-    AnswerParser& operator=(const AnswerParser&) = delete;
-    ~AnswerParser();
+    ResponseParser(std::size_t max_body_bytes, BodySink sink);
+    ResponseParser(const ResponseParser&) = delete;
+    ResponseParser& operator=(const ResponseParser&) = delete;
+    ~ResponseParser();
 
     /// An empty piece is the end of the connection. If that comes early, it throws `unavailable`.
     void put(std::string_view piece);
@@ -33,7 +33,7 @@ public:
     /// Whether the connection can take another request.
     bool keep_alive() const;
 
-    Answer take();
+    ClientResponse take();
 
 private:
     class Message;

@@ -67,7 +67,7 @@ Response stopping_problem() {
 Response problem(const std::exception_ptr& failure) {
     try {
         std::rethrow_exception(failure);
-    } catch (const Refusal& refusal) {
+    } catch (const HttpError& refusal) {
         return problem(refusal.status(), refusal.code(), refusal.what());
     } catch (const Error& error) {
         return problem(status_of(error.code()), to_string(error.code()), error.what(),

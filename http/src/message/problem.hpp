@@ -13,9 +13,9 @@
 namespace feedlog::http {
 
 /// A failure that only HTTP has, so that no `ErrorCode` fits. `code` is a literal.
-class Refusal : public std::runtime_error {
+class HttpError : public std::runtime_error {
 public:
-    Refusal(int status, std::string_view code, const std::string& detail)
+    HttpError(int status, std::string_view code, const std::string& detail)
         : std::runtime_error{detail}, status_{status}, code_{code} {}
 
     int status() const noexcept { return status_; }

@@ -21,7 +21,7 @@ using ParseError = beast::http::error;
 /// never offered less while it waits for that end.
 constexpr std::size_t least_chunked_bytes = 5;
 
-Refusal headers_too_large(const std::string& part) {
+HttpError headers_too_large(const std::string& part) {
     return {431, "headers_too_large", part + " must fit in " + format_size(max_head_bytes)};
 }
 

@@ -28,7 +28,7 @@ public:
     }
 
 private:
-    Pass pass_;
+    Authorization pass_;
     std::shared_ptr<Quota::Share> slot_;
     BackupStream stream_;
     std::array<char, std::size_t{256} << 10> buffer_{};

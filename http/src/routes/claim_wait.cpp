@@ -5,7 +5,8 @@
 
 namespace feedlog::http {
 
-ClaimWait::ClaimWait(const Service& service, Pass pass, Group group, const ClaimOptions& options)
+ClaimWait::ClaimWait(const Service& service, Authorization pass, Group group,
+                     const ClaimOptions& options)
     : service_{service}, pass_{std::move(pass)}, group_{std::move(group)},
       timeout_{std::min(options.wait, max_timeout)}, claiming_{group_, options},
       regexes_{service.regexes, claiming_.filter()}, claim_memory_{service.response_memory} {}
@@ -17,7 +18,7 @@ std::optional<Response> ClaimWait::attempt(bool expired) {
     pass_.recheck();
     if (claim_.events.empty() && !service_.stopping.stop_requested()) {
         next_ = claiming_.look(expired);
-        if (next_ != Claiming::Next::wait || !expired) {
+        if (next_ != ClaimPoll::Next::wait || !expired) {
             return std::nullopt;
         }
     }
@@ -26,8 +27,8 @@ std::optional<Response> ClaimWait::attempt(bool expired) {
     return response;
 }
 
-std::function<void()> ClaimWait::errand() {
-    if (next_ != Claiming::Next::take) {
+std::function<void()> ClaimWait::pending_commit() {
+    if (next_ != ClaimPoll::Next::take) {
         return {};
     }
     return [this] {

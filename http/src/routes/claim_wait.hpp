@@ -9,24 +9,24 @@ namespace feedlog::http {
 /// One claim. Its attempts only look, and leave the commit to an errand.
 class ClaimWait final : public Wait {
 public:
-    ClaimWait(const Service& service, Pass pass, Group group, const ClaimOptions& options);
+    ClaimWait(const Service& service, Authorization pass, Group group, const ClaimOptions& options);
 
     Duration timeout() const override { return timeout_; }
-    bool unfinished() const override { return next_ == Claiming::Next::look; }
+    bool unfinished() const override { return next_ == ClaimPoll::Next::look; }
     Watch watch(std::function<void()> woken) const override { return claiming_.watch(woken); }
     std::optional<Duration> due_in() const override { return claiming_.due_in(); }
     std::optional<Response> attempt(bool expired) override;
-    std::function<void()> errand() override;
+    std::function<void()> pending_commit() override;
     std::function<void()> undoing() override;
 
 private:
     const Service& service_;
-    Pass pass_;
+    Authorization pass_;
     Group group_;
     Duration timeout_;
-    Claiming claiming_;
+    ClaimPoll claiming_;
     RegexShare regexes_;
-    Claiming::Next next_ = Claiming::Next::look;
+    ClaimPoll::Next next_ = ClaimPoll::Next::look;
     Claim claim_; ///< Committed, and not yet part of an answer.
     Quota::Share claim_memory_;
     std::exception_ptr failure_;

@@ -18,8 +18,8 @@ bool is_structured(const Request& request) {
     }
     if (const std::size_t plus = media.find('+');
         plus != std::string::npos && media.substr(plus) != "+json") {
-        throw Refusal{415, "unsupported_media_type",
-                      quote(media) + " is not supported; use application/cloudevents+json"};
+        throw HttpError{415, "unsupported_media_type",
+                        quote(media) + " is not supported; use application/cloudevents+json"};
     }
     return true;
 }

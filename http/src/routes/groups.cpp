@@ -100,7 +100,7 @@ Outcome list_parked(Call& call) {
                               .limit = page_limit(list.query)};
         options.max_bytes = std::min(options.max_bytes, room_in(list.service.response_memory));
         Response response{.content = to_json(group_of(list).parked(options))};
-        Pass{list.pass}.recheck();
+        Authorization{list.pass}.recheck();
         return response;
     });
 }

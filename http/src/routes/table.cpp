@@ -172,9 +172,9 @@ void check_change(const Route& route, const Request& request) {
             throw bad_request("the header " + quote(name) + " is not supported on this route");
         }
         if (name == "content-encoding" && !value.empty() && lower_case(value) != "identity") {
-            throw Refusal{415, "unsupported_media_type",
-                          "Content-Encoding " + quote(value) +
-                              " is not supported; send the body uncompressed"};
+            throw HttpError{415, "unsupported_media_type",
+                            "Content-Encoding " + quote(value) +
+                                " is not supported; send the body uncompressed"};
         }
     }
 }
@@ -188,13 +188,13 @@ const Route* find_route(const Request& request, const Target& target) {
     return route == routes().end() ? nullptr : &*route;
 }
 
-Pass admit(const Route& route, const Service& service, const Request& request,
-           const Target& target) {
+Authorization admit(const Route& route, const Service& service, const Request& request,
+                    const Target& target) {
     const auto place =
         static_cast<std::size_t>(std::ranges::find(route.path, "{feed}") - route.path.begin());
     const std::string_view feed =
         place < route.path.size() ? target.segments[place] : std::string_view{};
-    Pass pass = service.gate.admit(route.need, feed, request, target.query);
+    Authorization pass = service.gate.admit(route.need, feed, request, target.query);
     if (route.method != "GET") {
         service.check_not_read_only();
     }
@@ -202,7 +202,7 @@ Pass admit(const Route& route, const Service& service, const Request& request,
 }
 
 Outcome call_route(const Route& route, const Service& service, Request request, Target target) {
-    Pass pass = admit(route, service, request, target);
+    Authorization pass = admit(route, service, request, target);
     target.query.remove("access_token");
     // Clients add parameters of their own to a read, to get past caches.
     if (route.method != "GET") {

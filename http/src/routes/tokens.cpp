@@ -20,9 +20,9 @@ Outcome list_tokens(Call& call) {
 Outcome create_token(Call& call) {
     // Anyone who can reach an open server could otherwise take it over and lock the others out.
     if (call.pass.is_unrestricted()) {
-        throw Refusal{403, "first_token",
-                      "the first token cannot be made over HTTP; run `feedlog token create` on "
-                      "the log's file"};
+        throw HttpError{403, "first_token",
+                        "the first token cannot be made over HTTP; run `feedlog token create` on "
+                        "the log's file"};
     }
     return defer(Lane::commit, call, [](const Call& create) {
         const Token token = parse_token(create.request.json_body());

@@ -209,8 +209,8 @@ void Connection::attempt() {
     try {
         response = wait_->attempt(loop_.stopping() || Instant::clock::now() >= wait_ends_);
         if (!response && !loop_.stopping()) {
-            if (auto errand = wait_->errand()) {
-                run_errand(std::move(errand));
+            if (auto pending_commit = wait_->pending_commit()) {
+                run_errand(std::move(pending_commit));
             } else {
                 await_turn();
             }
@@ -223,24 +223,25 @@ void Connection::attempt() {
     respond(response ? std::move(*response) : stopping_problem());
 }
 
-void Connection::run_errand(std::function<void()> errand) {
+void Connection::run_errand(std::function<void()> pending_commit) {
     state_ = State::working;
     watch_.reset();
-    asio::post(loop_.resources().workers(Lane::commit), [this, errand = std::move(errand)] {
-        errand();
-        loop_.post([this] {
-            const auto self = shared_from_this();
-            state_ = State::waiting;
-            // This notices a client that has left meanwhile. One that asked for no wait may have
-            // closed only its own half, and still be listening.
-            if (wait_->timeout() > Duration{}) {
-                receive();
-            }
-            if (state_ == State::waiting) {
-                attempt();
-            }
-        });
-    });
+    asio::post(loop_.resources().workers(Lane::commit),
+               [this, pending_commit = std::move(pending_commit)] {
+                   pending_commit();
+                   loop_.post([this] {
+                       const auto self = shared_from_this();
+                       state_ = State::waiting;
+                       // This notices a client that has left meanwhile. One that asked for no wait
+                       // may have closed only its own half, and still be listening.
+                       if (wait_->timeout() > Duration{}) {
+                           receive();
+                       }
+                       if (state_ == State::waiting) {
+                           attempt();
+                       }
+                   });
+               });
 }
 
 void Connection::end_wait() {

@@ -41,7 +41,7 @@ private:
     void begin_wait(std::unique_ptr<Wait> wait);
     void await_turn();
     void attempt();
-    void run_errand(std::function<void()> errand);
+    void run_errand(std::function<void()> pending_commit);
     void end_wait();
 
     void refuse(Response response);

@@ -14,7 +14,7 @@ void Service::check_not_read_only() const {
 
 Deferred defer(Lane lane, Call& call, std::function<Response(const Call&)> work) {
     return {[call = std::move(call), work = std::move(work)](const Respond& respond) {
-                Pass{call.pass}.recheck();
+                Authorization{call.pass}.recheck();
                 respond(work(call));
             },
             lane};

@@ -47,7 +47,7 @@ struct Call {
     Request request;
     Query query;
     std::vector<std::string> arguments; ///< The segments that stand for the route's `{names}`.
-    Pass pass{};
+    Authorization pass{};
 
     Feed feed() const { return service.log.feed(arguments.at(0)); }
 };
@@ -76,7 +76,7 @@ public:
 
     /// After an attempt with no answer, the commit that has to come before the next, if any. It
     /// runs on `Lane::commit` while nothing else uses the wait, and does not throw.
-    virtual std::function<void()> errand() { return {}; }
+    virtual std::function<void()> pending_commit() { return {}; }
 
     /// At the wait's end, what takes back an errand whose result no answer holds, if any. It runs
     /// on `Lane::commit`, outlives the wait and does not throw.

@@ -57,7 +57,7 @@ Response gap_problem(Id gap) {
     return response;
 }
 
-LongPoll::LongPoll(Feed feed, Pass pass, ReadQuery query, Caching caching, Quota& memory,
+LongPoll::LongPoll(Feed feed, Authorization pass, ReadQuery query, Caching caching, Quota& memory,
                    Quota& regexes)
     : feed_{std::move(feed)}, pass_{std::move(pass)}, timeout_{query.timeout},
       gap_is_error_{query.gap_is_error}, caching_{caching}, memory_{memory},

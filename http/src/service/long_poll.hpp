@@ -22,7 +22,8 @@ public:
     };
 
     /// The batch is cut to what is left of `memory`.
-    LongPoll(Feed feed, Pass pass, ReadQuery query, Caching caching, Quota& memory, Quota& regexes);
+    LongPoll(Feed feed, Authorization pass, ReadQuery query, Caching caching, Quota& memory,
+             Quota& regexes);
 
     Duration timeout() const override { return timeout_; }
     bool unfinished() const override { return unfinished_; }
@@ -33,7 +34,7 @@ private:
     Response deliver(Batch batch) const;
 
     Feed feed_;
-    Pass pass_;
+    Authorization pass_;
     Duration timeout_;
     bool gap_is_error_;
     Caching caching_;

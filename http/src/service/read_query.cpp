@@ -160,8 +160,8 @@ ReadQuery ReadQuery::parse(const Query& query) {
 
 RegexShare::RegexShare(Quota& regexes, const Filter& filter) : share_{regexes} {
     if (!share_.grow_to(filter.regexes())) {
-        throw Refusal{503, "overloaded",
-                      "the server holds too many regexes in its readers' filters"};
+        throw HttpError{503, "overloaded",
+                        "the server holds too many regexes in its readers' filters"};
     }
 }
 

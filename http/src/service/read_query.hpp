@@ -26,7 +26,7 @@ struct ReadQuery {
 /// Counts a filter's regexes among those of all reads under way, for as long as it lives.
 class RegexShare {
 public:
-    /// Throws a `Refusal` if there are too many.
+    /// Throws a `HttpError` if there are too many.
     RegexShare(Quota& regexes, const Filter& filter);
 
 private:

@@ -23,10 +23,10 @@ public:
         end,
     };
 
-    explicit Stream(Pass pass) : pass_{std::move(pass)} {}
+    explicit Stream(Authorization pass) : pass_{std::move(pass)} {}
     virtual ~Stream() = default;
 
-    Pass& pass() noexcept { return pass_; }
+    Authorization& pass() noexcept { return pass_; }
 
     /// Called once, first. Returns the status and the headers. `woken` is for `Feed::watch`.
     virtual Response start(std::function<void()> woken) = 0;
@@ -48,7 +48,7 @@ public:
     virtual void end(const Response& problem) = 0;
 
 private:
-    Pass pass_;
+    Authorization pass_;
 };
 
 } // namespace feedlog::http

@@ -1,10 +1,9 @@
 #include "streams/websocket.hpp"
 
+#include "internal/base64.hpp"
 #include "message/problem.hpp"
-#include "wire/base64.hpp"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <wslay/wslay.h>
 
@@ -34,11 +33,8 @@ Response upgrade_required(std::string_view detail) {
     return response;
 }
 
-/// Whether the text is 16 bytes in base64.
 bool is_handshake_key(std::string_view key) {
-    std::array<std::uint8_t, 18> decoded{};
-    return key.size() == 24 && key.find('=') == 22 && key.back() == '=' &&
-           EVP_DecodeBlock(decoded.data(), bytes_of(key), 24) == std::ssize(decoded);
+    return is_base64(key) && decoded_size(key) == 16;
 }
 
 std::string accept_value(std::string_view key) {
@@ -47,7 +43,7 @@ std::string accept_value(std::string_view key) {
     if (SHA1(bytes_of(text), text.size(), digest.data()) == nullptr) {
         throw std::runtime_error{"OpenSSL offers no SHA-1, which a WebSocket handshake needs"};
     }
-    return base64(std::string{digest.begin(), digest.end()});
+    return to_base64(std::string{digest.begin(), digest.end()});
 }
 
 /// Whatever else wslay reports means that the socket is closing, which needs no telling.

@@ -32,7 +32,7 @@ TEST_CASE_METHOD(Team, "a worker acks and retries and gives up", "[threads]") {
 TEST_CASE_METHOD(Team, "a worker extends its claim while the handler works", "[threads]") {
     add(2);
     const auto lease_is_whole = [&] {
-        Claiming claiming{group, {}};
+        ClaimPoll claiming{group, {}};
         claiming.look(false);
         return claiming.due_in() == 30ms;
     };

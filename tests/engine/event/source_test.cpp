@@ -100,7 +100,8 @@ TEST_CASE_METHOD(Planner, "a retry is a duplicate of an event whose source was n
         const std::array<std::uint64_t, 3> head{first.ms, first.seq, origin.size()};
         const std::string entry = std::string{reinterpret_cast<const char*>(&head), 20} + origin;
         tamper(path, [&](Txn& transaction) {
-            save_bytes(transaction, keys::origins(Marker::find(transaction, "f")->number, first),
+            save_bytes(transaction,
+                       keys::dedup_records(TipMarker::find(transaction, "f")->number, first),
                        entry);
         });
     }
@@ -112,8 +113,8 @@ TEST_CASE_METHOD(Planner, "a retry is a duplicate of an event whose source was n
 
 TEST_CASE_METHOD(Planner, "a request that release 0.1 scheduled is delivered as valid events") {
     feed.create();
-    OpenLog::of(log).write([](Changes& changes) {
-        Timetable{changes, "f"}.add(
+    OpenLog::of(log).write([](WriteContext& changes) {
+        ScheduleTable{changes, "f"}.add(
             "old", {.due_ms = 1, .serial = 1},
             {.source = R"("my app")",
              .events = R"({"type":"t","dataschema":"v1","datacontenttype":"json"})"

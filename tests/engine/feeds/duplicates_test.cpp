@@ -130,7 +130,8 @@ TEST_CASE("damaged origins refuse an append rather than let a duplicate in") {
     const auto feed = log.feed("f");
     feed.configure({.dedup_window = 1h});
     const Id id = feed.append(with_origins(1, 1)).tip;
-    tamper(log.path(), [&](Txn& transaction) { flip_byte(transaction, keys::origins(1, id), 25); });
+    tamper(log.path(),
+           [&](Txn& transaction) { flip_byte(transaction, keys::dedup_records(1, id), 25); });
     CHECK_FAILS(feed.append(with_origins(1, 1)), damaged, "is damaged");
     feed.configure({});
     CHECK(verify(log.path()).damage.empty());

@@ -77,7 +77,7 @@ TEST_CASE_METHOD(Team, "a filtered claim scans in slices and stores what it pass
     add(3000, 1000);
     const Id rare = feed.append({.type = "rare"});
     add(5);
-    CHECK(Claiming{group, {}}.look(false) == Claiming::Next::look);
+    CHECK(ClaimPoll{group, {}}.look(false) == ClaimPoll::Next::look);
     CHECK(ids_of(group.claim().events) == Ids{rare});
     CHECK(group.claim().events.empty());
     CHECK(group.info().position == feed.tip());
@@ -101,8 +101,8 @@ TEST_CASE_METHOD(Team, "a waiting claim is woken from this process or another", 
     if (cause == "retry") {
         group.nack({held.token}, {.permanent = true});
     }
-    Claiming claiming{group, {}};
-    REQUIRE(claiming.look(false) == Claiming::Next::wait);
+    ClaimPoll claiming{group, {}};
+    REQUIRE(claiming.look(false) == ClaimPoll::Next::wait);
     std::atomic<bool> woken = false;
     const Watch watch = claiming.watch([&] { woken = true; });
     CHECK(!woken);
@@ -122,7 +122,7 @@ TEST_CASE_METHOD(Team, "a waiting claim is woken from this process or another", 
     if (cause == "drop") {
         CHECK_FAILS(claiming.look(false), not_found, "does not exist");
     } else {
-        CHECK(claiming.look(false) == Claiming::Next::take);
+        CHECK(claiming.look(false) == ClaimPoll::Next::take);
     }
 }
 

@@ -208,7 +208,7 @@ TEST_CASE("verify notices a tip marker that miscounts") {
     const auto log = Log::temporary();
     log.feed("f").append(sample_events(3));
     tamper(log.path(), [](Txn& transaction) {
-        Marker marker = Marker::read(transaction, "f");
+        TipMarker marker = TipMarker::read(transaction, "f");
         ++marker.count;
         save(transaction, keys::marker("f"), marker);
     });

@@ -95,7 +95,7 @@ void Model::set_time(Time now) {
 
 void Model::lapse_origins(Life& life) const {
     const auto window = life.info.settings.dedup_window;
-    std::erase_if(life.origins, [&](const auto& origin) {
+    std::erase_if(life.dedup_index, [&](const auto& origin) {
         if (window && !has_aged(origin.second, window)) {
             return false;
         }
@@ -120,11 +120,11 @@ std::optional<Id> Model::known_id(const std::string& feed, const Entry& entry,
     }
     const Life& now = life(feed);
     if (entry.id == Id{}) {
-        if (!now.info.settings.dedup_window || !now.origins.contains(entry.content->origin)) {
+        if (!now.info.settings.dedup_window || !now.dedup_index.contains(entry.content->origin)) {
             return std::nullopt;
         }
         ++result.duplicates;
-        return now.origins.at(entry.content->origin);
+        return now.dedup_index.at(entry.content->origin);
     }
     const auto held = get(feed, entry.id);
     const Id removed = std::max(now.removed_through, now.info.trimmed_through.value_or(Id{}));
@@ -168,8 +168,8 @@ AppendResult Model::add(const Append& request) {
         life.info.appended += 1;
         life.info.last_append_at = now_;
         if (!entry.content->origin.empty()) {
-            (life.info.settings.dedup_window ? life.origins : life.lapsed)[entry.content->origin] =
-                entry.id;
+            (life.info.settings.dedup_window ? life.dedup_index
+                                             : life.lapsed)[entry.content->origin] = entry.id;
         }
         result.ids.push_back(entry.id);
     }

@@ -65,9 +65,9 @@ struct Life {
     FeedInfo info{}; ///< Its `bytes`, `tip` and marks are kept up to date.
     Id first_ever{};
     Id removed_through{};
-    std::map<std::string, Id> origins{}; ///< Those within the window for duplicates.
-    std::map<std::string, Id> lapsed{};  ///< Those that have been outside it.
-    std::vector<Request> requests{};     ///< In the order of delivery.
+    std::map<std::string, Id> dedup_index{}; ///< Those within the window for duplicates.
+    std::map<std::string, Id> lapsed{};      ///< Those that have been outside it.
+    std::vector<Request> requests{};         ///< In the order of delivery.
 };
 
 class Model {

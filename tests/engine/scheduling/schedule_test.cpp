@@ -179,7 +179,7 @@ TEST_CASE_METHOD(Planner, "the requests of a dropped feed do not reach the next 
     CHECK(subjects_in(feed) == Texts{"new"});
     const auto store = open_store(path, {});
     CHECK_FALSE(store->environment().read().first_in(keys::request_table));
-    CHECK_FALSE(store->environment().read().first_in(keys::label_table));
+    CHECK_FALSE(store->environment().read().first_in(keys::request_index_table));
 }
 
 TEST_CASE_METHOD(Planner, "an erasure cuts requests and the rest keep their key and place") {
@@ -304,8 +304,8 @@ TEST_CASE_METHOD(Planner, "a damaged request holds up its feed until it is cance
 
 TEST_CASE_METHOD(Planner,
                  "a salvage keeps every sound request whichever record is damaged or lost") {
-    const std::string_view table =
-        GENERATE(keys::due_table, keys::marker_table, keys::label_table, keys::request_table);
+    const std::string_view table = GENERATE(keys::due_table, keys::marker_table,
+                                            keys::request_index_table, keys::request_table);
     const bool lost = GENERATE(false, true);
     CAPTURE(table, lost);
     plan(feed, "a", 1s);

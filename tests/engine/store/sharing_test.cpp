@@ -240,8 +240,8 @@ TEST_CASE("a waiter is woken even if the writer gave no signal") {
     std::promise<void> woken;
     const Watch watch = log.feed("f").watch({}, [&] { woken.set_value(); });
     open_store(log.path(), {})->environment().write([&](Txn& transaction, Space& space) {
-        OriginTables tables;
-        Changes changes{transaction, space, tables};
+        DedupCaches tables;
+        WriteContext changes{transaction, space, tables};
         changes.edit_or_create("f").marker().tip = {1, 0};
         changes.finish();
     });

@@ -7,7 +7,7 @@ namespace {
 const std::string mailer = "/feeds/f/cursors/mailer";
 const std::string reset = R"({"position":null})";
 
-std::string at(Id id) {
+std::string position_body(Id id) {
     return R"({"position":")" + to_string(id) + "\"}";
 }
 
@@ -20,7 +20,7 @@ std::optional<Cursor> stored(const Site& site, std::string_view name = "mailer")
 TEST_CASE_METHOD(Site, "a cursor is stored and read with its lag and retired") {
     const auto ids = fill(feed, 5);
     check_problem(get(mailer), 404, "not_found", "mailer");
-    const auto saved = request("PUT", mailer, at(ids[1]));
+    const auto saved = request("PUT", mailer, position_body(ids[1]));
     CHECK(saved.status == 200);
     CHECK(stored(*this)->position == Position{ids[1]});
     CHECK(saved.body == to_json(*stored(*this)));
@@ -42,7 +42,7 @@ TEST_CASE_METHOD(Site, "a cursor is stored and read with its lag and retired") {
 TEST_CASE_METHOD(Site, "a stale version cannot move a cursor even after it returns to its place") {
     const auto ids = fill(feed, 3);
     const auto put = [&](Id id, const HttpHeaders& headers) {
-        return request("PUT", mailer, at(id), headers);
+        return request("PUT", mailer, position_body(id), headers);
     };
     check_problem(put(ids[0], {{"If-Match", R"("1")"}}), 412, "version_mismatch");
     const std::string first = put(ids[0], {{"If-None-Match", "*"}}).header("etag");
@@ -85,7 +85,7 @@ TEST_CASE_METHOD(Site, "conditions on a cursor follow RFC 9110") {
 
 TEST_CASE_METHOD(Site, "a doubtful move of a cursor changes nothing") {
     const Id tip = fill(feed, 1)[0];
-    check_problem(request("PUT", mailer, at({tip.ms, tip.seq + 1})), 409, "conflict");
+    check_problem(request("PUT", mailer, position_body({tip.ms, tip.seq + 1})), 409, "conflict");
     for (const auto* body :
          {"", "null", "{}", R"({"position":""})", R"({"position":5})", R"({"position":"five"})",
           R"({"pos":null})", R"({"position":null,"position":"0-0"})",
@@ -103,8 +103,8 @@ TEST_CASE_METHOD(Site, "a doubtful move of a cursor changes nothing") {
 
 TEST_CASE_METHOD(Site, "a consumer may register before its feed exists") {
     check_problem(get("/feeds/f/cursors"), 404, "not_found");
-    check_problem(request("PUT", mailer, at({1, 0})), 404, "not_found");
-    CHECK(request("PUT", mailer, GENERATE(at({}), reset)).status == 200);
+    check_problem(request("PUT", mailer, position_body({1, 0})), 404, "not_found");
+    CHECK(request("PUT", mailer, GENERATE(position_body({}), reset)).status == 200);
     CHECK_THAT(get(mailer).body, Contains(R"("lag":0)"));
     CHECK_THAT(get("/feeds/f/cursors").body, Contains("mailer"));
     CHECK(get("/feeds/f/cursors?after=z").body == R"({"cursors":[],"next":null})");
@@ -130,7 +130,7 @@ TEST_CASE_METHOD(Site, "cursors are listed in pages") {
 
 TEST_CASE_METHOD(Site, "keepUnconsumed spares what a cursor has not passed") {
     const auto ids = fill(feed, 5);
-    request("PUT", mailer, at(ids[1]));
+    request("PUT", mailer, position_body(ids[1]));
     CHECK(request("PUT", "/feeds/f/settings", R"({"maxEvents":1,"keepUnconsumed":true})").status ==
           200);
     CHECK(ids_in(get("/feeds/f").body) == std::vector{ids[2], ids[3], ids[4]});

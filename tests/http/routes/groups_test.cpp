@@ -152,9 +152,9 @@ TEST_CASE_METHOD(Site, "a claim whose client leaves during its commit gives its 
     const Group group = feed.group("g");
     group.configure();
     fill(feed, 1);
-    http::ClaimWait wait{service, http::Pass::unrestricted(), group, {}};
+    http::ClaimWait wait{service, http::Authorization::unrestricted(), group, {}};
     REQUIRE_FALSE(wait.attempt(false));
-    wait.errand()();
+    wait.pending_commit()();
     CHECK(group.claim().events.empty());
     wait.undoing()();
     CHECK(group.claim().attempts == std::vector<std::uint32_t>{1});

@@ -36,7 +36,8 @@ Series series_in(const HttpResponse& response) {
 
 Series scrape_within(const Site& site, const http::ScrapeLimits& limits,
                      std::string_view query = {}) {
-    const http::Call call{site.service, {}, http::Query{query}, {}, http::Pass::unrestricted()};
+    const http::Call call{
+        site.service, {}, http::Query{query}, {}, http::Authorization::unrestricted()};
     return series_in(as_sent(http::scrape(call, limits)));
 }
 

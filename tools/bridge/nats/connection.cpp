@@ -103,10 +103,10 @@ class NatsTransport final : public Transport {
 public:
     explicit NatsTransport(const Job& job) : job_{job}, cluster_{job.address} {}
 
-    std::unique_ptr<Outlet> outlet(const Feed& feed) override {
+    std::unique_ptr<Sink> outlet(const Feed& feed) override {
         return make_outlet(cluster_, feed, job_);
     }
-    std::unique_ptr<Inlet> inlet() override { return make_inlet(cluster_, job_); }
+    std::unique_ptr<Source> inlet() override { return make_inlet(cluster_, job_); }
 
 private:
     /// The library's threads must be gone before the process runs its exit handlers.
@@ -134,18 +134,18 @@ std::string_view header_of(const Message& message, const char* name) {
     return natsMsgHeader_Get(message.get(), name, &value) == NATS_OK ? value : "";
 }
 
-Answer::Answer(const Message& message) {
+ClientResponse::ClientResponse(const Message& message) {
     boost::json::error_code failure;
     json = boost::json::parse(body_of(message), failure);
 }
 
-std::uint64_t Answer::number(std::string_view pointer) const {
+std::uint64_t ClientResponse::number(std::string_view pointer) const {
     boost::json::error_code failure;
     const boost::json::value* const member = json.find_pointer(pointer, failure);
     return member != nullptr ? member->to_number<std::uint64_t>(failure) : 0;
 }
 
-std::string Answer::text(std::string_view pointer) const {
+std::string ClientResponse::text(std::string_view pointer) const {
     boost::json::error_code failure;
     const boost::json::value* const member = json.find_pointer(pointer, failure);
     return member != nullptr && member->is_string() ? std::string{member->get_string()} : "";
@@ -278,14 +278,15 @@ Message Connection::message_at(std::uint64_t sequence) const {
     return Message{made};
 }
 
-Answer Connection::request(const std::string& operation, const boost::json::object& question,
-                           std::string_view activity) const {
+ClientResponse Connection::request(const std::string& operation,
+                                   const boost::json::object& question,
+                                   std::string_view activity) const {
     natsMsg* made = nullptr;
     check(natsConnection_RequestString(
               &made, handle(), ("$JS.API." + operation + '.' + stream_).c_str(),
               boost::json::serialize(question).c_str(), Duration{broker_timeout}.count()),
           activity);
-    Answer answer{Message{made}};
+    ClientResponse answer{Message{made}};
     if (answer.number("/error/code") != 0 && answer.error() != JSNoMessageFoundErr) {
         throw Error{code_of(answer.error()),
                     fmt::format("cannot {}: {}", activity, answer.text("/error/description"))};
@@ -294,7 +295,7 @@ Answer Connection::request(const std::string& operation, const boost::json::obje
 }
 
 std::optional<Transform> Connection::transform() const {
-    const Answer info = request("STREAM.INFO", {}, "read the stream's settings");
+    const ClientResponse info = request("STREAM.INFO", {}, "read the stream's settings");
     const std::string source = info.text("/config/subject_transform/src");
     const std::string destination = info.text("/config/subject_transform/dest");
     if (destination.empty()) {

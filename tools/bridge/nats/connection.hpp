@@ -32,9 +32,9 @@ std::string_view body_of(const Message& message);
 std::string_view header_of(const Message& message, const char* name);
 
 /// What JetStream answers to a request or a publish.
-struct Answer {
+struct ClientResponse {
     /// A message that holds no JSON object gives an answer with no members.
-    explicit Answer(const Message& message);
+    explicit ClientResponse(const Message& message);
 
     /// The member at a JSON pointer, such as `/error/code`. It is 0 or empty if there is none.
     std::uint64_t number(std::string_view pointer) const;
@@ -99,8 +99,8 @@ private:
 
     /// Calls JetStream's API directly, for what nats.c 3.4 cannot express. `operation` is such as
     /// "STREAM.INFO". A refusal throws, unless it only says that there is no such message.
-    Answer request(const std::string& operation, const boost::json::object& question,
-                   std::string_view activity) const;
+    ClientResponse request(const std::string& operation, const boost::json::object& question,
+                           std::string_view activity) const;
 
     /// It must outlive `connection_`: nats.c 3.4 crashes if it is freed while a message comes in.
     Owned<natsSubscription, natsSubscription_Destroy> subscription_;
@@ -117,7 +117,7 @@ std::string new_inbox();
 /// The code of our own for one of JetStream's.
 ErrorCode code_of(jsErrCode code);
 
-std::unique_ptr<Outlet> make_outlet(Cluster& cluster, const Feed& feed, const Job& job);
-std::unique_ptr<Inlet> make_inlet(Cluster& cluster, const Job& job);
+std::unique_ptr<Sink> make_outlet(Cluster& cluster, const Feed& feed, const Job& job);
+std::unique_ptr<Source> make_inlet(Cluster& cluster, const Job& job);
 
 } // namespace feedlog::bridge::nats

@@ -49,10 +49,10 @@ class RedisTransport final : public Transport {
 public:
     explicit RedisTransport(const Job& job) : job_{job}, server_{job.address} {}
 
-    std::unique_ptr<Outlet> outlet(const Feed& feed) override {
+    std::unique_ptr<Sink> outlet(const Feed& feed) override {
         return make_outlet(server_, feed, job_);
     }
-    std::unique_ptr<Inlet> inlet() override { return make_inlet(server_, job_); }
+    std::unique_ptr<Source> inlet() override { return make_inlet(server_, job_); }
 
 private:
     const Job& job_;
@@ -93,7 +93,7 @@ Server::Server(const Address& target)
 }
 
 Connection::Connection(const Server& server, std::stop_token stop)
-    : stop_{std::move(stop)}, channel_{server.peer, patience()}, buffer_(read_bytes) {
+    : stop_{std::move(stop)}, channel_{server.peer, wait_limit()}, buffer_(read_bytes) {
     const Address& address = server.address;
     if (!address.user.empty()) {
         ask({"AUTH", address.user, address.password});
@@ -105,7 +105,7 @@ Connection::Connection(const Server& server, std::stop_token stop)
     }
 }
 
-http::Patience Connection::patience() const {
+http::WaitLimit Connection::wait_limit() const {
     return {std::chrono::steady_clock::now() + broker_timeout, stop_};
 }
 
@@ -129,7 +129,7 @@ void Connection::send(const std::vector<std::string_view>& command) {
     constexpr std::size_t piece_bytes = std::size_t{256} << 10;
     const std::string_view all{made, static_cast<std::size_t>(size)};
     for (std::size_t at = 0; at < all.size(); at += piece_bytes) {
-        channel_.write(all.substr(at, piece_bytes), {}, patience());
+        channel_.write(all.substr(at, piece_bytes), {}, wait_limit());
     }
 }
 
@@ -143,7 +143,7 @@ Reply Connection::receive() {
         if (made != nullptr) {
             return Reply{static_cast<redisReply*>(made)};
         }
-        const std::size_t size = channel_.read(buffer_, patience());
+        const std::size_t size = channel_.read(buffer_, wait_limit());
         if (size == 0) {
             throw Error{ErrorCode::unavailable, "the server closed the connection"};
         }

@@ -53,7 +53,7 @@ private:
         void operator()(redisReader* reader) const { redisReaderFree(reader); }
     };
 
-    http::Patience patience() const;
+    http::WaitLimit wait_limit() const;
 
     std::stop_token stop_;
     http::Channel channel_;
@@ -74,7 +74,7 @@ struct StreamState {
     const redisReply* last_entry = nullptr;
 };
 
-std::unique_ptr<Outlet> make_outlet(const Server& server, const Feed& feed, const Job& job);
-std::unique_ptr<Inlet> make_inlet(const Server& server, const Job& job);
+std::unique_ptr<Sink> make_outlet(const Server& server, const Feed& feed, const Job& job);
+std::unique_ptr<Source> make_inlet(const Server& server, const Job& job);
 
 } // namespace feedlog::bridge::redis

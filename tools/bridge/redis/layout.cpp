@@ -1,7 +1,7 @@
 #include "redis/layout.hpp"
 
+#include "internal/base64.hpp"
 #include "internal/decoding.hpp"
-#include "wire/base64.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -99,8 +99,7 @@ std::string object_of_fields(const redisReply& fields) {
             refuse("the name of its field " + quote(name) + " is not UTF-8");
         }
         object += (at == 0 ? "" : ",") + json_string(name) + ':';
-        object +=
-            is_utf8(value) ? json_string(value) : R"({"base64":")" + http::base64(value) + "\"}";
+        object += is_utf8(value) ? json_string(value) : R"({"base64":")" + to_base64(value) + "\"}";
     }
     return object + '}';
 }

@@ -20,7 +20,7 @@ namespace {
 struct AppendFlags {
     Place place;
     std::vector<std::filesystem::path> inputs{"-"};
-    IntakeOptions intake;
+    InputReaderOptions intake;
     ScheduleOptions schedule;
     bool print_ids = false;
     bool json = false;
@@ -70,7 +70,7 @@ private:
         const bool typed =
             ::isatty(STDIN_FILENO) == 1 && std::ranges::count(flags_.inputs, "-") > 0;
         ProgressLine line{"appending", !typed && (!flags_.print_ids || output_is_file())};
-        take_in(flags_.inputs, flags_.intake, [&](const Drafts& drafts) {
+        read_inputs(flags_.inputs, flags_.intake, [&](const Drafts& drafts) {
             commit(drafts);
             line.progress().done += drafts.size();
         });

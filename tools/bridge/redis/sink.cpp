@@ -33,9 +33,9 @@ end
 return {1}
 )";
 
-class RedisOutlet final : public Outlet {
+class RedisSink final : public Sink {
 public:
-    RedisOutlet(const Server& server, const Feed& feed, const Job& job)
+    RedisSink(const Server& server, const Feed& feed, const Job& job)
         : job_{job}, feed_{feed}, connection_{server, job.abandon} {}
 
     Position resume(const Position& known) override {
@@ -100,8 +100,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Outlet> make_outlet(const Server& server, const Feed& feed, const Job& job) {
-    return std::make_unique<RedisOutlet>(server, feed, job);
+std::unique_ptr<Sink> make_outlet(const Server& server, const Feed& feed, const Job& job) {
+    return std::make_unique<RedisSink>(server, feed, job);
 }
 
 } // namespace feedlog::bridge::redis

@@ -63,9 +63,9 @@ bool is_delete_marker(const Message& message) {
 }
 
 /// Reads through a consumer of its own that nobody acknowledges: the position is in the log.
-class NatsInlet final : public Inlet {
+class NatsSource final : public Source {
 public:
-    NatsInlet(Cluster& cluster, const Job& job)
+    NatsSource(Cluster& cluster, const Job& job)
         : job_{job}, connection_{cluster}, transform_{connection_.transform()},
           wanted_{wanted_subjects(connection_.subject(), transform_)} {}
 
@@ -324,8 +324,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Inlet> make_inlet(Cluster& cluster, const Job& job) {
-    return std::make_unique<NatsInlet>(cluster, job);
+std::unique_ptr<Source> make_inlet(Cluster& cluster, const Job& job) {
+    return std::make_unique<NatsSource>(cluster, job);
 }
 
 } // namespace feedlog::bridge::nats

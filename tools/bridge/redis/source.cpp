@@ -48,9 +48,9 @@ struct Place {
     std::string text() const { return fmt::format("{}#{}", to_string(id), added); }
 };
 
-class RedisInlet final : public Inlet {
+class RedisSource final : public Source {
 public:
-    RedisInlet(const Server& server, const Job& job)
+    RedisSource(const Server& server, const Job& job)
         : job_{job}, key_{job.address.topic}, connection_{server, job.stop},
           copier_{server, job, place()} {}
 
@@ -221,8 +221,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Inlet> make_inlet(const Server& server, const Job& job) {
-    return std::make_unique<RedisInlet>(server, job);
+std::unique_ptr<Source> make_inlet(const Server& server, const Job& job) {
+    return std::make_unique<RedisSource>(server, job);
 }
 
 } // namespace feedlog::bridge::redis

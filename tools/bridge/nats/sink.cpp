@@ -47,7 +47,7 @@ bool suits_subject_condition(const jsStreamConfig& config) {
 /// The sequence at which a published message is stored, now or earlier. It is 0 if the server knows
 /// the message's id but has stored nothing under it. Any other refusal throws.
 std::uint64_t stored_sequence(const Message& reply, Id id) {
-    const Answer answer{reply};
+    const ClientResponse answer{reply};
     const std::uint64_t error = answer.number("/error/err_code");
     const std::string cause = answer.text("/error/description");
     if (error == message_id_in_process) {
@@ -73,9 +73,9 @@ std::uint64_t stored_sequence(const Message& reply, Id id) {
     return answer.number("/seq");
 }
 
-class NatsOutlet final : public Outlet {
+class NatsSink final : public Sink {
 public:
-    NatsOutlet(Cluster& cluster, const Feed& feed, const Job& job)
+    NatsSink(Cluster& cluster, const Feed& feed, const Job& job)
         : job_{job}, feed_{feed}, connection_{cluster}, origin_{feed.key()},
           message_ids_{message_ids_of(feed, connection_.subject())} {
         natsSubscription* made = nullptr;
@@ -241,8 +241,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Outlet> make_outlet(Cluster& cluster, const Feed& feed, const Job& job) {
-    return std::make_unique<NatsOutlet>(cluster, feed, job);
+std::unique_ptr<Sink> make_outlet(Cluster& cluster, const Feed& feed, const Job& job) {
+    return std::make_unique<NatsSink>(cluster, feed, job);
 }
 
 } // namespace feedlog::bridge::nats
