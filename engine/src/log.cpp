@@ -8,7 +8,8 @@
 #include <feedlog/log.hpp>
 #include <feedlog/text.hpp>
 
-#include <fmt/format.h>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value_from.hpp>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -113,11 +114,13 @@ Tokens Log::tokens() const {
 }
 
 std::string to_json(const LogInfo& info) {
-    return fmt::format(R"({{"uuid":"{}","formatVersion":{},"bytes":{},"freeBytes":{},)"
-                       R"("durability":"{}","maxFileBytes":{}}})",
-                       info.uuid, info.format_version, info.file_bytes, info.free_bytes,
-                       to_string(info.durability),
-                       info.max_file_bytes ? std::to_string(*info.max_file_bytes) : "null");
+    return boost::json::serialize(
+        boost::json::object{{"uuid", info.uuid},
+                            {"formatVersion", info.format_version},
+                            {"bytes", info.file_bytes},
+                            {"freeBytes", info.free_bytes},
+                            {"durability", to_string(info.durability)},
+                            {"maxFileBytes", boost::json::value_from(info.max_file_bytes)}});
 }
 
 LogInfo Log::info() const {

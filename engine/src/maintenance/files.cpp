@@ -96,7 +96,8 @@ void receive_backup(
 void shrink(const std::filesystem::path& path, const Control& control) {
     occupy_standard_descriptors();
     const DataFile file{resolve(path), true};
-    // Whoever comes to the gate meanwhile finds, once through it, that the path has a new file.
+    // A process that waits for this lock meanwhile finds, once it has it, that the path has a new
+    // file.
     const DataFile::OpenLock open_lock{file};
     if (file.has_other_openers() || !file.is_at_path()) {
         throw file_failure(ErrorCode::busy, file.path(),
@@ -132,11 +133,11 @@ std::vector<SegmentInfo> segments(const Feed& feed, Id after, std::size_t limit)
     const Txn transaction = OpenLog::of(feed).read();
     const TipMarker marker = TipMarker::read(transaction, feed.name());
     std::vector<SegmentInfo> found;
-    for (auto link = SegmentRef::after(transaction, marker, after); link && found.size() < limit;
-         link = link->next()) {
-        const SegmentHead& head = link->head();
+    for (auto segment = SegmentRef::after(transaction, marker, after);
+         segment && found.size() < limit; segment = segment->next()) {
+        const SegmentHead& head = segment->head();
         found.push_back(
-            {head.after, head.through, head.count, link->stored_bytes(), head.is_lost()});
+            {head.after, head.through, head.count, segment->stored_bytes(), head.is_lost()});
     }
     return found;
 }

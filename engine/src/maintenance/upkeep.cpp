@@ -16,14 +16,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// In a busy feed an event comes of age every moment. This keeps that from costing a commit each.
+/// In a busy feed with `maxAge`, some event expires at every moment. The pause lets one commit trim
+/// many.
 constexpr Duration pause_after_work = 100ms;
 constexpr Duration pause_after_failure = 5s;
 
 /// Covers a clock that jumps, and a writer that died between its commit and its signal.
 constexpr Duration recheck_interval = 5s;
 
-/// The key of the first agenda entry from `key` on.
+/// The key of the first entry in the upkeep queue from `key` on.
 std::optional<std::string> upkeep_entry_from(const OpenLog& log, std::string_view key) {
     const Txn transaction = log.read();
     const auto entry = transaction.first_from(key, keys::upkeep_table);
@@ -88,8 +89,8 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
         try {
             work();
         } catch (const Error& error) {
-            // A feed that was dropped or rewound meanwhile is looked at anew, and a stop is no
-            // failure.
+            // A feed that was dropped or rewound meanwhile is tried again in the next round, and a
+            // request to stop is no failure.
             const bool passing = error.code() == ErrorCode::not_found ||
                                  error.code() == ErrorCode::conflict ||
                                  error.code() == ErrorCode::cancelled;

@@ -30,7 +30,7 @@ bool is_valid_name(std::string_view name) {
     }
 }
 
-/// It goes in key order, and so does the copy, whose pages are then full.
+/// Walks the records in key order. The copy is written in that order too, which fills its pages.
 class Verifier {
 public:
     Verifier(const Txn& transaction, const VerifyOptions& options, const Control& control)
@@ -120,7 +120,8 @@ private:
         report(std::move(damage));
     }
 
-    /// Takes note of a sound record.
+    /// Checks a record whose checksum holds against the others. Returns whether to copy it as it
+    /// is.
     bool belongs_in_copy(Record record) {
         const std::string_view table = record.key.substr(0, 1);
         if (table == keys::garbage_table) {
@@ -237,7 +238,7 @@ private:
         if (stored.upkeep_ms) {
             const std::string key = keys::upkeep_entry(*stored.upkeep_ms, name);
             if (!transaction.first_in(key)) {
-                report({"the feed " + quote(name) + " is missing from the agenda of upkeep", name});
+                report({"the feed " + quote(name) + " is missing from the upkeep queue", name});
             }
             copy(key, NoFields{});
         }

@@ -33,6 +33,7 @@ struct flock byte_range(short type, std::int64_t start, std::int64_t length) {
     return {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
 }
 
+/// The descriptors that carry this process's locks. A forked child closes its copies of them.
 class LockHolders {
 public:
     LockHolders() {

@@ -12,10 +12,10 @@ namespace feedlog {
 /// loses its copy, so that it cannot keep the locks of a parent that has died.
 class DataFile {
 public:
-    /// The one opener that may be opening, closing or swapping the file holds its gate.
+    /// An exclusive lock that a process holds while it opens, closes or replaces the file.
     class OpenLock {
     public:
-        /// Throws `busy` if the gate stays shut for some seconds.
+        /// Throws `busy` if another process keeps it for some seconds.
         explicit OpenLock(const DataFile& file) : OpenLock{file.descriptor_, file.path_} {}
         OpenLock(const Descriptor& descriptor, const std::filesystem::path& path);
         OpenLock(OpenLock&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)} {}

@@ -1,5 +1,6 @@
 #include "storage/environment.hpp"
 
+#include "base/invariant.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -261,6 +262,7 @@ void Environment::commit(Txn& transaction) {
     if (record_.durability == Durability::disk) {
         space_.prewrite(used, most_taken);
     }
+    FEEDLOG_ASSERT(!in_doubt_);
     const int status = transaction.commit();
     if (status == MDB_SUCCESS) {
         return;

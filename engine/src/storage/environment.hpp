@@ -1,5 +1,14 @@
 #pragma once
 
+// The entry point of the storage layer: transactions on one open file.
+//
+// The file is one LMDB tree. Readers get snapshots, which never block a writer. There is one writer
+// at a time among all processes, since LMDB's write lock is in the shared `-lock` file.
+//
+// Every transaction holds `map_mutex_` shared, so that the memory map cannot move under the views
+// that it hands out. Growing the map takes that mutex exclusively. A thread that already has a
+// transaction would deadlock there, so each thread has at most one.
+
 #include "base/forking.hpp"
 #include "storage/data_file.hpp"
 #include "storage/file_record.hpp"
@@ -16,7 +25,7 @@ namespace feedlog {
 
 /// A log file open in LMDB. It grows the memory map when the file needs it, and reopens the file
 /// after a failed commit. A process must have only one for each file; construct and destroy it
-/// while holding the file's gate.
+/// while holding the file's `OpenLock`.
 class Environment {
 public:
     using Body = std::function<void(Txn&, Space&)>;

@@ -47,6 +47,10 @@ inline std::string with_number(std::string key, std::uint64_t number) {
     return key;
 }
 
+inline std::string with_id(std::string key, Id id) {
+    return with_number(with_number(std::move(key), id.ms), id.seq);
+}
+
 /// The `index`th number after the table's byte, or 0 if a damaged key is too short to have it.
 inline std::uint64_t number_in(std::string_view key, std::size_t index) {
     std::uint64_t big_endian = 0;
@@ -96,7 +100,7 @@ inline std::string subscription(std::string_view name) {
     return std::string{subscription_table}.append(name);
 }
 
-/// It lies beside its subscription. No name holds a zero byte.
+/// The key sorts right after its subscription's, since no name holds a zero byte.
 inline std::string activity(std::string_view name) {
     return subscription(name) + '\0';
 }
@@ -105,7 +109,7 @@ inline bool is_activity(std::string_view key) {
     return key.ends_with('\0');
 }
 
-/// The name in the key of a subscription or of its trail.
+/// The name in the key of a subscription or of its activity record.
 inline std::string_view name_in_subscription(std::string_view key) {
     return key.substr(1, key.size() - (is_activity(key) ? 2 : 1));
 }
@@ -121,7 +125,7 @@ inline std::string segments(std::uint64_t feed_number) {
 }
 
 inline std::string segment(std::uint64_t feed_number, Id through) {
-    return with_number(with_number(segments(feed_number), through.ms), through.seq);
+    return with_id(segments(feed_number), through);
 }
 
 inline std::string dedup_records(std::uint64_t feed_number) {
@@ -129,10 +133,10 @@ inline std::string dedup_records(std::uint64_t feed_number) {
 }
 
 inline std::string dedup_records(std::uint64_t feed_number, Id through) {
-    return with_number(with_number(dedup_records(feed_number), through.ms), through.seq);
+    return with_id(dedup_records(feed_number), through);
 }
 
-/// The id in the key of a segment, of origins or of a flight.
+/// The id in the key of a segment, of a deduplication record or of a pending entry.
 inline Id id_in(std::string_view key) {
     return {number_in(key, 1), number_in(key, 2)};
 }
@@ -170,13 +174,9 @@ inline std::string group_settings(std::uint64_t feed_number, std::string_view gr
     return with_number(std::string{group_settings_table}, feed_number).append(group_name);
 }
 
-/// The name in the key of a group or of its terms.
+/// The name in the key of a group or of its settings.
 inline std::string_view name_in_group(std::string_view key) {
     return text_in(key, 1);
-}
-
-inline std::string with_id(std::string key, Id id) {
-    return with_number(with_number(std::move(key), id.ms), id.seq);
 }
 
 inline std::string pending_entries(std::uint64_t group_number) {

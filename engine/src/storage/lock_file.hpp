@@ -12,8 +12,9 @@ namespace feedlog {
 /// What the processes that have a file open tell each other.
 struct Signals {
     Signal commit; ///< A feed has a new tip, or was dropped.
-    Signal
-        work_due; ///< Upkeep or a delivery is due earlier than it was, or a subscription changed.
+
+    /// Upkeep or a delivery is due earlier than it was, or a subscription changed.
+    Signal work_due;
 
     /// How many processes listen to `commit`. One that was killed stays counted, which costs a
     /// system call for each commit and nothing else.
@@ -23,7 +24,7 @@ struct Signals {
 };
 
 /// LMDB's `-lock` file, made and checked before LMDB opens it. Its last bytes, which LMDB ignores,
-/// carry our signals. Construct and destroy it while holding the data file's gate.
+/// carry our signals. Construct and destroy it while holding the data file's `OpenLock`.
 class LockFile {
 public:
     /// Throws `busy` unless this process can safely share `data` with its other openers.

@@ -133,13 +133,13 @@ bool NewFile::link_as(const std::string& name) const {
 bool NewFile::publish() {
     finish();
     sync();
-    // This keeps openers at the gate while the name may yet be taken back.
+    // Nobody may open the file while a failed sync could still remove its name.
     const DataFile::OpenLock open_lock{descriptor_, destination_};
     if (!link_as(destination_)) {
         return false;
     }
     try {
-        // Without a journal, the new link count is not synced along with the folder.
+        // On a file system with no journal, the new link count is not synced along with the folder.
         sync();
         sync_directory_of(destination_);
     } catch (const Error&) {

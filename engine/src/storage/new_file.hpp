@@ -10,8 +10,8 @@
 
 namespace feedlog {
 
-/// A log file in the making. It gets its name only once it is whole and synced, so that a crash
-/// never leaves half a log. Until then it has no name at all, where the file system allows.
+/// A log file that is being created. It gets its name only once it is whole and synced, so that a
+/// crash never leaves half a log. Until then it has no name at all, where the file system allows.
 class NewFile {
 public:
     explicit NewFile(std::filesystem::path destination);

@@ -60,7 +60,7 @@ void PageAudit::visit(Record record) {
     claim_bytes(record.value);
 }
 
-/// Returns false if the page was claimed before, or is none of the file's.
+/// Returns false if the page was claimed before, or lies outside the file.
 bool PageAudit::claim(std::uint64_t page) {
     if (page < meta_pages || page >= claimed_.size()) {
         out_of_range_ = true;

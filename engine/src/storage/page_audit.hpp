@@ -9,9 +9,9 @@
 
 namespace feedlog {
 
-/// Checks LMDB's own accounts of a snapshot, which no checksum covers. A wrong list of free pages
-/// harms no read, but the next commit would write over records. A wrong key in a branch page harms
-/// no walk, but misleads a search.
+/// Checks LMDB's own bookkeeping in a snapshot, which no checksum covers. A wrong list of free
+/// pages harms no read, but the next commit would write over records. A wrong key in a branch page
+/// harms no walk, but misleads a search.
 class PageAudit {
 public:
     explicit PageAudit(const Txn& transaction);

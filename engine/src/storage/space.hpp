@@ -21,7 +21,7 @@ class Space {
 public:
     explicit Space(const DataFile& file) : file_{file} {}
 
-    /// Starts the accounts of a transaction.
+    /// Starts counting the room that a transaction claims.
     void begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap);
 
     /// Claims room for new data, or throws `no_space` if that would touch the reserve.

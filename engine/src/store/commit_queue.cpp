@@ -18,9 +18,9 @@ constexpr std::size_t max_group_bytes = 16 << 20;
 /// Shared, because a thread that sees its job committed may leave before it is woken.
 using Waiter = std::shared_ptr<std::condition_variable>;
 
-struct Ticket : Job {
+struct QueuedJob : Job {
     CommitQueue::Done done;
-    Waiter waiter; ///< Of the thread that sees the job through.
+    Waiter waiter; ///< Wakes the thread that waits for this job.
     bool committed = false;
 };
 
@@ -33,25 +33,26 @@ public:
     explicit State(Commit commit) : commit_{std::move(commit)} {}
 
     void run(Job job) {
-        Ticket ticket{std::move(job), {}, std::make_shared<std::condition_variable>()};
+        QueuedJob queued{std::move(job), {}, std::make_shared<std::condition_variable>()};
         std::unique_lock lock{mutex_};
-        queue_.push_back(&ticket);
-        see_through(ticket, lock);
+        queue_.push_back(&queued);
+        wait_or_lead(queued, lock);
         lock.unlock();
-        if (ticket.failure) {
-            std::rethrow_exception(ticket.failure);
+        if (queued.failure) {
+            std::rethrow_exception(queued.failure);
         }
     }
 
     void submit(Job job, Done done) {
-        auto ticket = std::make_unique<Ticket>(Ticket{std::move(job), std::move(done), work_});
+        auto queued =
+            std::make_unique<QueuedJob>(QueuedJob{std::move(job), std::move(done), work_});
         std::unique_lock lock{mutex_};
         if (!thread_.joinable()) {
             const SignalsMasked masked;
             thread_ = std::thread{[self = shared_from_this()] { self->serve(); }};
         }
-        queue_.push_back(ticket.get());
-        undelivered_.push_back(std::move(ticket));
+        queue_.push_back(queued.get());
+        undelivered_.push_back(std::move(queued));
         ++submitted_;
         lock.unlock();
         work_->notify_one();
@@ -94,23 +95,23 @@ private:
     }
 
     void deliver_next(std::unique_lock<std::mutex>& lock) {
-        auto ticket = std::move(undelivered_.front());
+        auto queued = std::move(undelivered_.front());
         undelivered_.pop_front();
-        see_through(*ticket, lock);
+        wait_or_lead(*queued, lock);
         lock.unlock();
-        ticket->done(ticket->failure);
+        queued->done(queued->failure);
         lock.lock();
         ++delivered_;
         progress_.notify_all();
         lock.unlock();
-        ticket.reset();
+        queued.reset();
         lock.lock();
     }
 
-    void see_through(const Ticket& ticket, std::unique_lock<std::mutex>& lock) {
-        while (!ticket.committed) {
+    void wait_or_lead(const QueuedJob& queued, std::unique_lock<std::mutex>& lock) {
+        while (!queued.committed) {
             if (leading_) {
-                ticket.waiter->wait(lock);
+                queued.waiter->wait(lock);
             } else {
                 lead(lock);
             }
@@ -137,9 +138,9 @@ private:
             waiters.push_back(queue_.front()->waiter);
         }
         for (Job* job : group_) {
-            auto* ticket = static_cast<Ticket*>(job);
-            ticket->committed = true;
-            waiters.push_back(ticket->waiter);
+            auto* queued = static_cast<QueuedJob*>(job);
+            queued->committed = true;
+            waiters.push_back(queued->waiter);
         }
         leading_ = false;
         lock.unlock();
@@ -151,11 +152,11 @@ private:
 
     const Commit commit_;
     std::mutex mutex_;
-    std::deque<Ticket*> queue_;
+    std::deque<QueuedJob*> queue_;
     std::vector<Job*> group_;
     bool leading_ = false;
 
-    std::deque<std::unique_ptr<Ticket>> undelivered_;
+    std::deque<std::unique_ptr<QueuedJob>> undelivered_;
     std::uint64_t submitted_ = 0;
     std::uint64_t delivered_ = 0;
     const Waiter work_ = std::make_shared<std::condition_variable>();

@@ -18,7 +18,7 @@ public:
     void note_failed_commit();
     void note_read(const Batch& batch);
 
-    /// All but `waiters`.
+    /// Every member but `waiters`, which the caller fills in.
     Statistics totals() const;
 
 private:

@@ -83,7 +83,7 @@ void apply_options(Store& store, const OpenOptions& options, bool only_handle) {
     }
 }
 
-/// Returns nothing if the file was swapped for another while we waited at its gate.
+/// Returns nothing if the file was swapped for another while we waited for its open lock.
 std::unique_ptr<OpenFile> try_open(DataFile file, const OpenOptions& options) {
     auto opened = std::make_unique<OpenFile>(std::move(file));
     const DataFile::OpenLock open_lock{opened->file};
@@ -116,7 +116,7 @@ void release(const OpenFileKey& key) {
         const DataFile::OpenLock open_lock{opened->file};
         opened->store.reset();
     } catch (const Error&) {
-        // A process that has stalled in the gate must not keep this one from closing.
+        // A process that has stalled with the lock must not keep this one from closing.
         opened->store.reset();
     }
     registry().settle(key, nullptr);

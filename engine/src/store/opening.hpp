@@ -10,7 +10,7 @@
 namespace feedlog {
 
 /// The process's one store for a file, which is opened or created if need be. It closes when the
-/// last result for that file is released. Opening a file twice in LMDB would break its locks.
+/// last pointer to it is released. Opening a file twice in LMDB would break its locks.
 std::shared_ptr<Store> open_store(const std::filesystem::path& path, const OpenOptions& options);
 
 } // namespace feedlog

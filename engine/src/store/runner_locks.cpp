@@ -32,7 +32,8 @@ bool RunnerLocks::try_lock(std::string_view name) {
     return true;
 }
 
-// Of the two calls, only one changes anything, so nobody sees a state in between.
+// The lock either grows or shrinks, so only one of the two calls changes it, and no other process
+// sees a state in between.
 void RunnerLocks::show(std::string_view name, SubscriptionState state) {
     const std::int64_t first = first_runner_byte(name);
     const std::int64_t length = lock_length(state);

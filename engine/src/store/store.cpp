@@ -6,7 +6,8 @@ namespace feedlog {
 
 namespace {
 
-/// Runs a job. Its failure is its own, unless it has left half of its edits behind.
+/// Runs a job. If it throws before its first edit, the rest of the group goes on without it. After
+/// an edit the transaction must be rolled back, so the exception passes through.
 void apply(Job& job, WriteContext& write) {
     const std::uint64_t edits = write.edits();
     job.failure = nullptr;
@@ -46,7 +47,8 @@ void Store::commit(std::span<Job* const> jobs) {
     } catch (...) {
         failure = std::current_exception();
     }
-    // One job may be to blame, or the room may do for some. Only a failing disk fails them all.
+    // One job may have caused the failure, or there may be room for some, so each is tried alone.
+    // A failing disk fails them all.
     const bool try_alone = jobs.size() > 1 && (!committing || is_lack_of_space(failure));
     for (Job* const& job : jobs) {
         if (try_alone) {

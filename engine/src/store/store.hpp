@@ -1,5 +1,12 @@
 #pragma once
 
+// An open log file, as one process shares it among all of its handles and threads.
+//
+// A change is a job in the commit queue. `Store::commit` runs a group of jobs in one write
+// transaction, commits it, and only then wakes the readers that wait for those feeds. Reads go
+// straight to the environment. `open_store` keeps one store for each file, and the last handle
+// closes it.
+
 #include "storage/environment.hpp"
 #include "store/commit_queue.hpp"
 #include "store/meter.hpp"
@@ -15,7 +22,7 @@ namespace feedlog {
 /// `open_store` sees to.
 class Store {
 public:
-    /// Construct and destroy it while holding the file's gate.
+    /// Construct and destroy it while holding the file's `OpenLock`.
     Store(const DataFile& file, bool must_write);
 
     const DataFile& file() const { return file_; }

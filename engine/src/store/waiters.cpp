@@ -19,11 +19,12 @@ struct Waiters::Waiter {
     std::map<std::string, Queue>::iterator queue{};
     Queue::iterator place{};
 
-    bool has_news(Tip tip) {
+    bool should_wake(Tip tip) {
         if (feed_number == 0) {
             feed_number = tip.feed_number;
         }
-        // Whoever has a position has seen the feed, even if it was gone before the wait began.
+        // A waiter with a position has read the feed, so a missing feed was dropped, even if that
+        // happened before the wait began.
         const bool dropped = tip.feed_number != feed_number || (feed_number == 0 && after != Id{});
         return tip.id > after || dropped;
     }
@@ -70,9 +71,9 @@ std::shared_ptr<void> Waiters::add(const std::string& feed, Id after, std::funct
     lock.unlock();
 
     // The waiter is queued before the tip is read, so no commit can fall between the two.
-    const Tip tip = tip_or_alarm(feed);
+    const Tip tip = tip_or_greatest(feed);
     lock.lock();
-    if (waiter->queued && waiter->has_news(tip)) {
+    if (waiter->queued && waiter->should_wake(tip)) {
         remove(*waiter);
         waiter->woken();
     }
@@ -96,7 +97,7 @@ void Waiters::wake(const std::string& feed, Tip tip) {
         return;
     }
     for (Waiter* waiter : std::vector(queue->second.begin(), queue->second.end())) {
-        if (waiter->has_news(tip)) {
+        if (waiter->should_wake(tip)) {
             remove(*waiter);
             waiter->woken();
         }
@@ -128,7 +129,7 @@ void Waiters::listen() {
         }
         lock.unlock();
         for (const auto& feed : feeds) {
-            wake(feed, tip_or_alarm(feed));
+            wake(feed, tip_or_greatest(feed));
         }
         // The timeout covers a writer that died between its commit and its signal.
         signals_.commit.wait(seen, 1s);
@@ -137,7 +138,7 @@ void Waiters::listen() {
 }
 
 /// If the tip cannot be read, the result wakes the waiter, whose own read then gets the error.
-Tip Waiters::tip_or_alarm(const std::string& feed) const {
+Tip Waiters::tip_or_greatest(const std::string& feed) const {
     try {
         return read_tip_(feed);
     } catch (const std::exception&) {

@@ -34,7 +34,7 @@ public:
     /// waiters are destroyed.
     std::shared_ptr<void> add(const std::string& feed, Id after, std::function<void()> woken);
 
-    /// Wakes this process's waiters for whom `tip` is news.
+    /// Wakes this process's waiters that `tip` has passed, or whose feed was dropped.
     void wake(const std::string& feed, Tip tip);
 
     /// Tells the other processes to look at their feeds.
@@ -46,7 +46,7 @@ public:
 private:
     void remove(Waiter& waiter);
     void listen();
-    Tip tip_or_alarm(const std::string& feed) const;
+    Tip tip_or_greatest(const std::string& feed) const;
 
     Signals& signals_;
     const ReadTip read_tip_;

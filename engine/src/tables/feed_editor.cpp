@@ -1,5 +1,6 @@
 #include "tables/feed_editor.hpp"
 
+#include "base/invariant.hpp"
 #include "internal/id_order.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
@@ -24,6 +25,7 @@ void unless_damaged(const auto& step) {
 } // namespace
 
 void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time now) {
+    FEEDLOG_ASSERT(id > marker_.tip);
     std::size_t bytes = 0;
     for (const auto part : parts) {
         bytes += part.size();
@@ -130,8 +132,8 @@ void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
 
 bool FeedEditor::apply_retention(Time now) {
     replan_ = true;
-    const bool origins_done = expire_dedup_keys(transaction_, marker_, now);
-    return trim(TrimGoal::of_retention(marker_, now)) && origins_done;
+    const bool keys_expired = expire_dedup_keys(transaction_, marker_, now);
+    return trim(TrimGoal::of_retention(marker_, now)) && keys_expired;
 }
 
 bool FeedEditor::save() {
@@ -140,12 +142,14 @@ bool FeedEditor::save() {
         expire_dedup_keys(transaction_, marker_, *retain_at_);
         unless_damaged([&] { trim(TrimGoal::of_retention(marker_, *retain_at_)); });
     }
+    FEEDLOG_ASSERT(marker_.base <= marker_.tip && marker_.count <= marker_.appended);
     const bool sooner = update_upkeep_entry();
     feedlog::save(transaction_, keys::marker(marker_.name), marker_);
     return sooner;
 }
 
-/// An entry that is too early costs upkeep one look, so appends leave it and write one page less.
+/// An append never moves the feed's entry in the upkeep queue to a later time. That saves it a
+/// write, and an entry that is too early only makes upkeep look at the feed once in vain.
 bool FeedEditor::update_upkeep_entry() {
     auto due = retention_due_ms(marker_);
     for (const auto other : {compaction_due_ms(marker_), dedup_due_ms(marker_)}) {

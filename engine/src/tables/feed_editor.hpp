@@ -36,7 +36,7 @@ public:
     /// Takes one bounded step towards the goal, and returns whether that is reached.
     bool trim(const TrimGoal& goal);
 
-    /// A step of `trim` for the feed's settings, after which its agenda entry is exact.
+    /// A step of `trim` for the feed's settings, after which its time in the upkeep queue is exact.
     bool apply_retention(Time now);
 
     /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many.
@@ -45,7 +45,7 @@ public:
     /// Has `save` take a step of retention.
     void retain_on_save(Time now) { retain_at_ = now; }
 
-    /// Has `save` make the feed's agenda entry exact, even if that moves it later.
+    /// Has `save` make the feed's time in the upkeep queue exact, even if that moves it later.
     void replan() { replan_ = true; }
 
     /// Stores everything. Returns whether upkeep is now due earlier than it was.

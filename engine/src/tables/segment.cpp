@@ -1,5 +1,6 @@
 #include "tables/segment.hpp"
 
+#include "base/invariant.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -130,11 +131,13 @@ void SegmentBuilder::add(Id id, std::initializer_list<std::string_view> parts) {
     }
     events_ += ',';
     ends_.push_back(static_cast<std::uint32_t>(events_.size()));
+    FEEDLOG_ASSERT(id > head_.after && (ends_.size() == 1 || id > head_.last));
     head_.first = ends_.size() == 1 ? id : head_.first;
     head_.last = id;
 }
 
 void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id through) {
+    FEEDLOG_ASSERT(through > head_.after && through >= head_.last);
     head_.count = static_cast<std::uint32_t>(ends_.size());
     head_.bytes = static_cast<std::uint32_t>(events_.size() - ends_.size());
     FieldWriter head;

@@ -1,5 +1,11 @@
 #pragma once
 
+// Segments: the records that hold a feed's events.
+//
+// A segment is one value, with a header, a run of events as they go on the wire, and an index of
+// where each ends. A read checks one checksum and copies the run. `Segment` is a view into a
+// transaction's record, and lasts until that transaction ends or writes.
+
 #include "storage/txn.hpp"
 
 #include <feedlog/id.hpp>

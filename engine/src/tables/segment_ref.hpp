@@ -21,8 +21,8 @@ private:
     Id through_;
 };
 
-/// A place in the chain of one feed's segments. Whatever it cannot vouch for, a bad checksum or a
-/// hole in the chain, throws `DamagedRange`.
+/// Points to one of a feed's segments, for as long as the transaction and the marker last. A bad
+/// checksum, or a hole between the ranges of two segments, throws `DamagedRange`.
 class SegmentRef {
 public:
     /// The segment that covers the ids just above `position`, or nothing from the tip on.
@@ -56,7 +56,7 @@ public:
     EventFinder(const Txn& transaction, const TipMarker& marker)
         : transaction_{transaction}, marker_{marker} {}
 
-    /// The JSON of the retained event with this id, in the map.
+    /// The JSON of the retained event with this id, as a view into the transaction.
     std::optional<std::string_view> find(Id id);
 
     std::size_t segments_read() const { return segments_read_; }

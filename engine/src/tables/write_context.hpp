@@ -1,5 +1,10 @@
 #pragma once
 
+// The tables: code that reads and changes records within one transaction.
+//
+// Nothing in this folder begins or commits a transaction, waits, or takes a lock. A change gets a
+// `WriteContext`, which belongs to the thread that leads the commit, and lasts for that one try.
+
 #include "storage/file_record.hpp"
 #include "storage/space.hpp"
 #include "tables/dedup_index.hpp"
@@ -10,7 +15,7 @@
 
 namespace feedlog {
 
-/// Whom to tell once a transaction is committed.
+/// What is left to do once a transaction is committed: whom to wake, and what to count and cache.
 struct CommitEffects {
     std::uint64_t appended = 0;
     std::map<std::string, Tip> tips;
@@ -44,7 +49,7 @@ public:
     void check_not_mirror(const std::string& name);
     void note_mirror() { has_mirrors_ = true; }
 
-    /// The origins of a feed that has a `dedup_window`.
+    /// The deduplication keys of a feed that has a `dedup_window`.
     DedupIndex& dedup_index(const TipMarker& marker, Time now);
 
     /// Removes a feed, and leaves its records to be freed. Returns false if there is none.
@@ -63,7 +68,7 @@ public:
     /// A number for a group, which no feed or other group ever has.
     std::uint64_t next_serial() { return ++counters_.serial; }
 
-    /// Has the waiters on something other than a feed told of this tip, after the commit.
+    /// After the commit, wakes those who wait on a topic that is no feed, such as a group.
     void note_tip(const std::string& topic, Tip tip) { effects_.tips[topic] = tip; }
 
     /// The room that is enough for the delivery of any one pending request.

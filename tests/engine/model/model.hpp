@@ -1,7 +1,8 @@
 #pragma once
 
 // What a log should do, as plainly as it can be said: lists in memory, with no segments, markers or
-// agenda. It shares only value types with the engine, and fails by throwing the same error codes.
+// upkeep queue. It shares only value types with the engine, and fails by throwing the same error
+// codes.
 
 #include <feedlog/feedlog.hpp>
 
