@@ -3,6 +3,8 @@ find_package(Boost 1.81 CONFIG ${feedlog_need} COMPONENTS json url)
 find_package(fmt ${feedlog_need})
 find_package(Threads ${feedlog_need})
 find_package(PkgConfig ${feedlog_need})
-pkg_check_modules(feedlog_lmdb_re2_xxhash ${feedlog_need} IMPORTED_TARGET lmdb re2 libxxhash)
+# The journal and `verify` know the page layout of LMDB 0.9. Its next one starts with 0.9.70.
+pkg_check_modules(feedlog_lmdb_re2_xxhash ${feedlog_need} IMPORTED_TARGET
+  lmdb>=0.9.24 lmdb<0.9.70 re2 libxxhash)
 set(feedlog_engine_imports
   Boost::json Boost::url fmt::fmt Threads::Threads PkgConfig::feedlog_lmdb_re2_xxhash)

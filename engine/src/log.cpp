@@ -175,6 +175,7 @@ std::optional<Time> Log::maintain() const {
         delivery = deliver();
     }
     const auto upkeep = feedlog::maintain(*log_);
+    log_->checkpoint();
     return delivery && (!upkeep || delivery < upkeep) ? delivery : upkeep;
 }
 

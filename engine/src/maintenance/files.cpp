@@ -17,17 +17,18 @@ Error name_taken(const std::filesystem::path& path) {
 }
 
 Verdict verify_log(Environment& environment, const VerifyOptions& options, const Control& control) {
-    const auto& header_damage = environment.header_damage();
-    if (header_damage && options.strict) {
-        throw Error{*header_damage};
+    std::optional<Error> journal_damage;
+    const Txn snapshot = environment.long_read(journal_damage);
+    const auto& damage = environment.header_damage() ? environment.header_damage() : journal_damage;
+    if (damage && options.strict) {
+        throw Error{*damage};
     }
-    const Txn snapshot = environment.long_read();
     if (options.copy) {
         options.copy->start(snapshot.live_bytes());
     }
     Verdict verdict = verify_records(snapshot, options, control);
-    if (header_damage) {
-        verdict.damage.push_back({header_damage->what()});
+    if (damage) {
+        verdict.damage.push_back({damage->what()});
     }
     return verdict;
 }

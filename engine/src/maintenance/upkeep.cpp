@@ -24,6 +24,29 @@ constexpr Duration pause_after_failure = 5s;
 /// Covers a clock that jumps, and a writer that died between its commit and its signal.
 constexpr Duration recheck_interval = 5s;
 
+/// A journal that nobody has written to for this long gets its checkpoint.
+constexpr Duration idle_time = 1s;
+
+/// Tells when writes have stopped, from the journal's position at each call.
+class IdleJournal {
+public:
+    /// Returns how long to wait before the next call.
+    Duration checkpoint_if_idle(const OpenLog& log) {
+        const auto position = log.store().environment().journal_position();
+        const auto now = std::chrono::steady_clock::now();
+        if (std::exchange(position_, position) != position) {
+            since_ = now;
+        } else if (position && now - since_ >= idle_time) {
+            log.checkpoint();
+        }
+        return position ? idle_time : recheck_interval;
+    }
+
+private:
+    std::optional<std::uint64_t> position_;
+    std::chrono::steady_clock::time_point since_;
+};
+
 /// The key of the first entry in the upkeep queue from `key` on.
 std::optional<std::string> upkeep_entry_from(const OpenLog& log, std::string_view key) {
     const Txn transaction = log.read();
@@ -117,6 +140,7 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
 void keep_up(const OpenLog& log, const std::stop_token& stop) {
     Signal& work_due = log.store().environment().signals().work_due;
     const std::stop_callback wake{stop, [&] { work_due.raise(); }};
+    IdleJournal journal;
     for (auto seen = work_due.count(); !stop.stop_requested(); seen = work_due.count()) {
         try {
             const auto due = next_due(log);
@@ -125,8 +149,8 @@ void keep_up(const OpenLog& log, const std::stop_token& stop) {
                 take_turn(log, stop);
                 pause_for(pause_after_work, stop);
             } else {
-                work_due.wait(seen,
-                              due ? std::min(*due - now, recheck_interval) : recheck_interval);
+                const Duration longest = journal.checkpoint_if_idle(log);
+                work_due.wait(seen, due ? std::min(*due - now, longest) : longest);
             }
         } catch (const Error& error) {
             report(log, error, stop);

@@ -41,9 +41,9 @@ public:
     Verdict run() {
         const Txn& transaction = context_.transaction;
         context_.progress.expect(transaction.live_bytes());
-        PageAudit pages{transaction};
+        // This comes first, since it can count the pages only while no other commit has followed.
+        auto page_problem = audit_pages(transaction.tree());
         transaction.walk("", [&](Record record) {
-            pages.visit(record);
             visit(record);
             return true;
         });
@@ -53,8 +53,8 @@ public:
             report({"a segment that no feed needs is damaged"});
         }
         check_file_records();
-        if (auto problem = pages.finish()) {
-            report({std::move(*problem)});
+        if (page_problem) {
+            report({std::move(*page_problem)});
         }
         return std::move(verdict_);
     }

@@ -12,6 +12,7 @@
 #include <chrono>
 #include <set>
 #include <thread>
+#include <vector>
 
 namespace feedlog {
 
@@ -22,6 +23,8 @@ using namespace std::chrono_literals;
 // Each trait has a region of lock offsets, and an opener read-locks the byte for its value.
 constexpr std::int64_t region_bytes = std::int64_t{1} << 60;
 constexpr std::int64_t upkeep_byte = 3 * region_bytes;
+
+constexpr off_t commit_number_offset = 144; // In each of LMDB's header pages.
 
 constexpr auto longest_open_lock_wait = 5s;
 
@@ -174,19 +177,21 @@ bool DataFile::has_consecutive_headers() const {
         return number;
     };
     constexpr off_t page_size_offset = 40;
-    constexpr off_t commit_number_offset = 144;
     const std::uint32_t page_bytes = read_at(std::uint32_t{}, page_size_offset);
     const std::uint64_t even = read_at(std::uint64_t{}, commit_number_offset);
     const std::uint64_t odd = read_at(std::uint64_t{}, page_bytes + commit_number_offset);
     return even % 2 == 0 && (odd == even + 1 || odd + 1 == even);
 }
 
-void DataFile::rewrite_header(std::size_t bytes) const {
-    std::string header(bytes, '\0');
-    const auto size = static_cast<ssize_t>(bytes);
+void DataFile::rewrite_headers(std::size_t page_bytes, std::uint64_t next_commit) const {
+    std::vector<std::uint64_t> words(2 * page_bytes / sizeof next_commit);
+    const auto size = static_cast<ssize_t>(2 * page_bytes);
     errno = EIO; // A short transfer sets none.
-    if (::pread(descriptor_.get(), header.data(), bytes, 0) != size ||
-        ::pwrite(descriptor_.get(), header.data(), bytes, 0) != size ||
+    const bool was_read = ::pread(descriptor_.get(), words.data(), 2 * page_bytes, 0) == size;
+    std::uint64_t& commit =
+        words[(next_commit % 2 * page_bytes + commit_number_offset) / sizeof next_commit];
+    commit -= commit == next_commit ? 2 : 0;
+    if (!was_read || ::pwrite(descriptor_.get(), words.data(), 2 * page_bytes, 0) != size ||
         ::fdatasync(descriptor_.get()) != 0) {
         throw system_failure(errno, "recover from a failed commit to", path_);
     }

@@ -48,9 +48,10 @@ public:
     /// Throws unless the file starts as an LMDB file does. LMDB would take over an empty one.
     void check_header() const;
 
-    /// Writes the file's first bytes again and syncs them. A sync alone would pass over pages whose
-    /// last sync failed. Call it only while holding the write transaction.
-    void rewrite_header(std::size_t bytes) const;
+    /// Writes LMDB's two header pages again and syncs them. A sync alone would pass over pages
+    /// whose last sync failed. A header of `next_commit`, which no reader has seen, is marked as
+    /// the older one. Call it only while holding the write transaction.
+    void rewrite_headers(std::size_t page_bytes, std::uint64_t next_commit) const;
 
     /// Whether LMDB's two header pages are those of consecutive commits. If not, LMDB may take the
     /// older for the newer. Nobody else may be writing.

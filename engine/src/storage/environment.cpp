@@ -20,33 +20,56 @@ struct FileFull {};
 
 constexpr std::chrono::seconds longest_wait_for_readers{5};
 
+Error unknown_outcome(std::string_view cause) {
+    return {ErrorCode::outcome_unknown,
+            fmt::format("the last write of a commit failed ({}), so the change may or may not have "
+                        "happened: read the feed to find out",
+                        cause)};
+}
+
+/// Runs a step, and keeps its error if that is the first about damage.
+void note_damage(std::optional<Error>& damage, const auto& step) {
+    try {
+        step();
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::damaged) {
+            throw;
+        }
+        damage = damage.value_or(error);
+    }
+}
+
+/// Under `process`, a power cut may take back the last checkpoint. The one before is then whole.
+unsigned sync_flags(Durability durability) {
+    return durability == Durability::process ? MDB_NOMETASYNC : 0;
+}
+
 } // namespace
 
 Environment::Environment(const DataFile& file, bool must_write)
-    : file_{file}, opener_{this_process()}, lock_file_{file, must_write}, space_{file} {
+    : file_{file}, opener_{this_process()}, lock_file_{file, must_write}, space_{file},
+      journal_{file, signals().journal} {
     open();
-    try {
-        record_ = FileRecord::read(read(), file_.path());
-    } catch (const Error& error) {
-        record_is_damaged_ = error.code() == ErrorCode::damaged;
-        if (!record_is_damaged_) {
-            throw;
+    // The format comes first, since a later one may have another journal.
+    note_damage(opening_damage_,
+                [&] { record_ = FileRecord::read(Txn{begin(MDB_RDONLY)}, file_.path()); });
+    note_damage(opening_damage_, [&] {
+        if (!file_.has_other_openers() || !lock_file_.usable()) {
+            journal_.recover(begin(MDB_RDONLY), record_.durability);
         }
-    }
+        read();
+    });
     if (!file_.has_other_openers() && !file_.has_consecutive_headers()) {
         header_damage_ = file_failure(ErrorCode::damaged, file_.path(),
                                       "has a damaged header, which may hide its last commit");
     }
     lock_file_.keep();
-    mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, record_.durability == Durability::process ? 1 : 0);
+    mdb_env_set_flags(lmdb_.get(), sync_flags(record_.durability), 1);
 }
 
 const FileRecord& Environment::file_record() const {
-    if (header_damage_) {
-        throw Error{*header_damage_};
-    }
-    if (record_is_damaged_) {
-        throw damaged_record(keys::file);
+    if (const auto& damage = header_damage_ ? header_damage_ : opening_damage_) {
+        throw Error{*damage};
     }
     return record_;
 }
@@ -57,7 +80,7 @@ void Environment::open() {
         throw file_failure(ErrorCode::io, file_.path(),
                            "or its -lock file was moved or deleted while open");
     }
-    unsigned flags = record_.durability == Durability::process ? MDB_NOSYNC : 0;
+    unsigned flags = sync_flags(record_.durability);
     flags |= writable() ? 0U : MDB_RDONLY;
     flags |= lock_file_.usable() ? 0U : MDB_NOLOCK;
     map_bytes_ = fitting_map_bytes(0);
@@ -72,29 +95,53 @@ void Environment::open() {
     free_dead_readers();
 }
 
-void Environment::set_durability(Durability durability) {
+void Environment::convert(Durability durability) {
     // The change itself is synced in either direction, and with it all that came before.
-    mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, 0);
+    mdb_env_set_flags(lmdb_.get(), MDB_NOMETASYNC, 0);
     record_.durability = Durability::disk;
-    write([&](Txn& transaction, Space&) {
-        auto record = FileRecord::read(transaction, file_.path());
-        record.durability = durability;
-        save(transaction, keys::file, record);
-    });
+    for (int header = 0; header < 2; ++header) {
+        write([&](Txn& transaction, Space&) {
+            transaction.spill();
+            auto record = FileRecord::read(transaction, file_.path());
+            record.version = format_version;
+            record.durability = durability;
+            save(transaction, keys::file, record);
+        });
+    }
+    record_.version = format_version;
     record_.durability = durability;
-    mdb_env_set_flags(lmdb_.get(), MDB_NOSYNC, durability == Durability::process ? 1 : 0);
+    mdb_env_set_flags(lmdb_.get(), sync_flags(durability), 1);
 }
 
 Txn Environment::read() {
-    return begin(MDB_RDONLY);
+    for (;;) {
+        const std::uint64_t published = journal_.published();
+        if (Txn snapshot{begin(MDB_RDONLY)}; journal_.load(snapshot, published)) {
+            return snapshot;
+        }
+    }
 }
 
-Txn Environment::long_read() {
+Txn Environment::long_read(std::optional<Error>& journal_damage) {
     refuse_if_forked();
     if (fitting_map_bytes(0) > map_bytes_ + map_bytes_ / 2) {
         remap(0);
     }
-    return read();
+    for (;;) {
+        const std::uint64_t published = journal_.published();
+        Txn snapshot{begin(MDB_RDONLY)};
+        bool loaded = true;
+        note_damage(journal_damage, [&] { loaded = journal_.reload(snapshot, published); });
+        if (loaded) {
+            return snapshot;
+        }
+    }
+}
+
+std::optional<std::uint64_t> Environment::journal_position() {
+    const std::uint64_t published = journal_.published();
+    return Journal::has_records(begin(MDB_RDONLY), published) ? std::optional{published}
+                                                              : std::nullopt;
 }
 
 bool Environment::is_forked() const {
@@ -108,7 +155,7 @@ void Environment::refuse_if_forked() const {
     }
 }
 
-Txn Environment::begin(unsigned flags) {
+Tree Environment::begin(unsigned flags) {
     refuse_if_forked();
     for (;;) {
         std::unique_lock turnstile{turnstile_};
@@ -123,7 +170,7 @@ Txn Environment::begin(unsigned flags) {
         }
         if (status != MDB_MAP_RESIZED && status != MDB_PANIC) {
             check_lmdb(status, "begin a transaction");
-            return Txn{handle, std::move(map_in_use)};
+            return Tree{handle, std::move(map_in_use)};
         }
         if (status == MDB_MAP_RESIZED && map_bytes_ >= file_.descriptor().size()) {
             throw file_failure(ErrorCode::damaged, file_.path(),
@@ -165,15 +212,31 @@ void Environment::write(const Body& body) {
     }
 }
 
+void Environment::force_checkpoint() {
+    write_growing([](Txn& transaction, Space&) {
+        transaction.spill();
+        // LMDB skips a commit that changes nothing.
+        save(transaction, keys::counters, Counters::read(transaction));
+    });
+}
+
+/// A checkpoint without the record ends its generation, so that no crash can bring it back.
+Error Environment::discard(const RecordInDoubt& failure) {
+    try {
+        force_checkpoint();
+        return {failure.code(), failure.what()};
+    } catch (const Error&) {
+        return unknown_outcome(failure.what());
+    }
+}
+
 /// LMDB uses a page that a commit has freed only once another commit has followed, and no reader
 /// has a snapshot from before that one. This brings both about, and returns false if it cannot
 /// commit.
 bool Environment::release_freed_pages() {
     try {
         wait_for_old_readers();
-        write_growing([](Txn& transaction, Space&) {
-            save(transaction, keys::counters, Counters::read(transaction));
-        });
+        force_checkpoint();
         wait_for_old_readers();
         return true;
     } catch (const Error&) {
@@ -187,10 +250,10 @@ bool Environment::release_freed_pages() {
 /// with pages that it holds back. A reader that outlasts the wait is not waited for again.
 void Environment::wait_for_old_readers() {
     const auto deadline = std::chrono::steady_clock::now() + longest_wait_for_readers;
-    const std::uint64_t last_commit = mdb_txn_id(read().handle());
+    const std::uint64_t last_commit = begin(MDB_RDONLY).commit_number();
     // LMDB gives no signal when a reader leaves.
     for (;; std::this_thread::sleep_for(std::chrono::milliseconds{1})) {
-        const Txn keeps_lmdb_open = read();
+        const Tree keeps_lmdb_open = begin(MDB_RDONLY);
         free_dead_readers();
         const std::uint64_t oldest = oldest_snapshot(lmdb_);
         if (oldest >= last_commit) {
@@ -211,6 +274,8 @@ void Environment::write_growing(const Body& body) {
                 return;
             }
             remap(0);
+        } catch (const RecordInDoubt& failure) {
+            throw discard(failure);
         } catch (const FileFull&) {
             // LMDB counts a page that it takes and frees again, but does not write it. Only the
             // map keeps such a page from lying past the end, where the file would seem truncated.
@@ -232,58 +297,80 @@ void Environment::write_growing(const Body& body) {
 
 /// Returns false, with nothing written, if the map must first follow a new size cap.
 bool Environment::try_write(const Body& body) {
-    Txn transaction = begin(0);
+    Txn transaction{begin(0)};
     file_.check_not_deleted();
-    settle(transaction);
+    settle(transaction.tree());
+    journal_.begin_write(transaction, record_.durability);
     const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
     if (cap_.exchange(cap.value_or(0)) != cap.value_or(0)) {
         return false;
     }
     space_.begin(transaction.live_bytes(), cap);
     body(transaction, space_);
-    if (transaction.writes() > 0) {
-        commit(transaction);
+    if (transaction.has_spilled() || (transaction.writes() > 0 && !try_journal(transaction))) {
+        checkpoint(transaction);
     }
     return true;
 }
 
-void Environment::commit(Txn& transaction) {
-    // LMDB may take new pages for all that was put, and for the tree's pages on the way to it.
+/// The length of file with which a checkpoint succeeds even if it can use no free page.
+std::uint64_t Environment::room_to_commit(const Txn& transaction) const {
     const std::uint64_t used = used_bytes(lmdb_);
-    const std::uint64_t most_taken = transaction.bytes_put() + transaction.writes() * 8192;
-    const std::uint64_t most_used = used + most_taken + reserve_bytes(used);
-    if (space_.extend_to(most_used)) {
-        // A killed reader pins pages, which is one reason for a file to grow.
-        free_dead_readers();
-    }
-    if (!space_.reaches(std::min<std::uint64_t>(most_used, map_bytes_))) {
+    return used + transaction.checkpoint_bytes() + reserve_bytes(used);
+}
+
+/// A change is acknowledged from the journal only if its checkpoint is sure to fit. The bound on
+/// that checkpoint's size also bounds the overlay's memory, and the room that the file keeps spare.
+bool Environment::try_journal(const Txn& transaction) {
+    return transaction.checkpoint_bytes() <=
+               4 * std::uint64_t{journal_.ring_bytes()} + (256 << 10) &&
+           space_.reaches(room_to_commit(transaction)) &&
+           journal_.append(transaction, record_.durability);
+}
+
+/// Rings grow with the file while there is room, and give way to a size cap.
+std::uint32_t Environment::next_ring_bytes(const Txn& transaction) {
+    const std::uint32_t fitting =
+        Journal::fitting_ring_bytes(transaction.live_bytes(), space_.cap());
+    const std::uint32_t largest = Journal::fitting_ring_bytes(UINT64_MAX, space_.cap());
+    const std::uint32_t kept = journal_.ring_bytes() > largest ? 0 : journal_.ring_bytes();
+    const std::uint64_t more_room = 2 * std::uint64_t{fitting} + (32 << 10);
+    return fitting > kept && space_.reaches(room_to_commit(transaction) + more_room) ? fitting
+                                                                                     : kept;
+}
+
+void Environment::checkpoint(Txn& transaction) {
+    // A killed reader would keep free pages from being used.
+    free_dead_readers();
+    transaction.spill();
+    journal_.start_generation(transaction, next_ring_bytes(transaction));
+    const std::uint64_t room = room_to_commit(transaction);
+    space_.extend_to(room);
+    if (!space_.reaches(std::min<std::uint64_t>(room, map_bytes_))) {
         throw FileFull{};
     }
-    if (record_.durability == Durability::disk) {
-        space_.prewrite(used, most_taken);
+
+    auto& unsettled = signals().journal.unsettled_commit;
+    auto number = static_cast<std::uint32_t>(transaction.tree().commit_number()) | 1U << 31;
+    FEEDLOG_ASSERT(unsettled == 0);
+    unsettled = number;
+    const int status = transaction.tree().commit();
+    if (status != MDB_SUCCESS && has_panicked()) {
+        throw unknown_outcome(mdb_strerror(status));
     }
-    FEEDLOG_ASSERT(!in_doubt_);
-    const int status = transaction.commit();
-    if (status == MDB_SUCCESS) {
-        return;
-    }
-    if (has_panicked()) {
-        in_doubt_ = true;
-        throw Error{ErrorCode::outcome_unknown,
-                    fmt::format("the last write of a commit failed ({}), so the change may or may "
-                                "not have happened: read the feed to find out",
-                                mdb_strerror(status))};
-    }
+    // The write lock is gone, so the number may be that of the next writer by now.
+    unsettled.compare_exchange_strong(number, 0);
     // LMDB reports a short write as EIO.
     check_lmdb(status == EIO && space_.is_exhausted() ? ENOSPC : status, "commit to the log");
 }
 
-/// After a commit has failed at its last write, the disk and the page cache may disagree on whether
-/// it happened, and the next one would overwrite pages that the disk's header still points to.
-void Environment::settle(const Txn& /*write_lock*/) {
-    if (in_doubt_) {
-        file_.rewrite_header(2 * page_bytes(lmdb_));
-        in_doubt_ = false;
+/// After a checkpoint has failed at its last write, the disk and the page cache may disagree on
+/// whether it happened. The next one would then overwrite pages that the disk's header points to,
+/// and a record could go to a ring that it does not.
+void Environment::settle(const Tree& writer) {
+    if (auto& unsettled = signals().journal.unsettled_commit; unsettled != 0) {
+        file_.rewrite_headers(page_bytes(lmdb_), writer.commit_number());
+        unsettled = 0;
     }
 }
 

@@ -2,8 +2,11 @@
 
 // The entry point of the storage layer: transactions on one open file.
 //
-// The file is one LMDB tree. Readers get snapshots, which never block a writer. There is one writer
-// at a time among all processes, since LMDB's write lock is in the shared `-lock` file.
+// The file is one LMDB tree, and a journal of the changes since that tree's last commit. Readers
+// get snapshots, which never block a writer. There is one writer at a time among all processes,
+// since each takes LMDB's write lock, which is in the shared `-lock` file. A small commit becomes a
+// record in the journal. Any other is a checkpoint: an LMDB commit that takes in the journal's
+// changes too.
 //
 // Every transaction holds `map_mutex_` shared, so that the memory map cannot move under the views
 // that it hands out. Growing the map takes that mutex exclusively. A thread that already has a
@@ -12,6 +15,7 @@
 #include "base/forking.hpp"
 #include "storage/data_file.hpp"
 #include "storage/file_record.hpp"
+#include "storage/journal.hpp"
 #include "storage/lmdb_handle.hpp"
 #include "storage/lock_file.hpp"
 #include "storage/space.hpp"
@@ -39,20 +43,27 @@ public:
     bool is_forked() const;
     void refuse_if_forked() const;
 
-    /// The file's record as it was at opening. Only its size cap changes while the file is open.
-    /// Throws if it or the header is damaged, in which case the file is open only to be verified.
+    /// The file's record as of the last checkpoint before opening. Its size cap may be out of date.
+    /// Throws if it, the header or the journal is damaged, in which case the file is open only to
+    /// be verified.
     const FileRecord& file_record() const;
 
     const std::optional<Error>& header_damage() const { return header_damage_; }
 
-    /// Changes the file's mode. Call it only as the sole opener, before any other use.
-    void set_durability(Durability durability);
+    /// Moves the file to the current format and to this mode, under both of LMDB's headers. Call it
+    /// only as the sole opener, while no other thread writes.
+    void convert(Durability durability);
 
     /// A snapshot. A thread holds one transaction at a time, and never across a wait.
     Txn read();
 
     /// A snapshot that will be held for long. It first gives the map room, which cannot grow then.
-    Txn long_read();
+    /// It reads the journal from the file. If that is damaged, it shows the commits before the
+    /// damage.
+    Txn long_read(std::optional<Error>& journal_damage);
+
+    /// A number that changes with each commit to the journal, or nothing if the journal is empty.
+    std::optional<std::uint64_t> journal_position();
 
     /// Commits what `body` writes. `body` runs again, on a new transaction, if room had to be made.
     /// One thread of the process at a time may call this.
@@ -60,13 +71,18 @@ public:
 
 private:
     void open();
-    Txn begin(unsigned flags);
+    Tree begin(unsigned flags);
+    void force_checkpoint();
+    Error discard(const RecordInDoubt& failure);
     bool release_freed_pages();
     void wait_for_old_readers();
     void write_growing(const Body& body);
     bool try_write(const Body& body);
-    void commit(Txn& transaction);
-    void settle(const Txn& write_lock);
+    bool try_journal(const Txn& transaction);
+    void checkpoint(Txn& transaction);
+    std::uint32_t next_ring_bytes(const Txn& transaction);
+    std::uint64_t room_to_commit(const Txn& transaction) const;
+    void settle(const Tree& writer);
     void try_to_settle();
     bool has_panicked() const;
     void reopen();
@@ -80,9 +96,9 @@ private:
     const ProcessId opener_;
     LockFile lock_file_;
     Space space_;
+    Journal journal_;
     FileRecord record_;
-    bool record_is_damaged_ = false;
-    bool in_doubt_ = false; ///< The header on the disk may not be the one that readers see.
+    std::optional<Error> opening_damage_; ///< In the file's record or in the journal.
     std::optional<Error> header_damage_;
 
     /// The commit number of a snapshot whose reader was waited for in vain.

@@ -13,7 +13,7 @@
 
 namespace feedlog {
 
-inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::uint32_t format_version = 2;
 
 /// What every opener of the file obeys.
 struct FileRecord {

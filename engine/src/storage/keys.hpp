@@ -16,6 +16,10 @@
 /// that keys sort as the numbers do. docs/format.md describes the values.
 namespace feedlog::keys {
 
+// The journal's own records, which `Txn` does not show.
+inline constexpr std::string_view generation = "!generation";
+inline constexpr std::string_view rings = "!rings";
+
 inline constexpr std::string_view file = "#feedlog";
 inline constexpr std::string_view counters = "#next";
 

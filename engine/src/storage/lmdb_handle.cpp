@@ -1,6 +1,6 @@
 #include "storage/lmdb_handle.hpp"
 
-#include "storage/txn.hpp"
+#include "storage/tree.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -2,6 +2,7 @@
 
 #include "base/signal.hpp"
 #include "storage/data_file.hpp"
+#include "storage/journal.hpp"
 
 #include <filesystem>
 #include <memory>
@@ -21,6 +22,8 @@ struct Signals {
     std::atomic<std::uint32_t> listeners;
 
     Signal leases; ///< A lease was released, or expires earlier than it did.
+
+    JournalState journal;
 };
 
 /// LMDB's `-lock` file, made and checked before LMDB opens it. Its last bytes, which LMDB ignores,

@@ -71,14 +71,14 @@ void NewFile::start(std::uint64_t expected_bytes) {
 }
 
 Txn& NewFile::transaction() {
-    if (transaction_ && transaction_->bytes_put() >= bytes_per_commit) {
+    if (transaction_ && transaction_->tree().bytes_put() >= bytes_per_commit) {
         commit();
     }
     if (!transaction_) {
         MDB_txn* handle = nullptr;
         check_lmdb(mdb_txn_begin(lmdb_.get(), nullptr, 0, &handle), "write the new file");
-        transaction_.emplace(handle);
-        transaction_->expect_rising_keys();
+        transaction_.emplace(Tree{handle});
+        transaction_->tree().expect_rising_keys();
     }
     return *transaction_;
 }
@@ -94,7 +94,7 @@ void NewFile::append(std::string_view bytes) const {
 }
 
 void NewFile::commit() {
-    const int status = transaction_->commit();
+    const int status = transaction_->tree().commit();
     transaction_.reset();
     check_lmdb(status, "write the new file");
 }

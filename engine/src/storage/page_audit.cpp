@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <utility>
+#include <vector>
 
 namespace feedlog {
 
@@ -31,10 +32,30 @@ std::uint64_t number_at(const void* bytes, std::size_t index) {
     return number;
 }
 
-} // namespace
+class PageAudit {
+public:
+    explicit PageAudit(const Tree& snapshot);
 
-PageAudit::PageAudit(const Txn& transaction)
-    : handle_{transaction.handle()}, page_bytes_{stat_of(handle_, main_tree).ms_psize} {
+    void visit(Record record);
+    std::optional<std::string> finish();
+
+private:
+    bool claim(std::uint64_t page);
+    void claim_bytes(std::string_view bytes);
+    std::optional<std::uint64_t> claim_free_pages();
+
+    MDB_txn* const handle_;
+    std::uint64_t page_bytes_ = 0;
+    std::uint64_t records_ = 0;
+    std::uint64_t unreachable_ = 0;
+    std::vector<bool> claimed_;
+    bool is_latest_ = false;
+    std::optional<std::uintptr_t> map_address_;
+    bool out_of_range_ = false;
+};
+
+PageAudit::PageAudit(const Tree& snapshot)
+    : handle_{snapshot.handle()}, page_bytes_{snapshot.shape().page_bytes} {
     MDB_envinfo latest{};
     mdb_env_info(mdb_txn_env(handle_), &latest);
     claimed_.resize(latest.me_last_pgno + 1);
@@ -123,6 +144,17 @@ std::optional<std::string> PageAudit::finish() {
                "a salvage of the file";
     }
     return std::nullopt;
+}
+
+} // namespace
+
+std::optional<std::string> audit_pages(const Tree& snapshot) {
+    PageAudit audit{snapshot};
+    Tree::Cursor cursor{snapshot};
+    for (auto record = cursor.seek(""); record; record = cursor.next()) {
+        audit.visit(*record);
+    }
+    return audit.finish();
 }
 
 } // namespace feedlog

@@ -96,6 +96,9 @@ public:
         }
     }
 
+    /// Whether a field reached past the end.
+    bool overran() const { return overrun_; }
+
     /// Whether the fields took all the bytes and no more.
     bool fitted() const { return !overrun_ && rest_.empty(); }
 

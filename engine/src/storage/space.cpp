@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -14,7 +13,6 @@ namespace {
 
 constexpr std::uint64_t kib = 1024;
 constexpr std::uint64_t mib = 1024 * kib;
-constexpr std::uint64_t prewrite_bytes = 256 * kib;
 
 } // namespace
 
@@ -60,14 +58,14 @@ void Space::check_room() {
     admit(refused_ ? std::min(mib, cap_.value_or(file_.descriptor().size()) / 4) : 4 * kib);
 }
 
-bool Space::extend_to(std::uint64_t bytes) {
+void Space::extend_to(std::uint64_t bytes) {
     const std::uint64_t limit = cap_.value_or(UINT64_MAX);
     bytes = std::min(bytes, limit);
     if (bytes > file_bytes_) {
         file_bytes_ = file_.descriptor().size();
     }
     if (bytes <= file_bytes_) {
-        return false;
+        return;
     }
     const std::uint64_t step = std::clamp(bytes / 32, 64 * kib, 16 * mib);
     for (const std::uint64_t size :
@@ -81,22 +79,6 @@ bool Space::extend_to(std::uint64_t bytes) {
         }
         last_growth_failure_ = growth_failure_;
     }
-    return true;
-}
-
-void Space::prewrite(std::uint64_t used_bytes, std::uint64_t bytes) {
-    const std::uint64_t start = std::max(written_bytes_, used_bytes);
-    const std::uint64_t end = std::min(start + prewrite_bytes, file_bytes_);
-    // A large commit must be left out: LMDB may have spilled its pages into this room already. It
-    // would also gain less than it costs to write the room twice.
-    if (bytes > prewrite_bytes / 2 || used_bytes + bytes <= start || end <= start) {
-        return;
-    }
-    const std::string zeros(end - start, '\0');
-    // A failure loses nothing but speed. If the disk is at fault, the commit finds out.
-    std::ignore =
-        ::pwrite(file_.descriptor().get(), zeros.data(), zeros.size(), static_cast<off_t>(start));
-    written_bytes_ = end;
 }
 
 bool Space::is_exhausted() const {

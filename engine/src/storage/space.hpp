@@ -24,6 +24,8 @@ public:
     /// Starts counting the room that a transaction claims.
     void begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap);
 
+    std::optional<std::uint64_t> cap() const { return cap_; }
+
     /// Claims room for new data, or throws `no_space` if that would touch the reserve.
     /// `headroom` must be there too, but is left for others.
     void admit(std::uint64_t bytes, std::uint64_t headroom = 0);
@@ -37,16 +39,11 @@ public:
     void check_room();
     void note_refusal() { refused_ = true; }
 
-    /// Makes the file this long if the cap and the disk allow. Returns whether it had to grow.
-    bool extend_to(std::uint64_t bytes);
+    /// Makes the file this long if the cap and the disk allow.
+    void extend_to(std::uint64_t bytes);
 
     /// The same, but returns whether the file is this long.
     bool reaches(std::uint64_t bytes);
-
-    /// Makes sure that the room after `used_bytes` has been written once, for a commit that may
-    /// take `bytes` of it. The first write to a block changes the file system's own records too,
-    /// which makes the sync of a small commit take half as long again.
-    void prewrite(std::uint64_t used_bytes, std::uint64_t bytes);
 
     /// Whether a write that failed with no cause given will have failed for want of room.
     bool is_exhausted() const;
@@ -61,7 +58,6 @@ private:
     std::optional<std::uint64_t> cap_;
     std::uint64_t claimed_bytes_ = 0;
     std::uint64_t file_bytes_ = 0; ///< As last seen. An open file never shrinks.
-    std::uint64_t written_bytes_ = 0;
     bool refused_ = false;
     int growth_failure_ = 0; ///< In this transaction.
     int last_growth_failure_ = ENOSPC;

@@ -1,147 +1,186 @@
 #include "storage/txn.hpp"
 
-#include "base/descriptor.hpp"
+#include "base/invariant.hpp"
 
-#include <fmt/format.h>
-#include <lmdb.h>
+#include <algorithm>
+#include <utility>
 
 namespace feedlog {
 
 namespace {
 
-MDB_val to_lmdb(std::string_view bytes) {
-    return {bytes.size(), const_cast<char*>(bytes.data())};
-}
+/// The journal's own records have keys below this, and are not shown.
+constexpr std::string_view lowest_shown_key = "#";
 
-std::string_view from_lmdb(MDB_val bytes) {
-    return {static_cast<const char*>(bytes.mv_data), bytes.mv_size};
-}
+/// A seek steps over tombstones one by one, so a loop that erases a table's first record again and
+/// again would take quadratic time without this bound.
+constexpr std::int64_t max_tombstones = 256;
 
-ErrorCode code_for(int status) {
-    switch (status) {
-    case MDB_CORRUPTED:
-    case MDB_PAGE_NOTFOUND:
-    case MDB_CURSOR_FULL:
-    case MDB_INVALID:
-    case MDB_INCOMPATIBLE:
-        return ErrorCode::damaged;
-    case MDB_VERSION_MISMATCH:
-        return ErrorCode::unsupported_format;
-    case MDB_READERS_FULL:
-        return ErrorCode::busy;
-    default:
-        return means_no_space(status) ? ErrorCode::no_space : ErrorCode::io;
-    }
-}
+/// About what a change takes in a journal record, besides its keys and its value.
+constexpr std::size_t change_overhead = 17;
 
-class Seeker {
-public:
-    Seeker(MDB_txn* transaction, MDB_dbi tree) {
-        MDB_cursor* cursor = nullptr;
-        check_lmdb(mdb_cursor_open(transaction, tree, &cursor), "read the log");
-        cursor_.reset(cursor);
-    }
-
-    std::optional<Record> seek(std::string_view key) {
-        return move(key.empty() ? MDB_FIRST : MDB_SET_RANGE, key);
-    }
-
-    std::optional<Record> move(MDB_cursor_op operation, std::string_view key = {}) {
-        MDB_val found = to_lmdb(key);
-        MDB_val value{};
-        const int status = mdb_cursor_get(cursor_.get(), &found, &value, operation);
-        if (status == MDB_NOTFOUND) {
-            return std::nullopt;
-        }
-        check_lmdb(status, "read the log");
-        return Record{from_lmdb(found), from_lmdb(value)};
-    }
-
-private:
-    std::unique_ptr<MDB_cursor, void (*)(MDB_cursor*)> cursor_{nullptr, mdb_cursor_close};
-};
+/// A change in the tree copies its leaf, and may split it or join it with another.
+constexpr std::uint64_t bytes_per_tree_change = 8192;
 
 } // namespace
 
-void check_lmdb(int status, std::string_view action) {
-    if (status == MDB_MAP_FULL) {
-        throw MapFull{};
+template <class Visit>
+void Txn::merge(std::string_view key, const Visit& visit) const {
+    key = std::max(key, lowest_shown_key);
+    Tree::Cursor cursor{tree_};
+    auto record = cursor.seek(key);
+    for (const Overlay::Entry* entry = overlay_.first_from(key); record || entry != nullptr;) {
+        if (entry != nullptr && (!record || entry->key <= record->key)) {
+            if (entry->value && !visit(Record{entry->key, *entry->value})) {
+                return;
+            }
+            entry = overlay_.first_after(entry->key);
+        } else if (overlay_.find(record->key) != nullptr || visit(*record)) {
+            record = cursor.next();
+        } else {
+            return;
+        }
     }
-    if (status != MDB_SUCCESS) {
-        throw Error{code_for(status), fmt::format("cannot {}: {}", action, mdb_strerror(status))};
-    }
-}
-
-Txn::Txn(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use)
-    : map_in_use_{std::move(map_in_use)}, handle_{handle, mdb_txn_abort} {
-    check_lmdb(mdb_dbi_open(handle, nullptr, 0, &tree_), "read the log");
 }
 
 std::optional<Record> Txn::first_from(std::string_view key, std::string_view prefix) const {
-    const auto record = Seeker{handle_.get(), tree_}.seek(key);
-    return record && record->key.starts_with(prefix) ? record : std::nullopt;
+    std::optional<Record> found;
+    merge(key, [&](Record record) {
+        found = record;
+        return false;
+    });
+    return found && found->key.starts_with(prefix) ? found : std::nullopt;
 }
 
 void Txn::walk(std::string_view key, const std::function<bool(Record)>& visit) const {
-    Seeker seeker{handle_.get(), tree_};
-    for (auto record = seeker.seek(key); record && visit(*record);) {
-        record = seeker.move(MDB_NEXT);
-    }
+    const std::uint64_t writes_at_start = writes_;
+    merge(key, [&](Record record) {
+        const bool goes_on = visit(record);
+        FEEDLOG_ASSERT(!goes_on || writes_ == writes_at_start);
+        return goes_on;
+    });
 }
 
 std::vector<Record> Txn::around(std::string_view key, std::size_t distance) const {
     std::vector<Record> records;
-    walk(key, [&](Record record) {
-        records.push_back(record);
-        return records.size() < distance;
-    });
-    Seeker seeker{handle_.get(), tree_};
-    auto record = seeker.move(seeker.seek(key) ? MDB_PREV : MDB_LAST);
-    for (; record && distance > 0; --distance, record = seeker.move(MDB_PREV)) {
+    if (overlay_.find(key) != nullptr) {
+        return records;
+    }
+    Tree::Cursor cursor{tree_};
+    for (auto record = cursor.seek(key); record; record = cursor.next()) {
         records.push_back(*record);
+        if (records.size() == distance) {
+            break;
+        }
+    }
+    for (auto record = cursor.seek(key) ? cursor.previous() : cursor.last();
+         record && record->key >= lowest_shown_key; record = cursor.previous()) {
+        records.push_back(*record);
+        if (--distance == 0) {
+            break;
+        }
     }
     return records;
 }
 
-std::span<char> Txn::put(std::string_view key, std::size_t value_bytes) {
-    ++writes_;
-    bytes_put_ += key.size() + value_bytes;
-    MDB_val lmdb_key = to_lmdb(key);
-    MDB_val value{value_bytes, nullptr};
-    int status = MDB_KEYEXIST;
-    if (rising_keys_) {
-        status = mdb_put(handle_.get(), tree_, &lmdb_key, &value, MDB_RESERVE | MDB_APPEND);
+std::span<char> Txn::put(std::string_view key, std::size_t value_bytes, SharedBytes shared) {
+    FEEDLOG_ASSERT(std::size_t{shared.offset} + shared.size <= value_bytes);
+    if (stays_in_overlay(key.size() + shared.key.size() + value_bytes - shared.size)) {
+        return add(key, std::string(value_bytes, '\0'), std::move(shared));
     }
-    if (status == MDB_KEYEXIST) {
-        value = {value_bytes, nullptr};
-        status = mdb_put(handle_.get(), tree_, &lmdb_key, &value, MDB_RESERVE);
-    }
-    check_lmdb(status, "write to the log");
-    return {static_cast<char*>(value.mv_data), value_bytes};
+    spilled_bytes_ += key.size() + value_bytes + bytes_per_tree_change;
+    return tree_.put(key, value_bytes);
 }
 
 void Txn::erase(std::string_view key) {
-    ++writes_;
-    // The key may lie in a page that the deletion changes.
-    const std::string copy{key};
-    MDB_val lmdb_key = to_lmdb(copy);
-    if (const int status = mdb_del(handle_.get(), tree_, &lmdb_key, nullptr);
-        status != MDB_NOTFOUND) {
-        check_lmdb(status, "write to the log");
+    if (stays_in_overlay(key.size())) {
+        add(key, std::nullopt, {});
+    } else {
+        spilled_bytes_ += bytes_per_tree_change;
+        tree_.erase(key);
     }
 }
 
-std::uint64_t Txn::live_bytes() const {
-    MDB_stat stat{};
-    check_lmdb(mdb_stat(handle_.get(), tree_, &stat), "read the log");
-    return (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages) * stat.ms_psize;
+/// Counts a change, and spills if the journal has no room for it.
+bool Txn::stays_in_overlay(std::size_t journal_bytes) {
+    ++writes_;
+    if (!room_ || room_ == SIZE_MAX) {
+        return room_.has_value();
+    }
+    journal_bytes += change_overhead;
+    if (journal_bytes > *room_ || overlay_.totals().tombstones >= max_tombstones) {
+        spill();
+        return false;
+    }
+    *room_ -= journal_bytes;
+    return true;
 }
 
-int Txn::commit() {
-    // If a failed assertion unwinds out of LMDB, the transaction is still ours to roll back.
-    const int status = mdb_txn_commit(handle_.get());
-    std::ignore = handle_.release();
-    return status;
+std::span<char> Txn::add(std::string_view key, std::optional<std::string> value,
+                         SharedBytes shared) {
+    const auto entry = std::make_shared<Overlay::Entry>(
+        Overlay::Entry{std::string{key}, std::move(value), std::nullopt});
+    if (const Overlay::Entry* const before = overlay_.find(key)) {
+        entry->replaced_bytes = before->replaced_bytes;
+    } else if (const auto stored = tree_.get(key)) {
+        entry->replaced_bytes = stored->size();
+    }
+    changes_.push_back({entry, std::move(shared)});
+    overlay_.set(entry);
+    return entry->value ? std::span<char>{*entry->value} : std::span<char>{};
+}
+
+void Txn::lay_over(Overlay overlay, std::size_t room) {
+    original_ = overlay_ = std::move(overlay);
+    changes_.clear();
+    room_ = room;
+}
+
+std::optional<std::string_view> Txn::original(std::string_view key) const {
+    FEEDLOG_ASSERT(!has_spilled());
+    if (const Overlay::Entry* const entry = original_.find(key)) {
+        return entry->value;
+    }
+    return tree_.get(key);
+}
+
+void Txn::spill() {
+    spilled_bytes_ = checkpoint_bytes();
+    room_.reset();
+    const Overlay moved = std::exchange(overlay_, {});
+    for (const auto* entry = moved.first_from(""); entry != nullptr;
+         entry = moved.first_after(entry->key)) {
+        if (entry->value) {
+            std::ranges::copy(*entry->value, tree_.put(entry->key, entry->value->size()).data());
+        } else {
+            tree_.erase(entry->key);
+        }
+    }
+}
+
+std::uint64_t Txn::checkpoint_bytes() const {
+    if (has_spilled()) {
+        return spilled_bytes_;
+    }
+    const Tree::Shape tree = tree_.shape();
+    const auto keys = static_cast<std::uint64_t>(overlay_.totals().keys);
+    // A key changes at most two pages on each level, and no page is copied twice. New leaves are at
+    // least a third full.
+    const std::uint64_t new_leaves =
+        3 * static_cast<std::uint64_t>(overlay_.totals().leaf_bytes) / tree.page_bytes + 1;
+    const std::uint64_t pages = std::min(2 * keys, tree.leaf_pages) + 2 * new_leaves +
+                                std::min(2 * keys * tree.depth, tree.branch_pages);
+    // The overlay counts pages of 4 KiB.
+    return pages * tree.page_bytes +
+           static_cast<std::uint64_t>(overlay_.totals().overflow_bytes) * (tree.page_bytes / 4096);
+}
+
+std::uint64_t Txn::live_bytes() const {
+    const Tree::Shape tree = tree_.shape();
+    const Overlay::Totals& added = overlay_.totals();
+    return (tree.branch_pages + tree.leaf_pages + tree.overflow_pages) * tree.page_bytes +
+           static_cast<std::uint64_t>(added.leaf_bytes + added.overflow_bytes -
+                                      added.replaced_bytes);
 }
 
 } // namespace feedlog

@@ -1,41 +1,39 @@
 #pragma once
 
-#include <feedlog/error.hpp>
+// A transaction on the file's records: LMDB's tree, with the journal's changes laid over it.
+//
+// A writer's changes go into its own copy of the overlay, for as long as they fit in one journal
+// record. Then the transaction *spills*: it moves the whole overlay into the tree, makes all
+// further changes there, and commits as a checkpoint. Callers see no difference.
+//
+// A `Txn` is for one thread. Its snapshot never changes but by its own writes.
 
-#include <cstdint>
+#include "storage/overlay.hpp"
+#include "storage/tree.hpp"
+
 #include <functional>
-#include <memory>
-#include <optional>
-#include <shared_mutex>
-#include <span>
-#include <string_view>
 #include <vector>
-
-struct MDB_txn;
 
 namespace feedlog {
 
-/// A key and its value, in the map. They last until their transaction ends or writes.
-struct Record {
-    std::string_view key;
-    std::string_view value;
+/// Says that bytes of a new value are the same as those at that place in an older one, which spares
+/// the journal a copy of them. A wrong hint costs room and nothing else.
+struct SharedBytes {
+    std::string key{}; ///< Of the older value, as the transaction first saw it.
+    std::uint32_t offset = 0;
+    std::uint32_t size = 0;
 };
 
-/// A write needs more pages than the memory map has.
-class MapFull : public Error {
-public:
-    MapFull() : Error{ErrorCode::no_space, "the file has outgrown its memory map"} {}
-};
-
-/// Throws the `Error` for an LMDB status other than success.
-void check_lmdb(int status, std::string_view action);
-
-/// One LMDB transaction, which is rolled back unless it is committed. One that writes stays on the
-/// thread that began it.
 class Txn {
 public:
-    /// Takes over `handle`. `map_in_use` keeps the map in place for as long as it lives.
-    explicit Txn(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use = {});
+    /// A put or an erasure that has not spilled.
+    struct Change {
+        std::shared_ptr<const Overlay::Entry> entry;
+        SharedBytes shared{};
+    };
+
+    /// Until `lay_over` is called, it shows the tree alone, and writes there.
+    explicit Txn(Tree tree) : tree_{std::move(tree)} {}
 
     /// The first record at or above `key`, if its key starts with `prefix`.
     std::optional<Record> first_from(std::string_view key, std::string_view prefix) const;
@@ -47,33 +45,56 @@ public:
     /// `visit` returns true. Unlike seeking from key to key, it is not led astray by a damaged one.
     void walk(std::string_view key, const std::function<bool(Record)>& visit) const;
 
-    /// Up to `distance` records on each side of where a search for `key` ends.
+    /// Up to `distance` of the tree's records on each side of where a search for `key` ends. There
+    /// are none if the overlay has the key, since the tree then has no say in it.
     std::vector<Record> around(std::string_view key, std::size_t distance) const;
 
     /// Makes a record and returns its value, which the caller fills before any other call.
-    std::span<char> put(std::string_view key, std::size_t value_bytes);
+    std::span<char> put(std::string_view key, std::size_t value_bytes, SharedBytes shared = {});
     void erase(std::string_view key);
 
-    /// Fills pages to the brim where keys are put in order.
-    void expect_rising_keys() { rising_keys_ = true; }
-
-    /// The size of the pages that hold records.
+    /// The size of the pages that hold records, or about that once the overlay has joined them.
     std::uint64_t live_bytes() const;
 
-    MDB_txn* handle() const { return handle_.get(); }
+    /// Rises with every change.
     std::uint64_t writes() const { return writes_; }
-    std::uint64_t bytes_put() const { return bytes_put_; }
 
-    /// Returns LMDB's status, since what a failure means depends on the state of the file.
-    [[nodiscard]] int commit();
+    // The rest is for the journal and the environment.
+
+    Tree& tree() { return tree_; }
+    const Tree& tree() const { return tree_; }
+
+    /// Shows `overlay` over the tree, and takes about `room` bytes of changes before it spills.
+    /// With `SIZE_MAX` it never spills.
+    void lay_over(Overlay overlay, std::size_t room);
+
+    /// The value that `key` had at `lay_over`.
+    std::optional<std::string_view> original(std::string_view key) const;
+
+    const Overlay& overlay() const { return overlay_; }
+    const std::vector<Change>& changes() const { return changes_; }
+
+    /// Has the transaction commit as a checkpoint, even if it changes nothing.
+    void spill();
+    bool has_spilled() const { return !room_; }
+
+    /// The most new pages, in bytes, that LMDB can take to commit the overlay and all changes.
+    std::uint64_t checkpoint_bytes() const;
 
 private:
-    std::shared_lock<std::shared_mutex> map_in_use_;
-    std::unique_ptr<MDB_txn, void (*)(MDB_txn*)> handle_;
-    unsigned tree_ = 0;
-    bool rising_keys_ = false;
+    template <class Visit>
+    void merge(std::string_view key, const Visit& visit) const;
+
+    bool stays_in_overlay(std::size_t journal_bytes);
+    std::span<char> add(std::string_view key, std::optional<std::string> value, SharedBytes shared);
+
+    Tree tree_;
+    Overlay original_; ///< With `changes_`, it also keeps alive all values that were handed out.
+    Overlay overlay_;
+    std::vector<Change> changes_;
+    std::optional<std::size_t> room_; ///< None once it has spilled.
     std::uint64_t writes_ = 0;
-    std::uint64_t bytes_put_ = 0;
+    std::uint64_t spilled_bytes_ = 0; ///< The part of `checkpoint_bytes` that is in the tree.
 };
 
 } // namespace feedlog

@@ -47,6 +47,20 @@ OpenLog::~OpenLog() {
     }
     tasks_.reset();
     store_->commits().drain();
+    try {
+        if (options_.access != Access::read && !temporary_folder_) {
+            checkpoint();
+        }
+    } catch (const std::exception&) {
+        // The changes are safe in the journal, where the next opener finds them.
+        return;
+    }
+}
+
+void OpenLog::checkpoint() const {
+    if (store_->environment().journal_position()) {
+        write([](WriteContext& write) { write.transaction().spill(); });
+    }
 }
 
 void OpenLog::start(void (*task)(const OpenLog&, const std::stop_token&)) {

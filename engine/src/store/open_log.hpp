@@ -61,6 +61,9 @@ public:
         }
     }
 
+    /// Moves what the journal holds into the tree.
+    void checkpoint() const;
+
 private:
     const OpenOptions options_;
     const std::shared_ptr<void> temporary_folder_;

@@ -68,19 +68,32 @@ void apply_options(Store& store, const OpenOptions& options, bool only_handle) {
     if (options.access != Access::read && !environment.writable()) {
         throw file_failure(ErrorCode::read_only, path, "is already open here, for reading only");
     }
-    if (!options.durability) {
+    if (options.access == Access::read) {
         return;
     }
-    if (const auto durability = environment.file_record().durability;
-        durability != options.durability) {
-        if (!only_handle || store.file().has_other_openers()) {
-            throw file_failure(ErrorCode::busy, path,
-                               "is open elsewhere with durability " +
-                                   std::string{to_string(durability)} +
-                                   ", which can change only while nobody else has it open");
-        }
-        environment.set_durability(*options.durability);
+    const FileRecord record = environment.file_record();
+    const Durability durability = options.durability.value_or(record.durability);
+    if (durability != record.durability && (!only_handle || store.file().has_other_openers())) {
+        throw file_failure(ErrorCode::busy, path,
+                           "is open elsewhere with durability " +
+                               std::string{to_string(record.durability)} +
+                               ", which can change only while nobody else has it open");
     }
+    if (durability == record.durability && record.version == format_version) {
+        return;
+    }
+    // The first handle has this lock already.
+    std::optional<DataFile::OpenLock> open_lock;
+    if (!only_handle) {
+        open_lock.emplace(store.file());
+    }
+    if (store.file().has_other_openers()) {
+        throw file_failure(
+            ErrorCode::busy, path,
+            "has the format of release 0.1, and is open in another process. Stop that "
+            "process, and the next writer upgrades the file");
+    }
+    environment.convert(durability);
 }
 
 /// Returns nothing if the file was swapped for another while we waited for its open lock.

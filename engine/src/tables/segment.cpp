@@ -101,7 +101,8 @@ bool should_extend(std::size_t segment_bytes, std::size_t event_bytes) {
 }
 
 SegmentBuilder::SegmentBuilder(const Segment& segment)
-    : head_{segment.head()}, events_{segment.run(0, segment.size())} {
+    : head_{segment.head()}, events_{segment.run(0, segment.size())},
+      inherited_bytes_{static_cast<std::uint32_t>(events_.size())} {
     for (std::size_t index = 1; index <= segment.size(); ++index) {
         ends_.push_back(static_cast<std::uint32_t>(segment.offset(index)));
     }
@@ -144,7 +145,12 @@ void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id throu
     SegmentHead::fields(head_, head);
 
     const std::string key = keys::segment(feed_number, through);
-    const auto value = transaction.put(key, stored_bytes());
+    // The journal needs only the new events of a segment that has grown.
+    const auto value = transaction.put(
+        key, stored_bytes(),
+        inherited_bytes_ == 0 ? SharedBytes{}
+                              : SharedBytes{keys::segment(feed_number, head_.through), head_bytes,
+                                            std::exchange(inherited_bytes_, 0)});
     std::ranges::copy(head.bytes(), value.data());
     seal(key, value.first(head_bytes));
     char* const index = std::ranges::copy(events_, value.data() + head_bytes).out;

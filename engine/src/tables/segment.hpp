@@ -115,6 +115,7 @@ private:
     std::size_t max_bytes_ = max_segment_bytes;
     SegmentHead head_;
     std::string events_;
+    std::uint32_t inherited_bytes_ = 0; ///< Of the events, those from the segment it started with.
     std::vector<std::uint32_t> ends_;
 };
 

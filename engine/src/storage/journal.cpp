@@ -1,0 +1,286 @@
+#include "storage/journal.hpp"
+
+#include "base/invariant.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+#include <fmt/format.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace feedlog {
+
+namespace {
+
+constexpr std::uint64_t least_ring_bytes = 16 << 10;
+constexpr std::uint64_t usual_ring_bytes = 64 << 10;
+constexpr std::uint64_t largest_ring_bytes = 1 << 20;
+
+/// Writing more than this twice, to the ring and at the checkpoint, takes longer than a second
+/// sync.
+constexpr std::uint32_t largest_record_bytes = 128 << 10;
+
+constexpr int end_bits = 24;
+static_assert(largest_ring_bytes < std::uint64_t{1} << end_bits);
+
+/// LMDB starts a large value's first page with this much, of which the page's number comes first.
+constexpr std::size_t page_header_bytes = 16;
+
+/// Starts the value that holds the rings. They begin on its second page.
+constexpr std::string_view rings_mark = "feedlog journal rings";
+
+struct GenerationRecord {
+    std::uint64_t generation = 0;
+    std::uint32_t ring_bytes = 0;
+
+    static void fields(auto& self, auto& visit) { visit(self.generation, self.ring_bytes); }
+};
+
+std::uint64_t to_published(std::uint64_t commit, std::uint32_t end) {
+    return commit << end_bits | end;
+}
+
+/// The end of this commit's ring. If another commit's is published, this one's was still empty.
+std::uint32_t end_in(std::uint64_t published, std::uint64_t commit) {
+    const std::uint64_t end = published - to_published(commit, 0);
+    return end >> end_bits == 0 ? static_cast<std::uint32_t>(end) : 0;
+}
+
+std::uint64_t rings_value_bytes(std::uint64_t ring_bytes, std::uint64_t page_bytes) {
+    return page_bytes - page_header_bytes + 2 * ring_bytes;
+}
+
+/// Nobody who appends events can know it, so no event's text can pass for a record.
+std::uint64_t random_generation() {
+    std::uint64_t generation = 0;
+    if (::getentropy(&generation, sizeof generation) != 0) {
+        throw system_failure(errno, "get random bytes for", "the journal");
+    }
+    return generation | 1;
+}
+
+/// Where the sound records at the start of a ring end. With `past_damage`, where the last sound
+/// record anywhere in it ends.
+std::uint32_t end_of_records(std::string_view ring, std::uint64_t generation, bool past_damage) {
+    const std::string_view opening{reinterpret_cast<const char*>(&generation), sizeof generation};
+    std::uint32_t end = 0;
+    for (std::size_t at = 0; at < ring.size();) {
+        const JournalPlace place{generation, static_cast<std::uint32_t>(at)};
+        if (JournalRecord::decode(ring.substr(at), place)) {
+            at = end = place.offset + *JournalRecord::size_in(ring.substr(at), generation);
+        } else {
+            at = past_damage ? ring.find(opening, at + 1) : ring.size();
+        }
+    }
+    return end;
+}
+
+} // namespace
+
+bool Journal::has_records(const Tree& snapshot, std::uint64_t published) {
+    return end_in(published, snapshot.commit_number()) != 0;
+}
+
+std::uint32_t Journal::fitting_ring_bytes(std::uint64_t live_bytes,
+                                          std::optional<std::uint64_t> cap) {
+    const std::uint64_t bytes =
+        std::bit_floor(std::min(std::clamp(live_bytes / 16, usual_ring_bytes, largest_ring_bytes),
+                                cap.value_or(UINT64_MAX) / 32));
+    return bytes < least_ring_bytes ? 0 : static_cast<std::uint32_t>(bytes);
+}
+
+Error Journal::damage(std::string_view problem) const {
+    return file_failure(ErrorCode::damaged, file_.path(),
+                        fmt::format("has a damaged journal: {}. `feedlog verify --salvage` copies "
+                                    "what came before",
+                                    problem));
+}
+
+std::string Journal::read(std::uint64_t file_offset, std::size_t size) const {
+    std::string bytes(size, '\0');
+    errno = EIO; // A short read sets none.
+    if (::pread(file_.descriptor().get(), bytes.data(), size, static_cast<off_t>(file_offset)) !=
+        std::ssize(bytes)) {
+        throw system_failure(errno, "read the journal of", file_.path());
+    }
+    return bytes;
+}
+
+Journal::View Journal::locate(const Tree& tree, std::uint64_t commit) const {
+    const auto stored = tree.get(keys::generation);
+    const auto rings = tree.get(keys::rings);
+    if (!stored && !rings) {
+        return {.commit = commit};
+    }
+    if (!stored || !rings || !unseal({keys::generation, *stored})) {
+        throw damage("the record of its generation is lost");
+    }
+    const auto [generation, ring_bytes] = decode<GenerationRecord>({keys::generation, *stored});
+    const std::uint64_t page_bytes = tree.shape().page_bytes;
+    if (ring_bytes > largest_ring_bytes ||
+        rings->size() != rings_value_bytes(ring_bytes, page_bytes)) {
+        throw damage("its rings have the wrong size");
+    }
+    // A wrong offset would have commits write over other records, so the file must confirm it.
+    std::uint64_t page = 0;
+    std::memcpy(&page, rings->data() - page_header_bytes, sizeof page);
+    if (!rings->starts_with(rings_mark) || page >= file_.descriptor().size() / page_bytes ||
+        read(page * page_bytes + page_header_bytes, rings_mark.size()) != rings_mark) {
+        throw damage("its rings cannot be found");
+    }
+    return {commit, generation, (page + 1) * page_bytes + commit % 2 * ring_bytes, ring_bytes};
+}
+
+void Journal::recover(const Tree& snapshot, Durability durability) {
+    const std::uint64_t commit = snapshot.commit_number();
+    state_.published = to_published(commit, 0);
+    // The ring may hold the remains of records that were cut off, which later ones must not join.
+    state_.required_commit = static_cast<std::uint32_t>(commit + 1);
+
+    const View view = locate(snapshot, commit);
+    // Under `disk`, a record is written only once those before it are synced. So a bad record
+    // before a sound one is damage, which every reader then runs into.
+    const std::uint32_t end = end_of_records(read(view.file_offset, view.ring_bytes),
+                                             view.generation, durability == Durability::disk);
+    // A file system that is read-only has nothing to sync, and may say so.
+    if (end > 0 && ::fdatasync(file_.descriptor().get()) != 0 && errno != EROFS &&
+        errno != EINVAL) {
+        throw system_failure(errno, "sync", file_.path());
+    }
+    state_.published = to_published(commit, end);
+}
+
+/// Replays what is published and not yet in the view, and leaves the result on the transaction.
+bool Journal::catch_up(Txn& transaction, View& view, std::uint64_t published) const {
+    const std::uint32_t end = std::min(end_in(published, view.commit), view.ring_bytes);
+    transaction.lay_over(view.overlay, SIZE_MAX);
+    if (end <= view.end) {
+        return true;
+    }
+    const std::string copy = read(view.file_offset + view.end, end - view.end);
+    for (std::string_view rest = copy; !rest.empty();) {
+        const auto record = JournalRecord::decode(rest, {view.generation, view.end});
+        if (!record && end_in(state_.published, view.commit) == 0) {
+            return false;
+        }
+        if (!record) {
+            throw damage(fmt::format("the commits from its byte {} on cannot be read", view.end));
+        }
+        record->apply(transaction);
+        const std::uint32_t size = *JournalRecord::size_in(rest, view.generation);
+        rest.remove_prefix(size);
+        view.end += size;
+        view.overlay = transaction.overlay();
+        transaction.lay_over(view.overlay, SIZE_MAX);
+    }
+    return true;
+}
+
+bool Journal::load(Txn& snapshot, std::uint64_t published) {
+    return load(snapshot, snapshot.tree().commit_number(), published, nullptr);
+}
+
+bool Journal::reload(Txn& snapshot, std::uint64_t published) const {
+    View view = locate(snapshot.tree(), snapshot.tree().commit_number());
+    return catch_up(snapshot, view, published);
+}
+
+/// Goes through the process's view. `copy` gets that view, unless it is null.
+bool Journal::load(Txn& transaction, std::uint64_t commit, std::uint64_t published, View* copy) {
+    const std::scoped_lock lock{mutex_};
+    if (replayed_.commit != commit) {
+        replayed_ = locate(transaction.tree(), commit);
+    }
+    const bool loaded = catch_up(transaction, replayed_, published);
+    if (copy != nullptr) {
+        *copy = replayed_;
+    }
+    return loaded;
+}
+
+void Journal::begin_write(Txn& transaction, Durability durability) {
+    const std::uint64_t next_commit = transaction.tree().commit_number();
+    // Nobody publishes while this thread has the write lock, so the records stay where they are.
+    const bool loaded = load(transaction, next_commit - 1, published(), &writing_);
+    FEEDLOG_ASSERT(loaded);
+    // From here on, a reader of an earlier generation can tell why its ring has changed.
+    state_.published = to_published(writing_.commit, writing_.end);
+    const bool is_open = state_.required_commit != static_cast<std::uint32_t>(next_commit);
+    if (is_open) {
+        adopt_unpublished(transaction, durability);
+    }
+    transaction.lay_over(
+        writing_.overlay,
+        is_open ? std::min(writing_.ring_bytes - writing_.end, largest_record_bytes) : 0);
+}
+
+// The record may be on the disk, where a crash would bring it back, so it must count. It is written
+// again, since a sync alone would pass over pages whose last sync failed.
+void Journal::adopt_unpublished(Txn& transaction, Durability durability) {
+    const std::uint64_t offset = writing_.file_offset + writing_.end;
+    const std::uint32_t room = writing_.ring_bytes - writing_.end;
+    const auto size = room < JournalRecord::header_bytes
+                          ? std::nullopt
+                          : JournalRecord::size_in(read(offset, JournalRecord::header_bytes),
+                                                   writing_.generation);
+    if (!size || *size > room) {
+        return;
+    }
+    const std::string bytes = read(offset, *size);
+    if (const auto record = JournalRecord::decode(bytes, {writing_.generation, writing_.end})) {
+        record->apply(transaction);
+        commit_record(bytes, transaction, durability);
+    }
+}
+
+bool Journal::append(const Txn& transaction, Durability durability) {
+    FEEDLOG_ASSERT(!transaction.has_spilled());
+    const std::string record =
+        JournalRecord::of(transaction).encode({writing_.generation, writing_.end});
+    if (record.size() > writing_.ring_bytes - writing_.end) {
+        return false;
+    }
+    commit_record(record, transaction, durability);
+    return true;
+}
+
+void Journal::commit_record(std::string_view record, const Txn& transaction,
+                            Durability durability) {
+    FEEDLOG_ASSERT(writing_.generation != 0 && writing_.end + record.size() <= writing_.ring_bytes);
+    const int descriptor = file_.descriptor().get();
+    errno = EIO; // A short write sets none.
+    if (::pwrite(descriptor, record.data(), record.size(),
+                 static_cast<off_t>(writing_.file_offset + writing_.end)) != std::ssize(record) ||
+        (durability == Durability::disk && ::fdatasync(descriptor) != 0)) {
+        state_.required_commit = static_cast<std::uint32_t>(writing_.commit + 1);
+        throw RecordInDoubt{system_failure(errno, "commit to", file_.path())};
+    }
+    writing_.end += static_cast<std::uint32_t>(record.size());
+    writing_.overlay = transaction.overlay();
+    const std::scoped_lock lock{mutex_};
+    replayed_ = writing_;
+    state_.published = to_published(writing_.commit, writing_.end);
+}
+
+void Journal::start_generation(Txn& transaction, std::uint32_t ring_bytes) const {
+    FEEDLOG_ASSERT(transaction.has_spilled());
+    if (ring_bytes == 0) {
+        if (writing_.ring_bytes > 0) {
+            transaction.erase(keys::generation);
+            transaction.erase(keys::rings);
+        }
+        return;
+    }
+    if (ring_bytes != writing_.ring_bytes) {
+        const auto value = transaction.put(
+            keys::rings, rings_value_bytes(ring_bytes, transaction.tree().shape().page_bytes));
+        std::ranges::fill(value, '\0');
+        std::ranges::copy(rings_mark, value.data());
+    }
+    save(transaction, keys::generation, GenerationRecord{random_generation(), ring_bytes});
+}
+
+} // namespace feedlog

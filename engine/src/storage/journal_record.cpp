@@ -1,0 +1,111 @@
+#include "storage/journal_record.hpp"
+
+#include "storage/record.hpp"
+
+#include <algorithm>
+
+namespace feedlog {
+
+namespace {
+
+constexpr std::size_t max_key_bytes = 511;
+
+/// Only segments share bytes, and one that is extended is no larger than this.
+constexpr std::uint32_t max_shared_bytes = 64 << 10;
+
+std::string seed_of(JournalPlace place) {
+    FieldWriter seed;
+    seed(place.generation, place.offset);
+    return seed.bytes();
+}
+
+/// The bytes that a hint refers to, as far as they exist.
+std::string_view shared_part(const Txn& transaction, const SharedBytes& shared) {
+    const std::string_view older =
+        shared.size == 0 ? "" : transaction.original(shared.key).value_or("");
+    return older.substr(std::min<std::size_t>(shared.offset, older.size()), shared.size);
+}
+
+bool is_well_formed(const JournalChange& change) {
+    const auto is_key = [](const std::string& key) {
+        return !key.empty() && key.size() <= max_key_bytes;
+    };
+    return is_key(change.key) && change.is_put <= 1 &&
+           change.shared.offset <= change.bytes.size() && change.shared.size <= max_shared_bytes &&
+           (change.shared.size == 0 || is_key(change.shared.key));
+}
+
+} // namespace
+
+JournalRecord JournalRecord::of(const Txn& transaction) {
+    JournalRecord record;
+    record.changes.reserve(transaction.changes().size());
+    for (const auto& [entry, hint] : transaction.changes()) {
+        const std::string_view value = entry->value ? std::string_view{*entry->value} : "";
+        const bool holds = hint.size <= max_shared_bytes &&
+                           value.substr(hint.offset, hint.size) == shared_part(transaction, hint);
+        const SharedBytes shared = holds ? hint : SharedBytes{};
+        std::string bytes{value.substr(0, shared.offset)};
+        bytes += value.substr(shared.offset + shared.size);
+        record.changes.push_back({entry->key, entry->value.has_value(), shared, std::move(bytes)});
+    }
+    return record;
+}
+
+std::string JournalRecord::encode(JournalPlace place) const {
+    FieldWriter writer;
+    writer(place.generation, std::uint32_t{});
+    for (const JournalChange& change : changes) {
+        JournalChange::fields(change, writer);
+    }
+    std::string bytes = writer.bytes();
+    bytes.resize(bytes.size() + checksum_bytes);
+    const auto size = static_cast<std::uint32_t>(bytes.size());
+    std::memcpy(bytes.data() + sizeof place.generation, &size, sizeof size);
+    seal(seed_of(place), bytes);
+    return bytes;
+}
+
+std::optional<std::uint32_t> JournalRecord::size_in(std::string_view bytes,
+                                                    std::uint64_t generation) {
+    std::uint64_t found = 0;
+    std::uint32_t size = 0;
+    FieldReader{bytes}(found, size);
+    return found == generation && size >= header_bytes + checksum_bytes ? std::optional{size}
+                                                                        : std::nullopt;
+}
+
+std::optional<JournalRecord> JournalRecord::decode(std::string_view bytes, JournalPlace place) {
+    const auto size = size_in(bytes, place.generation);
+    const auto sound = size && *size <= bytes.size()
+                           ? unseal({seed_of(place), bytes.substr(0, *size)})
+                           : std::nullopt;
+    if (!sound) {
+        return std::nullopt;
+    }
+    JournalRecord record;
+    for (FieldReader reader{sound->substr(header_bytes)}; !reader.fitted();) {
+        JournalChange& change = record.changes.emplace_back();
+        JournalChange::fields(change, reader);
+        if (reader.overran() || !is_well_formed(change)) {
+            return std::nullopt;
+        }
+    }
+    return record;
+}
+
+// If shared bytes are lost to damage, zeros take their place, and the value's own checksum fails.
+void JournalRecord::apply(Txn& transaction) const {
+    for (const auto& [key, is_put, shared, bytes] : changes) {
+        if (is_put == 0) {
+            transaction.erase(key);
+            continue;
+        }
+        char* const value = transaction.put(key, bytes.size() + shared.size).data();
+        bytes.copy(value, shared.offset);
+        std::ranges::copy(shared_part(transaction, shared), value + shared.offset);
+        bytes.copy(value + shared.offset + shared.size, std::string::npos, shared.offset);
+    }
+}
+
+} // namespace feedlog
