@@ -22,6 +22,7 @@ void connection(std::string_view input);
 void credentials(std::string_view input);
 void events(std::string_view input);
 void filters(std::string_view input);
+void journal(std::string_view input);
 void monitor(std::string_view input);
 void segments(std::string_view input);
 void units(std::string_view input);
@@ -39,6 +40,7 @@ inline constexpr auto targets = std::to_array<Target>({
     {"credentials", credentials},
     {"events", events},
     {"filters", filters},
+    {"journal", journal},
     {"monitor", monitor},
     {"segments", segments},
     {"units", units},

@@ -129,7 +129,9 @@ target_compile_definitions(bridge_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:f
 if(NOT FEEDLOG_SANITIZE)
   add_suite(durability)
   add_dependencies(durability_tests feedlog)
-  target_compile_definitions(durability_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>")
+  target_include_directories(durability_tests PRIVATE ../engine/src)
+  target_compile_definitions(durability_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>"
+    FORMAT1_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/engine/compatibility/format1.feedlog.gz")
 endif()
 
 if(NOT FEEDLOG_SANITIZE)

@@ -5,13 +5,14 @@
 namespace feedlog::fuzz {
 namespace {
 
-// The layout is that of docs/format.md.
-constexpr std::size_t count_at = 48;
-constexpr std::size_t bytes_at = 52;
-constexpr std::size_t head_bytes = 64;
-
 /// Mends the length and both checksums, at which nearly every input would be refused.
 void reseal(std::string_view key, std::vector<char>& value) {
+    // The layout is that of docs/format.md, with or without a label.
+    const std::size_t label =
+        std::string_view{value.data(), value.size()}.starts_with("feedsg") ? 40 : 0;
+    const std::size_t count_at = label + 48;
+    const std::size_t bytes_at = label + 52;
+    const std::size_t head_bytes = label + 64;
     if (value.size() < head_bytes + checksum_bytes) {
         return;
     }

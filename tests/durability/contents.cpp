@@ -90,6 +90,9 @@ bool is_between(const Contents& found, const Contents& before, const Contents& a
     return halfway != Halfway::nothing && found.feeds.size() == after.feeds.size() &&
            std::ranges::all_of(after.feeds, [&](const auto& entry) {
                const auto& [name, goal] = entry;
+               if (!found.feeds.contains(name)) {
+                   return false;
+               }
                const auto& feed = found.feeds.at(name);
                if (halfway == Halfway::delivered) {
                    return is_partly_delivered(feed, before.feeds.at(name), goal);

@@ -10,14 +10,25 @@ namespace feedlog::test {
 
 namespace {
 
+/// Who runs a step.
+enum class Writer {
+    first,  ///< The log's first opener, whose first commit is always a checkpoint.
+    warm,   ///< The same, after one commit.
+    second, ///< Another process, which then ends. The first goes on after it.
+};
+
 /// One step, run with one fault and then without.
 class Trial {
 public:
-    Trial(const Rehearsal& rehearsal, Fault fault) : rehearsal_{rehearsal}, fault_{fault} {
+    Trial(const Rehearsal& rehearsal, Fault fault, Writer writer)
+        : rehearsal_{rehearsal}, fault_{fault}, writer_{writer} {
         bench_.now = rehearsal.now;
         write_image(bench_.folder.path(), rehearsal.start);
-        if (!rehearsal.start.empty()) {
+        if (!rehearsal.start.empty() && !rehearsal.step.opens) {
             bench_.log();
+        }
+        if (bench_.opened && writer != Writer::first) {
+            bench_.log().check_writable();
         }
     }
 
@@ -33,23 +44,27 @@ public:
         }
         const Contents found = bench_.opened ? contents_of(*bench_.opened) : rehearsal_.before;
         if (error) {
-            check_refusal(*error, found, shim->failed_last_step);
+            check_refusal(*error, found, *shim);
         } else {
             REQUIRE(found == rehearsal_.after);
         }
+        const bool was_open = bench_.opened.has_value();
         const std::size_t calls_at_answer = shim->calls.size();
         shim->fault.reset();
-        recover(error && (found != rehearsal_.after || found == rehearsal_.before));
+        recover(error.has_value());
         const std::vector<Call> calls = std::move(shim->calls);
         shim.reset();
 
-        // What a reader sees after the answer is on the disk, if the disk lets it be.
-        const bool settled = !error || (!fault_.lasting && found != rehearsal_.before) ||
-                             (!fault_.lasting && error->code() == ErrorCode::outcome_unknown);
+        // What a reader sees after the answer is on the disk, unless the disk has kept failing.
+        const bool settled =
+            !error ||
+            (was_open && (!fault_.lasting || error->code() != ErrorCode::outcome_unknown));
         for (std::size_t index = 0; index < calls.size(); ++index) {
             if (index == calls_at_answer) {
                 cut(disk, 0, settled ? &found : nullptr);
-            } else if (index > calls_at_answer && random_() % rounds(40, 4) == 0) {
+                cut(disk, 1, settled ? &found : nullptr);
+            } else if (index > calls_at_answer &&
+                       random_() % (writer_ == Writer::second ? 1 : rounds(40, 4)) == 0) {
                 cut(disk, 0.5, nullptr);
             }
             disk.apply(calls[index]);
@@ -60,6 +75,9 @@ public:
 
 private:
     std::optional<Error> attempt() {
+        if (writer_ == Writer::second) {
+            return bench_.run_elsewhere(rehearsal_.step.run);
+        }
         try {
             rehearsal_.step.run(bench_);
         } catch (const Error& error) {
@@ -68,13 +86,16 @@ private:
         return std::nullopt;
     }
 
-    void check_refusal(const Error& error, const Contents& found, bool failed_last_step) const {
+    void check_refusal(const Error& error, const Contents& found, const Shim& shim) const {
         CAPTURE(error.what(), to_string(error.code()));
-        REQUIRE(is_between(found, rehearsal_.before, rehearsal_.after, rehearsal_.step.halfway));
-        REQUIRE((error.code() == ErrorCode::outcome_unknown) == failed_last_step);
-        if (failed_last_step) {
+        REQUIRE(rehearsal_.allows(found));
+        if (error.code() == ErrorCode::outcome_unknown) {
+            // One failure of a journal record is settled by a checkpoint, so it takes a second.
+            REQUIRE(
+                (shim.failed_last_step || shim.failures > 1 || fault_.failure == Failure::death));
             return;
         }
+        REQUIRE_FALSE(shim.failed_last_step);
         // A short write gives no cause.
         const bool may_be_full =
             fault_.failure == Failure::no_space || fault_.failure == Failure::short_write;
@@ -89,10 +110,11 @@ private:
         }
     }
 
-    void recover(bool repeat) {
+    void recover(bool failed) {
         // This commit comes first, so that the pages of a failed one get other contents.
         bench_.log().check_writable();
-        if (repeat) {
+        const Contents found = contents_of(bench_.log());
+        if (failed && (found != rehearsal_.after || found == rehearsal_.before)) {
             rehearsal_.step.run(bench_);
         }
         REQUIRE(contents_of(bench_.log()) == rehearsal_.after);
@@ -106,15 +128,16 @@ private:
 
     const Rehearsal& rehearsal_;
     Fault fault_;
+    Writer writer_;
     Bench bench_;
     std::mt19937_64 random_{seed() + fault_.spared_calls};
 };
 
 /// Fails the first call of a step, then the second, and so on. Returns how many there were.
-std::size_t fail_each_call(const Rehearsal& rehearsal, Fault fault) {
+std::size_t fail_each_call(const Rehearsal& rehearsal, Fault fault, Writer writer) {
     for (;; ++fault.spared_calls) {
-        CAPTURE(rehearsal.step.name, fault.failure, fault.lasting, fault.spared_calls);
-        if (!Trial{rehearsal, fault}.run()) {
+        CAPTURE(rehearsal.step.name, fault.failure, fault.lasting, fault.spared_calls, writer);
+        if (!Trial{rehearsal, fault, writer}.run()) {
             return fault.spared_calls;
         }
     }
@@ -135,15 +158,44 @@ TEST_CASE("a failure of any write or sync or allocation is reported and loses no
     std::size_t trials = 0;
     for (std::uint64_t round = 0; round < rounds(1, 2); ++round) {
         CAPTURE(seed(), round);
-        rehearse(mixed_workload(seed() + round), Durability::disk, [&](const Rehearsal& rehearsal) {
-            trials += fail_each_call(rehearsal, {.failure = failure, .lasting = false});
-            trials += fail_each_call(rehearsal, {.failure = failure, .lasting = true});
-        });
+        const auto fail_as = [&](Writer writer) {
+            return [&, writer](const Rehearsal& rehearsal) {
+                trials += fail_each_call(rehearsal, {.failure = failure, .lasting = false}, writer);
+                trials += fail_each_call(rehearsal, {.failure = failure, .lasting = true}, writer);
+            };
+        };
+        rehearse(mixed_workload(seed() + round), Durability::disk, fail_as(Writer::warm));
+        rehearse(upgrade_workload(seed() + round), Durability::disk, fail_as(Writer::first),
+                 format1_image());
+        if (round > 0) {
+            rehearse(mixed_workload(seed() + round), Durability::disk, fail_as(Writer::first));
+            rehearse(journal_workload(seed() + round), Durability::disk, fail_as(Writer::warm));
+        }
     }
     CHECK(trials > 100);
     constexpr std::array names{"EIO", "ENOSPC", "a short write", "EIO after taking effect"};
     fmt::print("I/O faults: {} trials with {}\n", trials,
                names.at(static_cast<std::size_t>(failure)));
+}
+
+TEST_CASE("a process goes on safely from wherever another has failed or died") {
+    keep_scratch_in_memory();
+    const auto failure = GENERATE(Failure::io_error, Failure::late_error, Failure::death);
+    const auto append = [](std::size_t bytes) {
+        return [=](Bench& bench) { bench.log().feed("a").append(one_event(bytes)); };
+    };
+    const std::vector<Step> steps{{"create", &Bench::log},
+                                  {"append to the journal", append(3000)},
+                                  {"append in a checkpoint", append(70'000)},
+                                  {"append into freed pages", append(70'000)}};
+    std::size_t trials = 0;
+    rehearse(steps, Durability::disk, [&](const Rehearsal& rehearsal) {
+        if (!rehearsal.start.empty()) {
+            trials +=
+                fail_each_call(rehearsal, {.failure = failure, .lasting = true}, Writer::second);
+        }
+    });
+    CHECK(trials >= 10);
 }
 
 TEST_CASE("a file that cannot grow is never left shorter than its last page") {

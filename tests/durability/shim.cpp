@@ -1,9 +1,13 @@
 #include "durability/shim.hpp"
 
+#include "storage/record.hpp"
+#include "support/scratch.hpp"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -33,6 +37,25 @@ std::uint64_t inode_of(int descriptor) {
     return status.st_ino;
 }
 
+/// The file in which a child leaves what its shim saw.
+std::string child_report;
+
+void visit_call(auto& call, auto& visit) {
+    visit(call.kind, call.inode, call.offset, call.bytes, call.new_name, call.old_name);
+}
+
+[[noreturn]] void end_child(const std::optional<Error>& error) {
+    FieldWriter report;
+    report(shim->failures, shim->failed_last_step, error ? error->code() : ErrorCode{},
+           std::string{error ? error->what() : ""});
+    for (const Call& call : shim->calls) {
+        visit_call(call, report);
+    }
+    shim = nullptr;
+    write_file(child_report, report.bytes());
+    ::_exit(0);
+}
+
 /// Counts a call, and says how it is to fail.
 std::optional<Failure> failure_of(Kind kind) {
     auto& fault = shim->fault;
@@ -46,6 +69,9 @@ std::optional<Failure> failure_of(Kind kind) {
     }
     ++shim->failures;
     const Failure failure = fault->failure;
+    if (failure == Failure::death) {
+        end_child(Error{ErrorCode::outcome_unknown, "the process died"});
+    }
     if (!fault->lasting) {
         fault.reset();
     }
@@ -58,6 +84,9 @@ int fail(Failure failure) {
 }
 
 int sync_as(Kind kind, int descriptor) {
+    if (shim->before_sync) {
+        shim->before_sync();
+    }
     const auto failure = failure_of(kind);
     if (!failure || failure == Failure::late_error) {
         shim->calls.push_back({kind, inode_of(descriptor)});
@@ -119,6 +148,36 @@ Shim::Shim(fs::path watched) : folder{std::move(watched)} {
 
 Shim::~Shim() {
     shim = nullptr;
+}
+
+Shim& Shim::active() {
+    return *shim;
+}
+
+std::optional<Error> Shim::run_in_child(const std::function<void()>& work) {
+    const Scratch scratch;
+    child_report = scratch / "report";
+    const pid_t child = ::fork();
+    if (child == 0) {
+        calls.clear();
+        try {
+            work();
+        } catch (const Error& error) {
+            end_child(error);
+        }
+        end_child(std::nullopt);
+    }
+    ::waitpid(child, nullptr, 0);
+
+    const std::string bytes = read_file(child_report);
+    FieldReader report{bytes};
+    ErrorCode code{};
+    std::string message;
+    report(failures, failed_last_step, code, message);
+    while (!report.fitted() && !report.overran()) {
+        visit_call(calls.emplace_back(), report);
+    }
+    return message.empty() ? std::nullopt : std::optional{Error{code, message}};
 }
 
 void keep_scratch_in_memory() {

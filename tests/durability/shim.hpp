@@ -3,9 +3,12 @@
 // This program defines pwrite, fsync and their kin itself, so LMDB and the engine call these in
 // place of the C library's, as they would with a preloaded library.
 
+#include <feedlog/error.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,6 +42,7 @@ enum class Failure {
     no_space,
     short_write, ///< Half is written. Other calls than writes do not count.
     late_error,  ///< A write or a sync takes effect, and still reports `EIO`.
+    death,       ///< The process ends in place of the call. It must be a child of `run_in_child`.
 };
 
 struct Fault {
@@ -57,6 +61,8 @@ public:
     Shim& operator=(const Shim&) = delete;
     ~Shim();
 
+    static Shim& active();
+
     std::filesystem::path folder;
     std::vector<Call> calls;
     std::optional<Fault> fault;
@@ -64,6 +70,13 @@ public:
 
     /// Whether a write with `O_DSYNC` has failed, which is how LMDB ends a commit.
     bool failed_last_step = false;
+
+    /// Runs before each sync, including the one within a write with `O_DSYNC`.
+    std::function<void()> before_sync{};
+
+    /// Runs `work` in a forked child, which then ends as if killed. What the shim saw there is
+    /// added here. Returns the child's error, which is `outcome_unknown` if it died.
+    std::optional<Error> run_in_child(const std::function<void()>& work);
 };
 
 /// Keeps the work of a test away from the disk, whose syncs would only slow it.

@@ -1,5 +1,7 @@
 #include "durability/workload.hpp"
 
+#include "support/process.hpp"
+
 #include <feedlog/files.hpp>
 #include <feedlog/group.hpp>
 
@@ -152,6 +154,17 @@ const Log& Bench::log() {
     return *opened;
 }
 
+std::optional<Error> Bench::run_elsewhere(const std::function<void(Bench&)>& step) {
+    Shim& shim = Shim::active();
+    return shim.run_in_child([&] {
+        const auto fault = std::exchange(shim.fault, std::nullopt);
+        opened.reset();
+        log();
+        shim.fault = fault;
+        step(*this);
+    });
+}
+
 std::vector<Step> mixed_workload(std::uint64_t seed) {
     std::mt19937_64 random{seed};
     const Drafts repeated = some_events(3, 500, random);
@@ -192,6 +205,46 @@ std::vector<Step> mixed_workload(std::uint64_t seed) {
     return steps;
 }
 
+std::vector<Step> journal_workload(std::uint64_t seed, bool two_processes) {
+    std::mt19937_64 random{seed};
+    std::vector<Step> steps{{"create", &Bench::log}};
+    for (int number = 0; number < 18; ++number) {
+        // Records of one size lie where those of earlier generations did.
+        const Drafts drafts =
+            Drafts::parse(R"({"type":"t","data":")" + std::string(15'000, 'x') + "\"}");
+        Step step = append("append to the journal", "a",
+                           number < 14 ? drafts : some_events(2, 6000, random));
+        if (two_processes && number % 3 == 1) {
+            step.run = [run = step.run](Bench& bench) {
+                if (const auto error = bench.run_elsewhere(run)) {
+                    throw Error{*error};
+                }
+            };
+        }
+        steps.push_back(step);
+    }
+    steps.push_back({"move a cursor", move_cursor});
+    steps.push_back(
+        {"lower the cap", [](Bench& bench) { bench.log().set_max_file_bytes(1'500'000); }});
+    steps.push_back(append("append to smaller rings", "a", some_events(1, 200, random)));
+    steps.push_back(append("append to the journal", "a", some_events(1, 200, random)));
+    steps.push_back({"lift the cap", [](Bench& bench) { bench.log().set_max_file_bytes({}); }});
+    steps.push_back(append("append to larger rings", "a", some_events(4, 30'000, random)));
+    steps.push_back(append("append to the journal", "a", some_events(1, 200, random)));
+    return steps;
+}
+
+std::vector<Step> upgrade_workload(std::uint64_t seed) {
+    std::mt19937_64 random{seed};
+    return {{.name = "upgrade", .run = &Bench::log, .opens = true},
+            append("extend a segment of format 1", "jobs", some_events(1, 200, random)),
+            append("append after the upgrade", "jobs", some_events(2, 2000, random))};
+}
+
+Image format1_image() {
+    return {{"log", run({"gzip", "-dc", FORMAT1_SAMPLE}).out}};
+}
+
 std::vector<Step> bulk_workload() {
     std::mt19937_64 random{1};
     Drafts drafts;
@@ -212,10 +265,15 @@ std::vector<Step> bulk_workload() {
 }
 
 void rehearse(const std::vector<Step>& steps, Durability durability,
-              const std::function<void(const Rehearsal&)>& visit) {
+              const std::function<void(const Rehearsal&)>& visit, const Image& start) {
     Bench bench{.folder = {}, .durability = durability};
+    write_image(bench.folder.path(), start);
     Disk disk{bench.folder.path()};
-    Contents contents;
+    // Opening for reading syncs nothing that a step may have failed to.
+    const auto read = [&] {
+        return contents_of(Log::open(bench.folder / "log", {.access = Access::read}));
+    };
+    Contents contents = start.empty() ? Contents{} : read();
     for (const Step& step : steps) {
         bench.now += 1s;
         Rehearsal rehearsal{step, bench.now, read_image(bench.folder.path()), disk, contents};
@@ -224,9 +282,7 @@ void rehearse(const std::vector<Step>& steps, Durability durability,
             step.run(bench);
             rehearsal.calls = std::move(shim.calls);
         }
-        // Opening for reading syncs nothing that the step may have failed to.
-        rehearsal.after = contents =
-            contents_of(Log::open(bench.folder / "log", {.access = Access::read}));
+        rehearsal.after = contents = read();
         for (const Call& call : rehearsal.calls) {
             disk.apply(call);
         }
@@ -237,7 +293,8 @@ void rehearse(const std::vector<Step>& steps, Durability durability,
     }
 }
 
-std::string flaw_in(const Image& image, const Rehearsal& rehearsal, const Contents* settled) {
+std::string flaw_in(const Image& image, const Rehearsal& rehearsal, const Contents* settled,
+                    std::span<const Rehearsal> lost) {
     if (!image.contains("log")) {
         return rehearsal.start.empty() && !settled ? "" : "the log is gone";
     }
@@ -248,12 +305,13 @@ std::string flaw_in(const Image& image, const Rehearsal& rehearsal, const Conten
     write_file(folder / "log-lock", std::string(65'568, '\x5A'));
     try {
         const Contents found = examine(folder / "log");
-        if (settled
-                ? found != *settled
-                : !is_between(found, rehearsal.before, rehearsal.after, rehearsal.step.halfway)) {
+        const auto allows = [&](const Rehearsal& step) { return step.allows(found); };
+        if (!(settled ? found == *settled : allows(rehearsal)) &&
+            std::ranges::none_of(lost, allows)) {
             return "the log holds other contents than were acknowledged";
         }
-        if (backing_up && image.contains("backup") && examine(folder / "backup") != found) {
+        if (backing_up && image.contains("backup") &&
+            examine(folder / "backup") != rehearsal.after) {
             return "the backup differs from the log";
         }
     } catch (const std::exception& error) {

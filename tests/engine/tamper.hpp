@@ -9,8 +9,10 @@
 namespace feedlog::test {
 
 inline void tamper(const std::string& path, const std::function<void(Txn&)>& change) {
-    open_store(path, {})->environment().write(
-        [&](Txn& transaction, Space&) { change(transaction); });
+    open_store(path, {})->environment().write([&](Txn& transaction, Space&) {
+        transaction.spill();
+        change(transaction);
+    });
 }
 
 inline void flip_byte(Txn& transaction, const std::string& key, std::size_t offset) {

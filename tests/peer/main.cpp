@@ -86,8 +86,12 @@ std::string obey(const Log& log, const std::string& line) {
         feed.group("g").retry(number);
     } else if (verb == "count") {
         return std::to_string(test::read_ids(feed).size());
+    } else if (verb == "size") {
+        return std::to_string(feed.info().count);
     } else if (verb == "keep") {
         feed.trim({.keep = number});
+    } else if (verb == "empty") {
+        log.feed(line.substr(verb.size() + 1)).trim({.keep = 0});
     } else if (verb == "drop") {
         feed.drop();
     } else if (verb == "cap") {

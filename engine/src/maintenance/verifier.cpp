@@ -158,6 +158,11 @@ private:
             counters_ = decode<Counters>(record);
         } else if (record.key == keys::file) {
             has_file_record_ = true;
+            // The copy's segments are written in the current format.
+            auto file = decode<FileRecord>(record);
+            file.version = format_version;
+            copy(keys::file, file);
+            return false;
         }
         return true;
     }

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::uint64_t least_ring_bytes = 16 << 10;
 constexpr std::uint64_t usual_ring_bytes = 64 << 10;
-constexpr std::uint64_t largest_ring_bytes = 1 << 20;
+constexpr std::uint64_t largest_ring_bytes = 512 << 10;
 
 /// Writing more than this twice, to the ring and at the checkpoint, takes longer than a second
 /// sync.
@@ -87,7 +87,7 @@ bool Journal::has_records(const Tree& snapshot, std::uint64_t published) {
 std::uint32_t Journal::fitting_ring_bytes(std::uint64_t live_bytes,
                                           std::optional<std::uint64_t> cap) {
     const std::uint64_t bytes =
-        std::bit_floor(std::min(std::clamp(live_bytes / 16, usual_ring_bytes, largest_ring_bytes),
+        std::bit_floor(std::min(std::clamp(live_bytes / 32, usual_ring_bytes, largest_ring_bytes),
                                 cap.value_or(UINT64_MAX) / 32));
     return bytes < least_ring_bytes ? 0 : static_cast<std::uint32_t>(bytes);
 }

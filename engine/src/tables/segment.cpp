@@ -5,13 +5,34 @@
 #include "storage/record.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace feedlog {
 
 namespace {
 
 constexpr std::size_t index_entry_bytes = sizeof(std::uint32_t);
-constexpr std::size_t head_bytes = 3 * sizeof(Id) + 2 * sizeof(std::uint32_t) + checksum_bytes;
+
+/// Starts a segment. It lets a scan of pages find one, and tell what it is without its key.
+struct SegmentLabel {
+    std::array<char, 6> magic{'f', 'e', 'e', 'd', 's', 'g'};
+    std::uint16_t features = 0; ///< A bit for each optional section or encoding. There is none yet.
+    std::uint64_t feed_number = 0;
+    Id through{};
+    std::uint64_t commit =
+        0; ///< The LMDB commit that first holds it. Of two copies, the later wins.
+};
+
+/// A segment of format 1 has no label. It starts with a time, which is never as large as the magic.
+std::size_t label_bytes(std::string_view value) {
+    static constexpr SegmentLabel label;
+    return value.starts_with({label.magic.data(), label.magic.size()}) ? sizeof label : 0;
+}
+
+constexpr std::size_t unlabelled_head_bytes =
+    3 * sizeof(Id) + 2 * sizeof(std::uint32_t) + checksum_bytes;
+constexpr std::size_t head_bytes = sizeof(SegmentLabel) + unlabelled_head_bytes;
 
 /// An event's comma and its entry in the index.
 constexpr std::size_t overhead_per_event = 1 + index_entry_bytes;
@@ -29,14 +50,20 @@ bool index_fits(const Segment& segment) {
 } // namespace
 
 std::optional<SegmentHead> SegmentHead::decode(Record record) {
-    const auto bytes = unseal({record.key, record.value.substr(0, head_bytes)});
+    const std::size_t events_at = label_bytes(record.value) + unlabelled_head_bytes;
+    const auto bytes = unseal({record.key, record.value.substr(0, events_at)});
     FieldReader reader{bytes.value_or("")};
+    SegmentLabel label;
+    if (events_at == head_bytes) {
+        reader(label);
+    }
     SegmentHead head;
     fields(head, reader);
     head.through = keys::id_in(record.key);
     const std::size_t size =
-        head_bytes + head.bytes + head.count * overhead_per_event + checksum_bytes;
-    return reader.fitted() && size == record.value.size() ? std::optional{head} : std::nullopt;
+        events_at + head.bytes + head.count * overhead_per_event + checksum_bytes;
+    const bool is_sound = reader.fitted() && label.features == 0 && size == record.value.size();
+    return is_sound ? std::optional{head} : std::nullopt;
 }
 
 std::optional<Segment> Segment::decode(Record record) {
@@ -46,9 +73,9 @@ std::optional<Segment> Segment::decode(Record record) {
     }
     Segment segment;
     segment.head_ = *head;
-    segment.events_ = record.value.substr(head_bytes, std::size_t{head->bytes} + head->count);
-    segment.index_ =
-        record.value.substr(head_bytes + segment.events_.size(), head->count * index_entry_bytes);
+    const auto body = record.value.substr(label_bytes(record.value) + unlabelled_head_bytes);
+    segment.events_ = body.substr(0, std::size_t{head->bytes} + head->count);
+    segment.index_ = body.substr(segment.events_.size(), head->count * index_entry_bytes);
     return index_fits(segment) ? std::optional{segment} : std::nullopt;
 }
 
@@ -142,6 +169,9 @@ void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id throu
     head_.count = static_cast<std::uint32_t>(ends_.size());
     head_.bytes = static_cast<std::uint32_t>(events_.size() - ends_.size());
     FieldWriter head;
+    head(SegmentLabel{.feed_number = feed_number,
+                      .through = through,
+                      .commit = transaction.tree().commit_number()});
     SegmentHead::fields(head_, head);
 
     const std::string key = keys::segment(feed_number, through);

@@ -1,4 +1,5 @@
 #include "engine/compatibility/sample.hpp"
+#include "engine/peer.hpp"
 #include "store/opening.hpp"
 #include "support/failure.hpp"
 #include "support/process.hpp"
@@ -72,9 +73,47 @@ TEST_CASE_METHOD(Format1, "a file of format 1 opens whole and reading leaves it 
     CHECK(verify(path).damage.empty());
     CHECK((read_file(path) == bytes));
 
-    CHECK(describe_contents(open(Access::write)) == contents);
+    CHECK(open(Access::read).info().format_version == 1);
     shrink(path);
     CHECK(describe_contents(open(Access::read)) == contents);
+    CHECK(open(Access::read).info().format_version == 2);
+}
+
+TEST_CASE_METHOD(Format1, "the first writer upgrades a file of format 1 under both headers") {
+    std::optional<Log> reader;
+    if (GENERATE(false, true)) {
+        reader = open(Access::read);
+    }
+    CHECK(describe_contents(open(Access::write)) == contents);
+    reader.reset();
+    CHECK(open(Access::read).info().format_version == 2);
+
+    // Taking 2 from the newer header's commit number makes LMDB use the other.
+    std::string bytes = read_file(path);
+    char& newer = bytes[144] > bytes[4096 + 144] ? bytes[144] : bytes[4096 + 144];
+    newer = static_cast<char>(newer - 2);
+    write_file(path, bytes);
+    CHECK(open(Access::read).info().format_version == 2);
+    CHECK(describe_contents(open(Access::read)) == contents);
+}
+
+TEST_CASE_METHOD(Format1, "a file of format 1 is not upgraded while another process has it open") {
+    const std::string bytes = read_file(path);
+    {
+        const Peer other{{path, "read"}};
+        CHECK_FAILS(open(Access::write), busy, "Stop that process");
+        CHECK((read_file(path) == bytes));
+    }
+    CHECK(open(Access::write).info().format_version == 2);
+}
+
+TEST_CASE_METHOD(Format1, "a file of format 1 that cannot grow is upgraded and trimmed") {
+    const auto size = std::filesystem::file_size(path);
+    Peer peer{{path}, {"prlimit", "--fsize=" + std::to_string(size)}};
+    CHECK(peer.opening() == "ok");
+    CHECK(peer.ask("empty orders") == "ok");
+    CHECK(std::filesystem::file_size(path) == size);
+    CHECK(open(Access::read).feed("orders").info().count == 0);
 }
 
 TEST_CASE_METHOD(Format1, "what a file of format 1 has under way goes on") {

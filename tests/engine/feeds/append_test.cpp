@@ -188,7 +188,9 @@ TEST_CASE("the size of a file does not depend on how its events arrived") {
         feed.append(drafts);
     }
     CAPTURE(data_bytes, batch);
-    CHECK(log.info().file_bytes - log.info().free_bytes < feed.info().bytes * 6 / 5);
+    const std::uint64_t journal_bytes = feed.info().bytes / 16;
+    CHECK(log.info().file_bytes - log.info().free_bytes <
+          feed.info().bytes * 6 / 5 + journal_bytes);
 }
 
 TEST_CASE("a callback may close its own log or another", "[threads]") {

@@ -94,7 +94,7 @@ TEST_CASE("an origin is forgotten at the end of its window and frees its space")
 
     clock.advance(1s);
     CHECK(log.maintain() == clock() + 1h);
-    CHECK(log.info().file_bytes - log.info().free_bytes < 250'000);
+    CHECK(log.info().file_bytes - log.info().free_bytes < 400'000);
     feed.configure({});
     CHECK_FALSE(log.maintain());
 }

@@ -137,7 +137,8 @@ TEST_CASE("removing hundreds of segments is exact and frees their space") {
         CHECK(feed.drop());
         CHECK(log.feeds().empty());
     }
-    CHECK(log.info().file_bytes - log.info().free_bytes < 400'000);
+    // Of the 15 MB, the journal's rings and the reserve stay.
+    CHECK(log.info().file_bytes - log.info().free_bytes < 1'000'000);
 }
 
 TEST_CASE("a reader that retention has overtaken is told so") {

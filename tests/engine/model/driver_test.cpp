@@ -110,7 +110,7 @@ public:
             Weighted{30, &Driver::erase},    Weighted{70, &Driver::save_cursor},
             Weighted{20, &Driver::retire},   Weighted{30, &Driver::list_cursors},
             Weighted{6, &Driver::drop},      Weighted{100, &Driver::jump},
-            Weighted{2, &Driver::reopen},    Weighted{3, &Driver::audit},
+            Weighted{4, &Driver::reopen},    Weighted{3, &Driver::audit},
             Weighted{90, &Driver::schedule}, Weighted{20, &Driver::cancel},
             Weighted{40, &Driver::deliver},  Weighted{20, &Driver::list_scheduled}};
         std::uint64_t total = 0;
@@ -422,8 +422,14 @@ private:
 
     void reopen() {
         const bool shrinking = choose_.one_in(3);
-        note(shrinking ? "shrink" : "reopen");
+        const bool killed = choose_.one_in(2);
+        note(std::string{killed ? "kill and " : ""} + (shrinking ? "shrink" : "reopen"));
+        // A close empties the journal, and a kill leaves the file as it is.
+        const std::string at_kill = killed ? test::read_file(path_) : "";
         log_.reset();
+        if (killed) {
+            test::write_file(path_, at_kill);
+        }
         if (shrinking) {
             shrink(path_);
         }

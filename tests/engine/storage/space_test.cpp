@@ -122,7 +122,8 @@ TEST_CASE("after a commit of unknown outcome the log reopens itself") {
     const int unwritable = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
     ::dup2(unwritable, meta_descriptor(scratch / "log"));
     ::close(unwritable);
-    CHECK_FAILS(feed.append({.type = "t"}), outcome_unknown, "may or may not");
+    // It is too large for the journal, so LMDB commits it.
+    CHECK_FAILS(feed.append(sample_events(1, 200'000)), outcome_unknown, "may or may not");
 
     CHECK(read_ids(feed) == std::vector{before});
     const Id after = feed.append({.type = "t"});
