@@ -27,8 +27,8 @@ public:
     /// The group's filter, as last read.
     const Filter& filter() const;
 
-    /// Scans about a mebibyte at most, and commits nothing. A caller that will wait no more says
-    /// that it is `leaving`, so that the group keeps what the scan has passed over.
+    /// Scans about a mebibyte at most, and commits nothing. A caller that is about to stop waiting
+    /// passes `leaving`, so that the scan's progress is stored in the group.
     Next look(bool leaving);
 
     /// Makes one commit. The claim is empty if others came first, or if there was only progress to

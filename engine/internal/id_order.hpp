@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
-// Steps through the order of ids. They stop at its ends and never wrap.
+// Arithmetic on ids and times. Results saturate at the lowest and the highest id, and never wrap.
 
 namespace feedlog {
 
@@ -35,7 +35,7 @@ constexpr Time to_time(std::uint64_t ms) {
     return Time{Duration{static_cast<std::int64_t>(std::min<std::uint64_t>(ms, INT64_MAX))}};
 }
 
-/// Whether an import is refused this id.
+/// Whether an imported id is too far ahead of the clock to be accepted.
 constexpr bool is_too_far_ahead(Id id, Time now) {
     return id.ms > to_ms(now + std::chrono::minutes{5});
 }

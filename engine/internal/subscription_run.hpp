@@ -15,19 +15,19 @@
 
 namespace feedlog {
 
-/// A subscription's progress, which is committed whole.
+/// One step of a subscription's progress, which is committed atomically.
 struct SubscriptionStep {
     Position position{};
     Drafts pulled{};      ///< To be appended to the feed.
     bool flowed = false;  ///< Whether an event was pulled or delivered.
-    bool contact = false; ///< Whether the other side has answered.
+    bool contact = false; ///< Whether the remote server has responded.
     bool caught_up = false;
 
     /// The last id that the source has lost. A pull's feed gets a gap ahead of `pulled`.
     std::optional<Id> gap{};
 
-    /// The same for what the source lost before a mirror began, which is no gap to the mirror but
-    /// is one to a consumer that comes over from the source.
+    /// The last id that the source had lost before a mirror began. The mirror does not report it as
+    /// a gap, but a consumer that switches from the source to the mirror must see one.
     std::optional<Id> horizon{};
 
     /// As the batch gave it. A mirror's readers get the gap that the source's would.
@@ -40,8 +40,8 @@ struct SubscriptionStep {
     FeedKey source{};
 };
 
-/// The sole right, among all processes, to run one subscription. It ends with this object or with
-/// its process. One thread at a time may call it.
+/// An exclusive lock, across all processes, on running one subscription. It is released with this
+/// object or when its process ends. One thread at a time may call it.
 class SubscriptionRun {
 public:
     SubscriptionRun(const SubscriptionRun&) = delete;
@@ -64,7 +64,7 @@ public:
     std::optional<Cursor> commit(const Cursor& from, const SubscriptionStep& step) const;
 
     /// Makes the state `retrying`, even if the error, which must hold no secret, cannot be stored.
-    /// `retry_after` is how long the other side has asked to be left alone.
+    /// `retry_after` is the delay that the remote server asked for.
     void fail(std::string_view error, std::optional<Duration> retry_after = {}) const;
 
     /// What is left of the last `retry_after`, which an earlier run may have stored. If anything
@@ -87,7 +87,7 @@ private:
     bool locked_ = false;
 };
 
-/// Where runners find their work. Any thread may call it.
+/// Lists the subscriptions that should run, and hands out their locks. Any thread may call it.
 class SubscriptionBoard {
 public:
     explicit SubscriptionBoard(const Subscriptions& subscriptions) : log_{subscriptions.log_} {}

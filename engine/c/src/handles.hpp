@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/forking.hpp"
-#include "border.hpp"
+#include "guard.hpp"
 
 #include <feedlog/log.hpp>
 
@@ -16,7 +16,7 @@ struct LogHandle {
     static constexpr std::string_view kind = "log";
     static constexpr std::uint64_t first_number = std::uint64_t{1} << 48;
 
-    std::promise<void> gone{}; ///< It is broken last, once the log has closed.
+    std::promise<void> gone{}; ///< Destroyed last, which wakes `feedlog_close`.
     Log log;
     std::size_t max_event_bytes = default_max_event_bytes;
     std::stop_source closed{};
@@ -31,7 +31,8 @@ struct CancellerHandle {
     std::stop_source cancelled{};
 };
 
-/// The open handles of one kind. A call holds a share in its handle, so it may outlast the closing.
+/// The open handles of one kind. A call holds a `shared_ptr` to its handle, so closing the handle
+/// during the call is safe.
 template <class Handle>
 class Handles {
 public:

@@ -14,7 +14,7 @@ struct BackoffOptions {
     Duration first = std::chrono::milliseconds{100};
     Duration longest = std::chrono::seconds{30};
 
-    /// Told of each failure that will be tried again, before the pause.
+    /// Called before the pause, for each failure that will be retried.
     std::function<void(const Error& failure, Duration pause)> on_retry{};
 };
 
@@ -36,11 +36,11 @@ private:
     Duration ceiling_;
 };
 
-/// Whether the same call may work later with nobody's help. After `outcome_unknown`, calling again
-/// may append the same events twice.
+/// Whether the failure is transient, so that the same call may succeed later. After
+/// `outcome_unknown`, calling again may append the same events twice.
 bool may_pass(const Error& failure);
 
-/// Calls `attempt` until it returns, or throws a failure that will not pass.
+/// Calls `attempt` until it returns, or throws a failure for which `may_pass` is false.
 template <class Attempt>
 auto with_retries(const BackoffOptions& options, const std::stop_token& stop,
                   const Attempt& attempt) {

@@ -84,7 +84,7 @@ public:
     /// One page of a feed's cursors, each as `inspect` gives it.
     std::vector<Cursor> list(const FeedKey& feed, const ListOptions& options = {}) const;
 
-    /// Retires a consumer. Returns false if it had no cursor, or one of another version than
+    /// Deletes a consumer's cursor. Returns false if it had none, or one of another version than
     /// `if_version`.
     bool remove(const FeedKey& feed, std::string_view name,
                 std::optional<std::uint64_t> if_version = {}) const;

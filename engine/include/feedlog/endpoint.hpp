@@ -1,6 +1,6 @@
 #pragma once
 
-// Reading and appending, as a feed in a file and a feed on a server both offer them.
+// The interfaces for reading and appending, which local and remote feeds both implement.
 
 #include <feedlog/drafts.hpp>
 #include <feedlog/event.hpp>
@@ -69,7 +69,7 @@ struct ReadOptions {
     Id tombstones_expired_through{};
 };
 
-/// Tells a feed from all others, in any file and on any server.
+/// Identifies a feed uniquely, across all files and servers.
 struct FeedKey {
     /// The file's UUID as `urn:feedlog:<uuid>`, or a remote feed's URL with no credentials.
     std::string place{};

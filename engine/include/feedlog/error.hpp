@@ -23,10 +23,10 @@ enum class ErrorCode {
     damaged,            ///< A checksum or an invariant of the file does not hold.
     io,                 ///< The operating system refused.
     cancelled,          ///< A stop token ended the work.
-    outcome_unknown,    ///< A commit's last step, or its answer, failed. Read to learn the outcome.
-    unavailable,        ///< A server cannot be reached or asks for another try. This may pass.
+    outcome_unknown,    ///< A commit's last step or its response failed. Read to find out.
+    unavailable,        ///< A server cannot be reached, or asks for a retry.
     denied,             ///< A server refused the credentials, or its certificate was refused.
-    bad_response,       ///< A server's answer makes no sense.
+    bad_response,       ///< A server's response is malformed.
     buffer_full,        ///< A publisher has no room for the event.
     closed,             ///< A publisher was shut down.
 };
@@ -46,7 +46,7 @@ public:
     /// Which event of the input is at fault, counted from 0, if one is.
     std::optional<std::size_t> index() const noexcept { return index_; }
 
-    /// How long a server asked to be left alone, if it did.
+    /// The delay that a server asked for before the next attempt, if any.
     std::optional<std::chrono::milliseconds> retry_after() const noexcept { return retry_after_; }
 
 private:

@@ -115,8 +115,8 @@ public:
     /// Calls `woken` once, as soon as the tip is past `after` or the feed is dropped, in whichever
     /// process that happens. With `0-0`, the feed need not exist yet. This is a wait that holds no
     /// thread. It also ends if the feed cannot be read, so read again to learn what happened.
-    /// `woken` may run on any thread, even before `watch` returns, and must only pass the news on:
-    /// it must not throw, block, use the log or destroy a `Watch`.
+    /// `woken` may run on any thread, even before `watch` returns, and should only signal other
+    /// code: it must not throw, block, use the log or destroy a `Watch`.
     [[nodiscard]] Watch watch(Id after, std::function<void()> woken) const;
 
     /// A handle to the group of this name, which need not exist yet. Only the name is checked.

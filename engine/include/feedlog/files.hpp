@@ -58,7 +58,7 @@ void shrink(const std::filesystem::path& path, const Control& control = {});
 
 /// One thing that is wrong with a file.
 struct Damage {
-    std::string message{}; ///< Says it all, for a person.
+    std::string message{}; ///< A complete description, for a person.
     std::string feed{};    ///< Empty if no one feed is affected.
 
     /// The events in `(after, through]` cannot be read. Unset if no event is lost.

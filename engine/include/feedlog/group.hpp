@@ -20,9 +20,9 @@ struct GroupSettings {
     /// A new group gets the events after this position. It counts at creation only.
     Position start{};
 
-    /// An event fails for good once this many claims of it were nacked or expired. A claim that
-    /// expires with several events never ends one: they come again, alone if need be, until the
-    /// one at fault is found.
+    /// An event fails permanently once this many claims of it were nacked or expired. The expiry of
+    /// a claim that held several events never causes that: they are delivered again, one at a time
+    /// if need be, until the one at fault is found.
     std::uint32_t max_attempts = 5;
 
     /// Another feed of the log, to which an event that fails for good is appended as a dead
@@ -59,7 +59,7 @@ struct ClaimOptions {
     std::stop_token stop{};
 };
 
-/// Events that one worker holds.
+/// Events that are leased to one worker.
 struct Claim {
     std::string token{};                   ///< Empty if there is no event.
     Batch events{};                        ///< Oldest first.

@@ -8,8 +8,8 @@
 
 namespace feedlog {
 
-/// A feed or a cursor store that its user keeps alive: a copy of a handle such as `Feed`, or a
-/// share in an object of the application's own.
+/// An owning reference to a feed or a cursor store. It holds either a copy of a handle such as
+/// `Feed`, or a `shared_ptr` to an object of the application's own.
 template <class Interface>
 class Held {
 public:

@@ -12,15 +12,16 @@
 
 namespace feedlog {
 
-/// The sole right to a name, for a time.
+/// Exclusive ownership of a name, until an expiry time.
 struct Lease {
     std::string name{};
 
     /// A random token. Whoever knows it can renew and release the lease.
     std::string owner{};
 
-    /// Above that of every earlier lease of the file, also after a backup was restored. A store
-    /// that refuses a fence below the highest it has seen is safe from a holder that was paused.
+    /// A fencing token: higher than that of every earlier lease of the file, even after a backup
+    /// was restored. A store that refuses a fence below the highest it has seen is safe from a
+    /// holder that was paused.
     std::uint64_t fence = 0;
 
     Time expires_at{}; ///< On the log's clock.

@@ -19,7 +19,7 @@
 
 namespace feedlog {
 
-/// How an event that a publisher accepted has ended.
+/// The outcome of an event that a publisher accepted.
 struct Receipt {
     Id id{}; ///< Its id in the feed, unless it failed.
 
@@ -69,9 +69,9 @@ struct BufferDepth {
 
 class PublisherSender;
 
-/// Appends events in the order given, in batches, from a thread of its own. It retries failures
-/// that may pass, so an event is stored twice if an answer is lost and the feed has no
-/// `dedup_window`. An event with no id gets a random UUID, which is the same on every attempt.
+/// Appends events in the order given, in batches, from a thread of its own. It retries transient
+/// failures, so an event is stored twice if a response is lost and the feed has no `dedup_window`.
+/// An event with no id gets a random UUID, which is the same on every attempt.
 ///
 /// Any thread may call it at any time. It does not survive `fork`.
 ///
@@ -102,8 +102,8 @@ public:
     /// Waits until every event accepted so far has ended and its callback has returned. Returns
     /// false if the time ran out first; they are still sent then.
     ///
-    /// Throws, once, what nobody has heard of: that events failed with no callback to take the
-    /// news, or else the first exception that a callback threw.
+    /// Throws, once, what no callback has reported: that events failed and had no callback, or else
+    /// the first exception that a callback threw.
     bool flush(Duration timeout = Duration::max());
 
     /// Refuses further events, sends for up to `timeout`, and fails what is left. Then it throws as

@@ -19,11 +19,11 @@ struct Range {
     std::optional<Time> until{}; ///< Appended before this time.
     Filter filter{};
 
-    /// Only the newest so many of those. Together with `after`, `through` or `until` this reads
-    /// the range twice.
+    /// Keep only the newest `last` of the matching events. Together with `after`, `through` or
+    /// `until` this reads the range twice.
     std::optional<std::uint64_t> last{};
 
-    /// Only the first so many of what is left.
+    /// Keep only the first `limit` of the remaining events.
     std::optional<std::uint64_t> limit{};
 };
 

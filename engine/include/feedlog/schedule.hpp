@@ -1,6 +1,7 @@
 #pragma once
 
-// A batch that waits in the file for its time is a request. `Feed::schedule` makes one.
+// A scheduled request is a batch of events that is stored in the file until it is due.
+// `Feed::schedule` creates one.
 
 #include <feedlog/units.hpp>
 

@@ -42,7 +42,7 @@ struct SecretHeader {
     std::string variable{}; ///< It must start with `FEEDLOG_SECRET_`.
 };
 
-/// What an operator wants moved. `http::SubscriptionRunner` does the moving.
+/// The definition of a subscription, which `http::SubscriptionRunner` carries out.
 struct Subscription {
     std::string name{}; ///< It follows the rules for a feed's name, and also names the cursor.
     Direction direction = Direction::pull;
@@ -70,9 +70,9 @@ struct Subscription {
     /// Whether it stops where the source has lost events, instead of going on.
     bool stop_on_gap = false;
 
-    bool running = true; ///< The intent, whether or not anything runs it.
+    bool running = true; ///< The desired state, whether or not a runner is active.
 
-    /// Throws `invalid_argument` for what no log would take.
+    /// Throws `invalid_argument` if the definition is invalid in itself, whatever the log holds.
     void check() const;
 
     bool is_mirror() const { return direction == Direction::pull && keep_ids; }
@@ -92,9 +92,9 @@ struct Activity {
 };
 
 struct AddOptions {
-    /// Takes the place of a subscription of the same name, direction and feed, if there is one.
-    /// Its position and its intent stay. A cursor of that name is taken over too, and a new mirror
-    /// takes the events in its feed for a copy of the source's.
+    /// Replaces a subscription of the same name, direction and feed, if there is one. Its position
+    /// and its `running` flag stay. An existing cursor of that name is taken over too, and a new
+    /// mirror treats the events already in its feed as a copy of the source's.
     bool replace = false;
 };
 

@@ -6,7 +6,7 @@
 
 namespace feedlog {
 
-/// Overlong forms and surrogates are not.
+/// Whether the text is valid UTF-8, which excludes overlong forms and surrogates.
 bool is_utf8(std::string_view text);
 
 /// The text with control characters and bytes that are not UTF-8 written as escapes, so that it is

@@ -15,7 +15,7 @@ namespace feedlog {
 /// What a token lets a server's client do.
 enum class Scope : std::uint8_t {
     read,    ///< Read events, info, settings, cursors, groups and metrics.
-    consume, ///< That, move cursors, and claim and settle a group's events.
+    consume, ///< As `read`, and move cursors, and claim and settle a group's events.
     write,   ///< Append, import and schedule.
     admin,   ///< Everything.
 };

@@ -1,3 +1,4 @@
+#include "base/errors.hpp"
 #include "internal/pausing.hpp"
 
 #include <feedlog/backoff.hpp>
@@ -14,10 +15,8 @@ constexpr Duration longest_asked = std::chrono::hours{1};
 } // namespace
 
 Backoff::Backoff(BackoffOptions options) : options_{std::move(options)}, ceiling_{options_.first} {
-    if (options_.first <= Duration{} || options_.first > options_.longest) {
-        throw Error{ErrorCode::invalid_argument,
-                    "a backoff's first pause must be above zero, and no longer than its longest"};
-    }
+    require(options_.first > Duration{} && options_.first <= options_.longest,
+            "a backoff's first pause must be above zero, and no longer than its longest");
 }
 
 Duration Backoff::next(std::optional<Duration> asked) {

@@ -11,7 +11,7 @@
 
 namespace feedlog {
 
-/// What makes a file the same file under any name.
+/// Identifies a file, whichever path or link leads to it.
 struct FileIdentity {
     std::uint64_t device = 0;
     std::uint64_t inode = 0;
@@ -53,8 +53,8 @@ Error system_failure(int error_number, std::string_view action, const std::files
 /// "<path> <predicate>".
 Error file_failure(ErrorCode code, const std::filesystem::path& path, std::string_view predicate);
 
-/// Keeps a log from getting the number of a closed standard stream, where a stray message would
-/// overwrite its first page.
+/// Opens /dev/null on any closed standard stream. Otherwise a log could get that descriptor, and a
+/// stray message would overwrite its first page.
 void occupy_standard_descriptors();
 
 /// Makes the name of `file` survive a power cut.

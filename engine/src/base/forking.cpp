@@ -6,9 +6,9 @@ namespace feedlog {
 
 namespace {
 
-struct Ancestry {
-    Ancestry() {
-        ::pthread_atfork(nullptr, nullptr, [] { ++process_wide<Ancestry>().forks; });
+struct ForkCount {
+    ForkCount() {
+        ::pthread_atfork(nullptr, nullptr, [] { ++process_wide<ForkCount>().forks; });
     }
     std::uint64_t forks = 0;
 };
@@ -16,7 +16,7 @@ struct Ancestry {
 } // namespace
 
 ProcessId this_process() {
-    return {::getpid(), process_wide<Ancestry>().forks};
+    return {::getpid(), process_wide<ForkCount>().forks};
 }
 
 } // namespace feedlog

@@ -11,12 +11,13 @@
 
 namespace feedlog {
 
-/// Tells a process from those that it was forked from, even from a dead one whose PID it has.
+/// Distinguishes a process from those that it was forked from, even if it has the PID of a dead
+/// one.
 using ProcessId = std::pair<pid_t, std::uint64_t>;
 ProcessId this_process();
 
-/// The mutex of a class that has one object for the whole process. `fork` waits for it, so that a
-/// child finds it free and the object whole. Whoever holds one must not take another.
+/// The mutex of a process-wide singleton. `fork` locks it first, so that a child finds it unlocked
+/// and the object consistent. Never hold two of these at once.
 template <class Owner>
 std::mutex& process_mutex() {
     static constinit std::mutex mutex;
@@ -28,7 +29,8 @@ std::mutex& process_mutex() {
 template <class Object>
 Object& process_wide();
 
-/// A child that is forked while a static is being made would wait for that for ever.
+/// Constructs the singleton at load time. A child that was forked during a lazy initialization
+/// would wait for it for ever.
 template <class Object>
 inline const Object* const made_at_load = &process_wide<Object>();
 

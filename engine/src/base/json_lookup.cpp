@@ -56,8 +56,8 @@ JsonPointer::JsonPointer(std::string_view text) {
 std::optional<JsonValue> JsonPointer::find(JsonValue root) const {
     std::optional<JsonValue> found = root;
     for (const std::string& step : steps_) {
-        found = found->text[0] == '[' ? find_element(found->text, step)
-                                      : find_member(found->text, step);
+        found =
+            found->is_array() ? find_element(found->text, step) : find_member(found->text, step);
         if (!found) {
             break;
         }

@@ -54,6 +54,15 @@ std::string JsonValue::to_text() const {
     return std::string{boost::json::parse(text).get_string().subview()};
 }
 
+std::string_view JsonValue::compact(std::string& scratch) const {
+    if (compact_size == text.size()) {
+        return text;
+    }
+    scratch.resize(compact_size);
+    write_compact(scratch.data());
+    return scratch;
+}
+
 char* JsonValue::write_compact(char* out) const {
     if (compact_size == text.size()) {
         return out + text.copy(out, text.size());

@@ -25,6 +25,8 @@ struct JsonValue {
     bool is_number() const { return text[0] == '-' || (text[0] >= '0' && text[0] <= '9'); }
     bool is_boolean() const { return text[0] == 't' || text[0] == 'f'; }
     bool is_null() const { return text[0] == 'n'; }
+    bool is_object() const { return text[0] == '{'; }
+    bool is_array() const { return text[0] == '['; }
 
     /// What stands between a string's quotes.
     std::string_view inside() const { return {text.data() + 1, text.size() - 2}; }
@@ -32,12 +34,22 @@ struct JsonValue {
     /// A string with its escapes undone, and any other value as it is spelled.
     std::string to_text() const;
 
+    /// A string's text. Only a string with escapes is copied, into `scratch`.
+    std::string_view unescaped(std::string& scratch) const {
+        const bool is_literal = plain || text.find('\\') == std::string_view::npos;
+        return is_literal ? inside() : std::string_view{scratch = to_text()};
+    }
+
+    /// The value without white space. Only a value that has some is copied, into `scratch`.
+    std::string_view compact(std::string& scratch) const;
+
     /// Writes `compact_size` bytes, and returns their end.
     char* write_compact(char* out) const;
 };
 
 /// Walks JSON text and validates it on the way. Unlike a parser it converts nothing, so every value
-/// keeps its spelling, and it tells where each value lies. Malformed JSON throws a `InvalidInput`.
+/// keeps its spelling. Values are views of the text, which must outlive them. Malformed JSON throws
+/// `InvalidInput`.
 ///
 ///     for (bool more = scanner.enter('}'); more; more = scanner.next('}')) {
 ///         const JsonValue name = scanner.name();
@@ -113,7 +125,7 @@ std::string unexpected_byte(char found, std::string_view expected);
 
 inline constexpr std::string_view trailing_comma = "JSON allows no trailing comma: remove it";
 
-// Every token takes these steps, and a call would cost more than they do.
+// These run for every token, and are inlined because a call would cost more than their work.
 
 [[gnu::always_inline]] inline bool JsonScanner::enter(char closer) {
     if (++depth_ > max_nesting) {

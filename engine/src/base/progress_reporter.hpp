@@ -5,7 +5,7 @@
 
 namespace feedlog {
 
-/// The side of a `Control` that does the work.
+/// Reports a long operation's progress, and throws once it is cancelled.
 class ProgressReporter {
 public:
     explicit ProgressReporter(Control control) : control_{std::move(control)} {}

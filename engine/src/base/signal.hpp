@@ -6,8 +6,8 @@
 
 namespace feedlog {
 
-/// Wakes threads of any process that maps it. All zero bytes are a valid state, and a process that
-/// dies at any point leaves one.
+/// A futex counter in shared memory, which wakes threads of any process that maps it. It needs no
+/// initialization beyond zero bytes, and stays valid if a process dies at any point.
 class Signal {
 public:
     /// Read this before looking for work, and pass it to `wait`.

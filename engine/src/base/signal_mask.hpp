@@ -6,8 +6,8 @@
 
 namespace feedlog {
 
-/// A thread that is started while this lives takes none of the signals that are sent to the
-/// process, which are the embedding program's to handle or to wait for.
+/// Blocks asynchronous signals on this thread for its lifetime. Threads started meanwhile inherit
+/// the mask, which leaves the process's signals to the embedding program.
 class SignalsMasked {
 public:
     SignalsMasked() {

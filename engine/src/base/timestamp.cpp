@@ -63,8 +63,8 @@ Duration take_fraction(std::string_view& text) {
     Duration fraction{};
     if (text.size() > 1 && (text[0] == '.' || text[0] == ',') && is_digit(text[1])) {
         text.remove_prefix(1);
-        for (Duration worth{100}; !text.empty() && is_digit(text[0]); worth /= 10) {
-            fraction += worth * (text[0] - '0');
+        for (Duration scale{100}; !text.empty() && is_digit(text[0]); scale /= 10) {
+            fraction += scale * (text[0] - '0');
             text.remove_prefix(1);
         }
     }

@@ -18,7 +18,7 @@ namespace {
 
 struct Unit {
     std::string_view name;
-    std::uint64_t worth;
+    std::uint64_t scale;
 };
 
 constexpr auto duration_units = std::to_array<Unit>(
@@ -36,11 +36,12 @@ constexpr auto size_units = std::to_array<Unit>({{"TiB", 1ULL << 40},
                                                  {"GB", 1'000'000'000},
                                                  {"TB", 1'000'000'000'000}});
 
-/// The worth of the digits after a decimal point, rounded down. Integers keep `1.1s` exact.
-std::uint64_t fraction_of(std::uint64_t worth, std::string_view digits) {
+/// `scale` times the fraction that has these decimal digits, rounded down. Integers keep `1.1s`
+/// exact.
+std::uint64_t fraction_of(std::uint64_t scale, std::string_view digits) {
     std::uint64_t part = 0;
     for (; !digits.empty(); digits.remove_suffix(1)) {
-        part = (part + worth * static_cast<std::uint64_t>(digits.back() - '0')) / 10;
+        part = (part + scale * static_cast<std::uint64_t>(digits.back() - '0')) / 10;
     }
     return part;
 }
@@ -69,13 +70,13 @@ std::optional<std::uint64_t> read_quantity(std::string_view text, std::span<cons
         std::from_chars(digits.data(), digits.data() + digits.size(), whole).ec != std::errc{}) {
         return std::nullopt;
     }
-    const std::uint64_t part = fraction_of(unit->worth, decimals);
+    const std::uint64_t part = fraction_of(unit->scale, decimals);
     const bool vanishes =
         whole == 0 && part == 0 && decimals.find_first_not_of('0') != std::string_view::npos;
-    if (vanishes || whole > (most - part) / unit->worth) {
+    if (vanishes || whole > (most - part) / unit->scale) {
         return std::nullopt;
     }
-    return whole * unit->worth + part;
+    return whole * unit->scale + part;
 }
 
 } // namespace
@@ -93,10 +94,10 @@ std::string format_duration(Duration duration) {
     if (duration == Duration::zero()) {
         return "0s";
     }
-    const auto worth = [](const Unit& unit) { return static_cast<Duration::rep>(unit.worth); };
+    const auto scale = [](const Unit& unit) { return static_cast<Duration::rep>(unit.scale); };
     const Unit& unit = *std::ranges::find_if(
-        duration_units, [&](const Unit& each) { return duration.count() % worth(each) == 0; });
-    return fmt::format("{}{}", duration.count() / worth(unit), unit.name);
+        duration_units, [&](const Unit& each) { return duration.count() % scale(each) == 0; });
+    return fmt::format("{}{}", duration.count() / scale(unit), unit.name);
 }
 
 std::uint64_t parse_size(std::string_view text) {
@@ -112,10 +113,10 @@ std::uint64_t parse_size(std::string_view text) {
 std::string format_size(std::uint64_t bytes) {
     // A size that would round to 1024 of one unit is written in the next.
     const Unit& unit = *std::ranges::find_if(size_units, [&](const Unit& each) {
-        return each.worth == 1 || bytes >= each.worth - each.worth / (1024ULL * 20);
+        return each.scale == 1 || bytes >= each.scale - each.scale / (1024ULL * 20);
     });
     std::string number =
-        fmt::format("{:.1f}", static_cast<double>(bytes) / static_cast<double>(unit.worth));
+        fmt::format("{:.1f}", static_cast<double>(bytes) / static_cast<double>(unit.scale));
     if (number.ends_with(".0")) {
         number.resize(number.size() - 2);
     }

@@ -1,5 +1,6 @@
 #include "clients/claim_keeper.hpp"
 
+#include "base/errors.hpp"
 #include "store/open_log.hpp"
 
 namespace feedlog {
@@ -29,18 +30,16 @@ bool ClaimKeeper::holds() {
     return !lost_;
 }
 
-void ClaimKeeper::let_go() noexcept {
+void ClaimKeeper::release_unsettled() noexcept {
     const std::scoped_lock lock{mutex_};
     const std::vector<Id> ids = std::exchange(*receipt_.ids, {});
-    try {
+    ignore_failure<std::exception>([&] {
         if (!ids.empty() && !group_.release({receipt_.claim, ids})) {
             for (const Id id : ids) {
                 group_.release({receipt_.claim, {{id}}});
             }
         }
-    } catch (const std::exception&) {
-        return;
-    }
+    });
 }
 
 void ClaimKeeper::renew() {
@@ -58,13 +57,10 @@ void ClaimKeeper::renew_until(const std::stop_token& stop) {
         changed_.wait(lock, stop, has_work);
         idle_ = false;
         changed_.wait_for(lock, stop, interval, [] { return false; });
-        try {
-            if (has_work() && !stop.stop_requested()) {
-                renew();
-            }
-        } catch (const std::exception&) {
-            // There is time for another try, and the worker meets the cause at its own next commit.
-            continue;
+        if (has_work() && !stop.stop_requested()) {
+            // There is time for another attempt, and the worker's own next commit reports the
+            // cause.
+            ignore_failure<std::exception>([&] { renew(); });
         }
     }
 }

@@ -8,13 +8,14 @@
 
 namespace feedlog {
 
-/// Renews the lease of one claim after another, while another thread works through their events.
+/// Extends the lease of a worker's current claim on a background thread, while the worker handles
+/// the events.
 class ClaimKeeper {
 public:
     ClaimKeeper(const Group& group, Duration lease);
     ClaimKeeper(const ClaimKeeper&) = delete;
     ClaimKeeper& operator=(const ClaimKeeper&) = delete;
-    ~ClaimKeeper() { let_go(); }
+    ~ClaimKeeper() { release_unsettled(); }
 
     void keep(const Claim& claim);
 
@@ -28,8 +29,8 @@ public:
         return settle(ClaimReceipt{receipt_.claim, {{id}}});
     }
 
-    /// Releases the unsettled events. Where that fails, the end of their lease does it.
-    void let_go() noexcept;
+    /// Releases the unsettled events. If that fails, they become due when their lease ends.
+    void release_unsettled() noexcept;
 
 private:
     void renew();
@@ -37,7 +38,7 @@ private:
 
     const Group& group_;
     const Duration lease_;
-    std::mutex mutex_; ///< Held across commits, so that none names an event that another settled.
+    std::mutex mutex_; ///< Held across commits, so that a renewal never names a settled event.
     std::condition_variable_any changed_;
     ClaimReceipt receipt_{.ids = std::vector<Id>{}};
     Time until_;

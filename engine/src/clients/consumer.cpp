@@ -1,3 +1,4 @@
+#include "base/errors.hpp"
 #include "clients/consumer_poller.hpp"
 #include "clients/retrying.hpp"
 #include "internal/pausing.hpp"
@@ -9,12 +10,6 @@ namespace feedlog {
 namespace {
 
 using End = Consumed::End;
-
-void require(bool holds, const char* message) {
-    if (!holds) {
-        throw Error{ErrorCode::invalid_argument, message};
-    }
-}
 
 void check(const ConsumerOptions& options, const Readable& feed) {
     require(options.limit > 0, "a consumer's limit must be at least 1");
@@ -29,15 +24,15 @@ void check(const ConsumerOptions& options, const Readable& feed) {
     }
 }
 
-/// Marks a consumer as being at work, for as long as it lives.
-class Turn {
+/// Refuses a second concurrent `poll` or `run` for as long as it lives.
+class ExclusiveUse {
 public:
-    explicit Turn(std::atomic_flag& taken) : taken_{taken} {
+    explicit ExclusiveUse(std::atomic_flag& taken) : taken_{taken} {
         require(!taken_.test_and_set(), "this consumer is already in a poll or a run");
     }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() { taken_.clear(); }
+    ExclusiveUse(const ExclusiveUse&) = delete;
+    ExclusiveUse& operator=(const ExclusiveUse&) = delete;
+    ~ExclusiveUse() { taken_.clear(); }
 
 private:
     std::atomic_flag& taken_;
@@ -61,7 +56,7 @@ public:
     std::optional<Lease> lease() const { return lease_ ? lease_->get() : std::nullopt; }
 
     Consumed poll(AnyHandler handler, Duration wait, const std::stop_token& stop) {
-        const Turn turn{taken_};
+        const ExclusiveUse in_use{taken_};
         Poll poll{.handler = handler, .wait = wait, .stop = stop};
         with_interrupt(poll, [&] { perform(poll, wait); });
         if (poll.thrown) {
@@ -72,7 +67,7 @@ public:
     }
 
     Consumed run(AnyHandler handler, const std::stop_token& stop) {
-        const Turn turn{taken_};
+        const ExclusiveUse in_use{taken_};
         const std::unique_ptr<ReplicaLease, void (*)(ReplicaLease*)> hand_over{
             lease_.get(), [](ReplicaLease* lease) { lease->release(); }};
         const Duration wait = options_.follow ? options_.wait : Duration{};
@@ -127,11 +122,12 @@ private:
                 backoff = first_backoff_;
                 return;
             }
-            // The pauses that one event has earned are not held against the next.
+            // The backoff starts again once the cursor has moved on to another event.
             if (std::exchange(declined_at_, poll.cursor.version) != poll.cursor.version) {
                 backoff = first_backoff_;
             }
-            // A seek that failed in the handler has used up the interrupt, but moved nothing.
+            // This needs a new interrupt token, since a seek that failed in the handler has
+            // triggered the old one without moving the cursor.
             with_interrupt(poll, [&] { pause_until_moved(poll, backoff.next()); });
         } catch (const Error& failure) {
             if (failure.code() == ErrorCode::cancelled && !poll.in_callback &&
@@ -149,7 +145,8 @@ private:
         }
     }
 
-    /// An operator who seeks past a failing event need not wait out its pause.
+    /// Pauses, but returns early if the cursor moves, as when an operator seeks past a failing
+    /// event.
     void pause_until_moved(const Poll& poll, Duration pause) {
         while (pause > Duration{} && cursor_.is_current(poll.cursor) &&
                pause_for(std::min(pause, options_.wait), poll.interrupt)) {

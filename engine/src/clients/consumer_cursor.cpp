@@ -20,7 +20,7 @@ Cursor ConsumerCursor::load() {
         stored = store_->save(key_, name_, start_, 0);
         stored = stored ? stored : store_->load(key_, name_);
     }
-    // To start afresh after a drop would pass over the loss in silence.
+    // A removed cursor keeps its last position, so that a drop of the feed is reported as a gap.
     Cursor cursor = stored.value_or(Cursor{.position = known_.value_or(start_)});
     cursor.check_not_push();
     known_ = cursor.position;
@@ -41,13 +41,13 @@ void ConsumerCursor::seek(const Position& position) {
     const Position resolved = resolve(position);
     const std::scoped_lock lock{mutex_};
     // This comes first because a save that throws may have happened all the same.
-    sought_.request_stop();
+    seek_stop_.request_stop();
     known_ = store_->save(key_, name_, resolved, std::nullopt).value().position;
 }
 
 std::stop_source ConsumerCursor::watch_seeks() {
     const std::scoped_lock lock{mutex_};
-    return sought_ = {};
+    return seek_stop_ = {};
 }
 
 std::optional<Position> ConsumerCursor::position() const {
@@ -55,7 +55,7 @@ std::optional<Position> ConsumerCursor::position() const {
     return known_;
 }
 
-/// Only the feed knows its tip. A store may be elsewhere.
+/// Replaces `$` with the tip. The feed is asked, since the cursor store may be in another place.
 Position ConsumerCursor::resolve(const Position& position) const {
     try {
         return position.is_tip() ? feed_->read({.after = position}).position() : position;

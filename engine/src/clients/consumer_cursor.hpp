@@ -26,7 +26,7 @@ public:
 
     void seek(const Position& position);
 
-    /// A source on which the next `seek` requests a stop.
+    /// A new stop source, which the next `seek` triggers.
     std::stop_source watch_seeks();
 
     std::optional<Position> position() const;
@@ -43,7 +43,7 @@ private:
     mutable std::mutex mutex_;
     Position start_;
     std::optional<Position> known_;
-    std::stop_source sought_;
+    std::stop_source seek_stop_;
 };
 
 } // namespace feedlog

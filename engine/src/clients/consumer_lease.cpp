@@ -6,7 +6,8 @@
 
 namespace feedlog {
 
-// A feed's key and a consumer's name together can be longer than a lease's name.
+// The name is a hash, since a feed's key and a consumer's name together can exceed the limit for a
+// lease's name.
 ReplicaLease::ReplicaLease(ConsumerLease options, const FeedKey& feed, const std::string& consumer)
     : options_{std::move(options)},
       name_{fmt::format("consumer {:016x}", checksum(feed.place, feed.name + '\n' + consumer))} {}
@@ -28,7 +29,7 @@ std::optional<Lease> ReplicaLease::get() const {
     return kept_ ? kept_->get() : std::nullopt;
 }
 
-/// The old lease is released after the lock, so that `get` waits for no commit.
+/// The old lease is released after the mutex is unlocked, so that `get` never waits for a commit.
 void ReplicaLease::replace(std::unique_ptr<KeptLease> kept) noexcept {
     const std::scoped_lock lock{mutex_};
     kept_.swap(kept);

@@ -6,7 +6,8 @@
 
 namespace feedlog {
 
-/// One replica's claim to be the active consumer of its name. Only `get` is for any thread.
+/// The lease that makes one replica the active consumer of its name. Any thread may call `get`, and
+/// only the consuming thread the rest.
 class ReplicaLease {
 public:
     ReplicaLease(ConsumerLease options, const FeedKey& feed, const std::string& consumer);

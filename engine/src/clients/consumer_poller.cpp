@@ -24,7 +24,7 @@ std::string cause_of(const std::exception_ptr& thrown) {
 }
 
 template <class Callback, class... Arguments>
-void tell(Poll& poll, const Callback& callback, const Arguments&... arguments) {
+void notify(Poll& poll, const Callback& callback, const Arguments&... arguments) {
     if (callback) {
         poll.in_callback = true;
         callback(arguments...);
@@ -39,8 +39,8 @@ Poller::Poller(Held<Readable> feed, ConsumerCursor& cursor, const ConsumerOption
 
 void Poller::perform(Poll& poll) {
     poll.cursor = cursor_.load();
-    if (poll.cursor.version != obstacle_.version) {
-        obstacle_ = {.version = poll.cursor.version};
+    if (poll.cursor.version != retry_.version) {
+        retry_ = {.version = poll.cursor.version};
         tombstones_expired_through_ = poll.cursor.tombstones_expired_through;
     }
     const auto batch = read(poll);
@@ -62,7 +62,7 @@ std::optional<Batch> Poller::read(const Poll& poll) const {
         Batch batch = feed_->read({.after = poll.cursor.position,
                                    .filter = options_.filter,
                                    .partial = true,
-                                   .limit = obstacle_.suspects > 0 ? 1 : options_.limit,
+                                   .limit = retry_.suspects > 0 ? 1 : options_.limit,
                                    .wait = poll.wait,
                                    .stop = poll.interrupt,
                                    .tombstones_expired_through = tombstones_expired_through_});
@@ -75,22 +75,23 @@ std::optional<Batch> Poller::read(const Poll& poll) const {
     }
 }
 
-/// The cursor passes a gap together with the first event after it, which may take many attempts.
+/// Reports a gap once. The cursor passes it only together with the next event, which may take many
+/// attempts.
 bool Poller::pass_gap(Poll& poll, const Batch& batch) {
-    if (!batch.gap() || batch.gap() == obstacle_.accepted_gap) {
+    if (!batch.gap() || batch.gap() == retry_.accepted_gap) {
         return true;
     }
     ++poll.consumed.gaps;
-    tell(poll, options_.on_gap, poll.cursor.position, *batch.gap());
+    notify(poll, options_.on_gap, poll.cursor.position, *batch.gap());
     if (poll.interrupt.stop_requested() || !cursor_.is_current(poll.cursor)) {
         return false;
     }
-    obstacle_.accepted_gap = batch.gap();
+    retry_.accepted_gap = batch.gap();
     return true;
 }
 
-/// A cursor at the oldest event gets no gap. So once it is known which event that is, the cursor
-/// moves to just before it. Only a feedlog feed takes such a position.
+/// A cursor at "oldest" is never told of a gap. So once the oldest event is known, the cursor moves
+/// to an id just before it. Only a feedlog feed accepts such a position.
 bool Poller::pin_oldest(Poll& poll, const Batch& batch) {
     const bool is_feedlog = batch.tip() || batch.stable();
     if (!poll.cursor.position.is_oldest() || batch.empty() || !is_feedlog) {
@@ -113,7 +114,8 @@ bool Poller::handle(Poll& poll, const Batch& batch, const Handler<Batch>& handle
 
 bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
                      const std::function<bool()>& call) {
-    // A process that was paused gets here before its lease is found lost.
+    // The lease is checked directly, since a process that was suspended gets here before the
+    // renewing thread notices that the lease has expired.
     if (poll.interrupt.stop_requested() || (poll.lease != nullptr && !poll.lease->get())) {
         return false;
     }
@@ -128,11 +130,11 @@ bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
     }
     bool dead_lettered = false;
     if (!poll.stop.stop_requested()) {
-        const bool again = std::exchange(obstacle_.failing, first.position()) == first.position();
-        const std::uint64_t attempts = obstacle_.attempts = again ? obstacle_.attempts + 1 : 1;
+        const bool again = std::exchange(retry_.failing, first.position()) == first.position();
+        const std::uint64_t attempts = retry_.attempts = again ? retry_.attempts + 1 : 1;
         dead_lettered = give_up(poll, first, count, cause_of(thrown));
-        tell(poll, options_.on_failure,
-             HandlerFailure{first, cause_of(thrown), attempts, dead_lettered});
+        notify(poll, options_.on_failure,
+               HandlerFailure{first, cause_of(thrown), attempts, dead_lettered});
     }
     if (!dead_lettered) {
         poll.consumed.end = End::declined;
@@ -144,17 +146,17 @@ bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
 /// Moves an event that has used up its attempts to the dead-letter feed, or splits such a chunk.
 bool Poller::give_up(Poll& poll, const Event& first, std::size_t count, const std::string& cause) {
     const auto& dead_letter = options_.dead_letter;
-    if (!dead_letter || obstacle_.attempts < dead_letter->max_attempts ||
+    if (!dead_letter || retry_.attempts < dead_letter->max_attempts ||
         !cursor_.is_current(poll.cursor)) {
         return false;
     }
     if (count > 1) {
-        obstacle_.attempts = 0;
-        obstacle_.suspects = count;
+        retry_.attempts = 0;
+        retry_.suspects = count;
         return false;
     }
     append_dead_letter(*dead_letter->feed, first,
-                       {feed_->key(), cursor_.name(), obstacle_.attempts, cause}, poll.stop);
+                       {feed_->key(), cursor_.name(), retry_.attempts, cause}, poll.stop);
     ++poll.consumed.dead_lettered;
     // This comes before `on_failure`, which may end the run.
     advance(poll, first.position());
@@ -169,8 +171,8 @@ bool Poller::advance(Poll& poll, const Position& position) {
     if (!cursor_.advance(poll.cursor, position)) {
         return false;
     }
-    obstacle_ = {.version = poll.cursor.version,
-                 .suspects = obstacle_.suspects > 0 ? obstacle_.suspects - 1 : 0};
+    retry_ = {.version = poll.cursor.version,
+              .suspects = retry_.suspects > 0 ? retry_.suspects - 1 : 0};
     return true;
 }
 

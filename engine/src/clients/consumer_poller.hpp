@@ -4,14 +4,13 @@
 #include "clients/consumer_lease.hpp"
 
 #include <exception>
-#include <utility>
 #include <variant>
 
 namespace feedlog {
 
 using AnyHandler = std::variant<const Handler<Event>*, const Handler<Batch>*>;
 
-/// One poll: what it is given, and what has come of it so far.
+/// The inputs of one poll, and its results so far.
 struct Poll {
     AnyHandler handler;
     Duration wait{};
@@ -25,7 +24,7 @@ struct Poll {
     bool in_callback = false;    ///< Stays set if one of the application's callbacks throws.
 };
 
-/// Reads and handles one batch at a time, and remembers between polls what is in the way.
+/// Reads and handles one batch at a time, and keeps the retry state between polls.
 class Poller {
 public:
     Poller(Held<Readable> feed, ConsumerCursor& cursor, const ConsumerOptions& options);
@@ -34,13 +33,14 @@ public:
     void perform(Poll& poll);
 
 private:
-    /// What holds the cursor back. It counts only while nobody else moves the cursor.
-    struct Obstacle {
+    /// The failures and the gap at the cursor's position. It is reset when the cursor's version
+    /// changes.
+    struct RetryState {
         std::uint64_t version = 0;
         std::optional<Id> accepted_gap{};
         Position failing{};
         std::uint64_t attempts = 0;
-        std::size_t suspects = 0; ///< How many events of a failed chunk are yet to go alone.
+        std::size_t suspects = 0; ///< Events of a failed chunk still to be retried singly.
     };
 
     // Each step that returns a bool says whether the poll may go on.
@@ -57,7 +57,7 @@ private:
     Held<Readable> feed_;
     ConsumerCursor& cursor_;
     const ConsumerOptions& options_;
-    Obstacle obstacle_;
+    RetryState retry_;
     Id tombstones_expired_through_; ///< From the last batch, or from a cursor that was moved since.
 };
 

@@ -1,3 +1,5 @@
+#include "base/errors.hpp"
+
 #include <feedlog/consumer.hpp>
 #include <feedlog/text.hpp>
 
@@ -24,10 +26,7 @@ std::optional<Cursor> MemoryCursors::save(const FeedKey& feed, std::string_view 
                                           const Position& position,
                                           std::optional<std::uint64_t> if_version) const {
     check_name("consumer", name);
-    if (position.is_tip()) {
-        throw Error{ErrorCode::invalid_argument,
-                    "a store in memory does not know the tip: save the tip's id"};
-    }
+    require(!position.is_tip(), "a store in memory does not know the tip: save the tip's id");
     const std::pair key{feed, std::string{name}};
     const std::scoped_lock lock{state_->mutex};
     const auto found = state_->cursors.find(key);

@@ -1,29 +1,22 @@
+#include "base/errors.hpp"
 #include "clients/publisher_sender.hpp"
-
-#include <fmt/format.h>
 
 #include <future>
 
 namespace feedlog {
 namespace {
 
-void require(bool holds, std::string_view option, std::string_view rule) {
-    if (!holds) {
-        throw Error{ErrorCode::invalid_argument, fmt::format("a publisher's {} {}", option, rule)};
-    }
-}
-
 PublisherOptions checked(const PublisherOptions& options) {
-    constexpr std::string_view above_zero = "must be above zero";
-    require(options.buffer_events > 0, "buffer_events", above_zero);
-    require(options.buffer_bytes > 0, "buffer_bytes", above_zero);
-    require(options.batch_events > 0, "batch_events", above_zero);
-    require(options.batch_bytes > 0, "batch_bytes", above_zero);
-    require(options.max_event_bytes > 0, "max_event_bytes", above_zero);
-    constexpr std::string_view not_negative = "must not be negative";
-    require(options.enqueue_timeout >= Duration{}, "enqueue_timeout", not_negative);
-    require(options.linger >= Duration{}, "linger", not_negative);
-    require(options.shutdown_timeout >= Duration{}, "shutdown_timeout", not_negative);
+    require(options.buffer_events > 0, "a publisher's buffer_events must be above zero");
+    require(options.buffer_bytes > 0, "a publisher's buffer_bytes must be above zero");
+    require(options.batch_events > 0, "a publisher's batch_events must be above zero");
+    require(options.batch_bytes > 0, "a publisher's batch_bytes must be above zero");
+    require(options.max_event_bytes > 0, "a publisher's max_event_bytes must be above zero");
+    require(options.enqueue_timeout >= Duration{},
+            "a publisher's enqueue_timeout must not be negative");
+    require(options.linger >= Duration{}, "a publisher's linger must not be negative");
+    require(options.shutdown_timeout >= Duration{},
+            "a publisher's shutdown_timeout must not be negative");
     const Backoff checks_its_options{options.backoff};
     return options;
 }
@@ -75,14 +68,14 @@ Id Publisher::publish_json(std::string_view json) {
 bool Publisher::flush(Duration timeout) {
     refuse_in_callback("flush");
     const bool in_time = sender_->buffer().drain(timeout);
-    sender_->throw_unheard();
+    sender_->throw_unreported();
     return in_time;
 }
 
 void Publisher::shutdown(std::optional<Duration> timeout) {
     drain(timeout.value_or(sender_->options().shutdown_timeout));
     if (!in_callback()) {
-        sender_->throw_unheard();
+        sender_->throw_unreported();
     }
 }
 
@@ -101,7 +94,7 @@ Id Publisher::accept_and_wait(Drafts event) {
     const auto ending = std::make_shared<std::promise<Receipt>>();
     std::future<Receipt> ended = ending->get_future();
     accept(std::move(event), [ending](const Receipt& receipt) { ending->set_value(receipt); });
-    sender_->buffer().hurry();
+    sender_->buffer().end_linger();
     const Receipt receipt = ended.get();
     if (receipt.error) {
         throw Error{*receipt.error};
@@ -113,7 +106,7 @@ void Publisher::drain(Duration timeout) {
     PublisherBuffer& buffer = sender_->buffer();
     buffer.close();
     if (in_callback()) {
-        sender_->give_up_at(deadline_in(timeout));
+        sender_->give_up_at(deadline_after(timeout));
     } else if (!buffer.drain(timeout)) {
         sender_->give_up();
         buffer.drain(Duration::max());
@@ -125,8 +118,8 @@ bool Publisher::in_callback() const {
 }
 
 void Publisher::refuse_in_callback(std::string_view call) const {
-    require(!in_callback(), call,
-            "cannot be called from its own callback, which it would wait for");
+    require(!in_callback(), "a publisher's " + std::string{call} +
+                                " cannot be called from its own callback, which it would wait for");
 }
 
 } // namespace feedlog

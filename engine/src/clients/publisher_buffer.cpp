@@ -6,13 +6,8 @@
 
 namespace feedlog {
 
-Deadline deadline_in(Duration time) {
-    constexpr Duration longest = std::chrono::years{100};
-    return std::chrono::steady_clock::now() + std::clamp(time, Duration{}, longest);
-}
-
-void PublisherBuffer::put(Parcel parcel, Duration timeout) {
-    const std::size_t bytes = parcel.event.bytes();
+void PublisherBuffer::put(QueuedEvent queued, Duration timeout) {
+    const std::size_t bytes = queued.event.bytes();
     if (bytes > options_.buffer_bytes) {
         throw Error{ErrorCode::too_large,
                     fmt::format("the event has {} bytes, and the publisher's whole buffer holds "
@@ -31,8 +26,8 @@ void PublisherBuffer::put(Parcel parcel, Duration timeout) {
                                 depth_.events, options_.buffer_events, depth_.bytes,
                                 options_.buffer_bytes)};
     }
-    parcel.lingers_until = deadline_in(options_.linger);
-    queue_.push_back(std::move(parcel));
+    queued.lingers_until = deadline_after(options_.linger);
+    queue_.push_back(std::move(queued));
     ++accepted_;
     ++depth_.events;
     depth_.bytes += bytes;
@@ -41,17 +36,17 @@ void PublisherBuffer::put(Parcel parcel, Duration timeout) {
     }
 }
 
-void PublisherBuffer::hurry() {
+void PublisherBuffer::end_linger() {
     const std::scoped_lock lock{mutex_};
-    hurried_ = accepted_;
+    flush_through_ = accepted_;
     work_.notify_one();
 }
 
 bool PublisherBuffer::drain(Duration timeout) {
     std::unique_lock lock{mutex_};
-    const std::uint64_t goal = hurried_ = accepted_;
+    const std::uint64_t goal = flush_through_ = accepted_;
     work_.notify_one();
-    return progress_.wait_until(lock, deadline_in(timeout), [&] { return ended_ >= goal; });
+    return progress_.wait_until(lock, deadline_after(timeout), [&] { return ended_ >= goal; });
 }
 
 void PublisherBuffer::close() {
@@ -66,13 +61,13 @@ BufferDepth PublisherBuffer::depth() const {
     return depth_;
 }
 
-std::vector<Parcel> PublisherBuffer::take() {
+std::vector<QueuedEvent> PublisherBuffer::take() {
     std::unique_lock lock{mutex_};
     work_.wait(lock, [&] { return closed_ || !queue_.empty(); });
     if (!queue_.empty() && options_.linger > Duration{}) {
         work_.wait_until(lock, queue_.front().lingers_until, [&] { return is_urgent(); });
     }
-    std::vector<Parcel> batch;
+    std::vector<QueuedEvent> batch;
     for (std::size_t bytes = 0; !queue_.empty() && batch.size() < options_.batch_events;) {
         bytes += queue_.front().event.bytes();
         if (bytes > options_.batch_bytes && !batch.empty()) {
@@ -84,11 +79,11 @@ std::vector<Parcel> PublisherBuffer::take() {
     return batch;
 }
 
-void PublisherBuffer::release(std::span<const Parcel> parcels) {
+void PublisherBuffer::release(std::span<const QueuedEvent> events) {
     const std::scoped_lock lock{mutex_};
-    for (const Parcel& parcel : parcels) {
+    for (const QueuedEvent& queued : events) {
         --depth_.events;
-        depth_.bytes -= parcel.event.bytes();
+        depth_.bytes -= queued.event.bytes();
     }
     room_.notify_all();
 }
@@ -106,25 +101,27 @@ bool PublisherBuffer::has_room(std::size_t bytes) const {
 bool PublisherBuffer::wait_for_room(std::unique_lock<std::mutex>& lock, std::size_t bytes,
                                     Duration timeout) {
     const bool may_wait = timeout > Duration{};
-    if (has_room(bytes) && (line_.empty() || !may_wait)) {
+    if (has_room(bytes) && (room_waiters_.empty() || !may_wait)) {
         return true;
     }
-    hurried_ = accepted_;
+    flush_through_ = accepted_;
     work_.notify_one();
     if (!may_wait) {
         return false;
     }
-    const auto place = line_.insert(line_.end(), std::this_thread::get_id());
-    room_.wait_until(lock, deadline_in(timeout),
-                     [&] { return closed_ || (place == line_.begin() && has_room(bytes)); });
-    line_.erase(place);
+    const auto place = room_waiters_.insert(room_waiters_.end(), std::this_thread::get_id());
+    room_.wait_until(lock, deadline_after(timeout), [&] {
+        return closed_ || (place == room_waiters_.begin() && has_room(bytes));
+    });
+    room_waiters_.erase(place);
     room_.notify_all();
     return has_room(bytes);
 }
 
-/// Only a thread with no batch in hand lingers, and then all that the buffer holds is in the queue.
+/// Whether to send without lingering. The sender asks only when it holds no batch, so `depth_` then
+/// describes just the queue.
 bool PublisherBuffer::is_urgent() const {
-    return closed_ || hurried_ > ended_ || !line_.empty() ||
+    return closed_ || flush_through_ > ended_ || !room_waiters_.empty() ||
            depth_.events >= std::min(options_.batch_events, options_.buffer_events) ||
            depth_.bytes >= std::min(options_.batch_bytes, options_.buffer_bytes);
 }

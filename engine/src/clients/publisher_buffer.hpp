@@ -1,5 +1,7 @@
 #pragma once
 
+#include "store/waiting.hpp"
+
 #include <feedlog/publisher.hpp>
 
 #include <condition_variable>
@@ -12,33 +14,29 @@
 
 namespace feedlog {
 
-using Deadline = std::chrono::steady_clock::time_point;
-
-/// Like adding to the present time, but `Duration::max()` does not overflow.
-Deadline deadline_in(Duration time);
-
-/// One event on its way through a publisher.
-struct Parcel {
+/// An event that a publisher has accepted, and that has not yet succeeded or failed.
+struct QueuedEvent {
     Drafts event;
     Completion done{};
     Deadline lingers_until{};
     bool may_be_appended = false;
-    std::optional<Error> refusal{}; ///< Kept until the events before it have ended.
+    std::optional<Error> refusal{}; ///< The feed's error, reported after the earlier events.
 };
 
-/// The bounded queue between a publisher's callers and its thread.
+/// The bounded queue between a publisher's callers and its thread. One mutex guards it. An event
+/// has "ended" once it was appended or has failed, and its callback has returned.
 class PublisherBuffer {
 public:
     /// `options` must outlive the buffer.
     explicit PublisherBuffer(const PublisherOptions& options) : options_{options} {}
 
     /// Throws `too_large`, `buffer_full` or `closed`.
-    void put(Parcel parcel, Duration timeout);
+    void put(QueuedEvent queued, Duration timeout);
 
-    /// Ends the linger of the events put so far.
-    void hurry();
+    /// Has the events put so far sent without waiting for `linger`.
+    void end_linger();
 
-    /// Hurries, and returns whether the events put so far have ended in time.
+    /// As `end_linger`, and then waits for those events to end. Returns false on a timeout.
     bool drain(Duration timeout);
 
     void close();
@@ -46,8 +44,8 @@ public:
 
     /// Waits for the next batch, which is empty once the buffer is closed and has no more. Its
     /// events take up room until they are released.
-    std::vector<Parcel> take();
-    void release(std::span<const Parcel> parcels);
+    std::vector<QueuedEvent> take();
+    void release(std::span<const QueuedEvent> events);
     void count_ended(std::size_t events);
 
 private:
@@ -61,16 +59,17 @@ private:
     std::condition_variable room_;
     std::condition_variable progress_;
 
-    std::deque<Parcel> queue_;
+    std::deque<QueuedEvent> queue_;
     BufferDepth depth_;
     bool closed_ = false;
 
-    /// The callers that wait for room. They take turns, or small events would starve a large one.
-    std::list<std::thread::id> line_;
+    /// The callers that wait for room. They are served in order, or small events would starve a
+    /// large one.
+    std::list<std::thread::id> room_waiters_;
 
     // Counts of events since the start.
     std::uint64_t accepted_ = 0;
-    std::uint64_t hurried_ = 0;
+    std::uint64_t flush_through_ = 0;
     std::uint64_t ended_ = 0;
 };
 

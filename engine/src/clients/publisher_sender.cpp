@@ -7,7 +7,8 @@
 namespace feedlog {
 namespace {
 
-/// A publisher also outwaits what an operator may put right, since its events have no other home.
+/// Besides transient failures, a publisher retries those that an operator can fix, since its events
+/// exist nowhere else.
 bool is_worth_waiting_for(const Error& failure) {
     const ErrorCode code = failure.code();
     return may_pass(failure) || code == ErrorCode::busy || code == ErrorCode::no_space ||
@@ -22,18 +23,18 @@ bool is_about_the_feed(const Error& failure) {
            code == ErrorCode::damaged;
 }
 
-void mark_unsure(std::span<Parcel> parcels) {
-    for (Parcel& parcel : parcels) {
-        parcel.may_be_appended = true;
+void mark_maybe_appended(std::span<QueuedEvent> events) {
+    for (QueuedEvent& queued : events) {
+        queued.may_be_appended = true;
     }
 }
 
-Receipt failure_of(const Parcel& parcel, const Error& cause) {
+Receipt failure_of(const QueuedEvent& queued, const Error& cause) {
     const std::string doubt = "the event may have been appended: ";
-    return {.error = parcel.may_be_appended
+    return {.error = queued.may_be_appended
                          ? Error{ErrorCode::outcome_unknown, doubt + cause.what()}
                          : Error{cause.code(), cause.what()},
-            .event = fmt::format("{{{}}}", parcel.event[0].members.substr(1))};
+            .event = fmt::format("{{{}}}", queued.event[0].members.substr(1))};
 }
 
 } // namespace
@@ -51,7 +52,7 @@ PublisherSender::PublisherSender(Held<Appendable> feed, PublisherOptions options
 
 void PublisherSender::run() {
     for (;;) {
-        std::vector<Parcel> batch = buffer_.take();
+        std::vector<QueuedEvent> batch = buffer_.take();
         if (batch.empty()) {
             return;
         }
@@ -62,30 +63,30 @@ void PublisherSender::run() {
 void PublisherSender::give_up_at(Deadline deadline) {
     if (deadline < gives_up_at_) {
         gives_up_at_ = deadline;
-        timer_ = std::jthread{[this, deadline](const std::stop_token& dismissed) {
-            if (pause_for(deadline - std::chrono::steady_clock::now(), dismissed)) {
+        timer_ = std::jthread{[this, deadline](const std::stop_token& cancelled) {
+            if (pause_for(deadline - std::chrono::steady_clock::now(), cancelled)) {
                 give_up();
             }
         }};
     }
 }
 
-void PublisherSender::throw_unheard() {
-    const std::scoped_lock lock{unheard_mutex_};
-    if (const std::size_t count = std::exchange(unheard_failures_, 0); count > 0) {
-        throw Error{first_unheard_->code(),
+void PublisherSender::throw_unreported() {
+    const std::scoped_lock lock{unreported_mutex_};
+    if (const std::size_t count = std::exchange(unreported_failures_, 0); count > 0) {
+        throw Error{first_unreported_->code(),
                     fmt::format("{} of the enqueued events failed, starting with: {}", count,
-                                first_unheard_->what())};
+                                first_unreported_->what())};
     }
     if (thrown_by_callback_) {
         std::rethrow_exception(std::exchange(thrown_by_callback_, nullptr));
     }
 }
 
-void PublisherSender::send(Parcels batch) {
-    std::vector<Parcels> parts{batch};
+void PublisherSender::send(QueuedEvents batch) {
+    std::vector<QueuedEvents> parts{batch};
     while (!parts.empty()) {
-        const Parcels part = parts.back();
+        const QueuedEvents part = parts.back();
         parts.pop_back();
         if (const std::size_t cut = send_or_cut(part); cut > 0) {
             parts.push_back(part.subspan(cut));
@@ -94,42 +95,42 @@ void PublisherSender::send(Parcels batch) {
     }
 }
 
-std::size_t PublisherSender::send_or_cut(Parcels parcels) {
-    if (const auto& refusal = parcels.front().refusal) {
-        if (parcels.size() > 1) {
+std::size_t PublisherSender::send_or_cut(QueuedEvents events) {
+    if (const auto& refusal = events.front().refusal) {
+        if (events.size() > 1) {
             return 1;
         }
-        fail(parcels, *refusal);
+        fail(events, *refusal);
         return 0;
     }
     try {
-        succeed(parcels, append_with_retries(parcels));
+        succeed(events, append_with_retries(events));
     } catch (const Error& failure) {
         if (failure.code() == ErrorCode::cancelled && stop_.stop_requested()) {
-            fail(parcels, out_of_time());
-        } else if (parcels.size() == 1 || is_about_the_feed(failure)) {
-            fail(parcels, failure);
-        } else if (const auto index = failure.index(); index && *index < parcels.size()) {
-            parcels[*index].refusal = failure;
+            fail(events, out_of_time());
+        } else if (events.size() == 1 || is_about_the_feed(failure)) {
+            fail(events, failure);
+        } else if (const auto index = failure.index(); index && *index < events.size()) {
+            events[*index].refusal = failure;
             return std::max<std::size_t>(*index, 1);
         } else {
-            return parcels.size() / 2;
+            return events.size() / 2;
         }
     }
     return 0;
 }
 
-std::vector<Id> PublisherSender::append_with_retries(Parcels parcels) {
+std::vector<Id> PublisherSender::append_with_retries(QueuedEvents events) {
     Drafts drafts;
-    for (const Parcel& parcel : parcels) {
-        drafts.add_all(parcel.event);
+    for (const QueuedEvent& queued : events) {
+        drafts.add_all(queued.event);
     }
     for (Backoff backoff{options_.backoff}; !stop_.stop_requested();) {
         try {
-            return append(drafts, parcels);
+            return append(drafts, events);
         } catch (const Error& failure) {
             // A file with a small cap may never have room for a whole batch at once.
-            const bool fewer_may_fit = failure.code() == ErrorCode::no_space && parcels.size() > 1;
+            const bool fewer_may_fit = failure.code() == ErrorCode::no_space && events.size() > 1;
             if (fewer_may_fit || !is_worth_waiting_for(failure)) {
                 throw;
             }
@@ -139,7 +140,7 @@ std::vector<Id> PublisherSender::append_with_retries(Parcels parcels) {
     throw Error{ErrorCode::cancelled, "stopped"};
 }
 
-std::vector<Id> PublisherSender::append(const Drafts& drafts, Parcels parcels) {
+std::vector<Id> PublisherSender::append(const Drafts& drafts, QueuedEvents events) {
     try {
         std::vector<Id> ids = feed_->append(drafts, {.stop = stop_.get_token()}).ids;
         last_failure_.clear();
@@ -147,39 +148,39 @@ std::vector<Id> PublisherSender::append(const Drafts& drafts, Parcels parcels) {
     } catch (const Error& failure) {
         if (failure.code() == ErrorCode::outcome_unknown ||
             failure.code() == ErrorCode::cancelled) {
-            mark_unsure(parcels);
+            mark_maybe_appended(events);
         }
         throw;
     } catch (const std::exception& failure) {
-        mark_unsure(parcels);
+        mark_maybe_appended(events);
         throw Error{ErrorCode::outcome_unknown, failure.what()};
     }
 }
 
-void PublisherSender::succeed(Parcels parcels, const std::vector<Id>& ids) {
-    buffer_.release(parcels);
-    for (std::size_t index = 0; index < parcels.size(); ++index) {
-        if (const Completion done = std::exchange(parcels[index].done, nullptr)) {
+void PublisherSender::succeed(QueuedEvents events, const std::vector<Id>& ids) {
+    buffer_.release(events);
+    for (std::size_t index = 0; index < events.size(); ++index) {
+        if (const Completion done = std::exchange(events[index].done, nullptr)) {
             call([&] { done({.id = ids.at(index)}); });
         }
     }
-    buffer_.count_ended(parcels.size());
+    buffer_.count_ended(events.size());
 }
 
-void PublisherSender::fail(Parcels parcels, const Error& cause) {
-    buffer_.release(parcels);
-    for (Parcel& parcel : parcels) {
-        const Receipt receipt = failure_of(parcel, cause);
-        const Completion done = std::exchange(parcel.done, nullptr);
+void PublisherSender::fail(QueuedEvents events, const Error& cause) {
+    buffer_.release(events);
+    for (QueuedEvent& queued : events) {
+        const Receipt receipt = failure_of(queued, cause);
+        const Completion done = std::exchange(queued.done, nullptr);
         const Completion& listener = done ? done : options_.on_error;
         if (!listener || !call([&] { listener(receipt); })) {
-            const std::scoped_lock lock{unheard_mutex_};
-            if (unheard_failures_++ == 0) {
-                first_unheard_ = receipt.error;
+            const std::scoped_lock lock{unreported_mutex_};
+            if (unreported_failures_++ == 0) {
+                first_unreported_ = receipt.error;
             }
         }
     }
-    buffer_.count_ended(parcels.size());
+    buffer_.count_ended(events.size());
 }
 
 Error PublisherSender::out_of_time() const {
@@ -193,7 +194,7 @@ bool PublisherSender::call(const std::function<void()>& callback) {
         callback();
         return true;
     } catch (...) {
-        const std::scoped_lock lock{unheard_mutex_};
+        const std::scoped_lock lock{unreported_mutex_};
         if (!thrown_by_callback_) {
             thrown_by_callback_ = std::current_exception();
         }

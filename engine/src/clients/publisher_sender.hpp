@@ -7,8 +7,9 @@
 
 namespace feedlog {
 
-/// The work of a publisher's thread: it takes batches from the buffer, and brings each event to its
-/// end, in order.
+/// The loop of a publisher's thread. It takes batches from the buffer, appends them with retries,
+/// and reports each event's outcome in order. A batch that the feed refuses is split until the
+/// events at fault are found.
 class PublisherSender {
 public:
     PublisherSender(Held<Appendable> feed, PublisherOptions options);
@@ -22,24 +23,26 @@ public:
     /// Cuts off the attempt under way, and fails the events that are left.
     void give_up() { stop_.request_stop(); }
 
-    /// The same later on, for a callback, which cannot wait. The earliest time counts.
+    /// Calls `give_up` at the deadline, for a shutdown from a callback, which cannot wait. The
+    /// earliest deadline counts.
     void give_up_at(Deadline deadline);
 
-    /// Throws what no callback has taken since the last call.
-    void throw_unheard();
+    /// Throws the failures that no callback has reported since the last call.
+    void throw_unreported();
 
 private:
-    using Parcels = std::span<Parcel>;
+    using QueuedEvents = std::span<QueuedEvent>;
 
-    void send(Parcels batch);
+    void send(QueuedEvents batch);
 
-    /// Ends all the events and returns 0, or ends none and returns where to cut them in two.
-    std::size_t send_or_cut(Parcels parcels);
+    /// Completes or fails all the events and returns 0, or else returns the index at which to split
+    /// them.
+    std::size_t send_or_cut(QueuedEvents events);
 
-    std::vector<Id> append_with_retries(Parcels parcels);
-    std::vector<Id> append(const Drafts& drafts, Parcels parcels);
-    void succeed(Parcels parcels, const std::vector<Id>& ids);
-    void fail(Parcels parcels, const Error& cause);
+    std::vector<Id> append_with_retries(QueuedEvents events);
+    std::vector<Id> append(const Drafts& drafts, QueuedEvents events);
+    void succeed(QueuedEvents events, const std::vector<Id>& ids);
+    void fail(QueuedEvents events, const Error& cause);
     Error out_of_time() const;
 
     /// Returns false if the callback threw.
@@ -49,14 +52,14 @@ private:
     PublisherOptions options_;
     PublisherBuffer buffer_{options_};
     std::stop_source stop_;
-    std::string last_failure_; ///< Why the feed is being waited for, if it is.
+    std::string last_failure_; ///< The failure that is being retried, if any.
 
     Deadline gives_up_at_ = Deadline::max();
     std::jthread timer_;
 
-    std::mutex unheard_mutex_;
-    std::size_t unheard_failures_ = 0;
-    std::optional<Error> first_unheard_;
+    std::mutex unreported_mutex_;
+    std::size_t unreported_failures_ = 0;
+    std::optional<Error> first_unreported_;
     std::exception_ptr thrown_by_callback_;
 };
 

@@ -1,3 +1,4 @@
+#include "event/batch_builder.hpp"
 #include "internal/id_order.hpp"
 
 #include <feedlog/error.hpp>
@@ -26,21 +27,6 @@ Id id_of(const Event& event) {
 Position start_of(const Range& range) {
     const auto after = range.after.id();
     return after && range.since && *after < just_before(*range.since) ? Position{} : range.after;
-}
-
-Batch::Contents slice(const Batch& batch, std::size_t first, std::size_t end) {
-    Batch::Contents contents;
-    if (first < end) {
-        contents.json = '[';
-        for (std::size_t index = first; index < end; ++index) {
-            contents.json += batch[index].json();
-            contents.ends.push_back(contents.json.size());
-            contents.json += ',';
-        }
-        contents.json.back() = ']';
-    }
-    contents.tip = batch.tip();
-    return contents;
 }
 
 } // namespace
@@ -101,7 +87,8 @@ Batch RangeReader::read_first() {
     }
     Batch batch = read();
     if (!options_.follow) {
-        // An answer that may be cached tells no tip, but one from the oldest event does.
+        // A cacheable response carries no tip, so ask again from the oldest event, which always
+        // does.
         end_at(batch.tip() || position_.is_oldest() ? batch.tip()
                                                     : feed_->read({.limit = 1}).tip());
     }
@@ -179,10 +166,13 @@ Batch RangeReader::advance(const Batch& batch, bool overdue) {
     if (whole && first == 0 && gap == batch.gap()) {
         return batch;
     }
-    Batch::Contents contents = slice(batch, first, end);
-    contents.position = position_;
-    contents.gap = gap;
-    contents.tombstones_expired_through = tombstones_expired_through_;
+    Batch::Contents contents{.position = position_,
+                             .tip = batch.tip(),
+                             .gap = gap,
+                             .tombstones_expired_through = tombstones_expired_through_};
+    for (std::size_t index = first; index < end; ++index) {
+        add_event(contents, batch[index].json());
+    }
     return Batch{std::move(contents)};
 }
 

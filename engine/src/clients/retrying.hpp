@@ -1,5 +1,13 @@
 #pragma once
 
+// The client loops: `Consumer`, `Publisher`, `Worker` and `RangeReader`. All but `Worker` work
+// through the `Readable`, `Appendable` and `CursorStore` interfaces, and so with local and remote
+// feeds alike.
+//
+// A consumer or a worker runs its handler on the caller's thread, with a helper thread to renew a
+// lease. A publisher sends from a thread of its own. None of them holds a mutex while it calls a
+// handler or a callback.
+
 #include <feedlog/backoff.hpp>
 
 namespace feedlog {

@@ -1,3 +1,4 @@
+#include "base/errors.hpp"
 #include "clients/claim_keeper.hpp"
 #include "clients/retrying.hpp"
 #include "groups/group_editor.hpp"
@@ -9,7 +10,8 @@ namespace feedlog {
 
 namespace {
 
-/// A claim that ends stores how far its filter has scanned, which retention may be waiting for.
+/// A claim stores its scan's progress when it stops waiting. Retention may depend on that, so each
+/// wait is short.
 constexpr Duration wait_per_claim = std::chrono::seconds{5};
 
 struct Fault {
@@ -38,17 +40,17 @@ Duration delay_after(std::uint32_t attempts, const BackoffOptions& options) {
 }
 
 /// One call of `Worker::run`.
-class Shift {
+class WorkerRun {
 public:
-    Shift(const Group& group, const WorkerOptions& options, const Handler<Event>& handler,
-          std::stop_token stop)
+    WorkerRun(const Group& group, const WorkerOptions& options, const Handler<Event>& handler,
+              std::stop_token stop)
         : group_{group}, options_{options}, handler_{handler}, stop_{std::move(stop)},
           keeper_{group, options.lease} {}
 
     Worked run() {
         for (Backoff backoff{options_.backoff}; !stop_.stop_requested();) {
             try {
-                if (!work_off_a_claim() && !options_.follow) {
+                if (!process_claim() && !options_.follow) {
                     break;
                 }
                 backoff = Backoff{options_.backoff};
@@ -56,7 +58,7 @@ public:
                 if (in_callback_ || !is_retried(failure)) {
                     throw;
                 }
-                keeper_.let_go();
+                keeper_.release_unsettled();
                 const Duration pause = backoff.next();
                 if (options_.backoff.on_retry) {
                     options_.backoff.on_retry(failure, pause);
@@ -69,7 +71,7 @@ public:
 
 private:
     /// Returns whether there was any event.
-    bool work_off_a_claim() {
+    bool process_claim() {
         const Claim claim = group_.claim({.limit = options_.limit,
                                           .lease = options_.lease,
                                           .wait = options_.follow ? wait_per_claim : Duration{},
@@ -79,7 +81,7 @@ private:
              index < claim.events.size() && !stop_.stop_requested() && keeper_.holds(); ++index) {
             handle(claim.events[index], claim.attempts[index]);
         }
-        keeper_.let_go();
+        keeper_.release_unsettled();
         return !claim.events.empty();
     }
 
@@ -120,16 +122,14 @@ private:
 
 Worker::Worker(Group group, WorkerOptions options)
     : group_{std::move(group)}, options_{std::move(options)} {
-    if (options_.limit == 0) {
-        throw Error{ErrorCode::invalid_argument, "a worker's limit must be at least 1"};
-    }
+    require(options_.limit > 0, "a worker's limit must be at least 1");
     check_claim_lease(options_.lease);
     check_nack_delay(options_.backoff.longest);
     std::ignore = Backoff{options_.backoff};
 }
 
 Worked Worker::run(const Handler<Event>& handler, const std::stop_token& stop) const {
-    return Shift{group_, options_, handler, stop}.run();
+    return WorkerRun{group_, options_, handler, stop}.run();
 }
 
 } // namespace feedlog

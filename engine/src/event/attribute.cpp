@@ -45,12 +45,6 @@ bool take_token(std::string_view& text) {
     return text.size() != before;
 }
 
-std::string without_spaces(const JsonValue& value) {
-    std::string json(value.compact_size, ' ');
-    value.write_compact(json.data());
-    return json;
-}
-
 void check_extension(const Attribute& attribute) {
     if (!is_attribute_name(attribute.name)) {
         attribute.refuse(
@@ -68,36 +62,22 @@ void check_standard(const Attribute& attribute) {
         attribute.refuse("must be a string: put it in double quotes");
     }
     const std::string_view text = attribute.text;
-    switch (attribute.role) {
-    case Role::type:
-        if (text.empty()) {
-            attribute.refuse("is empty: say what happened, as in \"order.placed\"");
-        }
-        break;
-    case Role::id:
-    case Role::source:
-        if (text.empty()) {
-            attribute.refuse("is empty: give it a value, or leave it out");
-        }
-        break;
-    case Role::time:
-        if (!try_parse_time(text)) {
-            attribute.refuse("is malformed: " + not_a_time(text));
-        }
-        break;
-    case Role::specversion:
-        if (text != "1.0") {
-            attribute.refuse("is " + quote(text) + ": send CloudEvents version \"1.0\"");
-        }
-        break;
-    case Role::data_base64:
-        if (!is_base64(text)) {
-            attribute.refuse("is not base64: use A-Z, a-z, 0-9, + and / on one line, padded with "
-                             "= to a multiple of four characters");
-        }
-        break;
-    default:
-        break;
+    const Role role = attribute.role;
+    if (role == Role::type && text.empty()) {
+        attribute.refuse("is empty: say what happened, as in \"order.placed\"");
+    }
+    if ((role == Role::id || role == Role::source) && text.empty()) {
+        attribute.refuse("is empty: give it a value, or leave it out");
+    }
+    if (role == Role::time && !try_parse_time(text)) {
+        attribute.refuse("is malformed: " + not_a_time(text));
+    }
+    if (role == Role::specversion && text != "1.0") {
+        attribute.refuse("is " + quote(text) + ": send CloudEvents version \"1.0\"");
+    }
+    if (role == Role::data_base64 && !is_base64(text)) {
+        attribute.refuse("is not base64: use A-Z, a-z, 0-9, + and / on one line, padded with "
+                         "= to a multiple of four characters");
     }
 }
 
@@ -131,7 +111,7 @@ void Attribute::check() const {
     if (role == Role::data) {
         return;
     }
-    if (role == Role::extension || role == Role::method || role == Role::originid) {
+    if (is_extension()) {
         check_extension(*this);
     } else {
         check_standard(*this);
@@ -142,9 +122,11 @@ void Attribute::check() const {
 }
 
 bool Attribute::agrees_with(const Attribute& other) const {
+    std::string left;
+    std::string right;
     return value.is_string() && other.value.is_string()
                ? value.to_text() == other.value.to_text()
-               : without_spaces(value) == without_spaces(other.value);
+               : value.compact(left) == other.value.compact(right);
 }
 
 void Attribute::refuse(std::string_view fault) const {

@@ -31,7 +31,8 @@ bool is_attribute_name(std::string_view name);
 
 /// One member of an event.
 struct Attribute {
-    // Copying `json` whole would stall on the narrower stores that have just made it.
+    // `json` is copied member by member. A wide copy just after the narrow stores that built it
+    // would stall the CPU's store forwarding.
     Attribute(std::string_view given_name, Role given_role, const JsonValue& json,
               const char* given_place)
         : name{given_name.data(), given_name.size()}, role{given_role},
@@ -45,7 +46,12 @@ struct Attribute {
     const char* place;     ///< Where the input has it.
     bool stored = true;
 
-    /// Whether it counts as not given.
+    /// Whether CloudEvents treats it as an extension, even if feedlog gives it a meaning.
+    bool is_extension() const {
+        return role == Role::extension || role == Role::method || role == Role::originid;
+    }
+
+    /// Whether it counts as not given: a `null`, or an empty string in some optional attributes.
     bool is_absent() const;
 
     /// Applies the rules that need no other attribute.
@@ -54,7 +60,7 @@ struct Attribute {
     /// Whether both have the same value. Strings are compared with their escapes undone.
     bool agrees_with(const Attribute& other) const;
 
-    /// Throws a `InvalidInput` whose cause is the name and then `fault`.
+    /// Throws `InvalidInput` with the name and then `fault` as its message.
     [[noreturn]] void refuse(std::string_view fault) const;
 };
 

@@ -1,13 +1,10 @@
 #include "internal/decoding.hpp"
 
-#include "base/json_lookup.hpp"
 #include "event/attribute.hpp"
 #include "internal/base64.hpp"
 
 #include <feedlog/error.hpp>
 #include <feedlog/text.hpp>
-
-#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -82,7 +79,7 @@ EventParts EventParts::of(std::string_view event_json) {
             parts.content_type = value.to_text();
         } else {
             parts.is_ambiguous = parts.is_ambiguous || !is_attribute_name(name) ||
-                                 value.text.starts_with('{') || value.text.starts_with('[');
+                                 value.is_object() || value.is_array();
             parts.attributes.emplace_back(std::move(name), value.to_text());
         }
     }

@@ -1,3 +1,4 @@
+#include "base/errors.hpp"
 #include "event/validator.hpp"
 
 #include <feedlog/drafts.hpp>
@@ -85,9 +86,8 @@ void Drafts::add_json(std::string_view json) {
 }
 
 void Drafts::add_all(const Drafts& other) {
-    if (options_.keep_ids || other.options_.keep_ids) {
-        throw Error{ErrorCode::invalid_argument, "drafts that keep their ids cannot be joined"};
-    }
+    require(!options_.keep_ids && !other.options_.keep_ids,
+            "drafts that keep their ids cannot be joined");
     const std::size_t shift = members_.size();
     members_ += other.members_;
     for (std::size_t index = 0, count = other.size(); index < count; ++index) {

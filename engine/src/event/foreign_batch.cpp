@@ -14,7 +14,8 @@
 namespace feedlog {
 namespace {
 
-/// The depth that entering the array turns into 0, so that an event in it may nest as deep as any.
+/// A scanner depth of -1, so that the enclosing array does not count towards an event's nesting
+/// limit.
 constexpr std::size_t outside_the_array = static_cast<std::size_t>(-1);
 
 bool is_valid(Attribute attribute) {
@@ -28,7 +29,8 @@ bool is_valid(Attribute attribute) {
     }
 }
 
-/// Asked for as `lastEventId`, `$` would mean the tip and skip all that lies between.
+/// Refuses the id `$`: sent back as `lastEventId`, it would mean the tip and skip all events before
+/// that.
 bool is_usable_id(const Attribute& id) {
     return is_valid(id) && id.value.to_text() != "$";
 }
@@ -77,10 +79,7 @@ public:
 private:
     void copy_value(const Attribute& attribute) {
         const JsonValue& value = attribute.value;
-        const bool is_extension = attribute.role == Role::extension ||
-                                  attribute.role == Role::method ||
-                                  attribute.role == Role::originid;
-        if (is_extension && value.is_number() && is_attribute_name(attribute.name) &&
+        if (attribute.is_extension() && value.is_number() && is_attribute_name(attribute.name) &&
             !is_valid(attribute)) {
             out_.append("\"").append(value.text).append("\"");
             return;

@@ -1,3 +1,5 @@
+#include "event/feed_id.hpp"
+
 #include <feedlog/error.hpp>
 #include <feedlog/id.hpp>
 #include <feedlog/text.hpp>
@@ -45,8 +47,9 @@ Position Position::tip() {
 
 Position Position::from_text(std::string_view text) {
     Position position;
-    // Another server's `2026-01` must go back to it with its zero.
-    if (const auto id = Id::try_parse(text); id && to_string(*id) == text) {
+    // Only the canonical spelling becomes an `Id`. Another server's `2026-01` must be sent back
+    // with its zero.
+    if (const auto id = read_feed_id(text)) {
         position.value_ = *id;
     } else if (!text.empty()) {
         position.value_ = std::string{text};

@@ -1,3 +1,4 @@
+#include "base/errors.hpp"
 #include "base/json_lookup.hpp"
 #include "base/unicode.hpp"
 #include "event/validator.hpp"
@@ -24,15 +25,13 @@ public:
         if (options_.subject_from.empty()) {
             return;
         }
-        if (options_.wrap_type.empty()) {
-            throw Error{ErrorCode::invalid_argument,
-                        "a subject can be taken only from plain records: give their type too"};
-        }
+        require(!options_.wrap_type.empty(),
+                "a subject can be taken only from plain records: give their type too");
         subject_.emplace(options_.subject_from);
     }
 
     void write(std::string_view piece, Drafts& drafts) {
-        locating_refusals([&] {
+        with_error_location([&] {
             while (!piece.empty()) {
                 piece.remove_prefix(buffer_.empty() ? step(piece, drafts) : collect(piece, drafts));
             }
@@ -40,7 +39,7 @@ public:
     }
 
     void finish(Drafts& drafts) {
-        locating_refusals([&] {
+        with_error_location([&] {
             if (!buffer_.empty()) {
                 add_collected(drafts);
             }
@@ -55,14 +54,14 @@ private:
     enum class Place { outside_array, after_bracket, after_element, after_comma };
 
     template <typename Work>
-    void locating_refusals(Work work) {
+    void with_error_location(Work work) {
         if (failure_) {
             throw Error{*failure_};
         }
         try {
             work();
         } catch (const InvalidInput& refusal) {
-            // A refusal that has a place comes from the buffer, which starts on the current line.
+            // An error's place points into the buffer, which starts on the current line.
             const char* const start = buffer_.text().data();
             const char* const place = refusal.place() ? refusal.place() : start;
             failure_ = refusal.of_event(index_, line_ + line_breaks({start, place}));
@@ -79,7 +78,8 @@ private:
             try {
                 return add(piece, false, drafts);
             } catch (const InvalidInput&) {
-                // The piece may only have ended early. If the event is bad, it is refused again.
+                // The event may only be incomplete, so buffer it. If it is invalid, it fails again
+                // then.
                 return collect(piece, drafts);
             }
         }

@@ -1,6 +1,7 @@
 #include "internal/input_reader.hpp"
 
 #include "base/descriptor.hpp"
+#include "base/errors.hpp"
 #include "event/kept_ids.hpp"
 
 #include <feedlog/text.hpp>
@@ -96,7 +97,7 @@ private:
     std::optional<std::size_t> size_;
 };
 
-/// One reading of the inputs. A chunk may span inputs, so that small files share a commit.
+/// One pass over the inputs. A chunk may span inputs, so that small files share a commit.
 class Pass {
 public:
     Pass(const InputReaderOptions& options, Commit commit)
@@ -146,31 +147,28 @@ private:
     std::string buffer_ = std::string(piece_bytes, '\0');
 };
 
-void check_regular_files(std::vector<Input>& inputs, const InputReaderOptions& options) {
-    Pass check{options, [](const Drafts& drafts) { check_not_ahead(drafts, system_time()); }};
+void read_pass(std::vector<Input>& inputs, bool only_regular, const InputReaderOptions& options,
+               const Commit& commit) {
+    Pass pass{options, commit};
     for (Input& input : inputs) {
-        if (input.regular()) {
-            check.read(input);
+        if (input.regular() || !only_regular) {
+            pass.read(input);
         }
     }
-    check.flush();
+    pass.flush();
 }
 
 } // namespace
 
 void read_inputs(const std::vector<std::filesystem::path>& inputs,
                  const InputReaderOptions& options, const Commit& commit) {
-    if (std::ranges::count(inputs, std::filesystem::path{"-"}) > 1) {
-        throw Error{ErrorCode::invalid_argument, "standard input can be read only once"};
-    }
+    require(std::ranges::count(inputs, std::filesystem::path{"-"}) <= 1,
+            "standard input can be read only once");
     std::vector<Input> found{inputs.begin(), inputs.end()};
-    check_regular_files(found, options);
-
-    Pass pass{options, commit};
-    for (Input& input : found) {
-        pass.read(input);
-    }
-    pass.flush();
+    // Regular files can be read twice, so they are validated before anything is committed.
+    read_pass(found, true, options,
+              [](const Drafts& drafts) { check_not_ahead(drafts, system_time()); });
+    read_pass(found, false, options, commit);
 }
 
 } // namespace feedlog

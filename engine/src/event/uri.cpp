@@ -151,8 +151,9 @@ bool is_uri(std::string_view text) {
            !corrected_uri_reference(text);
 }
 
-// What a byte becomes depends on its place, so a part of a source cannot be encoded alone. These
-// two put the part in its place, and see whether the whole is still the same source.
+// How a byte is encoded depends on its place in the URI, so a prefix or a suffix cannot be encoded
+// alone. These two functions substitute it into the source, and check that the result is the same
+// source.
 
 bool source_starts_with(std::string_view source, std::string_view prefix) {
     const std::string whole = to_uri_reference(source);

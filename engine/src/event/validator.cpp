@@ -17,7 +17,8 @@
 namespace feedlog {
 namespace {
 
-/// How much of what a feed added is free, so that an event it stored fits another feed's limit.
+/// Up to this many bytes of attributes that feedlog added do not count towards the size limit, so
+/// that an event that one feed accepted can be copied to another.
 constexpr std::size_t max_envelope_bytes = 4096;
 
 constexpr std::size_t usual_attributes = 16;

@@ -1,5 +1,13 @@
 #pragma once
 
+// Events and their ids: framing input, validating CloudEvents, and taking stored events apart.
+// Nothing in this folder touches a log or shares mutable state, so it runs on the caller's thread
+// before any lock is taken.
+//
+// An event is never parsed into a tree. The validator scans its JSON once, keeps views of the
+// members, and copies them into `Drafts` in their stored form, with every value spelled as it was
+// given.
+
 #include "base/invalid_input.hpp"
 #include "event/attribute.hpp"
 
@@ -14,12 +22,12 @@
 namespace feedlog {
 
 /// Gathers the members of one event, checks them, and adds the event to `drafts` in its stored
-/// form. A fault throws a `InvalidInput`. What it is given must last until `commit`.
+/// form. A fault throws `InvalidInput`. The views that it is given must stay valid until `commit`.
 class Validator {
 public:
     explicit Validator(Drafts& drafts);
 
-    /// Takes the members of the event that `input` stands before.
+    /// Reads the members of the next event from `input`.
     void read(JsonScanner& input);
 
     /// Takes a member whose value is JSON.
@@ -31,7 +39,8 @@ public:
     /// Copies text, to last as long as the validator.
     std::string_view keep(std::string_view text);
 
-    /// Says that a log has accepted the event before, although it has no id that shows so.
+    /// Marks the event as validated before, like a stored scheduled event. A malformed `dataschema`
+    /// or `datacontenttype` is then moved to an extension instead of being refused.
     void mark_accepted() { accepted_ = true; }
 
     /// Applies the rules about the whole event. Only this call changes the drafts.
@@ -55,8 +64,8 @@ private:
     Drafts& drafts_;
 
     // An ordinary event fits in here, and so costs no allocation.
-    std::array<std::byte, 4096> room_;
-    std::pmr::monotonic_buffer_resource arena_{room_.data(), room_.size()};
+    std::array<std::byte, 4096> buffer_;
+    std::pmr::monotonic_buffer_resource arena_{buffer_.data(), buffer_.size()};
     std::pmr::vector<Attribute> attributes_{&arena_};
 
     /// For each role, its place in `attributes_` counted from 1, or 0 if it was not given.

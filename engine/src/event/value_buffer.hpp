@@ -11,7 +11,7 @@ namespace feedlog {
 class ValueBuffer {
 public:
     /// Takes bytes until the value is complete or `piece` ends, and returns how many it took.
-    /// Throws a `InvalidInput` once it holds more than any event within the limit can need.
+    /// Throws `InvalidInput` once it holds more than any event within the limit can need.
     std::size_t write(std::string_view piece, std::size_t max_event_bytes);
 
     bool empty() const noexcept { return text_.empty(); }

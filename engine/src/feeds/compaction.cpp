@@ -48,8 +48,9 @@ Id tombstone_limit(const TipMarker& marker, Time now) {
 
 } // namespace
 
-// Events go oldest first. So whenever this is cut short, a tombstone is still there if any older
-// event of its subject is, and a deleted subject cannot come back.
+// Two passes: the first finds each subject's newest event, and the second removes the older ones
+// and the expired tombstones. Events are removed oldest first. So after an interruption a tombstone
+// is still there if any older event of its subject is, and a deleted subject cannot come back.
 std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
                            const CompactOptions& options, const Control& control, bool background) {
     const EventRemover remover{log, feed, control, options.dry_run};
@@ -84,7 +85,7 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
         }
         return id <= expiry;
     };
-    const auto check_premise = [&](TipMarker& marker, std::span<const Id> ids) {
+    const auto check_still_expired = [&](TipMarker& marker, std::span<const Id> ids) {
         const auto past = std::ranges::upper_bound(expiring, ids.back());
         const Id expired = past == expiring.begin() ? Id{} : *std::prev(past);
         if ((background && !marker.settings.compact) ||
@@ -94,7 +95,7 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
         }
         marker.tombstones_expired_through = std::max(marker.tombstones_expired_through, expired);
     };
-    const std::uint64_t removed = remover.run({}, test, check_premise);
+    const std::uint64_t removed = remover.run({}, test, check_still_expired);
 
     const Time now = log.now();
     remover.update([&](FeedEditor& editor) {

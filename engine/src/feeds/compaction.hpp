@@ -1,15 +1,13 @@
 #pragma once
 
-#include "tables/tip_marker.hpp"
-
 #include <feedlog/feed.hpp>
 
 #include <cstdint>
-#include <optional>
 
 namespace feedlog {
 
-/// Compacts as `Feed::compact` describes. In the `background`, only while the settings ask for it.
+/// Compacts as `Feed::compact` describes. With `background`, it throws `conflict` if the `compact`
+/// setting is turned off meanwhile.
 std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
                            const CompactOptions& options, const Control& control,
                            bool background = false);

@@ -4,7 +4,6 @@
 #include "tables/subscription_records.hpp"
 
 #include <feedlog/cursors.hpp>
-#include <feedlog/text.hpp>
 
 #include <boost/json/serialize.hpp>
 
@@ -12,22 +11,16 @@ namespace feedlog {
 
 namespace {
 
-void mark_pushes(const Txn& transaction, const CursorTable& table, std::span<Cursor> cursors) {
-    for (Cursor& cursor : cursors) {
-        cursor.is_push = subscription_of(transaction, table, cursor.name) == Direction::push;
-    }
-}
-
-std::optional<Cursor> find_cursor(const Txn& transaction, const CursorTable& table,
-                                  std::string_view name) {
-    auto cursor = table.find(transaction, name);
-    if (cursor) {
-        mark_pushes(transaction, table, {&*cursor, 1});
-    }
+Cursor& mark_if_push(const Txn& transaction, const CursorTable& table, Cursor& cursor) {
+    cursor.is_push = subscription_of(transaction, table, cursor.name) == Direction::push;
     return cursor;
 }
 
-void add_lags(const Txn& transaction, const CursorTable& table, std::span<Cursor> cursors) {
+/// Fills in what `Cursors::inspect` reports beyond the stored record.
+void add_details(const Txn& transaction, const CursorTable& table, std::span<Cursor> cursors) {
+    for (Cursor& cursor : cursors) {
+        mark_if_push(transaction, table, cursor);
+    }
     if (const auto& feed = table.own_feed()) {
         count_lags(transaction, TipMarker::find(transaction, *feed).value_or(TipMarker{}), cursors);
     }
@@ -62,7 +55,10 @@ std::string to_json(const Cursor& cursor) {
 }
 
 std::optional<Cursor> Cursors::load(const FeedKey& feed, std::string_view name) const {
-    return find_cursor(log_->read(), {feed, log_->place()}, name);
+    const Txn transaction = log_->read();
+    const CursorTable table{feed, log_->place()};
+    auto cursor = table.find(transaction, name);
+    return cursor ? std::optional{mark_if_push(transaction, table, *cursor)} : std::nullopt;
 }
 
 std::optional<Cursor> Cursors::save(const FeedKey& feed, std::string_view name,
@@ -82,9 +78,9 @@ std::optional<Cursor> Cursors::save(const FeedKey& feed, std::string_view name,
 std::optional<Cursor> Cursors::inspect(const FeedKey& feed, std::string_view name) const {
     const CursorTable table{feed, log_->place()};
     const Txn transaction = log_->read();
-    auto cursor = find_cursor(transaction, table, name);
+    auto cursor = table.find(transaction, name);
     if (cursor) {
-        add_lags(transaction, table, {&*cursor, 1});
+        add_details(transaction, table, {&*cursor, 1});
     }
     return cursor;
 }
@@ -93,8 +89,7 @@ std::vector<Cursor> Cursors::list(const FeedKey& feed, const ListOptions& option
     const CursorTable table{feed, log_->place()};
     const Txn transaction = log_->read();
     std::vector<Cursor> cursors = table.list(transaction, options);
-    mark_pushes(transaction, table, cursors);
-    add_lags(transaction, table, cursors);
+    add_details(transaction, table, cursors);
     return cursors;
 }
 

@@ -1,5 +1,12 @@
 #pragma once
 
+// The operations on a feed and its cursors, behind `Feed`, `Cursors` and `Log::commit`. They keep
+// no state between calls, so any thread may call them. A read uses a snapshot, and a change is a
+// function that `OpenLog::write` may run more than once and on another thread.
+//
+// Long operations, such as trims, erasures and compaction, use many short transactions so that
+// appends can go on. No view of the memory map is kept from one transaction to the next.
+
 #include "base/progress_reporter.hpp"
 #include "store/open_log.hpp"
 
@@ -9,11 +16,12 @@
 
 namespace feedlog {
 
-/// Goes through the events that a feed has now, oldest first, in short transactions. If the feed is
-/// dropped meanwhile, it throws `not_found` even if another has taken the name.
+/// Removes chosen events from among those that a feed has at construction, oldest first. It selects
+/// them in read transactions and removes them in short commits. If the feed is dropped meanwhile,
+/// it throws `not_found`, even if a new feed has the name.
 class EventRemover {
 public:
-    /// Sees an event inside a transaction, and says whether it is to be removed.
+    /// Returns whether to remove an event. `json` is valid only during the call.
     using Test = std::function<bool(Id id, std::string_view json)>;
 
     /// Runs in each commit that removes events, with their ids.

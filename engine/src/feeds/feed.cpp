@@ -1,3 +1,5 @@
+#include "base/errors.hpp"
+#include "event/batch_builder.hpp"
 #include "feeds/compaction.hpp"
 #include "feeds/event_remover.hpp"
 #include "internal/scan.hpp"
@@ -16,12 +18,6 @@
 namespace feedlog {
 
 namespace {
-
-/// Returns false if the deadline or the stop came first.
-bool wait_for_news(const Feed& feed, Id after, Deadline deadline, const std::stop_token& stop) {
-    return wait_until_woken([&](const auto& woken) { return feed.watch(after, woken); }, deadline,
-                            stop);
-}
 
 /// Commits what `change` makes of the feed's settings, and then applies their retention.
 Settings change_settings(const OpenLog& log, const std::string& feed,
@@ -97,8 +93,11 @@ Batch Feed::read(const ReadOptions& options) const {
         if (!batch) {
             continue;
         }
+        const auto watch_tip = [&](const auto& woken) {
+            return watch(*batch->position().id(), woken);
+        };
         if (!batch->empty() || batch->cut() || std::chrono::steady_clock::now() >= deadline ||
-            !wait_for_news(*this, *batch->position().id(), deadline, options.stop)) {
+            !wait_until_woken(watch_tip, deadline, options.stop)) {
             return *batch;
         }
     }
@@ -108,15 +107,12 @@ std::optional<Event> Feed::get(Id id) const {
     const Txn transaction = log_->read();
     const TipMarker marker = TipMarker::read(transaction, name_);
     const auto json = EventFinder{transaction, marker}.find(id);
-    if (!json) {
-        return std::nullopt;
-    }
-    return Batch{{.json = '[' + std::string{*json} + ']', .ends = {json->size() + 1}}}[0];
+    return json ? std::optional{copy_event(*json)} : std::nullopt;
 }
 
 Watch Feed::watch(Id after, std::function<void()> woken) const {
     log_->store().environment().refuse_if_forked();
-    // The log comes first, so that it outlives its waiter.
+    // Members are destroyed in reverse order, so the log outlives its waiter.
     using Registration = std::pair<std::shared_ptr<OpenLog>, std::shared_ptr<void>>;
     return Watch{std::make_shared<Registration>(
         log_, log_->store().waiters().add(name_, after, std::move(woken)))};
@@ -149,7 +145,8 @@ std::uint64_t Feed::trim(const TrimOptions& options) const {
         const TipMarker marker = TipMarker::read(transaction, name_);
         return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;
     }
-    // Neither a later event nor a later feed of this name is the caller's to remove.
+    // The trim takes several commits. It must spare events that are appended meanwhile, and a new
+    // feed of the same name.
     const TipMarker start = TipMarker::read(log_->read(), name_);
     goal.spare_after = start.tip;
     const auto step = [&](WriteContext& write) {
@@ -169,10 +166,9 @@ std::uint64_t Feed::trim(const TrimOptions& options) const {
 }
 
 std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) const {
-    if ((options.subject ? 1 : 0) + (options.ids ? 1 : 0) + (options.filter.empty() ? 0 : 1) != 1) {
-        throw Error{ErrorCode::invalid_argument,
-                    "an erasure takes exactly one of subject, ids and a filter that is not empty"};
-    }
+    require((options.subject ? 1 : 0) + (options.ids ? 1 : 0) + (options.filter.empty() ? 0 : 1) ==
+                1,
+            "an erasure takes exactly one of subject, ids and a filter that is not empty");
     const EventRemover remover{*log_, name_, control, options.dry_run};
     if (options.ids) {
         std::vector<Id> ids = *options.ids;
@@ -183,7 +179,8 @@ std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) c
     }
     const Filter filter =
         options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
-    // The feed is looked at anew afterwards, so an event that falls due meanwhile cannot slip by.
+    // Scheduled events go first and the tip is read again afterwards, so that an event that is
+    // delivered meanwhile is not missed.
     const ErasedRequests pending =
         erase_scheduled(*log_, remover.marker(), filter, remover.progress(), options.dry_run);
     const EventRemover rest{*log_, name_, control, options.dry_run};
@@ -210,12 +207,8 @@ bool Feed::drop() const {
         }
         return dropped;
     });
-    try {
-        collect_garbage(*log_);
-    } catch (const Error&) {
-        // The feed is gone all the same. Upkeep frees the rest, or reports why it cannot.
-        return existed;
-    }
+    // The feed is gone even if this fails. Upkeep then frees the rest, or reports why it cannot.
+    ignore_failure<Error>([&] { collect_garbage(*log_); });
     return existed;
 }
 

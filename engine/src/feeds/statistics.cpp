@@ -4,6 +4,7 @@
 #include "tables/cursor_table.hpp"
 #include "tables/group_records.hpp"
 #include "tables/lags.hpp"
+#include "tables/lookup.hpp"
 #include "tables/segment_ref.hpp"
 
 #include <feedlog/statistics.hpp>
@@ -11,16 +12,6 @@
 namespace feedlog {
 
 namespace {
-
-std::uint64_t count_keys(const Txn& transaction, std::string_view prefix, std::uint64_t most) {
-    std::uint64_t count = 0;
-    transaction.walk(prefix, [&](Record record) {
-        const bool counts = count < most && record.key.starts_with(prefix);
-        count += counts ? 1 : 0;
-        return counts;
-    });
-    return count;
-}
 
 std::optional<Id> oldest_after(const Txn& transaction, const TipMarker& marker, Id position) {
     if (marker.count == 0) {
@@ -31,9 +22,9 @@ std::optional<Id> oldest_after(const Txn& transaction, const TipMarker& marker, 
     }
     // Removal can leave a segment with nothing after the position, and a few with nothing at all.
     constexpr int most_segments = 8;
-    auto link = SegmentRef::after(transaction, marker, position);
-    for (int seen = 0; link && seen < most_segments; ++seen, link = link->next()) {
-        const Segment segment = link->segment();
+    auto ref = SegmentRef::after(transaction, marker, position);
+    for (int seen = 0; ref && seen < most_segments; ++seen, ref = ref->next()) {
+        const Segment segment = ref->segment();
         if (const std::size_t index = segment.first_after(position); index < segment.size()) {
             return segment.id(index);
         }
@@ -104,13 +95,13 @@ Backlogs group_backlogs(const Feed& feed, std::size_t limit, std::uint64_t max_s
     const std::string prefix = group_keys(transaction, feed);
     std::vector<GroupState> states;
     std::vector<Cursor> cursors;
-    transaction.walk(prefix, [&](Record record) {
-        const bool counts = states.size() < limit && record.key.starts_with(prefix);
-        if (counts) {
-            const GroupState& state = states.emplace_back(GroupState::decode(record));
-            cursors.push_back({.name = state.name, .position = state.position});
+    walk_prefix(transaction, prefix, prefix, [&](Record record) {
+        if (states.size() == limit) {
+            return false;
         }
-        return counts;
+        const GroupState& state = states.emplace_back(GroupState::decode(record));
+        cursors.push_back({.name = state.name, .position = state.position});
+        return true;
     });
     Backlogs found = measure_backlogs(transaction, feed, std::move(cursors), max_segments);
     for (std::size_t index = 0; index < states.size(); ++index) {

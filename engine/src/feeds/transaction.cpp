@@ -9,7 +9,7 @@ namespace feedlog {
 
 namespace {
 
-/// Takes back what the transaction has done so far.
+/// Thrown inside the write to roll back what the transaction has done so far.
 struct ConditionFailed : std::exception {};
 
 AppendContext context_in(const OpenLog& log, const FeedKey& feed) {

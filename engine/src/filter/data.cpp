@@ -1,5 +1,4 @@
-#include "filter/data.hpp"
-
+#include "filter/dialects.hpp"
 #include "filter/value.hpp"
 
 #include <feedlog/error.hpp>
@@ -26,8 +25,8 @@ public:
     virtual bool passes_other(const JsonValue& value) const = 0;
 
     bool passes(const JsonValue& value) const {
-        std::string room;
-        return value.is_string() ? passes_string(text_of(value, room)) : passes_other(value);
+        std::string scratch;
+        return value.is_string() ? passes_string(value.unescaped(scratch)) : passes_other(value);
     }
 };
 
@@ -40,7 +39,9 @@ public:
     bool passes_string(std::string_view text) const override {
         return values_.contains_string(text);
     }
-    bool passes_other(const JsonValue& value) const override { return values_.contains(value); }
+    bool passes_other(const JsonValue& value) const override {
+        return values_.contains_other(value);
+    }
 
 private:
     ValueSet values_;
@@ -113,7 +114,7 @@ private:
 };
 
 bool any_member_passes(const JsonValue& container, Target target, const Test& test) {
-    const bool object = is_object(container);
+    const bool object = container.is_object();
     const char closer = object ? '}' : ']';
     JsonScanner scanner{container.text};
     for (bool more = scanner.enter(closer); more; more = scanner.next(closer)) {
@@ -141,14 +142,14 @@ public:
 private:
     bool passes(const JsonValue& value, const Test& test) const {
         if (target_ == Target::json) {
-            std::string room;
-            return test.passes_string(compact_text(value, room));
+            std::string scratch;
+            return test.passes_string(value.compact(scratch));
         }
         if (target_ == Target::keys) {
-            return is_object(value) && any_member_passes(value, target_, test);
+            return value.is_object() && any_member_passes(value, target_, test);
         }
         return test.passes(value) ||
-               ((is_object(value) || is_array(value)) && any_member_passes(value, target_, test));
+               ((value.is_object() || value.is_array()) && any_member_passes(value, target_, test));
     }
 
     JsonPointer path_;

@@ -1,7 +1,7 @@
 #include "filter/dialects.hpp"
 
 #include "base/unicode.hpp"
-#include "filter/data.hpp"
+#include "event/attribute.hpp"
 #include "filter/value.hpp"
 #include "internal/uri.hpp"
 
@@ -31,8 +31,8 @@ public:
             return false;
         }
         if (value->is_string()) {
-            std::string room;
-            return test_(text_of(*value, room));
+            std::string scratch;
+            return test_(value->unescaped(scratch));
         }
         return test_(value->text == "-0" ? "0" : value->text);
     }
@@ -190,8 +190,7 @@ std::string attribute_name(std::string_view name, const Part& place) {
     if (folded == "data") {
         place.refuse(R"("data" is not an attribute: test it as in {"data": {"path": "/total"}})");
     }
-    const auto is_allowed = [](char c) { return (c >= 'a' && c <= 'z') || is_digit(c); };
-    if (folded.empty() || !std::ranges::all_of(folded, is_allowed)) {
+    if (!is_attribute_name(folded)) {
         place.refuse(quote(name) + " is not an attribute name: those have only a-z and 0-9");
     }
     return folded;

@@ -1,5 +1,10 @@
 #pragma once
 
+// Event filters. `Filter::parse` compiles a filter's JSON into a tree of `Expression`s, which look
+// up members in an event's text without parsing all of it. The tree holds views of the filter's
+// text, and `Filter` owns both. It is immutable, so any number of threads may match at once. Only
+// the cache in cache.hpp takes a lock.
+
 #include "base/json_lookup.hpp"
 
 #include <memory>

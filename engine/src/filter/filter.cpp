@@ -1,9 +1,8 @@
 #include "filter/dialects.hpp"
-#include "filter/value.hpp"
 
 #include <feedlog/filter.hpp>
-#include <feedlog/text.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 namespace feedlog {
@@ -23,15 +22,15 @@ struct Filter::Node {
 
 Filter Filter::parse(std::string_view json) {
     auto node = std::make_shared<Node>();
-    std::string room;
-    node->json = filtering::compact_text(filtering::Part::root(json).value, room);
+    std::string scratch;
+    node->json = filtering::Part::root(json).value.compact(scratch);
     if (node->json == "[]") {
         return {};
     }
     const filtering::Part root{JsonScanner{node->json}.value(), "", nullptr};
     filtering::Budget budget;
-    node->expression = filtering::is_array(root.value) ? filtering::read_all(root, budget)
-                                                       : filtering::read_expression(root, budget);
+    node->expression = root.value.is_array() ? filtering::read_all(root, budget)
+                                             : filtering::read_expression(root, budget);
     node->regexes = budget.regexes();
     return Filter{std::move(node)};
 }
@@ -39,16 +38,15 @@ Filter Filter::parse(std::string_view json) {
 Filter Filter::any_of(std::string_view attribute, const std::vector<std::string>& values) {
     const filtering::Part whole{};
     const std::string name = filtering::attribute_name(attribute, whole);
-    std::string items;
+    boost::json::array tests;
     for (const std::string& value : values) {
         filtering::check_attribute_text(name, value, whole);
-        items += fmt::format(R"({}{{"exact":{{"{}":{}}}}})", items.empty() ? "" : ",", name,
-                             json_string(value));
+        tests.emplace_back(boost::json::object{{"exact", boost::json::object{{name, value}}}});
     }
-    if (values.empty()) {
+    if (tests.empty()) {
         return {};
     }
-    return parse(values.size() == 1 ? items : R"({"any":[)" + items + "]}");
+    return parse(serialize(tests.size() == 1 ? tests[0] : boost::json::object{{"any", tests}}));
 }
 
 Filter operator&&(const Filter& left, const Filter& right) {

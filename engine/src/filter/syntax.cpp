@@ -71,7 +71,7 @@ Part Part::root(std::string_view json) {
 
 std::vector<Part> Part::members(std::string_view example) const {
     JsonScanner scanner{value.text};
-    if (!is_object(value) || !scanner.enter('}')) {
+    if (!value.is_object() || !scanner.enter('}')) {
         refuse(fmt::format("must be an object that is not empty, as in {}", example));
     }
     std::vector<Part> parts;
@@ -88,7 +88,7 @@ std::vector<Part> Part::members(std::string_view example) const {
 
 std::vector<Part> Part::elements(std::string_view example) const {
     JsonScanner scanner{value.text};
-    if (!is_array(value) || !scanner.enter(']')) {
+    if (!value.is_array() || !scanner.enter(']')) {
         refuse(fmt::format("must be an array that is not empty, as in {}", example));
     }
     std::vector<Part> parts;

@@ -12,7 +12,7 @@ namespace feedlog::filtering {
 inline constexpr std::size_t max_filter_bytes = std::size_t{1} << 20;
 inline constexpr std::size_t max_filter_nesting = 64;
 
-/// A value within the text of a filter, which knows where it stands and so can refuse.
+/// A value within the text of a filter, with the path to it for error messages.
 struct Part {
     JsonValue value;
     std::string name;             ///< Its name or its index in `parent`.

@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::int64_t exponent_limit = 1'000'000'000'000'000;
 
-/// A huge exponent stops so far past the limit that no run of digits can bring it back in range.
+/// A huge exponent is clamped, far enough past the limit that no number of digits can bring the
+/// value back in range.
 std::int64_t read_exponent(std::string_view text) {
     std::int64_t size = 0;
     for (const char c : text) {
@@ -57,23 +58,6 @@ std::string canonical(const JsonValue& value) {
 }
 
 } // namespace
-
-std::string_view text_of(const JsonValue& string, std::string& room) {
-    if (string.plain || string.text.find('\\') == std::string_view::npos) {
-        return string.inside();
-    }
-    room = string.to_text();
-    return room;
-}
-
-std::string_view compact_text(const JsonValue& value, std::string& room) {
-    if (value.compact_size == value.text.size()) {
-        return value.text;
-    }
-    room.resize(value.compact_size);
-    value.write_compact(room.data());
-    return room;
-}
 
 Decimal::Decimal(std::string_view json) {
     const auto is_significant = [](char c) { return c >= '1' && c <= '9'; };
@@ -129,7 +113,7 @@ ValueSet::ValueSet(const std::vector<JsonValue>& values) {
             strings_.push_back(value.to_text());
         } else if (value.is_number()) {
             numbers_.emplace_back(value.text);
-        } else if (is_object(value) || is_array(value)) {
+        } else if (value.is_object() || value.is_array()) {
             containers_.push_back(canonical(value));
         } else {
             words_.push_back(value.text);
@@ -141,15 +125,11 @@ ValueSet::ValueSet(const std::vector<JsonValue>& values) {
     std::ranges::sort(containers_);
 }
 
-bool ValueSet::contains(const JsonValue& value) const {
-    if (value.is_string()) {
-        std::string room;
-        return contains_string(text_of(value, room));
-    }
+bool ValueSet::contains_other(const JsonValue& value) const {
     if (value.is_number()) {
         return std::ranges::binary_search(numbers_, Decimal{value.text}, std::less{});
     }
-    if (is_object(value) || is_array(value)) {
+    if (value.is_object() || value.is_array()) {
         return !containers_.empty() && std::ranges::binary_search(containers_, canonical(value));
     }
     return std::ranges::binary_search(words_, value.text);

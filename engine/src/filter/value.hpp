@@ -12,20 +12,6 @@
 
 namespace feedlog::filtering {
 
-inline bool is_object(const JsonValue& value) {
-    return value.text[0] == '{';
-}
-
-inline bool is_array(const JsonValue& value) {
-    return value.text[0] == '[';
-}
-
-/// A string's text. Only a string with escapes is copied, into `room`.
-std::string_view text_of(const JsonValue& string, std::string& room);
-
-/// The value without white space. Only a value that has some is copied, into `room`.
-std::string_view compact_text(const JsonValue& value, std::string& room);
-
 /// A JSON number, with every digit.
 class Decimal {
 public:
@@ -53,8 +39,8 @@ class ValueSet {
 public:
     explicit ValueSet(const std::vector<JsonValue>& values);
 
-    bool contains(const JsonValue& value) const;
     bool contains_string(std::string_view text) const;
+    bool contains_other(const JsonValue& value) const; ///< For any value but a string.
 
 private:
     std::vector<std::string> strings_;

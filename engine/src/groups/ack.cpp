@@ -1,3 +1,4 @@
+#include "base/errors.hpp"
 #include "groups/group_editor.hpp"
 
 #include <algorithm>
@@ -6,17 +7,17 @@ namespace feedlog {
 
 namespace {
 
-/// Retried in one commit. A full file may have room for no more than a few changed pages.
+/// How many parked events one commit retries. A full file may have room for only a few changed
+/// pages.
 constexpr std::uint64_t retries_per_step = 256;
 
-/// Commits what `change` does with the flights of a receipt, if its claim holds them.
+/// Commits what `change` does with the pending events of a receipt, if its claim holds them all.
 bool settle(const Group& group, const ClaimReceipt& receipt, const auto& change) {
-    if (receipt.ids && receipt.ids->size() > max_claim_events) {
-        throw Error{ErrorCode::invalid_argument, "there are more ids than a claim can hold: 1000"};
-    }
+    require(!receipt.ids || receipt.ids->size() <= max_claim_events,
+            "there are more ids than a claim can hold: 1000");
     return OpenLog::of(group.feed()).write([&](WriteContext& write) {
         GroupEditor editor{write, group};
-        const auto held = editor.flights().held_by(receipt);
+        const auto held = editor.pending_table().held_by(receipt);
         if (held) {
             change(editor, *held);
             editor.save();
@@ -32,37 +33,36 @@ using PendingEvents = std::vector<PendingEvent>;
 bool Group::ack(const ClaimReceipt& receipt) const {
     return settle(*this, receipt, [](GroupEditor& editor, const PendingEvents& all) {
         for (const PendingEvent& held : all) {
-            editor.flights().remove(held);
+            editor.pending_table().remove(held);
         }
     });
 }
 
 std::optional<Nacked> Group::nack(const ClaimReceipt& receipt, const NackOptions& options) const {
     check_nack_delay(options.delay);
-    if (options.permanent && options.delay != Duration{}) {
-        throw Error{ErrorCode::invalid_argument, "a permanent nack takes no delay"};
-    }
+    require(!options.permanent || options.delay == Duration{}, "a permanent nack takes no delay");
     const std::string reason =
         options.reason.empty() ? "a worker nacked it, and gave no reason" : options.reason;
     Nacked nacked;
     const auto change = [&](GroupEditor& editor, const PendingEvents& all) {
-        const GroupSettingsRecord terms =
+        const GroupSettingsRecord settings =
             GroupSettingsRecord::read(editor.transaction(), editor.state());
-        // With no delay it is due whatever the clock does.
+        // With no delay the due time is 0, so that the event is due even if the clock steps back.
         const auto due_ms = options.delay == Duration{} ? 0 : to_ms(editor.now() + options.delay);
-        const bool is_vague = !receipt.ids && all.size() > 1;
+        const bool names_no_event = !receipt.ids && all.size() > 1;
         nacked = {};
         for (PendingEvent held : all) {
-            // The worker has survived this event, so it was not why earlier claims expired.
-            held.flight.attempts -= held.flight.unproven;
-            if (held.flight.gone) {
-                editor.write_off(held);
-            } else if (options.permanent || held.flight.attempts >= terms.max_attempts) {
-                ++(editor.give_up(held, terms, reason) ? nacked.dead_lettered : nacked.parked);
+            // The worker has survived this event, so the event did not cause the earlier expiries,
+            // and gets those attempts back.
+            held.entry.attempts -= held.entry.shared_expiries;
+            if (held.entry.gone) {
+                editor.remove_lost(held);
+            } else if (options.permanent || held.entry.attempts >= settings.max_attempts) {
+                ++(editor.give_up(held, settings, reason) ? nacked.dead_lettered : nacked.parked);
             } else {
-                editor.flights().replace(held, {.due_ms = due_ms,
-                                                .attempts = held.flight.attempts,
-                                                .expiries = is_vague ? 1U : 0U});
+                editor.pending_table().replace(held, {.due_ms = due_ms,
+                                                      .attempts = held.entry.attempts,
+                                                      .expiries = names_no_event ? 1U : 0U});
             }
         }
         editor.wake();
@@ -75,10 +75,10 @@ bool Group::extend(const ClaimReceipt& receipt, Duration lease) const {
     return settle(*this, receipt, [&](GroupEditor& editor, const PendingEvents& all) {
         bool sooner = false;
         for (const PendingEvent& held : all) {
-            PendingEntry extended = held.flight;
+            PendingEntry extended = held.entry;
             extended.due_ms = to_ms(editor.now() + lease);
-            sooner = sooner || extended.due_ms < held.flight.due_ms;
-            editor.flights().replace(held, extended);
+            sooner = sooner || extended.due_ms < held.entry.due_ms;
+            editor.pending_table().replace(held, extended);
         }
         if (sooner) {
             editor.wake();
@@ -89,19 +89,20 @@ bool Group::extend(const ClaimReceipt& receipt, Duration lease) const {
 bool Group::release(const ClaimReceipt& receipt) const {
     return settle(*this, receipt, [](GroupEditor& editor, const PendingEvents& all) {
         for (const PendingEvent& held : all) {
-            if (held.flight.gone) {
-                editor.write_off(held);
+            if (held.entry.gone) {
+                editor.remove_lost(held);
             } else {
-                editor.flights().replace(held, {.attempts = held.flight.attempts - 1,
-                                                .expiries = held.flight.expiries,
-                                                .unproven = held.flight.unproven});
+                editor.pending_table().replace(held,
+                                               {.attempts = held.entry.attempts - 1,
+                                                .expiries = held.entry.expiries,
+                                                .shared_expiries = held.entry.shared_expiries});
             }
         }
         editor.wake();
     });
 }
 
-// It goes up through the ids, so an event that is parked again meanwhile is not retried twice.
+// This goes in the order of ids, so an event that is parked again meanwhile is not retried twice.
 std::uint64_t Group::retry(std::uint64_t limit) const {
     limit = std::min(limit, OpenLog::of(feed_).write([&](WriteContext& write) {
         return GroupEditor{write, *this}.state().parked;
@@ -119,7 +120,7 @@ std::uint64_t Group::retry(std::uint64_t limit) const {
                 break;
             }
             reached = entry->id;
-            editor.flights().replace(
+            editor.pending_table().replace(
                 {reached, PendingEntry::read(editor.transaction(), editor.state(), reached)}, {});
         }
         editor.wake();

@@ -1,42 +1,52 @@
 #include "groups/claim_commit.hpp"
 
+#include "base/invariant.hpp"
+#include "event/batch_builder.hpp"
 #include "groups/group_editor.hpp"
 #include "tables/segment_ref.hpp"
 
 #include <algorithm>
 
+// This is where claims expire. A new claim first takes the pending entries that are due, because
+// their lease or their nack delay has ended, and then new events after the group's position. An
+// expired entry with no attempts left is dead-lettered or parked instead.
+
 namespace feedlog {
 
 namespace {
 
-/// Workers that looked at the same time have found the same events. This much more lets each of
-/// them leave one commit with events of its own.
+/// How much a filtered claim may scan under the write lock. Workers that scanned at the same time
+/// have found the same events, and this lets the later ones find others in the same commit.
 constexpr std::size_t locked_filter_bytes = 64 << 10;
 
-/// New flights get one such part of a full file's reserve. Moving them later takes more pages.
+/// New pending entries may use a quarter of a full file's reserve. The rest is left for updating
+/// them, which takes more pages.
 constexpr std::uint64_t reserve_parts = 4;
 
-/// Whether the event may be what kills its workers. It then gets a claim to itself, which settles
-/// that. One expiry is most often an ordinary crash, and is no cause to give up batching.
-bool is_suspect(const PendingEntry& flight, std::uint32_t max_attempts) {
-    return flight.expiries > 1 || (flight.expiries == 1 && flight.attempts + 1 >= max_attempts);
+/// Whether the event may be what crashes its workers. It then gets a claim of its own, so that the
+/// next expiry is known to be its fault. A single expiry is usually an unrelated crash, and is no
+/// reason to stop batching.
+bool is_suspect(const PendingEntry& entry, std::uint32_t max_attempts) {
+    return entry.expiries > 1 || (entry.expiries == 1 && entry.attempts + 1 >= max_attempts);
 }
 
-/// It chooses first and writes afterwards, so that a refusal leaves nothing half done.
+/// Builds one claim. It chooses all events before it writes, so that a refusal leaves nothing half
+/// done.
 class ClaimCommit {
 public:
-    ClaimCommit(WriteContext& write, const Group& group, ClaimScan search,
+    ClaimCommit(WriteContext& write, const Group& group, ClaimScan scan,
                 const ClaimOptions& options, std::size_t max_due)
-        : write_{write}, editor_{write, group}, search_{std::move(search)}, options_{options},
+        : write_{write}, editor_{write, group}, scan_{std::move(scan)}, options_{options},
           max_due_{max_due}, finder_{write.transaction(), editor_.marker()},
           position_{editor_.state().position} {}
 
     Claim run() {
-        search_.follow(editor_.transaction(), editor_.marker(), editor_.state());
+        scan_.follow(editor_.transaction(), editor_.marker(), editor_.state());
         if (choose_due()) {
             choose_new();
         }
         admit_new();
+        FEEDLOG_ASSERT(chosen_.size() <= options_.limit);
         Claim claim = describe();
         store(claim);
         return claim;
@@ -46,7 +56,7 @@ private:
     struct Choice {
         Id id;
         std::string_view json;
-        std::optional<PendingEntry> flight;
+        std::optional<PendingEntry> entry;
     };
 
     bool has_room_for(std::string_view json) {
@@ -55,11 +65,12 @@ private:
         return is_first || bytes_ < options_.max_bytes;
     }
 
-    /// Returns whether it has seen all that are due, and new events may join them.
+    /// Chooses among the due entries. Returns whether it saw them all, so that new events may be
+    /// added.
     bool choose_due() {
         const Txn& transaction = editor_.transaction();
         const GroupState& state = editor_.state();
-        const std::uint32_t max_attempts = search_.terms().max_attempts;
+        const std::uint32_t max_attempts = scan_.settings().max_attempts;
         std::size_t seen = 0;
         for (auto entry = DueEntry::first_from(transaction, state, {});
              entry && entry->due_ms <= to_ms(editor_.now());
@@ -68,30 +79,30 @@ private:
                 return false;
             }
             PendingEvent held{entry->id, PendingEntry::read(transaction, state, entry->id)};
-            held.flight = editor_.flights().after_expiry(held, max_attempts);
+            held.entry = editor_.pending_table().after_expiry(held, max_attempts);
             const auto json = finder_.find(held.id);
             if (!json) {
                 missing_.push_back(held);
             } else if (!has_room_for(*json)) {
                 return false;
-            } else if (held.flight.attempts >= max_attempts) {
+            } else if (held.entry.attempts >= max_attempts) {
                 exhausted_.push_back(held);
-            } else if (is_suspect(held.flight, max_attempts)) {
+            } else if (is_suspect(held.entry, max_attempts)) {
                 if (chosen_.empty()) {
-                    chosen_.push_back({held.id, *json, held.flight});
+                    chosen_.push_back({held.id, *json, held.entry});
                 }
                 return false;
             } else {
-                chosen_.push_back({held.id, *json, held.flight});
+                chosen_.push_back({held.id, *json, held.entry});
             }
         }
         return true;
     }
 
     void choose_new() {
-        search_.advance(editor_.transaction(), editor_.marker(), options_.limit - chosen_.size(),
-                        search_.filter().empty() ? options_.max_bytes : locked_filter_bytes);
-        for (const Id id : search_.matches()) {
+        scan_.advance(editor_.transaction(), editor_.marker(), options_.limit - chosen_.size(),
+                      scan_.filter().empty() ? options_.max_bytes : locked_filter_bytes);
+        for (const Id id : scan_.matches()) {
             const auto json = finder_.find(id);
             if (json && (chosen_.size() == options_.limit || !has_room_for(*json))) {
                 return;
@@ -102,11 +113,12 @@ private:
             }
             position_ = id;
         }
-        position_ = search_.reached();
+        position_ = scan_.reached();
     }
 
-    /// A full file must not keep a group from the work that frees room: its flights that are due,
-    /// or one event at a time, whatever other groups have taken of the reserve.
+    /// Reserves space for the new pending entries, or drops the new events from the claim. Even on
+    /// a full file a group can take its due entries, or one new event if it has none pending or
+    /// parked, since acks are what lets retention free space.
     void admit_new() try {
         const GroupState& state = editor_.state();
         if (new_events_ > (state.pending + state.parked == 0 ? 1U : 0U)) {
@@ -123,40 +135,43 @@ private:
     Claim describe() {
         std::ranges::sort(chosen_, {}, &Choice::id);
         Claim claim{.until = editor_.now() + options_.lease};
-        BatchBuilder events;
+        Batch::Contents events;
         for (const Choice& choice : chosen_) {
-            events.add(choice.json);
-            claim.attempts.push_back(choice.flight.value_or(PendingEntry{}).attempts + 1);
+            add_event(events, choice.json);
+            claim.attempts.push_back(choice.entry.value_or(PendingEntry{}).attempts + 1);
         }
-        claim.events = events.finish();
+        claim.events = Batch{std::move(events)};
         return claim;
     }
 
     void store(Claim& claim) {
-        PendingTable& flights = editor_.flights();
+        PendingTable& pending_table = editor_.pending_table();
         for (const PendingEvent& held : missing_) {
-            flights.note_taken(held.flight);
-            editor_.write_off(held);
+            pending_table.note_taken(held.entry);
+            editor_.remove_lost(held);
         }
         for (const PendingEvent& held : exhausted_) {
-            flights.note_taken(held.flight);
-            editor_.give_up(held, search_.terms(),
-                            held.flight.claim == 0
+            pending_table.note_taken(held.entry);
+            editor_.give_up(held, scan_.settings(),
+                            held.entry.claim == 0
                                 ? "maxAttempts was lowered while it waited for another attempt"
                                 : "its claim expired with no ack or nack");
         }
         const std::uint64_t number = chosen_.empty() ? 0 : write_.next_version(editor_.now());
         for (std::size_t index = 0; index < chosen_.size(); ++index) {
             const Choice& choice = chosen_[index];
-            if (choice.flight) {
-                flights.note_taken(*choice.flight);
-                flights.remove({choice.id, *choice.flight});
+            if (choice.entry) {
+                pending_table.note_taken(*choice.entry);
+                pending_table.remove({choice.id, *choice.entry});
             }
-            PendingEntry flight = choice.flight.value_or(PendingEntry{});
-            flight.due_ms = to_ms(claim.until);
-            flight.claim = number;
-            flight.attempts = claim.attempts[index];
-            flights.add(choice.id, flight);
+            // A new event lies between the group's old position and its new one.
+            FEEDLOG_ASSERT(choice.entry ||
+                           (editor_.state().position < choice.id && choice.id <= position_));
+            PendingEntry entry = choice.entry.value_or(PendingEntry{});
+            entry.due_ms = to_ms(claim.until);
+            entry.claim = number;
+            entry.attempts = claim.attempts[index];
+            pending_table.add(choice.id, entry);
         }
         claim.token = chosen_.empty() ? "" : claim_token(number);
         editor_.state().position = position_;
@@ -165,7 +180,7 @@ private:
 
     WriteContext& write_;
     GroupEditor editor_;
-    ClaimScan search_;
+    ClaimScan scan_;
     const ClaimOptions& options_;
     std::size_t max_due_;
     EventFinder finder_;
@@ -179,9 +194,9 @@ private:
 
 } // namespace
 
-Claim commit_claim(WriteContext& write, const Group& group, ClaimScan search,
+Claim commit_claim(WriteContext& write, const Group& group, ClaimScan scan,
                    const ClaimOptions& options, std::size_t max_due) {
-    return ClaimCommit{write, group, std::move(search), options, max_due}.run();
+    return ClaimCommit{write, group, std::move(scan), options, max_due}.run();
 }
 
 } // namespace feedlog

@@ -5,9 +5,9 @@
 
 namespace feedlog {
 
-/// The commit of a claim. It takes its own `search`, since what it sees may be rolled back.
-/// It deals with at most `max_due` of the flights that are due.
-Claim commit_claim(WriteContext& write, const Group& group, ClaimScan search,
+/// Makes a claim within a write transaction, looking at no more than `max_due` of the entries that
+/// are due. `scan` is a copy, because the transaction may be rolled back and run again.
+Claim commit_claim(WriteContext& write, const Group& group, ClaimScan scan,
                    const ClaimOptions& options, std::size_t max_due);
 
 } // namespace feedlog

@@ -1,5 +1,6 @@
 #include "internal/claim_poll.hpp"
 
+#include "base/errors.hpp"
 #include "groups/claim_commit.hpp"
 #include "groups/group_editor.hpp"
 #include "store/waiting.hpp"
@@ -10,7 +11,8 @@ namespace feedlog {
 
 namespace {
 
-/// A scan that finds nothing stores its progress this often, and when its claim ends.
+/// A scan that finds no match commits the group's position after this many bytes, and when the
+/// claim stops waiting.
 constexpr std::size_t max_unsaved_bytes = 16 * slice_bytes;
 
 } // namespace
@@ -18,7 +20,7 @@ constexpr std::size_t max_unsaved_bytes = 16 * slice_bytes;
 struct ClaimPoll::State {
     Group group;
     ClaimOptions options;
-    ClaimScan search{};
+    ClaimScan scan{};
     bool saved_on_leaving = false;
 
     // As of the last look.
@@ -31,22 +33,20 @@ struct ClaimPoll::State {
 
 ClaimPoll::ClaimPoll(Group group, const ClaimOptions& options)
     : state_{std::make_unique<State>(std::move(group), options)} {
-    if (options.limit == 0 || options.max_bytes == 0) {
-        throw Error{ErrorCode::invalid_argument, "a claim's limit must be at least 1"};
-    }
+    require(options.limit > 0 && options.max_bytes > 0, "a claim's limit must be at least 1");
     check_claim_lease(options.lease);
     state_->options.limit = std::min(options.limit, max_claim_events);
     state_->log().commits();
     const Txn transaction = state_->log().read();
     const TipMarker marker = TipMarker::read(transaction, state_->group.feed().name());
-    state_->search.follow(transaction, marker,
-                          GroupState::read(transaction, marker, state_->group.name()));
+    state_->scan.follow(transaction, marker,
+                        GroupState::read(transaction, marker, state_->group.name()));
 }
 
 ClaimPoll::~ClaimPoll() = default;
 
 const Filter& ClaimPoll::filter() const {
-    return state_->search.filter();
+    return state_->scan.filter();
 }
 
 ClaimPoll::Next ClaimPoll::look(bool leaving) {
@@ -62,20 +62,19 @@ ClaimPoll::Next ClaimPoll::look(bool leaving) {
         first && first->due_ms != never_ms) {
         self.due_in = to_time(first->due_ms) - now;
     }
-    ClaimScan& search = self.search;
-    search.follow(transaction, marker, group);
+    ClaimScan& scan = self.scan;
+    scan.follow(transaction, marker, group);
     if (self.due_in && *self.due_in <= Duration{}) {
         return Next::take;
     }
-    search.advance(transaction, marker, search.filter().empty() ? 1 : self.options.limit,
-                   slice_bytes);
-    if (!search.matches().empty() || search.unsaved_bytes() >= max_unsaved_bytes) {
+    scan.advance(transaction, marker, scan.filter().empty() ? 1 : self.options.limit, slice_bytes);
+    if (!scan.matches().empty() || scan.unsaved_bytes() >= max_unsaved_bytes) {
         return Next::take;
     }
-    if (search.reached() < marker.tip) {
+    if (scan.reached() < marker.tip) {
         return Next::look;
     }
-    return leaving && search.unsaved_bytes() > 0 && !std::exchange(self.saved_on_leaving, true)
+    return leaving && scan.unsaved_bytes() > 0 && !std::exchange(self.saved_on_leaving, true)
                ? Next::take
                : Next::wait;
 }
@@ -88,11 +87,11 @@ Claim ClaimPoll::take(std::size_t max_bytes) {
         try {
             return state_->log().write(
                 [&](WriteContext& write) {
-                    return commit_claim(write, state_->group, state_->search, options, step);
+                    return commit_claim(write, state_->group, state_->scan, options, step);
                 },
                 options.limit * pending_entry_bytes);
         } catch (const Error& error) {
-            // The reserve of a full file may still have room for fewer flights.
+            // The reserve of a full file may still have room for a smaller claim.
             if (error.code() != ErrorCode::no_space || step == 1) {
                 throw;
             }
@@ -117,23 +116,24 @@ std::optional<Duration> ClaimPoll::due_in() const {
     return state_->due_in;
 }
 
-// A claim by another worker need not wake this one. It follows an append or a due time, which does.
+// Another worker's claim need not wake this one: it can only follow an append or a due time, which
+// wakes this one too.
 Claim Group::claim(const ClaimOptions& options) const {
     const Deadline deadline = deadline_after(options.wait);
-    ClaimPoll claiming{*this, options};
+    ClaimPoll poll{*this, options};
     while (!options.stop.stop_requested()) {
         const bool leaving = Deadline::clock::now() >= deadline;
-        const ClaimPoll::Next next = claiming.look(leaving);
+        const ClaimPoll::Next next = poll.look(leaving);
         if (next == ClaimPoll::Next::take) {
-            if (Claim claim = claiming.take(options.max_bytes); !claim.events.empty()) {
+            if (Claim claim = poll.take(options.max_bytes); !claim.events.empty()) {
                 return claim;
             }
         } else if (next == ClaimPoll::Next::wait) {
             if (leaving) {
                 break;
             }
-            const Deadline due = deadline_after(claiming.due_in().value_or(Duration::max()));
-            wait_until_woken([&](const auto& woken) { return claiming.watch(woken); },
+            const Deadline due = deadline_after(poll.due_in().value_or(Duration::max()));
+            wait_until_woken([&](const auto& woken) { return poll.watch(woken); },
                              std::min(deadline, due), options.stop);
         }
     }

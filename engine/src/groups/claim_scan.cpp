@@ -1,5 +1,6 @@
 #include "groups/claim_scan.hpp"
 
+#include "base/invariant.hpp"
 #include "filter/cache.hpp"
 #include "tables/segment_ref.hpp"
 
@@ -10,8 +11,8 @@ namespace feedlog {
 void ClaimScan::follow(const Txn& transaction, const TipMarker& marker, const GroupState& state) {
     if (state.number != group_number_ || state.settings_version != settings_version_) {
         *this = {};
-        terms_ = GroupSettingsRecord::read(transaction, state);
-        filter_ = compiled_filter(terms_.filter);
+        settings_ = GroupSettingsRecord::read(transaction, state);
+        filter_ = compiled_filter(settings_.filter);
         group_number_ = state.number;
         settings_version_ = state.settings_version;
     }
@@ -27,12 +28,12 @@ void ClaimScan::advance(const Txn& transaction, const TipMarker& marker, std::si
                         std::size_t max_bytes) {
     for (std::size_t scanned = 0;
          matches_.size() < wanted && scanned < max_bytes && reached_ < marker.tip;) {
-        const auto link = SegmentRef::after(transaction, marker, reached_);
-        if (!link) {
+        const auto ref = SegmentRef::after(transaction, marker, reached_);
+        if (!ref) {
             reached_ = marker.tip;
             return;
         }
-        const Segment segment = link->segment();
+        const Segment segment = ref->segment();
         auto index = segment.first_after(reached_);
         for (; index < segment.size() && matches_.size() < wanted; ++index) {
             if (const auto json = segment.json(index); filter_.matches(json)) {
@@ -41,8 +42,9 @@ void ClaimScan::advance(const Txn& transaction, const TipMarker& marker, std::si
                 unsaved_bytes_ += json.size();
             }
         }
-        reached_ = index < segment.size() ? matches_.back() : link->head().through;
-        scanned += link->stored_bytes();
+        reached_ = index < segment.size() ? matches_.back() : ref->head().through;
+        FEEDLOG_ASSERT(matches_.empty() || matches_.back() <= reached_);
+        scanned += ref->stored_bytes();
     }
 }
 

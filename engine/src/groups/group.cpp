@@ -1,9 +1,11 @@
-#include "groups/group_editor.hpp"
+#include "base/errors.hpp"
+#include "event/batch_builder.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
 #include "store/garbage.hpp"
 #include "tables/cursor_table.hpp"
+#include "tables/group_records.hpp"
 #include "tables/group_retention.hpp"
+#include "tables/lookup.hpp"
 #include "tables/reading.hpp"
 #include "tables/segment_ref.hpp"
 
@@ -17,26 +19,24 @@ namespace {
 
 constexpr std::size_t max_group_filter_bytes = 16 << 10;
 
-GroupSettingsRecord terms_from(const GroupSettings& settings, const std::string& feed) {
-    GroupSettingsRecord terms{.max_attempts = settings.max_attempts,
-                              .dead_letter = settings.dead_letter.value_or(""),
-                              .filter = settings.filter.json()};
-    if (terms.max_attempts == 0) {
-        throw Error{ErrorCode::invalid_argument, "a group's maxAttempts must be at least 1"};
-    }
+GroupSettingsRecord to_settings_record(const GroupSettings& settings, const std::string& feed) {
+    GroupSettingsRecord settings_record{.max_attempts = settings.max_attempts,
+                                        .dead_letter = settings.dead_letter.value_or(""),
+                                        .filter = settings.filter.json()};
+    require(settings_record.max_attempts > 0, "a group's maxAttempts must be at least 1");
     if (settings.dead_letter) {
-        check_name("dead-letter feed", terms.dead_letter);
+        check_name("dead-letter feed", settings_record.dead_letter);
     }
-    if (terms.dead_letter == feed) {
+    if (settings_record.dead_letter == feed) {
         throw Error{ErrorCode::invalid_argument,
                     "the dead-letter feed must not be the group's own feed " + quote(feed)};
     }
-    if (terms.filter.size() > max_group_filter_bytes) {
+    if (settings_record.filter.size() > max_group_filter_bytes) {
         throw Error{ErrorCode::invalid_argument,
                     fmt::format("a group's filter has at most {} bytes, and this one has {}",
-                                max_group_filter_bytes, terms.filter.size())};
+                                max_group_filter_bytes, settings_record.filter.size())};
     }
-    return terms;
+    return settings_record;
 }
 
 Id start_in(const TipMarker& marker, const Position& start) {
@@ -53,11 +53,8 @@ Id start_in(const TipMarker& marker, const Position& start) {
 }
 
 void check_room_for_group(const Txn& transaction, const TipMarker& marker) {
-    std::size_t count = 0;
-    const std::string prefix = keys::groups(marker.number);
-    transaction.walk(prefix, [&](Record record) {
-        return record.key.starts_with(prefix) && ++count < max_groups_per_feed;
-    });
+    const std::uint64_t count =
+        count_keys(transaction, keys::groups(marker.number), max_groups_per_feed);
     if (count == max_groups_per_feed) {
         throw Error{ErrorCode::conflict,
                     fmt::format("the feed {} has {} groups, which is the most: remove one",
@@ -70,7 +67,7 @@ GroupInfo info_of(const Txn& transaction, const TipMarker& marker, const GroupSt
             .settings = GroupSettingsRecord::read(transaction, state).settings(),
             .position = state.position,
             .pending = state.pending,
-            .lag = count_between(transaction, marker, state.position, marker.tip),
+            .lag = tally_between(transaction, marker, state.position, marker.tip).events,
             .parked = state.parked,
             .lost = state.lost};
 }
@@ -90,8 +87,8 @@ std::vector<GroupInfo> Feed::groups(const ListOptions& options) const {
     const TipMarker marker = TipMarker::read(transaction, name_);
     const std::string prefix = keys::groups(marker.number);
     std::vector<GroupInfo> groups;
-    transaction.walk(keys::just_after(prefix + options.after), [&](Record record) {
-        if (groups.size() == options.limit || !record.key.starts_with(prefix)) {
+    walk_prefix(transaction, prefix, keys::just_after(prefix + options.after), [&](Record record) {
+        if (groups.size() == options.limit) {
             return false;
         }
         groups.push_back(info_of(transaction, marker, GroupState::decode(record)));
@@ -102,18 +99,20 @@ std::vector<GroupInfo> Feed::groups(const ListOptions& options) const {
 
 void Group::configure(const GroupSettings& settings) const {
     const OpenLog& log = OpenLog::of(feed_);
-    GroupSettingsRecord terms = terms_from(settings, feed_.name());
+    GroupSettingsRecord settings_record = to_settings_record(settings, feed_.name());
     const Time now = log.now();
     log.write([&](WriteContext& write) {
         Txn& transaction = write.transaction();
-        TipMarker unborn;
-        unborn.name = feed_.name();
-        const TipMarker marker = write.find(feed_.name()).value_or(unborn);
-        write.check_not_mirror(terms.dead_letter);
+        TipMarker absent;
+        absent.name = feed_.name();
+        const TipMarker marker = write.find(feed_.name()).value_or(absent);
+        write.check_not_mirror(settings_record.dead_letter);
         auto state = GroupState::find(transaction, marker, name_);
-        // Workers configure their group as they start, and must be able to on a full file.
+        // Workers configure their group as they start, so settings that need no new space are
+        // accepted even on a full file.
         const auto stored = transaction.first_in(keys::group_settings(marker.number, name_));
-        const std::size_t bytes = terms.dead_letter.size() + terms.filter.size();
+        const std::size_t bytes =
+            settings_record.dead_letter.size() + settings_record.filter.size();
         if (!state || !stored || bytes > stored->value.size()) {
             write.space().admit_to_reserve(2 * (sizeof(GroupState) + 2 * name_.size() + bytes));
         }
@@ -125,11 +124,11 @@ void Group::configure(const GroupSettings& settings) const {
                      .number = write.next_serial(),
                      .position = start};
         }
-        terms.number = state->number;
+        settings_record.number = state->number;
         wake_claims(write, feed_.name(), *state, now);
         state->settings_version = state->revision;
         state->save(transaction);
-        save(transaction, keys::group_settings(state->feed_number, name_), terms);
+        save(transaction, keys::group_settings(state->feed_number, name_), settings_record);
         follow_consumers(write, feed_.name(), now);
     });
 }
@@ -153,24 +152,18 @@ bool Group::remove() const {
         follow_consumers(write, feed_.name(), now);
         return true;
     });
-    try {
-        collect_garbage(log);
-    } catch (const Error&) {
-        // The group is gone all the same. Upkeep frees the rest, or reports why it cannot.
-        return existed;
-    }
+    // The group is gone even if this fails. Upkeep then frees the rest, or reports why it cannot.
+    ignore_failure<Error>([&] { collect_garbage(log); });
     return existed;
 }
 
 ParkedPage Group::parked(const ParkedOptions& options) const {
-    if (options.limit == 0) {
-        throw Error{ErrorCode::invalid_argument, "a page's limit must be at least 1"};
-    }
+    require(options.limit > 0, "a page's limit must be at least 1");
     const Txn transaction = OpenLog::of(feed_).read();
     const TipMarker marker = TipMarker::read(transaction, feed_.name());
     const GroupState state = GroupState::read(transaction, marker, name_);
     EventFinder finder{transaction, marker};
-    BatchBuilder events;
+    Batch::Contents events;
     ParkedPage page;
     Id last = options.after;
     std::size_t seen = 0;
@@ -185,12 +178,12 @@ ParkedPage Group::parked(const ParkedOptions& options) const {
             break;
         }
         if (json) {
-            events.add(*json);
+            add_event(events, *json);
             page.attempts.push_back(PendingEntry::read(transaction, state, entry->id).attempts);
         }
         last = entry->id;
     }
-    page.events = events.finish();
+    page.events = Batch{std::move(events)};
     return page;
 }
 

@@ -1,5 +1,7 @@
 #include "groups/group_editor.hpp"
 
+#include "base/errors.hpp"
+#include "event/batch_builder.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/group_retention.hpp"
 #include "tables/segment_ref.hpp"
@@ -21,54 +23,41 @@ TipMarker flushed_marker(WriteContext& write, const std::string& feed) {
 } // namespace
 
 void check_claim_lease(Duration lease) {
-    if (lease <= Duration{} || lease > longest_hold) {
-        throw Error{ErrorCode::invalid_argument,
-                    "a claim's lease must be above zero and at most 365d"};
-    }
+    require(lease > Duration{} && lease <= longest_hold,
+            "a claim's lease must be above zero and at most 365d");
 }
 
 void check_nack_delay(Duration delay) {
-    if (delay < Duration{} || delay > longest_hold) {
-        throw Error{ErrorCode::invalid_argument, "a nack's delay must be from zero to 365d"};
-    }
-}
-
-void BatchBuilder::add(std::string_view json) {
-    contents_.json.resize(contents_.ends.empty() ? 1 : contents_.json.size());
-    contents_.json += json;
-    contents_.ends.push_back(contents_.json.size());
-    contents_.json += ',';
-}
-
-Batch BatchBuilder::finish() {
-    contents_.json.back() = ']';
-    return Batch{std::exchange(contents_, {})};
+    require(delay >= Duration{} && delay <= longest_hold,
+            "a nack's delay must be from zero to 365d");
 }
 
 GroupEditor::GroupEditor(WriteContext& write, const Group& group)
     : write_{write}, group_{group}, now_{OpenLog::of(group.feed()).now()},
       marker_{flushed_marker(write, group.feed().name())},
-      flights_{write.transaction(), GroupState::read(write.transaction(), marker_, group.name())},
+      pending_table_{write.transaction(),
+                     GroupState::read(write.transaction(), marker_, group.name())},
       writes_at_start_{write.transaction().writes()} {}
 
-bool GroupEditor::give_up(const PendingEvent& held, const GroupSettingsRecord& terms,
+bool GroupEditor::give_up(const PendingEvent& held, const GroupSettingsRecord& settings,
                           std::string_view reason) {
-    const auto json = terms.dead_letter.empty() ? std::nullopt
-                                                : EventFinder{transaction(), marker_}.find(held.id);
+    const auto json = settings.dead_letter.empty()
+                          ? std::nullopt
+                          : EventFinder{transaction(), marker_}.find(held.id);
     if (json) {
-        BatchBuilder copy;
-        copy.add(*json);
-        const Failure failure{group_.feed().key(), group_.name(), held.flight.attempts, reason};
-        if (append_to(terms.dead_letter, copy.finish()[0], failure)) {
-            flights_.remove(held);
+        // The event is copied, since the append may overwrite its bytes in the memory map.
+        const Failure failure{group_.feed().key(), group_.name(), held.entry.attempts, reason};
+        if (append_to(settings.dead_letter, copy_event(*json), failure)) {
+            pending_table_.remove(held);
             return true;
         }
     }
-    flights_.replace(held, {.due_ms = never_ms, .attempts = held.flight.attempts});
+    pending_table_.replace(held, {.due_ms = never_ms, .attempts = held.entry.attempts});
     return false;
 }
 
-/// A refusal must not hold up the group, least of all on a full file that its workers are to drain.
+/// Returns false if the dead-letter feed refuses the event without any edit. That must not block
+/// the group, above all on a full file, where its workers are what frees space.
 bool GroupEditor::append_to(const std::string& feed, const Event& event, const Failure& failure) {
     const std::uint64_t edits = write_.edits();
     try {
@@ -83,9 +72,9 @@ bool GroupEditor::append_to(const std::string& feed, const Event& event, const F
     }
 }
 
-void GroupEditor::write_off(const PendingEvent& held) {
-    state().lost += held.flight.gone ? 0 : 1;
-    flights_.remove(held);
+void GroupEditor::remove_lost(const PendingEvent& held) {
+    state().lost += held.entry.gone ? 0 : 1;
+    pending_table_.remove(held);
 }
 
 void GroupEditor::wake() {
@@ -93,8 +82,8 @@ void GroupEditor::wake() {
 }
 
 void GroupEditor::save() {
-    flights_.save();
-    // A claim that others have beaten to the events commits nothing.
+    pending_table_.save();
+    // A claim that found its events already taken has written nothing, and should cause no commit.
     if (transaction().writes() != writes_at_start_) {
         follow_consumers(write_, marker_.name, now_);
     }

@@ -1,5 +1,12 @@
 #pragma once
 
+// The operations of consumer groups. Each change is one job in a write transaction, made through a
+// `GroupEditor`. All state is in the file (tables/group_records.hpp), so any thread of any process
+// may take part, and the write lock is the only lock.
+//
+// A claim has two phases. claim_poll.cpp searches for events in snapshots and waits, and
+// claim_commit.cpp takes them under the write lock. ack.cpp settles claimed events.
+
 #include "store/open_log.hpp"
 #include "tables/dead_letter.hpp"
 #include "tables/pending_table.hpp"
@@ -10,40 +17,32 @@ namespace feedlog {
 void check_claim_lease(Duration lease);
 void check_nack_delay(Duration delay);
 
-/// Collects events, which are copied since a write may overwrite the bytes in the map.
-class BatchBuilder {
-public:
-    void add(std::string_view json);
-    Batch finish();
-
-private:
-    Batch::Contents contents_;
-};
-
 /// One group within one job of a write transaction.
 class GroupEditor {
 public:
     /// Throws `not_found`.
     GroupEditor(WriteContext& write, const Group& group);
 
-    /// Read under the write lock, so that a lease does not run while its claim waits for that.
+    /// The time at which the job got the write lock, so that waiting for the lock does not shorten
+    /// a lease.
     Time now() const { return now_; }
 
     /// The feed, with its segments ready to be read.
     const TipMarker& marker() const { return marker_; }
 
     Txn& transaction() { return write_.transaction(); }
-    PendingTable& flights() { return flights_; }
-    GroupState& state() { return flights_.state(); }
+    PendingTable& pending_table() { return pending_table_; }
+    GroupState& state() { return pending_table_.state(); }
 
     /// Moves an event to the dead-letter feed, or else parks it. Returns whether it was moved.
-    bool give_up(const PendingEvent& held, const GroupSettingsRecord& terms,
+    bool give_up(const PendingEvent& held, const GroupSettingsRecord& settings,
                  std::string_view reason);
 
-    /// Removes a flight whose event the feed no longer has.
-    void write_off(const PendingEvent& held);
+    /// Removes the entry of an event that the feed no longer has, and counts the event as lost
+    /// once.
+    void remove_lost(const PendingEvent& held);
 
-    /// Has waiting claims look again.
+    /// Wakes the waiting claims after the commit.
     void wake();
 
     void save();
@@ -55,7 +54,7 @@ private:
     const Group& group_;
     const Time now_;
     const TipMarker marker_;
-    PendingTable flights_;
+    PendingTable pending_table_;
     const std::uint64_t writes_at_start_;
 };
 

@@ -16,7 +16,8 @@ namespace feedlog {
 
 namespace {
 
-/// The members of an object as they are spelled, which a filter's numbers need.
+/// The members of a request body, as views of its text. A JSON parser would round the numbers in a
+/// filter, so this uses the scanner.
 class Members {
 public:
     enum class Others { refused, ignored };
@@ -28,9 +29,11 @@ public:
             for (bool more = scanner.enter('}'); more; more = scanner.next('}')) {
                 const std::string name = scanner.name().to_text();
                 const JsonValue value = scanner.value();
-                if (std::ranges::count(known, name) > 0) {
-                    add(name, value);
-                } else if (others == Others::refused) {
+                const bool is_known = std::ranges::count(known, name) > 0;
+                if (is_known && !members_.emplace(name, value).second) {
+                    throw refusal(name, "is given twice");
+                }
+                if (!is_known && others == Others::refused) {
                     throw refusal(name, fmt::format("is unknown: there are {}",
                                                     fmt::join(known.begin(), known.end(), ", ")));
                 }
@@ -102,12 +105,6 @@ public:
     }
 
 private:
-    void add(const std::string& name, JsonValue value) {
-        if (!members_.emplace(name, value).second) {
-            throw refusal(name, "is given twice");
-        }
-    }
-
     std::map<std::string, JsonValue, std::less<>> members_;
 };
 
@@ -201,6 +198,9 @@ GroupInfo parse_group_info(std::string_view json) {
             .parked = members.number<std::uint64_t>("parked", 0),
             .lost = members.number<std::uint64_t>("lost", 0)};
 }
+
+// These three embed a filter or events, whose text must stay as it was spelled. A JSON library
+// would parse it and write it differently.
 
 std::string to_json(const GroupInfo& info) {
     const GroupSettings& settings = info.settings;

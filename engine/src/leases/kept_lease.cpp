@@ -1,7 +1,7 @@
+#include "base/errors.hpp"
 #include "internal/pausing.hpp"
 #include "store/open_log.hpp"
 
-#include <feedlog/backoff.hpp>
 #include <feedlog/leases.hpp>
 
 #include <mutex>
@@ -23,7 +23,8 @@ public:
 
     ~Keeper() {
         thread_ = {};
-        unless_failing([this] { return lease_ && leases_.release(*lease_); });
+        // A lease that cannot be released expires.
+        ignore_failure<std::exception>([this] { return lease_ && leases_.release(*lease_); });
     }
 
     std::optional<Lease> get() const {
@@ -34,16 +35,6 @@ public:
     std::stop_token lost() const { return lost_.get_token(); }
 
 private:
-    /// A renewal that fails is tried again while the lease lasts, and one that is not released
-    /// expires.
-    static void unless_failing(const auto& change) noexcept {
-        try {
-            change();
-        } catch (const std::exception&) {
-            return;
-        }
-    }
-
     void renew() {
         auto renewed = lease_ ? leases_.renew(*lease_, duration_) : std::nullopt;
         const std::scoped_lock lock{mutex_};
@@ -56,7 +47,8 @@ private:
             if (!pause_for(std::min(std::chrono::nanoseconds{duration_} / 3, left), stop)) {
                 return;
             }
-            unless_failing([this] { renew(); });
+            // A renewal that fails is retried while the lease lasts.
+            ignore_failure<std::exception>([this] { renew(); });
         }
         lost_.request_stop();
     }

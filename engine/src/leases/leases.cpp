@@ -1,7 +1,9 @@
+#include "base/errors.hpp"
 #include "internal/id_order.hpp"
 #include "leases/expiry.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "store/waiting.hpp"
+#include "tables/lookup.hpp"
 
 #include <feedlog/leases.hpp>
 #include <feedlog/text.hpp>
@@ -19,7 +21,8 @@ using namespace std::chrono_literals;
 constexpr Duration longest_lease = std::chrono::days{365};
 constexpr std::size_t sweeps_per_step = 256;
 
-/// Covers a clock that jumps, and a holder that died between its release and its signal.
+/// A waiter checks again this often, in case the clock jumps or a holder died between committing
+/// its release and raising the signal.
 constexpr Duration longest_sleep = 1s;
 
 struct StoredLease {
@@ -31,9 +34,8 @@ struct StoredLease {
 };
 
 void check_duration(Duration duration) {
-    if (duration <= Duration{} || duration > longest_lease) {
-        throw Error{ErrorCode::invalid_argument, "a lease lasts more than zero and at most a year"};
-    }
+    require(duration > Duration{} && duration <= longest_lease,
+            "a lease lasts more than zero and at most a year");
 }
 
 /// The lease of this name, whether it has expired or not.
@@ -92,26 +94,18 @@ Signal& lease_signal(const OpenLog& log) {
     return log.store().environment().signals().leases;
 }
 
-/// A damaged lease must not hold up the sweep. Whoever asks for it is still told.
-std::optional<Lease> load_unless_damaged(const Txn& transaction, std::string_view name) try {
-    return load_lease(transaction, name);
-} catch (const Error& error) {
-    if (error.code() != ErrorCode::damaged) {
-        throw;
-    }
-    return std::nullopt;
-}
-
-/// Returns whether there may be more to sweep.
+/// Returns whether there may be more to sweep. Only the lease's own record decides whether it has
+/// expired, since a salvage may have lost that record or its entry in the expiry index.
 bool sweep_step(Txn& transaction, Time now) {
     for (std::size_t swept = 0; swept < sweeps_per_step; ++swept) {
         const auto entry = transaction.first_in(keys::expiry_table);
         if (!entry || to_time(keys::number_in(entry->key, 0)) > now) {
             return false;
         }
-        // Only the lease's own record is trusted, since a salvage may have lost either of the two.
         const std::string key{entry->key};
-        const auto lease = load_unless_damaged(transaction, keys::text_in(key, 1));
+        // A damaged lease must not block the sweep. A caller that asks for it still gets the error.
+        const auto lease =
+            nothing_if_damaged([&] { return load_lease(transaction, keys::text_in(key, 1)); });
         transaction.erase(key);
         if (lease && lease->expires_at <= now) {
             erase_lease(transaction, *lease);
@@ -123,17 +117,16 @@ bool sweep_step(Txn& transaction, Time now) {
 } // namespace
 
 std::optional<Lease> Leases::acquire(std::string_view name, const AcquireOptions& options) const {
-    using Steady = std::chrono::steady_clock;
     check_name("lease", name);
     check_duration(options.duration);
-    // A log that may not be changed says so even if the lease is taken.
+    // A read-only log throws here, even if the lease is taken and nothing would be written.
     log_->commits();
-    const auto deadline = Steady::now() + std::clamp(options.wait, Duration{}, 100 * longest_lease);
+    const Deadline deadline = deadline_after(options.wait);
     Signal& signal = lease_signal(*log_);
     const std::stop_callback wake{options.stop, [&] { signal.raise(); }};
     for (auto seen = signal.count(); !options.stop.stop_requested(); seen = signal.count()) {
         if (const auto holder = find(name)) {
-            const auto left = std::chrono::ceil<Duration>(deadline - Steady::now());
+            const auto left = std::chrono::ceil<Duration>(deadline - Deadline::clock::now());
             if (left <= Duration{}) {
                 break;
             }

@@ -52,7 +52,7 @@ const TipMarker& FeedVerifier::finish() {
     return found_;
 }
 
-/// The sound segments leave a hole, whether a damaged one fills it or none.
+/// Reports the ids up to `through` that no undamaged segment covers, if there are any.
 void FeedVerifier::note_loss_through(Id through) {
     if (through > position_) {
         const Id after = std::max(position_, std::min(stored_.horizon, through));

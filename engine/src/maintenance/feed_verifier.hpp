@@ -11,7 +11,8 @@
 
 namespace feedlog {
 
-/// What the survey of a file shares with that of each feed.
+/// What the verifier of a file shares with those of its feeds, groups and schedules. `copy` is the
+/// file that a backup or a salvage writes, and is null when only verifying.
 struct VerifyContext {
     const Txn& transaction;
     NewFile* copy;
@@ -26,10 +27,10 @@ public:
 
     const TipMarker& stored() const { return stored_; }
 
-    /// Takes the feed's next segment whose checksum holds.
+    /// Call with each of the feed's segments whose checksum holds, in order.
     void visit(const Segment& segment);
 
-    /// Returns the marker that fits the segments.
+    /// Returns the marker, corrected to match the segments that were found.
     const TipMarker& finish();
 
 private:

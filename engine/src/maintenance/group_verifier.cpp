@@ -1,7 +1,7 @@
 #include "maintenance/group_verifier.hpp"
 
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 #include "tables/pending_table.hpp"
 
 #include <feedlog/text.hpp>
@@ -13,7 +13,7 @@ namespace feedlog {
 struct GroupVerifier::Tally {
     std::uint64_t pending = 0;
     std::uint64_t parked = 0;
-    std::uint64_t only_indexed = 0; ///< Flights that only the index by due time tells of.
+    std::uint64_t only_indexed = 0; ///< Entries that survive only in the index by due time.
     bool indexes_fit = true;
 };
 
@@ -43,11 +43,12 @@ bool GroupVerifier::visit(Record record, const std::set<std::uint64_t>& garbage,
     if (is_state) {
         return visit_state(GroupState::decode(record));
     }
-    visit_terms(record);
+    visit_settings(record);
     return true;
 }
 
-/// A salvage makes a new marker for those, with the same number.
+/// Whether the feed has segments or requests. If so, a salvage rebuilds its marker with the same
+/// number, and its groups can stay.
 bool GroupVerifier::has_records_of_feed(std::uint64_t feed_number) const {
     return context_.transaction.first_in(keys::segments(feed_number)) ||
            context_.transaction.first_in(keys::requests(feed_number));
@@ -73,11 +74,11 @@ bool GroupVerifier::visit_state(const GroupState& state) {
         found.pending + found.parked + found.only_indexed >= state.pending + state.parked;
     report(state.name, all_known ? "does not fit its claimed events: a salvage ends its claims"
                                  : "has lost claimed events: a salvage starts it at the oldest");
-    mend(state, all_known);
+    repair(state, all_known);
     return false;
 }
 
-void GroupVerifier::visit_terms(Record record) {
+void GroupVerifier::visit_settings(Record record) {
     const GroupState state{.feed_number = keys::number_in(record.key, 0),
                            .name = std::string{keys::name_in_group(record.key)},
                            .number = decode<GroupSettingsRecord>(record).number,
@@ -86,23 +87,23 @@ void GroupVerifier::visit_terms(Record record) {
     if (!is_sound(keys::group(state.feed_number, state.name))) {
         numbers_.insert(state.number);
         report(state.name, "has lost its position: a salvage starts it at the oldest event");
-        mend(state, false);
+        repair(state, false);
     }
 }
 
 GroupVerifier::Tally GroupVerifier::tally(const GroupState& state) const {
     Tally found;
-    // Each flight adds the entries that it should have, and each entry takes one away.
+    // The index entries that the pending entries call for, less those that exist.
     std::int64_t entries = 0;
     each_sound(keys::pending_entries(state.number), [&](Record record) {
         const Id id = keys::id_in(record.key);
-        const auto flight = decode<PendingEntry>(record);
-        (flight.is_parked() ? found.parked : found.pending) += flight.gone ? 0 : 1;
-        entries += flight.claim == 0 ? 1 : 2;
+        const auto entry = decode<PendingEntry>(record);
+        (entry.is_parked() ? found.parked : found.pending) += entry.gone ? 0 : 1;
+        entries += entry.claim == 0 ? 1 : 2;
         found.indexes_fit =
             found.indexes_fit && id <= state.position &&
-            is_sound(keys::pending_due(state.number, flight.due_ms, id)) &&
-            (flight.claim == 0 || is_sound(keys::claimed(state.number, flight.claim, id)));
+            is_sound(keys::pending_due(state.number, entry.due_ms, id)) &&
+            (entry.claim == 0 || is_sound(keys::claimed(state.number, entry.claim, id)));
     });
     each_sound(keys::pending_due_entries(state.number), [&](Record record) {
         --entries;
@@ -116,18 +117,18 @@ GroupVerifier::Tally GroupVerifier::tally(const GroupState& state) const {
     return found;
 }
 
-void GroupVerifier::mend(GroupState state, bool keep_flights) const {
+void GroupVerifier::repair(GroupState state, bool keep_entries) const {
     if (!context_.copy) {
         return;
     }
     state.pending = state.parked = 0;
-    state.position = keep_flights ? state.position : Id{};
+    state.position = keep_entries ? state.position : Id{};
     // The copy's transaction may be another one after each write.
-    const auto add = [&](Id id, const PendingEntry& flight) {
-        if (!flight.gone && id <= state.position) {
-            PendingTable flights{context_.copy->transaction(), state};
-            flights.add(id, {flight.due_ms, 0, flight.attempts});
-            state = flights.state();
+    const auto add = [&](Id id, const PendingEntry& entry) {
+        if (!entry.gone && id <= state.position) {
+            PendingTable pending_table{context_.copy->transaction(), state};
+            pending_table.add(id, {entry.due_ms, 0, entry.attempts});
+            state = pending_table.state();
         }
     };
     each_sound(keys::pending_entries(state.number),
@@ -142,11 +143,12 @@ void GroupVerifier::mend(GroupState state, bool keep_flights) const {
 }
 
 bool GroupVerifier::is_sound(const std::string& key) const {
-    const auto record = context_.transaction.first_in(key);
-    return record && record->key == key && unseal(*record);
+    const auto record = find_unchecked(context_.transaction, key);
+    return record && unseal(*record);
 }
 
-/// Not even the key of a damaged record can be trusted, so none ends the walk.
+/// Visits the undamaged records under `prefix`. A damaged record never ends the walk, since its key
+/// cannot be trusted either.
 void GroupVerifier::each_sound(const std::string& prefix,
                                const std::function<void(Record)>& visit) const {
     context_.transaction.walk(prefix, [&](Record record) {

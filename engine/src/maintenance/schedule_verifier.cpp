@@ -1,7 +1,7 @@
 #include "maintenance/schedule_verifier.hpp"
 
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 #include "tables/scheduled_request.hpp"
 
 #include <feedlog/text.hpp>
@@ -12,14 +12,8 @@ namespace feedlog {
 
 namespace {
 
-/// Unlike `find_record`, this does not throw for damage, which the walk reports in its turn.
-std::optional<Record> look_up(const Txn& transaction, std::string_view key) {
-    const auto record = transaction.first_in(key);
-    return record && record->key == key ? record : std::nullopt;
-}
-
-bool holds_label(const std::optional<Record>& record, const RequestIndexEntry& label) {
-    return record && unseal(*record) && decode<RequestIndexEntry>(*record) == label;
+bool holds_index_entry(const std::optional<Record>& record, const RequestIndexEntry& index_entry) {
+    return record && unseal(*record) && decode<RequestIndexEntry>(*record) == index_entry;
 }
 
 } // namespace
@@ -32,10 +26,10 @@ bool ScheduleVerifier::visit(Record record) {
     return true;
 }
 
-// An entry that its feed does not know of fails at every delivery.
+// An entry that does not match its feed's marker would make every delivery fail.
 void ScheduleVerifier::visit_due(Record entry) const {
     const std::string feed{keys::feed_in_due(entry.key)};
-    const auto marker = look_up(context_.transaction, keys::marker(feed));
+    const auto marker = find_unchecked(context_.transaction, keys::marker(feed));
     if (marker && !unseal(*marker)) {
         return;
     }
@@ -47,11 +41,11 @@ void ScheduleVerifier::visit_due(Record entry) const {
     }
 }
 
-bool ScheduleVerifier::has_request(Record label) const {
-    const auto key = keys::key_in_request_index(label.key);
-    const auto request =
-        look_up(context_.transaction, keys::request(keys::number_in(label.key, 0),
-                                                    decode<RequestIndexEntry>(label).slot, key));
+bool ScheduleVerifier::has_request(Record index_entry) const {
+    const auto key = keys::key_in_request_index(index_entry.key);
+    const auto request = find_unchecked(
+        context_.transaction, keys::request(keys::number_in(index_entry.key, 0),
+                                            decode<RequestIndexEntry>(index_entry).slot, key));
     if (!request) {
         context_.report({"the scheduled request " + quote(key) + " is lost"});
     }
@@ -60,21 +54,23 @@ bool ScheduleVerifier::has_request(Record label) const {
 
 void ScheduleVerifier::take_request(Record record) {
     const std::uint64_t number = keys::number_in(record.key, 0);
-    const RequestIndexEntry label{keys::slot_in_request(record.key),
-                                  decode<ScheduledRequest>(record).count()};
+    const RequestIndexEntry index_entry{keys::slot_in_request(record.key),
+                                        decode<ScheduledRequest>(record).count()};
     Tally& tally = tallies_[number];
-    tally.events += label.count;
-    tally.first_slot = tally.first_slot.value_or(label.slot);
+    tally.events += index_entry.count;
+    tally.first_slot = tally.first_slot.value_or(index_entry.slot);
 
     const auto key = keys::key_in_request(record.key);
-    const std::string label_key = keys::request_index_entry(number, key);
-    if (!holds_label(look_up(context_.transaction, label_key), label)) {
+    const std::string index_key = keys::request_index_entry(number, key);
+    if (!holds_index_entry(find_unchecked(context_.transaction, index_key), index_entry)) {
         context_.report({"the scheduled request " + quote(key) +
                          " has no label that fits it: a salvage makes one"});
     }
-    // Labels come first and are copied as they come, since keys in order fill the copy's pages.
-    if (context_.copy && !holds_label(look_up(context_.copy->transaction(), label_key), label)) {
-        save(context_.copy->transaction(), label_key, label);
+    // Index entries sort before requests and were copied already, since writing in key order fills
+    // the copy's pages. Only a missing or wrong one is written here.
+    if (context_.copy &&
+        !holds_index_entry(find_unchecked(context_.copy->transaction(), index_key), index_entry)) {
+        save(context_.copy->transaction(), index_key, index_entry);
     }
 }
 
@@ -83,7 +79,7 @@ void ScheduleVerifier::finish_feed(TipMarker& marker, bool adopted) {
     const Tally found = entry ? entry.mapped() : Tally{};
     const bool is_listed =
         !marker.first_slot ||
-        look_up(context_.transaction, keys::due(*marker.first_slot, marker.name));
+        find_unchecked(context_.transaction, keys::due(*marker.first_slot, marker.name));
     if (!adopted && found.events != marker.scheduled) {
         context_.report({fmt::format("the feed {} counts {} scheduled events, and {} are sound",
                                      quote(marker.name), marker.scheduled, found.events),

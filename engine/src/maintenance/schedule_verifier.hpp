@@ -7,19 +7,20 @@
 
 namespace feedlog {
 
-/// Checks scheduled requests against their labels and their feeds' markers. The requests decide:
-/// all the rest can be made anew from them, and is in a salvage.
+/// Checks scheduled requests against their index entries and their feeds' markers. The requests are
+/// the source of truth, from which a salvage rebuilds the rest.
 class ScheduleVerifier {
 public:
     explicit ScheduleVerifier(const VerifyContext& context) : context_{context} {}
 
-    /// Takes a label or a request whose checksum holds, and says whether it belongs in the copy.
+    /// Checks an index entry or a request whose checksum holds, and returns whether to copy it.
     bool visit(Record record);
 
-    /// Takes an entry among the due feeds whose checksum holds.
+    /// Checks an entry in the table of due feeds whose checksum holds.
     void visit_due(Record entry) const;
 
-    /// Makes a marker fit its feed's requests. One that was `adopted` is known not to.
+    /// Corrects a marker to match its feed's requests. A mismatch is reported unless the marker was
+    /// `adopted`, which means rebuilt for a feed that had lost it.
     void finish_feed(TipMarker& marker, bool adopted);
 
     /// The number of a feed that has requests and was not finished.
@@ -31,7 +32,7 @@ private:
         std::optional<Slot> first_slot;
     };
 
-    bool has_request(Record label) const;
+    bool has_request(Record index_entry) const;
     void take_request(Record record);
 
     const VerifyContext& context_;

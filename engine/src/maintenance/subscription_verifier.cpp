@@ -1,7 +1,7 @@
 #include "maintenance/subscription_verifier.hpp"
 
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 #include "tables/subscription_records.hpp"
 
 #include <feedlog/text.hpp>
@@ -12,9 +12,9 @@ namespace {
 
 bool verify_mirror_mark(const VerifyContext& context, Record record) {
     const std::string feed{keys::text_in(record.key, 0)};
-    const auto intent = SubscriptionRecord::find_sound(context.transaction,
-                                                       decode<MirrorMark>(record).subscription);
-    const bool fits = intent && intent->is_mirror() && intent->feed == feed;
+    const auto subscription = SubscriptionRecord::find_sound(
+        context.transaction, decode<MirrorMark>(record).subscription);
+    const bool fits = subscription && subscription->is_mirror() && subscription->feed == feed;
     if (!fits) {
         context.report({"the feed " + quote(feed) +
                             " is a mirror with no subscription: a salvage lets others write to it",
@@ -23,18 +23,18 @@ bool verify_mirror_mark(const VerifyContext& context, Record record) {
     return fits;
 }
 
-void restore_mirror_mark(const VerifyContext& context, const SubscriptionRecord& intent) {
-    const std::string key = keys::mirror(intent.feed);
-    const auto mark = context.transaction.first_in(key);
-    if (mark && mark->key == key && unseal(*mark) &&
-        decode<MirrorMark>(*mark).subscription == intent.name) {
+void restore_mirror_mark(const VerifyContext& context, const SubscriptionRecord& subscription) {
+    const std::string key = keys::mirror(subscription.feed);
+    const auto mark = find_unchecked(context.transaction, key);
+    if (mark && unseal(*mark) && decode<MirrorMark>(*mark).subscription == subscription.name) {
         return;
     }
-    context.report({"the feed " + quote(intent.feed) +
-                        " is not marked as the mirror of the subscription " + quote(intent.name),
-                    intent.feed});
+    context.report({"the feed " + quote(subscription.feed) +
+                        " is not marked as the mirror of the subscription " +
+                        quote(subscription.name),
+                    subscription.feed});
     if (context.copy) {
-        save(context.copy->transaction(), key, MirrorMark{intent.name});
+        save(context.copy->transaction(), key, MirrorMark{subscription.name});
     }
 }
 
@@ -44,17 +44,17 @@ bool verify_subscription(const VerifyContext& context, Record record, bool keep_
     if (record.key.starts_with(keys::mirror_table)) {
         return verify_mirror_mark(context, record);
     }
-    auto intent =
+    auto subscription =
         SubscriptionRecord::find_sound(context.transaction, keys::name_in_subscription(record.key));
-    if (!intent || keys::is_activity(record.key)) {
-        return intent.has_value();
+    if (!subscription || keys::is_activity(record.key)) {
+        return subscription.has_value();
     }
-    if (intent->is_mirror()) {
-        restore_mirror_mark(context, *intent);
+    if (subscription->is_mirror()) {
+        restore_mirror_mark(context, *subscription);
     }
-    if (context.copy && intent->running && !keep_running) {
-        intent->running = false;
-        save(context.copy->transaction(), record.key, *intent);
+    if (context.copy && subscription->running && !keep_running) {
+        subscription->running = false;
+        save(context.copy->transaction(), record.key, *subscription);
         return false;
     }
     return true;

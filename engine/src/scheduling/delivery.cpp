@@ -1,7 +1,8 @@
 #include "scheduling/delivery.hpp"
 
+#include "base/errors.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 #include "tables/schedule_table.hpp"
 
 #include <feedlog/text.hpp>
@@ -18,8 +19,8 @@ using namespace std::chrono_literals;
 constexpr std::size_t requests_per_step = 512;
 constexpr std::size_t bytes_per_step = std::size_t{1} << 20;
 
-/// Covers a clock that jumps, and a writer that died between its commit and its signal. It is also
-/// the pause before what has failed is tried again.
+/// The thread checks again this often, in case the clock jumps or a writer died between its commit
+/// and its signal. It is also the delay before a failed delivery is retried.
 constexpr Duration longest_sleep = 1s;
 
 /// An entry in the table of due feeds.
@@ -27,7 +28,7 @@ struct Due {
     std::string key;
     bool sound = true;
 
-    /// The time of a damaged entry cannot be trusted, so it comes up at once.
+    /// The time of a damaged entry cannot be trusted, so it counts as due at once.
     Time time() const { return sound ? to_time(keys::number_in(key, 0)) : Time{}; }
     std::string feed() const { return std::string{keys::feed_in_due(key)}; }
 };
@@ -40,7 +41,8 @@ std::size_t deliver_first(WriteContext& write, const Due& due, Time now) {
     if (!record) {
         throw damaged_record(due.key);
     }
-    // Reading a large request takes long, and one that has no room is tried every second.
+    // Check for space before decoding, which is slow for a large request and would be repeated
+    // every second on a full file.
     write.space().admit(0, record->value.size());
     const ScheduledRequest request = decode_request(*record, *marker);
     const Slot slot = keys::slot_in_request(record->key);
@@ -54,8 +56,8 @@ std::size_t deliver_first(WriteContext& write, const Due& due, Time now) {
     return request.events.size();
 }
 
-/// Whether other feeds may fare better.
-bool is_trouble_of_one_feed(const Error& error) {
+/// Whether the failure is specific to one feed's request, so that other feeds can go on.
+bool affects_one_feed(const Error& error) {
     return error.code() == ErrorCode::no_space || error.code() == ErrorCode::damaged ||
            error.code() == ErrorCode::invalid_event || error.code() == ErrorCode::too_large;
 }
@@ -72,48 +74,45 @@ public:
         return due ? std::optional{due->time()} : std::nullopt;
     }
 
-    /// Tries one commit, of requests that are due by `horizon`. Returns false if none is.
-    bool step(Time horizon) {
+    /// Attempts one commit of requests that are due by `due_by`. Returns false if none is.
+    bool step(Time due_by) {
         const Time now = log_.now();
-        horizon = std::min(horizon, now);
-        if (const auto due = first(log_.read()); !due || due->time() > horizon) {
+        due_by = std::min(due_by, now);
+        if (const auto due = first(log_.read()); !due || due->time() > due_by) {
             return false;
         }
         std::optional<Due> tried;
         try {
-            log_.write([&](WriteContext& write) { deliver(write, horizon, now, tried); },
+            log_.write([&](WriteContext& write) { deliver(write, due_by, now, tried); },
                        bytes_per_step);
             step_requests_ = std::min(2 * step_requests_, requests_per_step);
         } catch (const Error& error) {
-            if (!tried || !is_trouble_of_one_feed(error)) {
+            if (!tried || !affects_one_feed(error)) {
                 throw;
             }
             // Only a request that fails in a commit of its own is known to be the cause.
             if (std::exchange(step_requests_, 1) == 1) {
-                hold_up(*tried, error);
+                block_feed(*tried, error);
             }
         }
         return true;
     }
 
-    /// Why the first feed that is passed over has failed.
+    /// The error of the first blocked feed.
     const std::optional<Error>& failure() const { return failure_; }
 
-    /// Gives the feeds that have failed another chance.
-    void forgive() {
-        held_up_.clear();
+    /// Lets the blocked feeds be tried again.
+    void unblock_feeds() {
+        blocked_.clear();
         failure_.reset();
     }
 
 private:
     std::optional<Due> first(const Txn& transaction) {
         std::optional<Due> found;
-        transaction.walk(std::string{from_}, [&](Record record) {
-            if (!record.key.starts_with(keys::due_table)) {
-                return false;
-            }
+        walk_prefix(transaction, keys::due_table, std::string{from_}, [&](Record record) {
             const bool sound = unseal(record).has_value();
-            if (!held_up_.contains(record.key)) {
+            if (!blocked_.contains(record.key)) {
                 found = {std::string{record.key}, sound};
             } else if (sound) {
                 from_ = record.key;
@@ -123,11 +122,11 @@ private:
         return found;
     }
 
-    void deliver(WriteContext& write, Time horizon, Time now, std::optional<Due>& tried) {
+    void deliver(WriteContext& write, Time due_by, Time now, std::optional<Due>& tried) {
         for (std::size_t requests = 0, bytes = 0;
              requests < step_requests_ && bytes < bytes_per_step; ++requests) {
             const auto due = first(write.transaction());
-            if (!due || due->time() > horizon) {
+            if (!due || due->time() > due_by) {
                 return;
             }
             tried = due;
@@ -135,8 +134,8 @@ private:
         }
     }
 
-    void hold_up(const Due& due, const Error& error) {
-        held_up_.insert(due.key);
+    void block_feed(const Due& due, const Error& error) {
+        blocked_.insert(due.key);
         if (!failure_) {
             failure_.emplace(error.code(), "scheduled events cannot enter the feed " +
                                                quote(due.feed()) + " yet: " + error.what());
@@ -145,25 +144,26 @@ private:
 
     const OpenLog& log_;
     std::size_t step_requests_ = requests_per_step;
-    std::set<std::string, std::less<>> held_up_; ///< Keys in the table of due feeds.
-    std::string from_{keys::due_table};          ///< Spares each step the walk past those.
+    std::set<std::string, std::less<>> blocked_; ///< Keys in the table of due feeds.
+    std::string from_{keys::due_table};          ///< Where a step starts, past the blocked feeds.
     std::optional<Error> failure_;
 };
 
 /// The state of the delivery thread between its sleeps.
-class Rounds {
+class DeliveryLoop {
 public:
-    explicit Rounds(const OpenLog& log) : log_{log}, deliverer_{log} {}
+    explicit DeliveryLoop(const OpenLog& log) : log_{log}, deliverer_{log} {}
 
     /// Delivers what is due, and returns how long to sleep.
     Duration run(const std::stop_token& stop) try {
         if (const auto now = std::chrono::steady_clock::now(); now >= retry_at_) {
-            deliverer_.forgive();
+            deliverer_.unblock_feeds();
             retry_at_ = now + longest_sleep;
         }
         deliverer_.rewind();
-        // The round ends even if requests keep falling due, so that failed feeds get their turn.
-        for (const Time horizon = log_.now(); !stop.stop_requested() && deliverer_.step(horizon);) {
+        // The deadline is fixed so that the loop ends even if requests keep falling due, and
+        // blocked feeds get retried.
+        for (const Time due_by = log_.now(); !stop.stop_requested() && deliverer_.step(due_by);) {
         }
         report(deliverer_.failure());
         const auto due = deliverer_.rewind();
@@ -195,10 +195,10 @@ private:
 } // namespace
 
 std::optional<Time> deliver_due(const OpenLog& log) {
-    // A log that may not be changed says so even if nothing is due.
+    // A read-only log throws here, even if nothing is due.
     log.commits();
     Deliverer deliverer{log};
-    for (const Time horizon = log.now(); deliverer.step(horizon);) {
+    for (const Time due_by = log.now(); deliverer.step(due_by);) {
     }
     if (deliverer.failure()) {
         throw Error{*deliverer.failure()};
@@ -206,18 +206,16 @@ std::optional<Time> deliver_due(const OpenLog& log) {
     return deliverer.rewind();
 }
 
-void deliver_first_step(const OpenLog& log) try {
-    Deliverer{log}.step(Time::max());
-} catch (const Error&) {
-    return;
+void deliver_first_step(const OpenLog& log) {
+    ignore_failure<Error>([&] { Deliverer{log}.step(Time::max()); });
 }
 
 void keep_delivering(const OpenLog& log, const std::stop_token& stop) {
     Signal& work_due = log.store().environment().signals().work_due;
     const std::stop_callback wake{stop, [&] { work_due.raise(); }};
-    Rounds rounds{log};
+    DeliveryLoop loop{log};
     for (auto seen = work_due.count(); !stop.stop_requested(); seen = work_due.count()) {
-        work_due.wait(seen, rounds.run(stop));
+        work_due.wait(seen, loop.run(stop));
     }
 }
 

@@ -5,8 +5,9 @@
 #include <optional>
 #include <stop_token>
 
-// A request leaves the file in the commit that appends its events. That alone makes it enter once,
-// so delivery takes no lock and has no leader whose death would hold it up.
+// Delivers scheduled requests that are due. The commit that appends a request's events also deletes
+// the request, so each is delivered exactly once. Delivery therefore needs no lock of its own and
+// no leader, and any number of processes may run it.
 
 namespace feedlog {
 

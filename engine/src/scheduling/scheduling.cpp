@@ -1,11 +1,13 @@
 #include "scheduling/scheduling.hpp"
 
+#include "base/errors.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 #include "tables/schedule_table.hpp"
 
 #include <feedlog/text.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 namespace feedlog {
@@ -24,38 +26,29 @@ constexpr std::size_t max_request_bytes = std::size_t{512} << 20;
 constexpr std::size_t bytes_per_erase_step = std::size_t{256} << 10;
 
 void check_within_time(const ScheduleOptions& options, Time now) {
-    if (options.at ? *options.at >= end_of_time : *options.in >= end_of_time - now) {
-        throw Error{ErrorCode::invalid_argument, "events cannot be scheduled past the year 9999"};
-    }
-}
-
-Time due_time(const ScheduleOptions& options, Time now) {
-    check_within_time(options, now);
-    return std::max(options.at ? *options.at : now + *options.in, Time{});
+    require(options.at ? *options.at < end_of_time : *options.in < end_of_time - now,
+            "events cannot be scheduled past the year 9999");
 }
 
 void check_batch(const Drafts& drafts) {
-    if (drafts.empty()) {
-        throw Error{ErrorCode::invalid_argument, "there is no event to schedule"};
-    }
-    if (drafts.options().keep_ids) {
-        throw Error{ErrorCode::invalid_argument,
-                    "scheduled events get their ids when they fall due, so they cannot keep any"};
-    }
+    require(!drafts.empty(), "there is no event to schedule");
+    require(!drafts.options().keep_ids,
+            "scheduled events get their ids when they fall due, so they cannot keep any");
     if (drafts.bytes() > max_request_bytes) {
         throw Error{ErrorCode::too_large, "a log cannot schedule over 512 MiB in one request"};
     }
 }
 
 /// One call of `Feed::schedule`, checked and ready for a commit.
-class Booking {
+class ScheduleOperation {
 public:
-    Booking(AppendContext context, const Drafts& drafts, const ScheduleOptions& options)
+    ScheduleOperation(AppendContext context, const Drafts& drafts, const ScheduleOptions& options)
         : feed_{std::move(context.feed)}, now_{context.now}, key_{options.key},
           count_{drafts.size()} {
         options.check();
         check_batch(drafts);
-        at_ = due_time(options, now_);
+        check_within_time(options, now_);
+        at_ = std::max(options.at ? *options.at : now_ + *options.in, Time{});
         request_ = ScheduledRequest::of(drafts, std::move(context.source));
         for (std::size_t index = 0; index < drafts.size(); ++index) {
             origin_bytes_ += drafts[index].origin_id.size() + drafts[index].source.size();
@@ -73,8 +66,9 @@ public:
         if (marker) {
             check_limit(*marker, replaced ? replaced->count : 0);
         }
-        // A request stays in the file until its events are in. Leaving room for the largest keeps
-        // requests from filling a file so full that it cannot enter, and nothing can be trimmed.
+        // A request is deleted only when its events are appended. Keeping space free for the
+        // largest delivery stops requests from filling the file so that none can be delivered, with
+        // nothing to trim.
         const std::uint64_t headroom = std::max(write.delivery_bytes(), delivery_bytes());
         write.space().admit(stored_bytes(), headroom);
 
@@ -86,7 +80,8 @@ public:
         }
         Slot slot{.due_ms = to_ms(at_)};
         std::string key;
-        // Keys that rise keep a feed's labels together, so that a commit dirties few pages.
+        // Generated keys rise, which keeps a feed's index entries adjacent, so that a commit
+        // dirties few pages.
         do {
             slot.serial = write.next_version(now_);
             key = key_.value_or(fmt::format("{:x}", slot.serial));
@@ -108,11 +103,11 @@ private:
     }
 
     std::uint64_t stored_bytes() const {
-        constexpr std::size_t keys_and_label = 128;
-        return bytes() + keys_and_label + (key_ ? 2 * key_->size() : 0);
+        constexpr std::size_t keys_and_index_entry = 128;
+        return bytes() + keys_and_index_entry + (key_ ? 2 * key_->size() : 0);
     }
 
-    /// At least what the append of the events will claim.
+    /// An upper bound on the space that appending the events will ask for.
     std::uint64_t delivery_bytes() const {
         constexpr std::size_t stamp_and_origin = 160;
         constexpr std::size_t split_pages = std::size_t{32} << 10;
@@ -130,7 +125,8 @@ private:
     ScheduledRequest request_;
 };
 
-/// A page ends at a slot and not at a key, so the next can follow a request that is gone by then.
+/// A page's `next` is a slot and not a key, so that paging works even if that request is gone by
+/// then.
 std::string first_key_after(const TipMarker& marker, const std::string& after) {
     if (after.empty()) {
         return keys::requests(marker.number);
@@ -146,15 +142,15 @@ std::string first_key_after(const TipMarker& marker, const std::string& after) {
 
 Scheduled describe(const Txn& transaction, const TipMarker& marker, std::string_view request_key) {
     const auto key = keys::key_in_request(request_key);
-    const auto label = find_request_index_entry(transaction, marker, key);
-    if (!label || label->slot != keys::slot_in_request(request_key)) {
+    const auto index_entry = find_request_index_entry(transaction, marker, key);
+    if (!index_entry || index_entry->slot != keys::slot_in_request(request_key)) {
         throw damaged_record(request_key);
     }
-    return {std::string{key}, to_time(label->slot.due_ms), label->count};
+    return {std::string{key}, to_time(index_entry->slot.due_ms), index_entry->count};
 }
 
-/// Returns how many events went. A request that has entered or was replaced meanwhile is gone from
-/// its slot, and one that another erasure has cut is looked through again.
+/// Removes the matching events from one request, and returns how many. The request is read again
+/// here, since it may have been delivered, replaced or changed by another erasure after the scan.
 std::uint64_t apply_cut(WriteContext& write, const TipMarker& marker, const std::string& record_key,
                         const Filter& filter) {
     const auto record = find_record(write.transaction(), record_key);
@@ -215,12 +211,8 @@ std::uint64_t count_matches(Record record, const TipMarker& marker, const Filter
 } // namespace
 
 void ScheduleOptions::check() const {
-    if (at.has_value() == in.has_value()) {
-        throw Error{ErrorCode::invalid_argument, "scheduling takes exactly one of at and in"};
-    }
-    if (in && *in < Duration{}) {
-        throw Error{ErrorCode::invalid_argument, "a delay cannot be below zero"};
-    }
+    require(at.has_value() != in.has_value(), "scheduling takes exactly one of at and in");
+    require(!in || *in >= Duration{}, "a delay cannot be below zero");
     check_within_time(*this, Time{});
     if (key) {
         check_name("key", *key);
@@ -228,13 +220,14 @@ void ScheduleOptions::check() const {
 }
 
 std::string to_json(const Scheduled& scheduled) {
-    return fmt::format(R"({{"key":{},"at":"{}","count":{}}})", json_string(scheduled.key),
-                       format_time(scheduled.at), scheduled.count);
+    return boost::json::serialize(boost::json::object{
+        {"key", scheduled.key}, {"at", format_time(scheduled.at)}, {"count", scheduled.count}});
 }
 
 Scheduled Feed::schedule(const Drafts& drafts, const ScheduleOptions& options) const {
-    const Booking booking{log_->append_context(name_), drafts, options};
-    return log_->write([&](WriteContext& write) { return booking.apply(write); }, booking.bytes());
+    const ScheduleOperation operation{log_->append_context(name_), drafts, options};
+    return log_->write([&](WriteContext& write) { return operation.apply(write); },
+                       operation.bytes());
 }
 
 Scheduled Feed::schedule(const NewEvent& event, const ScheduleOptions& options) const {
@@ -246,16 +239,16 @@ Scheduled Feed::schedule(const NewEvent& event, const ScheduleOptions& options) 
 void Feed::schedule_async(const Drafts& drafts, const ScheduleOptions& options,
                           ScheduleCallback done) const {
     struct Pending {
-        Booking booking;
+        ScheduleOperation operation;
         ScheduleCallback done;
         Scheduled result{};
     };
     const auto pending = std::make_shared<Pending>(
         Pending{{log_->append_context(name_), drafts, options}, std::move(done)});
     const auto apply = [&job = *pending](WriteContext& write) {
-        job.result = job.booking.apply(write);
+        job.result = job.operation.apply(write);
     };
-    log_->commits().submit({.apply = apply, .bytes = pending->booking.bytes()},
+    log_->commits().submit({.apply = apply, .bytes = pending->operation.bytes()},
                            [pending](const std::exception_ptr& failure) {
                                pending->done(failure ? Scheduled{} : std::move(pending->result),
                                              failure);
@@ -268,10 +261,7 @@ SchedulePage Feed::scheduled(const ListOptions& options) const {
     const std::string prefix = keys::requests(marker.number);
     SchedulePage page;
     std::optional<Slot> last;
-    transaction.walk(first_key_after(marker, options.after), [&](Record record) {
-        if (!record.key.starts_with(prefix)) {
-            return false;
-        }
+    walk_prefix(transaction, prefix, first_key_after(marker, options.after), [&](Record record) {
         if (page.requests.size() == options.limit) {
             page.next = last ? to_string(Id{last->due_ms, last->serial}) : options.after;
             return false;
@@ -287,14 +277,14 @@ bool Feed::cancel(std::string_view key) const {
     check_name("key", key);
     return log_->write([&](WriteContext& write) {
         const auto marker = write.find(name_);
-        const auto label =
+        const auto index_entry =
             marker ? find_request_index_entry(write.transaction(), *marker, key) : std::nullopt;
-        if (label) {
-            ScheduleTable{write, name_}.remove(key, *label);
+        if (index_entry) {
+            ScheduleTable{write, name_}.remove(key, *index_entry);
             // The request may have held up others that are due.
             write.note_due_sooner();
         }
-        return label.has_value();
+        return index_entry.has_value();
     });
 }
 
@@ -305,10 +295,7 @@ ErasedRequests erase_scheduled(const OpenLog& log, const TipMarker& marker, cons
     for (std::optional<std::string> from = prefix; from;) {
         std::vector<std::string> hit;
         std::size_t bytes = 0;
-        log.read().walk(*std::exchange(from, std::nullopt), [&](Record record) {
-            if (!record.key.starts_with(prefix)) {
-                return false;
-            }
+        walk_prefix(log.read(), prefix, *std::exchange(from, std::nullopt), [&](Record record) {
             const std::uint64_t matches = count_matches(record, marker, filter, erased);
             if (dry_run) {
                 erased.events += matches;

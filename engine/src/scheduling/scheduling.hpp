@@ -1,5 +1,9 @@
 #pragma once
 
+// Scheduled events. `Feed::schedule` stores a batch as a request with a due time
+// (tables/schedule_table.hpp), and delivery.hpp appends it once it is due. All state is in the file
+// and every change is a commit, so any thread of any process may schedule, cancel or deliver.
+
 #include "base/progress_reporter.hpp"
 #include "store/open_log.hpp"
 
@@ -10,7 +14,8 @@ namespace feedlog {
 struct ErasedRequests {
     std::uint64_t events = 0;
 
-    /// Of the first request that was left as it is, being damaged or having no room to be cut.
+    /// The error of the first request that could not be changed, because of damage or lack of
+    /// space.
     std::optional<Error> failure{};
 };
 

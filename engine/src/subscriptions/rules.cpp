@@ -1,7 +1,6 @@
 #include "subscriptions/rules.hpp"
 
-#include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "base/errors.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -20,10 +19,8 @@ constexpr std::size_t max_filter_bytes = std::size_t{64} << 10;
 constexpr std::size_t max_headers = 32;
 constexpr std::size_t max_header_word_bytes = 200;
 
-void demand(bool holds, const std::string& rule) {
-    if (!holds) {
-        throw Error{ErrorCode::invalid_argument, "a subscription's " + rule};
-    }
+void check_rule(bool holds, const std::string& rule) {
+    require(holds, "a subscription's " + rule);
 }
 
 bool is_word(std::string_view text, std::string_view punctuation) {
@@ -65,33 +62,33 @@ void check_one_writer(const SubscriptionRecord& mirror, const SubscriptionRecord
 void Subscription::check() const {
     check_name("subscription", name);
     check_name("feed", feed);
-    demand(!url.empty() && url.size() <= max_url_bytes, "URL must have 1 to 4096 bytes");
-    demand(ca_cert.native().size() <= max_url_bytes, "certificate path is too long");
-    demand(filter.empty() || filter.json().size() <= max_filter_bytes,
-           "filter must have at most 64 KiB");
-    demand(direction == Direction::push || mode == ContentMode::structured,
-           "mode is for a push, and this is a pull");
-    demand(!stale_after || *stale_after > Duration{}, "time to go stale must be above zero");
-    demand(max_backoff > Duration{} && max_backoff <= std::chrono::days{1},
-           "longest backoff must be above zero and at most a day");
-    demand(headers.size() <= max_headers, "headers must be at most 32");
+    check_rule(!url.empty() && url.size() <= max_url_bytes, "URL must have 1 to 4096 bytes");
+    check_rule(ca_cert.native().size() <= max_url_bytes, "certificate path is too long");
+    check_rule(filter.empty() || filter.json().size() <= max_filter_bytes,
+               "filter must have at most 64 KiB");
+    check_rule(direction == Direction::push || mode == ContentMode::structured,
+               "mode is for a push, and this is a pull");
+    check_rule(!stale_after || *stale_after > Duration{}, "time to go stale must be above zero");
+    check_rule(max_backoff > Duration{} && max_backoff <= std::chrono::days{1},
+               "longest backoff must be above zero and at most a day");
+    check_rule(headers.size() <= max_headers, "headers must be at most 32");
     for (const auto& [header, variable] : headers) {
-        demand(is_word(header, "-_."),
-               "header must have a name of letters, digits and the signs - _ .");
-        demand(is_word(variable, "_") && variable.starts_with(secret_prefix) &&
-                   variable != secret_prefix,
-               "header must come from a variable whose name starts with FEEDLOG_SECRET_");
+        check_rule(is_word(header, "-_."),
+                   "header must have a name of letters, digits and the signs - _ .");
+        check_rule(is_word(variable, "_") && variable.starts_with(secret_prefix) &&
+                       variable != secret_prefix,
+                   "header must come from a variable whose name starts with FEEDLOG_SECRET_");
     }
     if (!dead_letter.empty()) {
         check_name("feed", dead_letter);
-        demand(dead_letter != feed, "dead-letter feed must not be its own feed " + quote(feed));
+        check_rule(dead_letter != feed, "dead-letter feed must not be its own feed " + quote(feed));
     }
 }
 
-void check_fits_in(const WriteContext& write, const SubscriptionRecord& intent) {
+void check_fits_in(const WriteContext& write, const SubscriptionRecord& record) {
     const Txn& transaction = write.transaction();
     std::vector<std::string> names = subscription_names(transaction);
-    std::erase(names, intent.name);
+    std::erase(names, record.name);
     if (names.size() >= max_subscriptions) {
         throw Error{ErrorCode::conflict,
                     fmt::format("a log holds at most {} subscriptions", max_subscriptions)};
@@ -99,18 +96,18 @@ void check_fits_in(const WriteContext& write, const SubscriptionRecord& intent) 
     std::vector<SubscriptionRecord> others;
     for (const std::string& name : names) {
         others.push_back(SubscriptionRecord::read(transaction, name));
-        check_one_writer(intent, others.back());
-        check_one_writer(others.back(), intent);
+        check_one_writer(record, others.back());
+        check_one_writer(others.back(), record);
     }
-    if (intent.direction == Direction::push && closes_circle(intent, others)) {
+    if (record.direction == Direction::push && closes_circle(record, others)) {
         throw Error{ErrorCode::conflict,
                     fmt::format("other pushes lead dead letters from the feed {} back to {}, so a "
                                 "refused event would go round for ever",
-                                quote(intent.dead_letter), quote(intent.feed))};
+                                quote(record.dead_letter), quote(record.feed))};
     }
-    const auto marker = intent.is_mirror() ? write.find(intent.feed) : std::nullopt;
+    const auto marker = record.is_mirror() ? write.find(record.feed) : std::nullopt;
     if (marker && marker->scheduled > 0) {
-        throw Error{ErrorCode::conflict, "the feed " + quote(intent.feed) +
+        throw Error{ErrorCode::conflict, "the feed " + quote(record.feed) +
                                              " has scheduled events, which a mirror would refuse: "
                                              "cancel them, or mirror into a new feed"};
     }

@@ -17,57 +17,59 @@ constexpr Duration contact_interval = std::chrono::minutes{1};
 constexpr std::size_t max_error_bytes = 1000;
 
 bool has_revision(const Txn& transaction, std::string_view name, std::uint64_t revision) {
-    const auto intent = SubscriptionRecord::find(transaction, name);
-    return intent && intent->revision == revision;
+    const auto record = SubscriptionRecord::find(transaction, name);
+    return record && record->revision == revision;
 }
 
-bool is_news(const SubscriptionStep& step, const Cursor& from, const ActivityRecord& trail,
-             Time now) {
+bool needs_commit(const SubscriptionStep& step, const Cursor& from, const ActivityRecord& activity,
+                  Time now) {
     const bool contact_is_due =
-        !trail.last_contact_ms ||
-        std::chrono::abs(now - to_time(*trail.last_contact_ms)) >= contact_interval;
+        !activity.last_contact_ms ||
+        std::chrono::abs(now - to_time(*activity.last_contact_ms)) >= contact_interval;
     return step.position != from.position || from.version == 0 || step.flowed || step.gap ||
-           step.dead_letter || step.caught_up != trail.caught_up || !trail.error.empty() ||
+           step.dead_letter || step.caught_up != activity.caught_up || !activity.error.empty() ||
            (step.contact && contact_is_due);
 }
 
-/// An operator who seeks ahead passes over events. That can be undone until the cursor moves on.
-bool passes_seek(const SubscriptionStep& step, const Cursor& from, const ActivityRecord& trail) {
-    return step.position != from.position && from.position.id() > trail.reached;
+/// Whether this step is the first to move on from a forward seek. The skipped events count as lost
+/// only then, because until then the operator can seek back.
+bool passes_seek(const SubscriptionStep& step, const Cursor& from, const ActivityRecord& activity) {
+    return step.position != from.position && from.position.id() > activity.reached;
 }
 
 /// The id through which a mirror lacks events that its source once had, or `0-0`.
-Id loss_of_mirror(const SubscriptionStep& step, const Cursor& from, const ActivityRecord& trail) {
+Id loss_of_mirror(const SubscriptionStep& step, const Cursor& from,
+                  const ActivityRecord& activity) {
     Id lost = std::max(step.gap, step.horizon).value_or(Id{});
-    if (passes_seek(step, from, trail)) {
+    if (passes_seek(step, from, activity)) {
         lost = std::max(lost, *from.position.id());
     }
     return std::min(lost, step.pulled.empty() ? step.position.id().value_or(Id{})
                                               : predecessor(step.pulled[0].kept_id));
 }
 
-void record_step(ActivityRecord& trail, const SubscriptionStep& step, const Cursor& from,
+void record_step(ActivityRecord& activity, const SubscriptionStep& step, const Cursor& from,
                  Time now) {
     if (step.position != from.position) {
-        trail.reached = step.position.id().value_or(Id{});
+        activity.reached = step.position.id().value_or(Id{});
     }
-    trail.dead_lettered += step.dead_letter ? 1U : 0U;
-    trail.last_event_ms = step.flowed ? to_ms(now) : trail.last_event_ms;
-    trail.last_contact_ms = step.contact ? to_ms(now) : trail.last_contact_ms;
-    trail.last_gap_ms = step.gap ? to_ms(now) : trail.last_gap_ms;
-    trail.caught_up = step.caught_up;
-    trail.error.clear();
-    trail.retry_at_ms = trail.retry_revision = 0;
+    activity.dead_lettered += step.dead_letter ? 1U : 0U;
+    activity.last_event_ms = step.flowed ? to_ms(now) : activity.last_event_ms;
+    activity.last_contact_ms = step.contact ? to_ms(now) : activity.last_contact_ms;
+    activity.last_gap_ms = step.gap ? to_ms(now) : activity.last_gap_ms;
+    activity.caught_up = step.caught_up;
+    activity.error.clear();
+    activity.retry_at_ms = activity.retry_revision = 0;
 }
 
 void store_error(WriteContext& write, std::string_view name, const std::string& error,
                  std::uint64_t retry_at_ms = 0, std::uint64_t revision = 0) {
-    ActivityRecord trail = ActivityRecord::read(write.transaction(), name);
+    ActivityRecord activity = ActivityRecord::read(write.transaction(), name);
     write.space().admit_to_reserve(error.size());
-    trail.error = error;
-    trail.retry_at_ms = retry_at_ms;
-    trail.retry_revision = retry_at_ms == 0 ? 0 : revision;
-    save(write.transaction(), keys::activity(name), trail);
+    activity.error = error;
+    activity.retry_at_ms = retry_at_ms;
+    activity.retry_revision = retry_at_ms == 0 ? 0 : revision;
+    save(write.transaction(), keys::activity(name), activity);
 }
 
 Signal& board_signal(const OpenLog& log) {
@@ -84,7 +86,8 @@ SubscriptionRun::~SubscriptionRun() {
     // A forked child shares the descriptor, and would release its parent's lock.
     if (locked_ && !log_->store().environment().is_forked()) {
         log_->store().runner_locks().unlock(subscription_.name);
-        // A run that never began must not wake its own runner, which would try again at once.
+        // The signal wakes runners that want this lock. After a run that never began, it would only
+        // make the same runner retry in a busy loop.
         if (revision_ != 0) {
             board_signal(*log_).raise();
         }
@@ -122,11 +125,11 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
             !table.accepts(write, name, step.position, from.version)) {
             return std::nullopt;
         }
-        ActivityRecord trail = ActivityRecord::read(write.transaction(), name);
+        ActivityRecord activity = ActivityRecord::read(write.transaction(), name);
         if (subscription_.is_mirror()) {
-            lose_through(write, into, loss_of_mirror(step, from, trail));
+            lose_through(write, into, loss_of_mirror(step, from, activity));
         } else if (subscription_.direction == Direction::pull &&
-                   (step.gap || passes_seek(step, from, trail))) {
+                   (step.gap || passes_seek(step, from, activity))) {
             lose_through(write, into, write.mint(into.now));
         }
         if (subscription_.is_mirror() && step.tombstones_expired_through != Id{}) {
@@ -143,16 +146,17 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
         if (step.dead_letter && subscription_.is_mirror()) {
             lose_through(write, into, step.dead_letter->id());
         }
-        record_step(trail, step, from, into.now);
-        save(write.transaction(), keys::activity(name), trail);
+        record_step(activity, step, from, into.now);
+        save(write.transaction(), keys::activity(name), activity);
         const bool moves = step.position != from.position || from.version == 0;
         return moves ? table.save(write, name, step.position, into.now,
                                   step.tombstones_expired_through)
                      : from;
     };
     const ActivityRecord before = ActivityRecord::read(log_->read(), name);
-    auto cursor = is_news(step, from, before, into.now) ? log_->write(apply, step.pulled.bytes())
-                                                        : std::optional{from};
+    auto cursor = needs_commit(step, from, before, into.now)
+                      ? log_->write(apply, step.pulled.bytes())
+                      : std::optional{from};
     if (cursor) {
         log_->store().runner_locks().show(name, SubscriptionState::running);
     }
@@ -162,7 +166,6 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
 void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry_after) const {
     const std::string& name = subscription_.name;
     const std::string text = printable(error, max_error_bytes);
-    std::exception_ptr unstored;
     try {
         const ActivityRecord before = ActivityRecord::read(log_->read(), name);
         const std::uint64_t retry_at_ms = retry_after ? to_ms(log_->now() + *retry_after) : 0;
@@ -174,18 +177,16 @@ void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry
             });
         }
     } catch (const Error&) {
-        unstored = std::current_exception();
+        log_->store().runner_locks().show(name, SubscriptionState::retrying);
+        throw;
     }
     log_->store().runner_locks().show(name, SubscriptionState::retrying);
-    if (unstored) {
-        std::rethrow_exception(unstored);
-    }
 }
 
 std::optional<Duration> SubscriptionRun::resume_retry_after() const {
-    const ActivityRecord trail = ActivityRecord::read(log_->read(), subscription_.name);
-    const Duration left = to_time(trail.retry_at_ms) - log_->now();
-    if (trail.retry_revision != revision_ || left <= Duration{}) {
+    const ActivityRecord activity = ActivityRecord::read(log_->read(), subscription_.name);
+    const Duration left = to_time(activity.retry_at_ms) - log_->now();
+    if (activity.retry_revision != revision_ || left <= Duration{}) {
         return std::nullopt;
     }
     log_->store().runner_locks().show(subscription_.name, SubscriptionState::retrying);
@@ -199,11 +200,11 @@ std::uint64_t SubscriptionRun::hash(std::string_view text) const {
 void SubscriptionRun::give_up(std::string_view error) const {
     const Time now = log_->now();
     log_->write([&](WriteContext& write) {
-        auto intent = SubscriptionRecord::find(write.transaction(), subscription_.name);
-        if (intent && intent->revision == revision_) {
-            store_error(write, intent->name, printable(error, max_error_bytes));
-            intent->running = false;
-            intent->revise(write, now);
+        auto record = SubscriptionRecord::find(write.transaction(), subscription_.name);
+        if (record && record->revision == revision_) {
+            store_error(write, record->name, printable(error, max_error_bytes));
+            record->running = false;
+            record->revise(write, now);
         }
     });
 }
@@ -216,9 +217,9 @@ std::map<std::string, std::uint64_t> SubscriptionBoard::wanted() const {
     std::map<std::string, std::uint64_t> revisions;
     const Txn transaction = log_->read();
     for (const std::string& name : subscription_names(transaction)) {
-        const auto intent = SubscriptionRecord::find_sound(transaction, name);
-        if (!intent || intent->running) {
-            revisions[name] = intent ? intent->revision : 0;
+        const auto record = SubscriptionRecord::find_sound(transaction, name);
+        if (!record || record->running) {
+            revisions[name] = record ? record->revision : 0;
         }
     }
     return revisions;
@@ -228,14 +229,15 @@ std::unique_ptr<SubscriptionRun> SubscriptionBoard::take(const std::string& name
     // This refuses a log that may not be changed.
     log_->commits();
     std::unique_ptr<SubscriptionRun> run{new SubscriptionRun{log_, name}};
-    const auto intent = run->locked_ ? SubscriptionRecord::find(log_->read(), name) : std::nullopt;
-    if (!intent || !intent->running) {
+    const auto record = run->locked_ ? SubscriptionRecord::find(log_->read(), name) : std::nullopt;
+    if (!record || !record->running) {
         return nullptr;
     }
-    run->subscription_ = intent->subscription();
-    // Whoever made the file may have run no check, and only some variables may be sent away.
+    run->subscription_ = record->subscription();
+    // The file may come from someone who bypassed validation, and the check limits which
+    // environment variables can be sent as headers.
     run->subscription_.check();
-    run->revision_ = intent->revision;
+    run->revision_ = record->revision;
     return run;
 }
 

@@ -13,13 +13,14 @@ namespace feedlog {
 
 namespace {
 
-/// The mark is found by its value, since a damaged subscription does not tell its feed.
+/// Removes a subscription's mirror mark. If its record is damaged, its feed is unknown, so all
+/// marks are searched for its name.
 void erase_mirror_mark(Txn& transaction, std::string_view name,
-                       const std::optional<SubscriptionRecord>& intent) {
-    if (intent && intent->is_mirror()) {
-        transaction.erase(keys::mirror(intent->feed));
+                       const std::optional<SubscriptionRecord>& record) {
+    if (record && record->is_mirror()) {
+        transaction.erase(keys::mirror(record->feed));
     }
-    for (auto mark = transaction.first_in(keys::mirror_table); mark && !intent;
+    for (auto mark = transaction.first_in(keys::mirror_table); mark && !record;
          mark = transaction.first_from(keys::just_after(mark->key), keys::mirror_table)) {
         if (unseal(*mark) && decode<MirrorMark>(*mark).subscription == name) {
             transaction.erase(mark->key);
@@ -28,13 +29,13 @@ void erase_mirror_mark(Txn& transaction, std::string_view name,
     }
 }
 
-void check_may_replace(const SubscriptionRecord& before, const SubscriptionRecord& intent,
+void check_may_replace(const SubscriptionRecord& before, const SubscriptionRecord& record,
                        const AddOptions& options) {
     if (!options.replace) {
-        throw Error{ErrorCode::conflict, "the subscription " + quote(intent.name) +
+        throw Error{ErrorCode::conflict, "the subscription " + quote(record.name) +
                                              " exists: replace it, or choose another name"};
     }
-    if (before.direction != intent.direction || before.feed != intent.feed) {
+    if (before.direction != record.direction || before.feed != record.feed) {
         throw Error{ErrorCode::conflict,
                     fmt::format("the subscription {} is a {} with the feed {}, and its position "
                                 "means nothing elsewhere: remove it first",
@@ -43,80 +44,82 @@ void check_may_replace(const SubscriptionRecord& before, const SubscriptionRecor
     }
 }
 
-/// A mirror would show the feed's own events as its source's, and skip those below its tip.
+/// Refuses to mirror into a feed that has had events of its own. They would pass for the source's,
+/// and the source's events below the tip would be skipped.
 void check_may_mirror(const WriteContext& write, const std::optional<SubscriptionRecord>& before,
-                      const SubscriptionRecord& intent, const AddOptions& options) {
-    const auto marker = write.find(intent.feed);
+                      const SubscriptionRecord& record, const AddOptions& options) {
+    const auto marker = write.find(record.feed);
     if (marker && marker->tip != Id{} && !(before ? before->is_mirror() : options.replace)) {
         throw Error{ErrorCode::conflict,
-                    "the feed " + quote(intent.feed) +
+                    "the feed " + quote(record.feed) +
                         " has had events of its own: mirror into a new feed" +
                         (before ? "" : ", or ask to replace if they are a copy of the source's")};
     }
 }
 
-void store_new(WriteContext& write, SubscriptionRecord intent, const AddOptions& options,
+void store_new(WriteContext& write, SubscriptionRecord record, const AddOptions& options,
                const std::string& place, Time now) {
     Txn& transaction = write.transaction();
-    const std::string& name = intent.name;
+    const std::string& name = record.name;
     const auto before = SubscriptionRecord::find(transaction, name);
     if (before) {
-        check_may_replace(*before, intent, options);
-        intent.running = before->running;
+        check_may_replace(*before, record, options);
+        record.running = before->running;
     }
-    check_fits_in(write, intent);
-    if (intent.is_mirror()) {
-        check_may_mirror(write, before, intent, options);
+    check_fits_in(write, record);
+    if (record.is_mirror()) {
+        check_may_mirror(write, before, record, options);
     }
-    const bool pushes = intent.direction == Direction::push;
-    const CursorTable table = subscription_cursors(intent.direction, intent.feed, place);
+    const bool pushes = record.direction == Direction::push;
+    const CursorTable table = subscription_cursors(record.direction, record.feed, place);
     const auto taken = table.find(transaction, name);
     if (taken && pushes && !options.replace) {
         throw Error{ErrorCode::conflict,
                     fmt::format("the feed {} has a cursor {}, and the subscription would take "
                                 "events from its consumer: choose another name, or replace it",
-                                quote(intent.feed), quote(name))};
+                                quote(record.feed), quote(name))};
     }
-    constexpr std::size_t keys_trail_and_cursor = 2048;
+    constexpr std::size_t keys_activity_and_cursor = 2048;
     FieldWriter stored;
-    SubscriptionRecord::fields(intent, stored);
-    write.space().admit(stored.bytes().size() + keys_trail_and_cursor);
+    SubscriptionRecord::fields(record, stored);
+    write.space().admit(stored.bytes().size() + keys_activity_and_cursor);
 
     if (before) {
         erase_mirror_mark(transaction, name, before);
     }
-    if (intent.is_mirror()) {
-        save(transaction, keys::mirror(intent.feed), MirrorMark{name});
+    if (record.is_mirror()) {
+        save(transaction, keys::mirror(record.feed), MirrorMark{name});
         write.note_mirror();
     }
     if (!pushes) {
-        write.edit_or_create(intent.feed);
+        write.edit_or_create(record.feed);
     }
     if (!before) {
-        // From a position, unlike from the oldest, what is trimmed before its delivery is a gap.
-        const auto marker = write.find(intent.feed);
+        // A push starts from an id and not from "oldest", so that events trimmed before their
+        // delivery are reported as a gap.
+        const auto marker = write.find(record.feed);
         const Position start = pushes ? Position{marker ? marker->horizon : Id{}} : Position{};
         const Cursor cursor =
             taken && options.replace
                 ? *taken
                 : table.save(write, name, start, now,
                              pushes && marker ? marker->tombstones_expired_through : Id{});
-        ActivityRecord trail;
-        trail.reached = cursor.position.id().value_or(Id{});
-        save(transaction, keys::activity(name), trail);
+        ActivityRecord activity;
+        activity.reached = cursor.position.id().value_or(Id{});
+        save(transaction, keys::activity(name), activity);
     }
-    intent.revise(write, now);
+    record.revise(write, now);
 }
 
 /// `change` returns whether it has changed anything.
 template <class Change>
-void revise_intent(const OpenLog& log, std::string_view name, const Change& change) {
+void revise_subscription(const OpenLog& log, std::string_view name, const Change& change) {
     check_name("subscription", name);
     const Time now = log.now();
     log.write([&](WriteContext& write) {
-        SubscriptionRecord intent = SubscriptionRecord::read(write.transaction(), name);
-        if (change(write, intent)) {
-            intent.revise(write, now);
+        SubscriptionRecord record = SubscriptionRecord::read(write.transaction(), name);
+        if (change(write, record)) {
+            record.revise(write, now);
         }
     });
 }
@@ -143,16 +146,16 @@ Subscriptions Log::subscriptions() const {
 
 void Subscriptions::add(const Subscription& subscription, const AddOptions& options) const {
     subscription.check();
-    const SubscriptionRecord intent = SubscriptionRecord::of(subscription);
+    const SubscriptionRecord record = SubscriptionRecord::of(subscription);
     const Time now = log_->now();
     log_->write(
-        [&](WriteContext& write) { store_new(write, intent, options, log_->place(), now); });
+        [&](WriteContext& write) { store_new(write, record, options, log_->place(), now); });
 }
 
 std::optional<Subscription> Subscriptions::find(std::string_view name) const {
     check_name("subscription", name);
-    const auto intent = SubscriptionRecord::find(log_->read(), name);
-    return intent ? std::optional{intent->subscription()} : std::nullopt;
+    const auto record = SubscriptionRecord::find(log_->read(), name);
+    return record ? std::optional{record->subscription()} : std::nullopt;
 }
 
 std::vector<std::string> Subscriptions::names() const {
@@ -161,59 +164,60 @@ std::vector<std::string> Subscriptions::names() const {
 
 std::optional<Activity> Subscriptions::activity(std::string_view name) const {
     check_name("subscription", name);
-    // A runner commits before it shows a state, so in this order the trail is never the older.
+    // A runner commits before it publishes its state. Reading in the opposite order means that the
+    // activity record is never older than the state.
     const auto live = log_->store().runner_locks().state(name);
     const Txn transaction = log_->read();
-    const auto intent = SubscriptionRecord::find(transaction, name);
-    if (!intent) {
+    const auto record = SubscriptionRecord::find(transaction, name);
+    if (!record) {
         return std::nullopt;
     }
-    const ActivityRecord trail = ActivityRecord::read(transaction, name);
-    const auto cursor = subscription_cursors(intent->direction, intent->feed, log_->place())
+    const ActivityRecord activity = ActivityRecord::read(transaction, name);
+    const auto cursor = subscription_cursors(record->direction, record->feed, log_->place())
                             .find(transaction, name);
-    return Activity{.state = intent->running ? live.value_or(SubscriptionState::starting)
+    return Activity{.state = record->running ? live.value_or(SubscriptionState::starting)
                                              : SubscriptionState::stopped,
-                    .has_runner = intent->running && live,
-                    .position = cursor ? cursor->position : trail.resumes_at(intent->direction),
-                    .caught_up = trail.caught_up,
-                    .dead_lettered = trail.dead_lettered,
-                    .last_event_at = time_if_any(trail.last_event_ms),
-                    .last_contact_at = time_if_any(trail.last_contact_ms),
-                    .last_gap_at = time_if_any(trail.last_gap_ms),
-                    .last_error = trail.error};
+                    .has_runner = record->running && live,
+                    .position = cursor ? cursor->position : activity.resumes_at(record->direction),
+                    .caught_up = activity.caught_up,
+                    .dead_lettered = activity.dead_lettered,
+                    .last_event_at = time_if_any(activity.last_event_ms),
+                    .last_contact_at = time_if_any(activity.last_contact_ms),
+                    .last_gap_at = time_if_any(activity.last_gap_ms),
+                    .last_error = activity.error};
 }
 
 void Subscriptions::start(std::string_view name) const {
-    revise_intent(*log_, name, [](WriteContext&, SubscriptionRecord& intent) {
-        return !std::exchange(intent.running, true);
+    revise_subscription(*log_, name, [](WriteContext&, SubscriptionRecord& record) {
+        return !std::exchange(record.running, true);
     });
 }
 
 void Subscriptions::stop(std::string_view name) const {
-    revise_intent(*log_, name, [](WriteContext&, SubscriptionRecord& intent) {
-        return std::exchange(intent.running, false);
+    revise_subscription(*log_, name, [](WriteContext&, SubscriptionRecord& record) {
+        return std::exchange(record.running, false);
     });
 }
 
 void Subscriptions::restart(std::string_view name) const {
-    revise_intent(*log_, name,
-                  [](WriteContext&, SubscriptionRecord& intent) { return intent.running; });
+    revise_subscription(*log_, name,
+                        [](WriteContext&, SubscriptionRecord& record) { return record.running; });
 }
 
 void Subscriptions::seek(std::string_view name, const Position& position) const {
     const Time now = log_->now();
-    revise_intent(*log_, name, [&](WriteContext& write, SubscriptionRecord& intent) {
+    revise_subscription(*log_, name, [&](WriteContext& write, SubscriptionRecord& record) {
         const CursorTable table =
-            subscription_cursors(intent.direction, intent.feed, log_->place());
-        ActivityRecord trail = ActivityRecord::read(write.transaction(), name);
+            subscription_cursors(record.direction, record.feed, log_->place());
+        ActivityRecord activity = ActivityRecord::read(write.transaction(), name);
         table.accepts(write, name, position, std::nullopt);
         const Cursor cursor = table.save(write, name, position, now);
-        // A pull tells from `reached` that it was moved past events.
-        if (intent.direction == Direction::push) {
-            trail.reached = cursor.position.id().value_or(Id{});
+        // A pull keeps its old `reached`, from which it detects that the seek skipped events.
+        if (record.direction == Direction::push) {
+            activity.reached = cursor.position.id().value_or(Id{});
         }
-        trail.caught_up = false;
-        save(write.transaction(), keys::activity(name), trail);
+        activity.caught_up = false;
+        save(write.transaction(), keys::activity(name), activity);
         return true;
     });
 }
@@ -226,12 +230,12 @@ bool Subscriptions::remove(std::string_view name) const {
         if (!find_record(transaction, keys::subscription(name))) {
             return false;
         }
-        const auto intent = SubscriptionRecord::find_sound(transaction, name);
-        if (intent) {
-            subscription_cursors(intent->direction, intent->feed, log_->place())
+        const auto record = SubscriptionRecord::find_sound(transaction, name);
+        if (record) {
+            subscription_cursors(record->direction, record->feed, log_->place())
                 .remove(write, name, now);
         }
-        erase_mirror_mark(transaction, name, intent);
+        erase_mirror_mark(transaction, name, record);
         transaction.erase(keys::subscription(name));
         transaction.erase(keys::activity(name));
         write.note_due_sooner();

@@ -1,5 +1,6 @@
 #include "tables/appending.hpp"
 
+#include "base/invariant.hpp"
 #include "event/kept_ids.hpp"
 #include "internal/id_order.hpp"
 #include "tables/segment_ref.hpp"
@@ -17,7 +18,8 @@ using namespace std::chrono_literals;
 /// A segment counts its bytes in 32 bits.
 constexpr std::size_t max_stored_event_bytes = std::size_t{1} << 30;
 
-/// Makes the stored JSON of events, in parts that last until the next call.
+/// Formats the members that a feed adds to an event: `id`, `specversion`, and any missing `source`
+/// and `time`. A returned view is valid until the next call.
 class Stamper {
 public:
     explicit Stamper(const AppendContext& context)
@@ -36,6 +38,7 @@ public:
         if (!draft.has_time) {
             out = put(time_member(draft.kept_id == Id{} ? now_ : to_time(id.ms)), out);
         }
+        FEEDLOG_ASSERT(out <= opening_.data() + opening_.size());
         return {opening_.data(), out};
     }
 
@@ -57,8 +60,8 @@ private:
         opening_.resize(seq_at_ + seq_version_and_time + source_member_.size());
     }
 
-    /// Ids can be ahead of the clock, after an import into any feed, so only a kept one tells the
-    /// time.
+    /// Caches the formatted member. `time` comes from the id only if that was imported, since
+    /// generated ids can run ahead of the clock after an import into any feed.
     const std::string& time_member(Time time) {
         if (std::exchange(time_, time) != time) {
             time_member_ = R"(,"time":")" + format_time(time) + '"';
@@ -75,7 +78,8 @@ private:
     std::string time_member_;
 };
 
-/// Accounts for the imported events at or below the tip, which come first, in `result`.
+/// Records in `result` the imported events at or below the tip, each as a duplicate or as skipped.
+/// Throws `conflict` for one that differs from what the feed holds.
 void match_imported(const Txn& transaction, const TipMarker& marker, const Drafts& drafts,
                     Stamper& stamper, AppendResult& result) {
     EventFinder finder{transaction, marker};
@@ -103,7 +107,8 @@ void match_imported(const Txn& transaction, const TipMarker& marker, const Draft
     }
 }
 
-/// Looks for duplicates where the feed's settings ask, and finds none elsewhere.
+/// Detects duplicates by `source` and `originid`. It does nothing unless the feed has a
+/// `dedup_window`.
 class Deduplicator {
 public:
     Deduplicator(WriteContext& write, const AppendContext& context,
@@ -115,8 +120,8 @@ public:
         }
     }
 
-    /// Accounts for the draft in `result`, if it is a duplicate. Imported events keep their ids, so
-    /// they never are, but later events may be duplicates of them.
+    /// If the draft is a duplicate, records that in `result` and returns true. An imported event
+    /// keeps its id and so is never a duplicate, but later events may be duplicates of it.
     bool absorb(const Draft& draft, AppendResult& result) const {
         const auto first =
             dedup_index_ ? dedup_index_->find(draft, default_source_, expired_) : std::nullopt;
@@ -128,7 +133,7 @@ public:
         return true;
     }
 
-    /// Notes the id of the draft that `absorb` last let through.
+    /// Indexes the draft for which `absorb` last returned false, under its new id.
     void remember(Id id) const {
         if (dedup_index_ && id > expired_) {
             dedup_index_->remember(id);
@@ -190,7 +195,8 @@ AppendResult append_drafts(WriteContext& write, const AppendContext& context, co
     if (importing && marker) {
         match_imported(write.transaction(), *marker, drafts, stamper, result);
     }
-    // A retry must get its ids even where a new event would be refused.
+    // Duplicates are matched before the conditions and the free space are checked, so that a
+    // retried append gets its ids even where a new event would be refused.
     const Deduplicator deduplicator{write, context, marker};
     while (result.ids.size() < drafts.size() &&
            deduplicator.absorb(drafts[result.ids.size()], result)) {
@@ -214,10 +220,12 @@ AppendResult append_drafts(WriteContext& write, const AppendContext& context, co
             continue;
         }
         const Id id = importing ? draft.kept_id : write.mint(context.now);
+        FEEDLOG_ASSERT(importing || id > editor.marker().tip);
         deduplicator.remember(id);
         editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
         result.ids.push_back(id);
     }
+    FEEDLOG_ASSERT(result.ids.size() == drafts.size());
     result.tip = editor.marker().tip;
     write.observe(result.tip);
     return result;

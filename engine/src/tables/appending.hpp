@@ -1,9 +1,13 @@
 #pragma once
 
+// Appends validated events to a feed, inside a write transaction. An append first matches events
+// that the feed already has, then checks its conditions and the free space, and only then edits. So
+// a refused append changes nothing, and the other jobs that share its transaction can still commit.
+
 #include "tables/write_context.hpp"
 
 #include <feedlog/drafts.hpp>
-#include <feedlog/feed.hpp>
+#include <feedlog/endpoint.hpp>
 
 #include <string>
 
@@ -14,7 +18,7 @@ struct AppendContext {
     std::string feed;
     std::string source; ///< As a JSON string, for events that have none.
     Time now;
-    bool mirroring = false; ///< Whether this is the one writer that a mirror takes.
+    bool mirroring = false; ///< Whether the writer is the subscription that mirrors the feed.
 };
 
 /// Appends as `Feed::append` describes.

@@ -1,5 +1,6 @@
 #include "tables/cursor_table.hpp"
 
+#include "base/errors.hpp"
 #include "internal/id_order.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
@@ -28,7 +29,7 @@ struct CursorRecord {
     }
 };
 
-/// A position in one of the file's own feeds, as it is stored.
+/// Validates a position in one of this file's feeds, and replaces `$` with the tip.
 Position resolve(const Position& position, const std::optional<TipMarker>& marker,
                  const std::string& feed) {
     const Id tip = marker ? marker->tip : Id{};
@@ -57,10 +58,8 @@ CursorTable::CursorTable(const FeedKey& feed, std::string_view own_place) {
         prefix_ = keys::cursors(feed.name);
         return;
     }
-    if (feed.place.empty() || feed.place.size() + feed.name.size() > max_text_bytes) {
-        throw Error{ErrorCode::invalid_argument,
-                    "a feed's key needs a place, and at most 4 KiB: take it from the feed's key()"};
-    }
+    require(!feed.place.empty() && feed.place.size() + feed.name.size() <= max_text_bytes,
+            "a feed's key needs a place, and at most 4 KiB: take it from the feed's key()");
     other_feed_ = fmt::format("{}:{}{}", feed.place.size(), feed.place, feed.name);
     prefix_ = keys::foreign_cursors(other_feed_);
 }

@@ -13,7 +13,8 @@ namespace feedlog {
 /// The cursors of one feed within a file.
 class CursorTable {
 public:
-    /// `own_place` is the place of the file's own feeds.
+    /// `own_place` is the `FeedKey::place` of the feeds in this file. Any other place is a foreign
+    /// feed.
     CursorTable(const FeedKey& feed, std::string_view own_place);
 
     /// The feed's name, if it is one of the file's own.
@@ -28,8 +29,8 @@ public:
     bool accepts(WriteContext& write, std::string_view name, const Position& position,
                  std::optional<std::uint64_t> if_version) const;
 
-    /// Saves a position that `accepts` has passed. The last argument is for a reader that has
-    /// learnt more than the stored cursor says.
+    /// Saves a position that `accepts` has approved. The stored `tombstones_expired_through` rises
+    /// to the last argument, if that is higher.
     Cursor save(WriteContext& write, std::string_view name, const Position& position, Time now,
                 Id tombstones_expired_through = {}) const;
 
@@ -40,14 +41,15 @@ private:
     void follow_cursors(WriteContext& write, Time now) const;
 
     std::optional<std::string> own_feed_;
-    std::string other_feed_; ///< Spells out the key of a feed that is not the file's own.
+    std::string other_feed_; ///< The full key of a foreign feed, to detect hash collisions.
     std::string prefix_;
 };
 
 /// Sets the marker's `consumed_through` from the feed's cursors, groups and settings.
 void update_consumed(const Txn& transaction, TipMarker& marker);
 
-/// Lets the retention of a feed, which need not exist, follow a cursor or a group that has moved.
+/// Call after a cursor or a group has moved. If the feed exists and has `keep_unconsumed`, this
+/// recomputes what retention may remove.
 void follow_consumers(WriteContext& write, const std::string& feed, Time now);
 
 } // namespace feedlog

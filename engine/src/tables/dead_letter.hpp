@@ -24,8 +24,8 @@ struct Failure {
 void append_dead_letter(const Appendable& to, const Event& event, const Failure& failure,
                         const std::stop_token& stop = {});
 
-/// What tells one dead letter from its original and from other dead letters of that, as part of a
-/// deduplication key. Empty for any other event.
+/// The suffix of a dead letter's deduplication key, which keeps it distinct from the original event
+/// and from other dead letters of that event. Empty for any other event.
 std::string dead_letter_key(const Draft& draft);
 
 } // namespace feedlog

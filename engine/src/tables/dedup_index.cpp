@@ -19,11 +19,11 @@ using namespace std::chrono_literals;
 struct DedupCache {
     boost::unordered_flat_map<std::uint64_t, Id> ids;
     Id through; ///< The table has the origins of all committed events up to here.
-    Id floor;   ///< It may have passed over those up to here, as expired.
+    Id floor;   ///< Origins up to here may be missing from it, as expired.
     std::size_t sweep_at_size = 1024;
     Time needed_until;
 
-    /// Nobody can choose origins that collide without knowing it.
+    /// A random seed, so that a client cannot choose origins that collide.
     const std::uint64_t seed = std::random_device{}();
 
     std::uint64_t hash(std::string_view origin) const {
@@ -68,24 +68,21 @@ std::string_view entries_of(Record record) {
 
 /// Release 0.1 stored sources as they were given, and an import still does. So origins are compared
 /// with their sources percent-encoded. `room` holds the result if it differs from `origin`.
-std::string_view with_encoded_source(std::string_view origin, std::string& room) {
+std::string_view with_encoded_source(std::string_view origin, std::string& scratch) {
     const std::string_view source = origin.substr(0, origin.find('\0'));
     const auto encoded = corrected_uri_reference(source);
     if (!encoded) {
         return origin;
     }
-    room = *encoded + std::string{origin.substr(source.size())};
-    return room;
+    scratch = *encoded + std::string{origin.substr(source.size())};
+    return scratch;
 }
 
-/// The same text is the same origin however its JSON spells it.
+/// Appends a JSON value as text, so that different escapes of one string give the same origin.
 void append_text(std::string& out, std::string_view json) {
     const JsonValue value{json, json.size()};
-    if (value.is_string() && json.find('\\') == std::string_view::npos) {
-        out += value.inside();
-    } else {
-        out += value.to_text();
-    }
+    std::string scratch;
+    out += value.is_string() ? value.unescaped(scratch) : json;
 }
 
 } // namespace
@@ -118,12 +115,12 @@ DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_pt
         table_->sweep_at_size = table_->ids.size() * 3 / 2 + 1024;
     }
     table_->through = std::max(table_->through, std::min(expired, marker.tip));
-    std::string room;
+    std::string scratch;
     while (const auto record =
                transaction.first_from(keys::dedup_records(feed_number_, successor(table_->through)),
                                       keys::dedup_records(feed_number_))) {
         each_entry(entries_of(*record), [&](Id id, std::string_view origin) {
-            table_->ids[table_->hash(with_encoded_source(origin, room))] = id;
+            table_->ids[table_->hash(with_encoded_source(origin, scratch))] = id;
             return true;
         });
         table_->through = keys::id_in(record->key);
@@ -141,15 +138,15 @@ std::optional<Id> DedupIndex::find(const Draft& draft, std::string_view default_
     origin_ += '\0';
     append_text(origin_, draft.origin_id);
     origin_ += dead_letter_key(draft);
-    if (std::string room; draft.kept_id != Id{}) {
-        origin_ = std::string{with_encoded_source(origin_, room)};
+    if (std::string scratch; draft.kept_id != Id{}) {
+        origin_ = std::string{with_encoded_source(origin_, scratch)};
     }
     hash_ = table_->hash(origin_);
     const auto entry = table_->ids.find(hash_);
     if (entry == table_->ids.end() || entry->second <= expired || !has_origin(entry->second)) {
         return std::nullopt;
     }
-    // An import goes in all the same, but must not take the first one's place.
+    // An imported event is appended even so, and must not replace the earlier one in the index.
     origin_.clear();
     return entry->second;
 }
@@ -162,9 +159,9 @@ bool DedupIndex::has_origin(Id id) {
         entries = record ? entries_of(*record) : "";
     }
     bool same = false;
-    std::string room;
+    std::string scratch;
     each_entry(entries, [&](Id entry, std::string_view origin) {
-        same = entry == id && with_encoded_source(origin, room) == origin_;
+        same = entry == id && with_encoded_source(origin, scratch) == origin_;
         return entry < id;
     });
     return same;

@@ -12,9 +12,12 @@
 #include <string>
 #include <string_view>
 
-// An event's origin is its `source` and `originid`. A feed with a `dedup_window` stores the origins
-// of its events in records of their own, in the order of their ids, so that an append dirties few
-// pages and trimming does not forget them. Each process finds them through a hash table in memory.
+// Deduplication. An event's origin, its deduplication key, is its `source` and `originid`. A feed
+// with a `dedup_window` stores origins in records of their own, ordered by event id, so that an
+// append dirties few pages and a trim does not remove them.
+//
+// Each process looks origins up in an in-memory hash table, which it brings up to date from those
+// records at the start of a write transaction. LMDB's write lock protects the hash tables.
 
 namespace feedlog {
 
@@ -23,7 +26,8 @@ struct DedupCache;
 /// The hash tables of a file's feeds. Only the thread that holds the write transaction uses them.
 class DedupCaches {
 public:
-    /// A feed's table, which may be new. Those of feeds that have gone quiet are let go.
+    /// A feed's hash table, created if need be. The tables of feeds with no recent append are
+    /// freed.
     std::shared_ptr<DedupCache> of(std::uint64_t feed_number, Time now);
 
 private:
@@ -31,26 +35,26 @@ private:
     Time swept_at_;
 };
 
-/// The origins of one feed within a write transaction.
+/// The deduplication index of one feed, within a write transaction.
 ///
-/// The table only suggests where to look, and the stored origin decides. So an entry left by a
-/// transaction that was rolled back does no harm, and neither does a hash that matches by chance.
+/// The hash table only gives a candidate id, which is then checked against the stored origin. So
+/// hash collisions are harmless, and so are entries left by a transaction that was rolled back.
 class DedupIndex {
 public:
-    /// Brings the table up to date with what other processes have appended.
+    /// Loads into the hash table what other processes have appended.
     DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_ptr<DedupCache> table,
                Time now);
 
-    /// The event with the origin of `draft`, if one above `expired` has it.
+    /// The id of the event above `expired` that has the same origin as `draft`, if there is one.
     std::optional<Id> find(const Draft& draft, std::string_view default_source, Id expired);
 
-    /// Gives `id` the origin that was last looked for, if there was one and it was not found.
+    /// Indexes `id` under the origin that the last `find` missed. Does nothing if it had none.
     void remember(Id id);
 
-    /// Stores the origins held back.
+    /// Writes the buffered origins to the transaction.
     void save(TipMarker& marker);
 
-    /// Call once the transaction is committed.
+    /// Call after the commit, so that the next transaction does not load these origins again.
     void confirm() const;
 
 private:
@@ -70,7 +74,7 @@ private:
     std::optional<Id> first_record_;
 };
 
-/// When the feed's oldest record of origins may go.
+/// When the feed's oldest dedup record can be deleted.
 std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker);
 
 /// Deletes a bounded number of the records that are due. Returns whether that was all of them.

@@ -2,7 +2,7 @@
 
 #include "filter/cache.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -36,12 +36,8 @@ void GroupState::save(Txn& transaction) const {
 }
 
 GroupSettingsRecord GroupSettingsRecord::read(const Txn& transaction, const GroupState& state) {
-    const std::string key = keys::group_settings(state.feed_number, state.name);
-    auto terms = load<GroupSettingsRecord>(transaction, key);
-    if (!terms) {
-        throw damaged_record(key);
-    }
-    return std::move(*terms);
+    return load_existing<GroupSettingsRecord>(transaction,
+                                              keys::group_settings(state.feed_number, state.name));
 }
 
 GroupSettings GroupSettingsRecord::settings() const {
@@ -51,12 +47,7 @@ GroupSettings GroupSettingsRecord::settings() const {
 }
 
 PendingEntry PendingEntry::read(const Txn& transaction, const GroupState& state, Id id) {
-    const std::string key = keys::pending_entry(state.number, id);
-    const auto flight = load<PendingEntry>(transaction, key);
-    if (!flight) {
-        throw damaged_record(key);
-    }
-    return *flight;
+    return load_existing<PendingEntry>(transaction, keys::pending_entry(state.number, id));
 }
 
 std::optional<DueEntry> DueEntry::first_from(const Txn& transaction, const GroupState& state,

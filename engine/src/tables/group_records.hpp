@@ -8,8 +8,11 @@
 #include <string>
 #include <string_view>
 
-// A group is a position in its feed, and a flight for each event up to there that is not yet done.
-// Two indexes find flights by due time and by claim, so that no call has to walk them.
+// The records of a consumer group. A group is a position in its feed, and a pending entry for each
+// event up to that position that was claimed and not yet acked. Two indexes find pending entries by
+// due time and by claim, so that no call has to scan them all.
+//
+// No timer ends a claim. Its entries become due when its lease ends, and the next claim takes them.
 
 namespace feedlog {
 
@@ -17,7 +20,7 @@ struct GroupState {
     std::uint64_t feed_number = 0; ///< From the key.
     std::string name;              ///< From the key.
 
-    /// Stands for the group in the keys of its flights. No other group or feed ever has it.
+    /// Identifies the group in the keys of its pending entries. No other group or feed ever has it.
     std::uint64_t number = 0;
 
     Id position;
@@ -25,7 +28,7 @@ struct GroupState {
     std::uint64_t parked = 0;
     std::uint64_t lost = 0;
     std::uint64_t revision = 0;         ///< Rises whenever a waiting claim should look again.
-    std::uint64_t settings_version = 0; ///< Rises whenever the terms change.
+    std::uint64_t settings_version = 0; ///< Rises whenever the settings change.
 
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.position, self.pending, self.parked, self.lost, self.revision,
@@ -44,9 +47,9 @@ struct GroupState {
     void save(Txn& transaction) const;
 };
 
-/// A group's settings. They lie apart from its state, which each claim rewrites.
+/// A group's settings. They are stored apart from its state, because every claim rewrites that.
 struct GroupSettingsRecord {
-    std::uint64_t number = 0; ///< The state's, so that either can be damaged and the group removed.
+    std::uint64_t number = 0; ///< As in `GroupState`, so that either record can free the entries.
     std::uint32_t max_attempts = GroupSettings{}.max_attempts;
     std::string dead_letter;
     std::string filter = "[]";
@@ -60,35 +63,37 @@ struct GroupSettingsRecord {
     GroupSettings settings() const;
 };
 
-/// The due time of a parked event, which puts those last in the index and in the order of ids.
+/// The due time of a parked event. It sorts parked events last in the index, in the order of their
+/// ids.
 inline constexpr std::uint64_t never_ms = UINT64_MAX;
 
-/// An event that was claimed and is not done.
+/// The state of an event that was claimed and is not yet acked.
 struct PendingEntry {
     std::uint64_t due_ms = 0; ///< When the next claim may take it.
     std::uint64_t claim = 0;  ///< The claim that holds it, or 0.
     std::uint32_t attempts = 0;
 
-    /// The event has left the feed and counts as lost. The flight stays so that its claim's ack,
-    /// which may cover other events too, still succeeds.
+    /// The event was removed from the feed and counted as lost. The entry stays so that its claim's
+    /// ack, which may cover other events too, still succeeds.
     bool gone = false;
 
-    /// How many claims in a row have expired while they held the event. A nack of several
-    /// events that names none sets it to 1, so that each has its last attempt alone.
+    /// How many claims in a row have expired while they held the event. A nack of a whole claim of
+    /// several events sets it to 1, so that each of them gets its last attempt in a claim of its
+    /// own.
     std::uint32_t expiries = 0;
 
     /// How many of `attempts` were in claims that expired while they held other events too, any of
     /// which may have been the cause.
-    std::uint32_t unproven = 0;
+    std::uint32_t shared_expiries = 0;
 
     static void fields(auto& self, auto& visit) {
         visit(self.due_ms, self.claim, self.attempts, self.gone);
-        visit.tail(self.expiries, self.unproven);
+        visit.tail(self.expiries, self.shared_expiries);
     }
 
     bool is_parked() const { return due_ms == never_ms; }
 
-    /// Reads a flight that an index names. Throws `damaged` if there is none.
+    /// Reads an entry that an index refers to. Throws `damaged` if there is none.
     static PendingEntry read(const Txn& transaction, const GroupState& state, Id id);
 };
 

@@ -2,7 +2,7 @@
 
 #include "filter/cache.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 #include "tables/pending_table.hpp"
 #include "tables/segment_ref.hpp"
 #include "tables/write_context.hpp"
@@ -25,56 +25,56 @@ bool change_each_group(Txn& transaction, const TipMarker& marker, const auto& ch
         }
         key = keys::just_after(record->key);
         if (unseal(*record)) {
-            PendingTable flights{transaction, GroupState::decode(*record)};
-            change(flights);
-            changed |= flights.save();
+            PendingTable pending_table{transaction, GroupState::decode(*record)};
+            change(pending_table);
+            changed |= pending_table.save();
         }
     }
     return changed;
 }
 
-/// The group's first sound flight from this id on.
-std::optional<PendingEvent> flight_from(const Txn& transaction, const GroupState& state, Id id) {
+/// The group's first undamaged pending entry at or after `id`.
+std::optional<PendingEvent> pending_from(const Txn& transaction, const GroupState& state, Id id) {
     std::optional<PendingEvent> found;
     const std::string prefix = keys::pending_entries(state.number);
-    transaction.walk(keys::pending_entry(state.number, id), [&](Record record) {
-        const bool is_ours = record.key.starts_with(prefix);
-        if (is_ours && unseal(record)) {
+    walk_prefix(transaction, prefix, keys::pending_entry(state.number, id), [&](Record record) {
+        if (unseal(record)) {
             found = {keys::id_in(record.key), decode<PendingEntry>(record)};
         }
-        return is_ours && !found;
+        return !found;
     });
     return found;
 }
 
-void lose_flight(PendingTable& flights, const PendingEvent& held) {
-    if (held.flight.gone) {
+void lose_pending(PendingTable& pending_table, const PendingEvent& held) {
+    if (held.entry.gone) {
         return;
     }
-    ++flights.state().lost;
-    if (held.flight.claim == 0) {
-        flights.remove(held);
+    ++pending_table.state().lost;
+    if (held.entry.claim == 0) {
+        pending_table.remove(held);
         return;
     }
-    PendingEntry gone = held.flight;
+    PendingEntry gone = held.entry;
     gone.gone = true;
-    flights.replace(held, gone);
+    pending_table.replace(held, gone);
 }
 
-/// If the filter is damaged, every event counts.
+/// The group's filter. If that is damaged, an empty one, so that every removed event counts as
+/// lost.
 Filter filter_for_losses(const Txn& transaction, const GroupState& state) try {
     return compiled_filter(GroupSettingsRecord::read(transaction, state).filter);
 } catch (const Error&) {
     return {};
 }
 
-/// A trim may pass a segment whose events are damaged, and all of those count.
-std::uint64_t matches_in(const SegmentRef& link, const Filter& filter, Id after, Id through) try {
-    const SegmentHead& head = link.head();
+/// Counts a segment's events in `(after, through]` that match. If it is damaged, all of them count.
+std::uint64_t matches_in(const SegmentRef& ref, const Filter& filter, Id after, Id through) try {
+    const SegmentHead& head = ref.head();
     if (filter.empty() && after <= head.after && head.last <= through) {
         return head.count;
     }
-    const Segment segment = link.segment();
+    const Segment segment = ref.segment();
     std::uint64_t count = 0;
     for (auto index = segment.first_after(after), end = segment.first_after(through); index < end;
          ++index) {
@@ -82,7 +82,7 @@ std::uint64_t matches_in(const SegmentRef& link, const Filter& filter, Id after,
     }
     return count;
 } catch (const DamagedRange&) {
-    return link.head().count;
+    return ref.head().count;
 }
 
 std::uint64_t unclaimed_in_trim(const Txn& transaction, const TipMarker& marker,
@@ -93,9 +93,9 @@ std::uint64_t unclaimed_in_trim(const Txn& transaction, const TipMarker& marker,
     }
     std::uint64_t count = 0;
     for (Id after = std::max(state.position, marker.horizon); after < trimmed.horizon;) {
-        const SegmentRef link = SegmentRef::after(transaction, marker, after).value();
-        count += matches_in(link, filter, after, trimmed.horizon);
-        after = link.head().through;
+        const SegmentRef ref = SegmentRef::after(transaction, marker, after).value();
+        count += matches_in(ref, filter, after, trimmed.horizon);
+        after = ref.head().through;
     }
     return count;
 }
@@ -103,8 +103,8 @@ std::uint64_t unclaimed_in_trim(const Txn& transaction, const TipMarker& marker,
 template <class Stored>
 std::optional<std::uint64_t> take_group_number(Txn& transaction, const std::string& key,
                                                bool& found) {
-    const auto record = transaction.first_in(key);
-    if (!record || record->key != key) {
+    const auto record = find_unchecked(transaction, key);
+    if (!record) {
         return std::nullopt;
     }
     found = true;
@@ -120,23 +120,23 @@ bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& tr
     if (trimmed.horizon == marker.horizon) {
         return false;
     }
-    return change_each_group(transaction, marker, [&](PendingTable& flights) {
-        GroupState& state = flights.state();
+    return change_each_group(transaction, marker, [&](PendingTable& pending_table) {
+        GroupState& state = pending_table.state();
         if (state.position < trimmed.horizon) {
             state.lost += unclaimed_in_trim(transaction, marker, trimmed, state);
             state.position = trimmed.horizon;
         }
-        for (auto held = flight_from(transaction, state, successor(marker.horizon));
+        for (auto held = pending_from(transaction, state, successor(marker.horizon));
              held && held->id <= trimmed.horizon;
-             held = flight_from(transaction, state, successor(held->id))) {
-            lose_flight(flights, *held);
+             held = pending_from(transaction, state, successor(held->id))) {
+            lose_pending(pending_table, *held);
         }
     });
 }
 
 bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids) {
-    return change_each_group(transaction, marker, [&](PendingTable& flights) {
-        GroupState& state = flights.state();
+    return change_each_group(transaction, marker, [&](PendingTable& pending_table) {
+        GroupState& state = pending_table.state();
         const auto unclaimed = std::ranges::upper_bound(ids, state.position);
         if (unclaimed != ids.end()) {
             const Filter filter = filter_for_losses(transaction, state);
@@ -146,12 +146,12 @@ bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id>
                 state.lost += json && filter.matches(*json) ? 1U : 0U;
             }
         }
-        // Ids and flights leap over each other, so that the fewer of the two set the cost.
+        // Intersect the two sorted sequences by seeking in each, so that the shorter sets the cost.
         for (auto id = ids.begin(); id != unclaimed;) {
-            const auto held = flight_from(transaction, state, *id);
+            const auto held = pending_from(transaction, state, *id);
             id = held ? std::lower_bound(id, unclaimed, held->id) : unclaimed;
             if (id != unclaimed && *id == held->id) {
-                lose_flight(flights, *held);
+                lose_pending(pending_table, *held);
                 ++id;
             }
         }
@@ -159,28 +159,23 @@ bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id>
 }
 
 void lose_unseen(Txn& transaction, const TipMarker& marker) {
-    change_each_group(transaction, marker, [](PendingTable& flights) { ++flights.state().lost; });
+    change_each_group(transaction, marker,
+                      [](PendingTable& pending_table) { ++pending_table.state().lost; });
 }
 
 Id acked_through(const Txn& transaction, const TipMarker& marker) {
     Id lowest = greatest_id;
     const std::string prefix = keys::groups(marker.number);
-    transaction.walk(prefix, [&](Record record) {
-        if (!record.key.starts_with(prefix)) {
-            return false;
-        }
-        // Nobody knows what a damaged group needs, so everything is spared.
+    walk_prefix(transaction, prefix, prefix, [&](Record record) {
+        // A damaged group's position is unknown, so it holds back all retention.
         const GroupState state = unseal(record) ? GroupState::decode(record) : GroupState{};
         lowest = std::min(lowest, state.position);
-        const std::string flights = keys::pending_entries(state.number);
-        transaction.walk(flights, [&](Record flight) {
-            if (!flight.key.starts_with(flights)) {
-                return false;
-            }
-            const bool is_sound = unseal(flight).has_value();
-            const bool is_gone = is_sound && decode<PendingEntry>(flight).gone;
+        const std::string entries = keys::pending_entries(state.number);
+        walk_prefix(transaction, entries, entries, [&](Record entry) {
+            const bool is_sound = unseal(entry).has_value();
+            const bool is_gone = is_sound && decode<PendingEntry>(entry).gone;
             if (!is_gone) {
-                lowest = std::min(lowest, is_sound ? predecessor(keys::id_in(flight.key)) : Id{});
+                lowest = std::min(lowest, is_sound ? predecessor(keys::id_in(entry.key)) : Id{});
             }
             return is_gone;
         });
@@ -193,9 +188,9 @@ bool discard_group(Txn& transaction, std::uint64_t feed_number, const std::strin
     bool found = false;
     const auto of_state =
         take_group_number<GroupState>(transaction, keys::group(feed_number, name), found);
-    const auto of_terms = take_group_number<GroupSettingsRecord>(
+    const auto of_settings = take_group_number<GroupSettingsRecord>(
         transaction, keys::group_settings(feed_number, name), found);
-    if (const auto number = of_state ? of_state : of_terms) {
+    if (const auto number = of_state ? of_state : of_settings) {
         save(transaction, keys::garbage(*number), NoFields{});
     }
     return found;

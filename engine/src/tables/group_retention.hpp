@@ -1,6 +1,7 @@
 #pragma once
 
-// What happens to groups when something happens to their feed, and what they ask of it.
+// Keeps groups consistent with their feed. When events are removed, each group counts those that it
+// has not acked as lost. In turn, the groups' positions limit retention under `keep_unconsumed`.
 
 #include "tables/tip_marker.hpp"
 
@@ -13,10 +14,10 @@ namespace feedlog {
 class WriteContext;
 struct GroupState;
 
-// The next two count as lost what the feed's groups have not acked. They are called before the
-// events go, and return whether any group has changed. A damaged group never stops them.
+// The next two functions count the lost events. Call them before the events are removed. They
+// return whether any group has changed, and skip damaged groups.
 
-/// `trimmed` is the marker as it will be.
+/// `trimmed` is the marker as it will be after the trim.
 bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& trimmed);
 
 /// `ids` are sorted.
@@ -28,8 +29,8 @@ void lose_unseen(Txn& transaction, const TipMarker& marker);
 /// The id up to which every group of the feed is done.
 Id acked_through(const Txn& transaction, const TipMarker& marker);
 
-/// Removes a group, even a damaged one, and leaves its flights to be freed. Returns false if there
-/// is none.
+/// Removes a group, even a damaged one, and leaves its pending entries to garbage collection.
+/// Returns false if there is none.
 bool discard_group(Txn& transaction, std::uint64_t feed_number, const std::string& name);
 void discard_groups(Txn& transaction, std::uint64_t feed_number);
 

@@ -9,7 +9,7 @@
 namespace feedlog {
 
 struct LagCount {
-    Id back_to; ///< A cursor before this, but not before the oldest event, got too small a lag.
+    Id back_to; ///< Lags are too low for cursors between the oldest event and this id.
     std::uint64_t segments = 0;
 };
 

@@ -1,7 +1,8 @@
 #include "tables/pending_table.hpp"
 
+#include "base/invariant.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -12,7 +13,7 @@ namespace feedlog {
 
 namespace {
 
-/// No event has this id. An entry for it says that a claim has lost events to another.
+/// No event has this id. In the index by claim, it marks a claim that has lost events to another.
 constexpr Id incomplete_mark{};
 
 std::uint64_t claim_in(const std::string& token) {
@@ -30,10 +31,7 @@ std::vector<Id> ids_of_claim(const Txn& transaction, std::uint64_t group, std::u
                              std::size_t limit = SIZE_MAX) {
     std::vector<Id> ids;
     const std::string prefix = keys::claim(group, claim);
-    transaction.walk(prefix, [&](Record record) {
-        if (!record.key.starts_with(prefix)) {
-            return false;
-        }
+    walk_prefix(transaction, prefix, prefix, [&](Record record) {
         decode<NoFields>(record);
         ids.push_back(keys::id_in_pending_index(record.key));
         return ids.size() < limit;
@@ -59,73 +57,78 @@ std::optional<std::vector<PendingEvent>> PendingTable::held_by(const ClaimReceip
     ids.erase(std::ranges::unique(ids).begin(), ids.end());
     std::vector<PendingEvent> held;
     for (const Id id : ids) {
-        const auto flight =
-            load<PendingEntry>(transaction_, keys::pending_entry(state_.number, id));
-        if (!flight || flight->claim != claim) {
+        const auto entry = load<PendingEntry>(transaction_, keys::pending_entry(state_.number, id));
+        if (!entry || entry->claim != claim) {
             return std::nullopt;
         }
-        held.push_back({id, *flight});
+        held.push_back({id, *entry});
     }
     return held;
 }
 
 PendingEntry PendingTable::after_expiry(const PendingEvent& held,
                                         std::uint32_t max_attempts) const {
-    PendingEntry flight = held.flight;
-    if (flight.claim == 0) {
-        return flight;
+    PendingEntry entry = held.entry;
+    if (entry.claim == 0) {
+        return entry;
     }
-    ++flight.expiries;
-    // An `incomplete_mark` comes first, and stands for the events that were taken before this one.
-    const std::vector<Id> oldest = ids_of_claim(transaction_, state_.number, flight.claim, 2);
+    ++entry.expiries;
+    // An `incomplete_mark` sorts first, so no event of a claim that has one counts as the oldest.
+    const std::vector<Id> oldest = ids_of_claim(transaction_, state_.number, entry.claim, 2);
     if (oldest.size() < 2) {
-        flight.unproven = 0;
-    } else if (oldest.front() == held.id && flight.attempts < max_attempts) {
-        ++flight.unproven;
+        entry.shared_expiries = 0;
+    } else if (oldest.front() == held.id && entry.attempts < max_attempts) {
+        ++entry.shared_expiries;
     } else {
-        --flight.attempts;
+        --entry.attempts;
     }
-    return flight;
+    return entry;
 }
 
-void PendingTable::count(const PendingEntry& flight, std::int64_t change) {
-    if (!flight.gone) {
-        (flight.is_parked() ? state_.parked : state_.pending) += static_cast<std::uint64_t>(change);
+void PendingTable::count(const PendingEntry& entry, std::int64_t change) {
+    if (!entry.gone) {
+        std::uint64_t& total = entry.is_parked() ? state_.parked : state_.pending;
+        FEEDLOG_ASSERT(change > 0 || total > 0);
+        total += static_cast<std::uint64_t>(change);
     }
 }
 
-void PendingTable::add(Id id, const PendingEntry& flight) {
-    feedlog::save(transaction_, keys::pending_entry(state_.number, id), flight);
-    feedlog::save(transaction_, keys::pending_due(state_.number, flight.due_ms, id), NoFields{});
-    if (flight.claim != 0) {
-        feedlog::save(transaction_, keys::claimed(state_.number, flight.claim, id), NoFields{});
+void PendingTable::add(Id id, const PendingEntry& entry) {
+    FEEDLOG_ASSERT(entry.claim == 0 ||
+                   (!entry.is_parked() && entry.shared_expiries < entry.attempts));
+    FEEDLOG_ASSERT(entry.claim != 0 || !entry.gone);
+    feedlog::save(transaction_, keys::pending_entry(state_.number, id), entry);
+    feedlog::save(transaction_, keys::pending_due(state_.number, entry.due_ms, id), NoFields{});
+    if (entry.claim != 0) {
+        feedlog::save(transaction_, keys::claimed(state_.number, entry.claim, id), NoFields{});
     }
-    count(flight, 1);
+    count(entry, 1);
 }
 
 void PendingTable::remove(const PendingEvent& held) {
-    const auto& [id, flight] = held;
+    const auto& [id, entry] = held;
     transaction_.erase(keys::pending_entry(state_.number, id));
-    transaction_.erase(keys::pending_due(state_.number, flight.due_ms, id));
-    if (flight.claim != 0) {
-        transaction_.erase(keys::claimed(state_.number, flight.claim, id));
-        shrunk_claims_.try_emplace(flight.claim, false);
+    transaction_.erase(keys::pending_due(state_.number, entry.due_ms, id));
+    if (entry.claim != 0) {
+        transaction_.erase(keys::claimed(state_.number, entry.claim, id));
+        shrunk_claims_.try_emplace(entry.claim, false);
     }
-    count(flight, -1);
+    count(entry, -1);
 }
 
-void PendingTable::replace(const PendingEvent& held, const PendingEntry& flight) {
+void PendingTable::replace(const PendingEvent& held, const PendingEntry& entry) {
     remove(held);
-    add(held.id, flight);
+    add(held.id, entry);
 }
 
-void PendingTable::note_taken(const PendingEntry& flight) {
-    if (flight.claim != 0) {
-        shrunk_claims_[flight.claim] = true;
+void PendingTable::note_taken(const PendingEntry& entry) {
+    if (entry.claim != 0) {
+        shrunk_claims_[entry.claim] = true;
     }
 }
 
 bool PendingTable::save() {
+    FEEDLOG_ASSERT(state_.position >= stored_.position && state_.lost >= stored_.lost);
     for (const auto& [claim, taken] : shrunk_claims_) {
         const std::string mark = keys::claimed(state_.number, claim, incomplete_mark);
         if (!transaction_.first_from(keys::just_after(mark), keys::claim(state_.number, claim))) {

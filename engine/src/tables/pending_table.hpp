@@ -7,15 +7,16 @@
 
 namespace feedlog {
 
-/// The room that one flight takes with its index entries, in pages that are half full.
+/// The bytes that one pending entry takes with its index entries, in pages that are half full.
 inline constexpr std::uint64_t pending_entry_bytes = 340;
 
 struct PendingEvent {
     Id id;
-    PendingEntry flight;
+    PendingEntry entry;
 };
 
-/// Changes a group's flights, and keeps its indexes and counts in step with them.
+/// Changes a group's pending entries, and keeps its indexes and counts consistent with them. It
+/// lives within one write transaction, and `save` must follow the changes.
 class PendingTable {
 public:
     PendingTable(Txn& transaction, GroupState state)
@@ -23,32 +24,33 @@ public:
 
     GroupState& state() { return state_; }
 
-    /// The flights of a receipt, if its claim holds them all.
+    /// The pending events that a receipt names, or nothing unless its claim holds them all.
     std::optional<std::vector<PendingEvent>> held_by(const ClaimReceipt& receipt) const;
 
-    /// The flight as it stands once its claim, if it has one, has expired.
+    /// The entry as it is once its claim, if it has one, has expired.
     ///
-    /// Any event of the claim may have killed the worker. Most workers go in order, so the oldest
-    /// keeps its attempt, unless that is its last, and the others get theirs back.
+    /// Any event of the claim may have crashed the worker. Most workers go in order, so only the
+    /// oldest event is charged the attempt, and not even that if it would be its last.
     PendingEntry after_expiry(const PendingEvent& held, std::uint32_t max_attempts) const;
 
-    void add(Id id, const PendingEntry& flight);
+    void add(Id id, const PendingEntry& entry);
     void remove(const PendingEvent& held);
-    void replace(const PendingEvent& held, const PendingEntry& flight);
+    void replace(const PendingEvent& held, const PendingEntry& entry);
 
-    /// Notes that a flight is taken from its claim, whose receipt for all events is then void.
-    void note_taken(const PendingEntry& flight);
+    /// Notes that an entry is taken from an expired claim. A receipt with no ids then fails for
+    /// that claim, since it no longer holds all its events.
+    void note_taken(const PendingEntry& entry);
 
     /// Returns whether the state has changed.
     bool save();
 
 private:
-    void count(const PendingEntry& flight, std::int64_t change);
+    void count(const PendingEntry& entry, std::int64_t change);
 
     Txn& transaction_;
     const GroupState stored_;
     GroupState state_;
-    std::map<std::uint64_t, bool> shrunk_claims_; ///< With whether a flight was taken from each.
+    std::map<std::uint64_t, bool> shrunk_claims_; ///< The value is set by `note_taken`.
 };
 
 /// The token of a claim.

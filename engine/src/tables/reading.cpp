@@ -1,5 +1,7 @@
 #include "tables/reading.hpp"
 
+#include "base/errors.hpp"
+#include "base/invariant.hpp"
 #include "internal/id_order.hpp"
 #include "tables/segment_ref.hpp"
 
@@ -17,9 +19,9 @@ std::optional<Id> given_id(const Position& position) {
     return position.id() ? *position.id() : Id::parse(to_string(position));
 }
 
-/// Whether `position` comes from before the feed was dropped. Where old ids were imported again,
-/// positions among them are of this life.
-bool is_from_earlier_life(const TipMarker& marker, Id position) {
+/// Whether `position` belongs to a dropped feed of the same name. If old ids were imported again,
+/// positions among them belong to the current feed.
+bool predates_drop(const TipMarker& marker, Id position) {
     return position != Id{} && position <= marker.earlier_tip &&
            (marker.origin == Id{} || position < marker.origin);
 }
@@ -29,7 +31,7 @@ std::optional<Id> gap_after(const TipMarker& marker, Id position) {
     if (position < marker.horizon) {
         return marker.horizon;
     }
-    if (!is_from_earlier_life(marker, position)) {
+    if (!predates_drop(marker, position)) {
         return std::nullopt;
     }
     return marker.origin == Id{} ? marker.earlier_tip
@@ -40,9 +42,7 @@ std::optional<Id> gap_after(const TipMarker& marker, Id position) {
 
 Reading::Reading(ReadOptions options)
     : options_{std::move(options)}, given_{given_id(options_.after)} {
-    if (options_.limit == 0) {
-        throw Error{ErrorCode::invalid_argument, "a read's limit must be at least 1"};
-    }
+    require(options_.limit > 0, "a read's limit must be at least 1");
 }
 
 std::optional<Batch> Reading::step(const Txn& transaction, const TipMarker& marker, Time now) {
@@ -75,12 +75,14 @@ void Reading::start(const TipMarker& marker, Time now) {
     }
     if (options_.since) {
         floor_ = just_before(*options_.since);
-        if (is_from_earlier_life(marker, floor_)) {
-            // A reader that stood there would be told of a drop that took nothing it asked for.
+        if (predates_drop(marker, floor_)) {
+            // Starting at `floor_` would report a gap for the drop, which removed nothing that the
+            // reader asked for.
             floor_ = marker.tip == Id{} ? floor_ : Id{};
             return;
         }
-        // For a past time the tip says as much, and is a position that a cursor can hold.
+        // For a time in the past, the position stops at the tip, since a cursor cannot be saved
+        // beyond that.
         position_ =
             std::max(position_, *options_.since > now ? floor_ : std::min(floor_, marker.tip));
     }
@@ -94,20 +96,20 @@ bool Reading::step_back(const Txn& transaction, const TipMarker& marker) {
         if (scanned >= slice_bytes) {
             return false;
         }
-        const SegmentRef link = SegmentRef::covering(transaction, marker, position_);
-        const SegmentHead& head = link.head();
+        const SegmentRef ref = SegmentRef::covering(transaction, marker, position_);
+        const SegmentHead& head = ref.head();
         if (options_.filter.empty() && head.count < to_go_back_) {
             to_go_back_ -= head.count;
             position_ = std::max(head.after, lowest);
             continue;
         }
-        const Segment segment = link.segment();
+        const Segment segment = ref.segment();
         std::size_t index = segment.first_after(position_);
         while (index > 0 && to_go_back_ > 0) {
             to_go_back_ -= options_.filter.matches(segment.json(--index)) ? 1U : 0U;
         }
         position_ = std::max(index > 0 ? segment.id(index - 1) : head.after, lowest);
-        scanned += link.stored_bytes();
+        scanned += ref.stored_bytes();
     }
     if (std::exchange(to_go_back_, 0) > 0) {
         position_ = std::max(position_, marker.horizon);
@@ -117,45 +119,47 @@ bool Reading::step_back(const Txn& transaction, const TipMarker& marker) {
 
 /// Returns whether the batch is complete.
 bool Reading::step_forward(const Txn& transaction, const TipMarker& marker) {
-    // A reader that asked for the oldest event or a time has no claim to what was trimmed.
-    const bool has_claim = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
-    if (const auto lost = gap_after(marker, position_); lost && has_claim) {
+    // A read that starts at the oldest event or at a time gets no gap for what was trimmed.
+    const bool reports_gaps = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
+    if (const auto lost = gap_after(marker, position_); lost && reports_gaps) {
         if (!pass_gap(*lost)) {
             return true;
         }
         if (marker.tip == Id{}) {
-            // The drop set this id aside, so that a reader is told once and misses no later event.
+            // The drop reserved this id, so that a reader sees the gap once and misses no later
+            // event.
             position_ = successor(marker.earlier_tip);
         }
     }
     position_ = std::max({position_, marker.horizon, std::min(floor_, marker.tip)});
 
     std::size_t scanned = 0;
-    for (auto link = SegmentRef::after(transaction, marker, position_); link; link = link->next()) {
+    for (auto ref = SegmentRef::after(transaction, marker, position_); ref; ref = ref->next()) {
         if (scanned >= slice_bytes) {
             return false;
         }
-        if (link->head().is_lost() && !pass_gap(link->head().through)) {
+        if (ref->head().is_lost() && !pass_gap(ref->head().through)) {
             return true;
         }
-        const Segment segment = link->segment();
+        const Segment segment = ref->segment();
         if (const Id tombstone = marker.tombstones_expired_through;
             tombstone > std::max(position_, expired_at_start_) &&
-            tombstone <= link->head().through && !pass_expired_tombstone(segment, tombstone)) {
+            tombstone <= ref->head().through && !pass_expired_tombstone(segment, tombstone)) {
             return true;
         }
         take(segment);
         if (batch_.cut) {
             return true;
         }
-        position_ = link->head().through;
-        scanned += options_.filter.empty() ? 0 : link->stored_bytes();
+        position_ = ref->head().through;
+        scanned += options_.filter.empty() ? 0 : ref->stored_bytes();
     }
     position_ = std::max(position_, marker.tip);
     return true;
 }
 
-/// A gap lies before all events of its batch. Returns false if it must be left to the next one.
+/// Records a gap, which must come before all events of its batch. Returns false if the batch
+/// already has events, so that the gap is left to the next read.
 bool Reading::pass_gap(Id lost) {
     batch_.cut = !batch_.ends.empty();
     if (!batch_.cut) {
@@ -222,6 +226,8 @@ void Reading::copy_runs() {
 }
 
 Batch Reading::finish(const TipMarker& marker) {
+    FEEDLOG_ASSERT(runs_.empty() && batch_.ends.size() <= options_.limit);
+    FEEDLOG_ASSERT(batch_.ends.empty() || batch_.ends.back() + 1 == batch_.json.size());
     batch_.json.back() = ']';
     batch_.position = position_;
     batch_.tip = marker.tip;
@@ -243,26 +249,22 @@ Tally tally_between(const Txn& transaction, const TipMarker& marker, Id after, I
     }
     after = std::max(after, marker.horizon);
     Tally tally;
-    for (auto link = SegmentRef::after(transaction, marker, after); link && after < through;) {
+    for (auto ref = SegmentRef::after(transaction, marker, after); ref && after < through;) {
         if (tally.segments == max_segments) {
             tally.complete = false;
             break;
         }
-        const SegmentHead head = link->head();
+        const SegmentHead head = ref->head();
         if (head.after < after || head.through > through) {
-            const Segment segment = link->segment();
+            const Segment segment = ref->segment();
             tally.events += segment.first_after(through) - segment.first_after(after);
         } else {
             tally.events += head.count;
         }
         ++tally.segments;
-        link = head.through < through ? link->next() : std::nullopt;
+        ref = head.through < through ? ref->next() : std::nullopt;
     }
     return tally;
-}
-
-std::uint64_t count_between(const Txn& transaction, const TipMarker& marker, Id after, Id through) {
-    return tally_between(transaction, marker, after, through, UINT64_MAX).events;
 }
 
 } // namespace feedlog

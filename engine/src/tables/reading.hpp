@@ -1,5 +1,9 @@
 #pragma once
 
+// Reads a feed forwards from a position. A read that scans is split into slices, each in a short
+// read transaction of its own, so that no snapshot is held for long. Between slices only ids and
+// copied bytes are kept. Events may be removed meanwhile, so each slice checks for a gap again.
+
 #include "tables/segment.hpp"
 #include "tables/tip_marker.hpp"
 
@@ -11,7 +15,7 @@
 
 namespace feedlog {
 
-/// How many stored bytes one transaction scans, where it does not simply copy them.
+/// How many stored bytes a filtered read scans in one transaction.
 inline constexpr std::size_t slice_bytes = 1 << 20;
 
 /// The state of one read between its slices, each of which may see a later snapshot.
@@ -36,11 +40,11 @@ private:
     std::optional<Id> given_;
 
     bool started_ = false;
-    Id position_;                  ///< All up to here is dealt with.
+    Id position_;                  ///< All up to here was returned or skipped.
     Id floor_;                     ///< From `since`: no event up to here is wanted.
     std::uint64_t to_go_back_ = 0; ///< From `last`: matches still to be found below `position_`.
 
-    /// The reader cannot hold a subject whose tombstone, up to here, had expired before it began.
+    /// Tombstones up to here had expired before the reader began, so missing them is no gap.
     Id expired_at_start_;
 
     Batch::Contents batch_;
@@ -48,7 +52,8 @@ private:
     bool full_ = false;
     std::size_t bytes_ = 1;
 
-    /// Events in the map that belong to the batch. Collecting them first makes for one allocation.
+    /// Views of adjacent events in the memory map. Collecting them first lets the batch allocate
+    /// once.
     std::vector<std::string_view> runs_;
 };
 
@@ -60,9 +65,6 @@ struct Tally {
 
 /// Counts the retained events with ids in `(after, through]`, in at most this many segments.
 Tally tally_between(const Txn& transaction, const TipMarker& marker, Id after, Id through,
-                    std::uint64_t max_segments);
-
-/// How many retained events have ids in `(after, through]`.
-std::uint64_t count_between(const Txn& transaction, const TipMarker& marker, Id after, Id through);
+                    std::uint64_t max_segments = UINT64_MAX);
 
 } // namespace feedlog

@@ -1,5 +1,7 @@
 #include "tables/retention.hpp"
 
+#include "base/errors.hpp"
+#include "base/invariant.hpp"
 #include "internal/id_order.hpp"
 #include "tables/segment_ref.hpp"
 
@@ -7,8 +9,8 @@ namespace feedlog {
 
 namespace {
 
-/// Removes the first segment if the goal takes all that is left of it. The head alone decides, so
-/// a trim can pass a segment whose events are damaged.
+/// Removes the first segment from `marker` if the goal covers all its remaining events. This reads
+/// only the segment's head, so a trim can pass a segment whose events are damaged.
 bool remove_segment(const SegmentHead& head, const TrimGoal& goal, TipMarker& marker) {
     const std::uint64_t count = marker.count - (head.count - marker.hidden_count);
     const std::uint64_t bytes = marker.bytes - (head.bytes - marker.hidden_bytes);
@@ -24,14 +26,14 @@ bool remove_segment(const SegmentHead& head, const TrimGoal& goal, TipMarker& ma
 }
 
 /// Removes the first segment's events one by one. Returns false at the first that stays.
-bool remove_events(const SegmentRef& link, const TrimGoal& goal, TipMarker& marker) {
+bool remove_events(const SegmentRef& ref, const TrimGoal& goal, TipMarker& marker) {
     if (marker.hidden_count == 0) {
-        marker.first = link.head().first;
+        marker.first = ref.head().first;
     }
     if (goal.is_met_by(marker)) {
         return false;
     }
-    const Segment segment = link.segment();
+    const Segment segment = ref.segment();
     while (marker.hidden_count < segment.size()) {
         marker.first = segment.id(marker.hidden_count);
         if (goal.is_met_by(marker)) {
@@ -50,10 +52,8 @@ bool remove_events(const SegmentRef& link, const TrimGoal& goal, TipMarker& mark
 } // namespace
 
 TrimGoal TrimGoal::of(const TrimOptions& options) {
-    if ((options.through ? 1 : 0) + (options.before ? 1 : 0) + (options.keep ? 1 : 0) != 1) {
-        throw Error{ErrorCode::invalid_argument,
-                    "a trim takes exactly one of through, before and keep"};
-    }
+    require((options.through ? 1 : 0) + (options.before ? 1 : 0) + (options.keep ? 1 : 0) == 1,
+            "a trim takes exactly one of through, before and keep");
     TrimGoal goal;
     goal.through = options.before ? just_before(*options.before) : options.through.value_or(Id{});
     goal.max_events = options.keep.value_or(UINT64_MAX);
@@ -80,20 +80,23 @@ TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimG
                     std::size_t max_segments) {
     TipMarker trimmed = marker;
     std::size_t segments = 0;
-    for (auto link = SegmentRef::after(transaction, marker, Id{}); link; link = link->next()) {
-        // Once the step is used up, the walk goes on only to find the oldest event that stays.
+    for (auto ref = SegmentRef::after(transaction, marker, Id{}); ref; ref = ref->next()) {
+        // After `max_segments`, the loop goes on only to find the oldest event that stays.
         const TrimGoal step_goal = segments++ < max_segments ? goal : TrimGoal{};
-        if (!remove_segment(link->head(), step_goal, trimmed) &&
-            !remove_events(*link, step_goal, trimmed)) {
+        if (!remove_segment(ref->head(), step_goal, trimmed) &&
+            !remove_events(*ref, step_goal, trimmed)) {
             break;
         }
-        trimmed.base = link->head().through;
+        trimmed.base = ref->head().through;
         trimmed.hidden_count = 0;
         trimmed.hidden_bytes = 0;
     }
     if (trimmed.count == 0) {
         trimmed.first = {};
     }
+    FEEDLOG_ASSERT(trimmed.horizon >= marker.horizon && trimmed.base >= marker.base);
+    FEEDLOG_ASSERT(trimmed.count <= marker.count && trimmed.bytes <= marker.bytes);
+    trimmed.assert_consistent();
     return trimmed;
 }
 

@@ -1,5 +1,11 @@
 #pragma once
 
+// Decides what a trim removes, and when upkeep is next due. Nothing here writes: `FeedEditor`
+// applies the plan.
+//
+// A trim removes the oldest events by raising the marker's `horizon`. A segment is deleted only
+// once all its events are trimmed, and until then the marker counts the trimmed ones as hidden.
+
 #include "tables/tip_marker.hpp"
 
 #include <feedlog/feed.hpp>
@@ -17,7 +23,7 @@ struct TrimGoal {
     Id through;
     std::uint64_t max_events = UINT64_MAX;
     std::uint64_t max_bytes = UINT64_MAX;
-    Id spare_after = greatest_id; ///< Later events stay all the same.
+    Id spare_after = greatest_id; ///< Later events stay, whatever the other members say.
 
     /// Throws `invalid_argument` unless the options name exactly one goal.
     static TrimGoal of(const TrimOptions& options);
@@ -34,8 +40,8 @@ TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimG
 /// When retention will next have something to remove, if no event is appended.
 std::optional<std::uint64_t> retention_due_ms(const TipMarker& marker);
 
-/// Puts the next background compaction a pause away. Each reads the whole feed, so the pause grows
-/// with the feed.
+/// Delays the next background compaction. Each one reads the whole feed, so the delay grows with
+/// the feed's size.
 void postpone_compaction(TipMarker& marker, Time now);
 
 /// When background compaction will next have something to do, if no event is appended.

@@ -1,6 +1,6 @@
 #include "tables/rewriting.hpp"
 
-#include "internal/id_order.hpp"
+#include "base/invariant.hpp"
 #include "storage/keys.hpp"
 #include "tables/segment_ref.hpp"
 
@@ -20,8 +20,9 @@ public:
 
     bool done() const { return ids_.empty() || ids_.front() > marker_.tip; }
 
-    /// Rewrites the segment of the next id, with the one before it if that is small and with those
-    /// behind it for as long as each holds one of the ids.
+    /// Rewrites the segment that holds the next id. With `Packing::merged` it also takes in the
+    /// previous segment if that is small, and following segments for as long as each holds one of
+    /// the ids.
     void rewrite_run() {
         SegmentHead head = SegmentRef::covering(transaction_, marker_, ids_.front()).head();
         const Id least_end = head.through;
@@ -37,6 +38,8 @@ public:
         do {
             position = move_survivors(position, builder);
         } while (position < least_end || next_segment_is_hit(position));
+        // Each run consumes the ids that it covers, so the loop over runs ends.
+        FEEDLOG_ASSERT(ids_.empty() || ids_.front() > position);
         builder.store(transaction_, marker_.number, position);
     }
 
@@ -51,7 +54,8 @@ private:
         return ids_.front() <= head.last && !head.is_lost();
     }
 
-    /// Deletes the segment after `position` and returns its end.
+    /// Deletes the segment after `position`, adds its remaining events to `builder`, and returns
+    /// the end of its range.
     Id move_survivors(Id position, SegmentBuilder& builder) {
         const Segment segment =
             SegmentRef::after(transaction_, marker_, position).value().segment();
@@ -61,6 +65,7 @@ private:
         for (auto index = segment.first_after(marker_.horizon); index < segment.size(); ++index) {
             const Id id = segment.id(index);
             if (std::ranges::binary_search(ids_, id)) {
+                FEEDLOG_ASSERT(marker_.count > 0 && marker_.bytes >= segment.json(index).size());
                 marker_.count -= 1;
                 marker_.bytes -= segment.json(index).size();
                 marker_.removed_through = std::max(marker_.removed_through, id);

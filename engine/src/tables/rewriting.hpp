@@ -1,5 +1,8 @@
 #pragma once
 
+// Removes events from the middle of a feed, for erasure and compaction. Each affected segment is
+// replaced with segments that cover the same range of ids, so the chain never has a hole.
+
 #include "tables/tip_marker.hpp"
 
 #include <span>

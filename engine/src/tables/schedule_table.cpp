@@ -11,29 +11,29 @@ namespace feedlog {
 
 namespace {
 
-/// Stands for the slot of a damaged request, which cannot be trusted. It is due at once, so that
-/// the damage is reported and no false time keeps the requests behind it waiting.
+/// Replaces the slot of a damaged request, which cannot be trusted. It is due at once, so that the
+/// damage is reported and a corrupt time does not delay the requests behind it.
 constexpr Slot slot_of_damage{0, 1};
 
 } // namespace
 
 void ScheduleTable::add(std::string_view key, Slot slot, const ScheduledRequest& request) {
     Txn& transaction = write_.transaction();
-    const RequestIndexEntry label{slot, request.count()};
+    const RequestIndexEntry index_entry{slot, request.count()};
     save(transaction, keys::request(marker_.number, slot, key), request);
-    save(transaction, keys::request_index_entry(marker_.number, key), label);
-    marker_.scheduled += label.count;
+    save(transaction, keys::request_index_entry(marker_.number, key), index_entry);
+    marker_.scheduled += index_entry.count;
     if (!marker_.first_slot || slot < marker_.first_slot || marker_.first_slot == slot_of_damage) {
         follow_first();
         write_.note_due_sooner();
     }
 }
 
-void ScheduleTable::remove(std::string_view key, const RequestIndexEntry& label) {
-    write_.transaction().erase(keys::request(marker_.number, label.slot, key));
+void ScheduleTable::remove(std::string_view key, const RequestIndexEntry& index_entry) {
+    write_.transaction().erase(keys::request(marker_.number, index_entry.slot, key));
     write_.transaction().erase(keys::request_index_entry(marker_.number, key));
-    marker_.scheduled -= label.count;
-    if (marker_.first_slot == label.slot || marker_.first_slot == slot_of_damage) {
+    marker_.scheduled -= index_entry.count;
+    if (marker_.first_slot == index_entry.slot || marker_.first_slot == slot_of_damage) {
         follow_first();
     }
 }

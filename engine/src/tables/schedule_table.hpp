@@ -5,9 +5,9 @@
 
 #include <string_view>
 
-// A feed's pending requests lie in the order of their slots, and a label for each lies in the order
-// of their keys. The file's table of due feeds has one entry for each feed's first slot, so that a
-// feed whose events cannot enter is passed in one step however many are pending.
+// Scheduled requests are stored by feed and slot (due time, then serial number), with an index by
+// their keys. The file's table of due feeds has one entry for each feed, at its first slot. So
+// delivery can skip a blocked feed in one step, however many requests it has.
 
 namespace feedlog {
 
@@ -21,7 +21,7 @@ public:
     void add(std::string_view key, Slot slot, const ScheduledRequest& request);
 
     /// It does not read the request, so a damaged one can be removed too.
-    void remove(std::string_view key, const RequestIndexEntry& label);
+    void remove(std::string_view key, const RequestIndexEntry& index_entry);
 
 private:
     void follow_first();

@@ -35,7 +35,7 @@ std::uint64_t ScheduledRequest::count() const {
 }
 
 Drafts ScheduledRequest::drafts() const {
-    // The limit on size was the scheduler's to choose.
+    // The size limit was applied when the request was scheduled.
     Drafts drafts{{.max_event_bytes = SIZE_MAX}};
     each_line(events, [&](std::string_view json) {
         JsonScanner scanner{json};

@@ -26,17 +26,18 @@ struct ScheduledRequest {
 
     std::uint64_t count() const;
 
-    /// The events and the source to append. Both follow today's rules, whichever release stored
-    /// them.
+    /// The events and the source to append. Both are normalized by the current validation rules,
+    /// whichever release stored them.
     Drafts drafts() const;
     std::string encoded_source() const;
 
-    /// The request less the events that `chosen` picks. That sees an event as a reader will, but
-    /// for the `id` and the `time` that come with delivery.
+    /// A copy without the events for which `chosen` returns true. `chosen` sees an event as a
+    /// reader will, except for the `id` and `time` that delivery adds.
     ScheduledRequest without(const std::function<bool(std::string_view json)>& chosen) const;
 };
 
-/// Leads from a request's key to the request, and says enough to list or replace it unread.
+/// Maps a request's key to its slot. With the count, a request can be listed or replaced without
+/// reading it.
 struct RequestIndexEntry {
     Slot slot;
     std::uint64_t count = 0;

@@ -1,7 +1,7 @@
 #include "tables/subscription_records.hpp"
 
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -55,29 +55,24 @@ Subscription SubscriptionRecord::subscription() const {
 
 std::optional<SubscriptionRecord> SubscriptionRecord::find(const Txn& transaction,
                                                            std::string_view name) {
-    auto intent = load<SubscriptionRecord>(transaction, keys::subscription(name));
-    if (intent) {
-        intent->name = name;
+    auto subscription = load<SubscriptionRecord>(transaction, keys::subscription(name));
+    if (subscription) {
+        subscription->name = name;
     }
-    return intent;
+    return subscription;
 }
 
 std::optional<SubscriptionRecord> SubscriptionRecord::find_sound(const Txn& transaction,
-                                                                 std::string_view name) try {
-    return find(transaction, name);
-} catch (const Error& error) {
-    if (error.code() != ErrorCode::damaged) {
-        throw;
-    }
-    return std::nullopt;
+                                                                 std::string_view name) {
+    return nothing_if_damaged([&] { return find(transaction, name); });
 }
 
 SubscriptionRecord SubscriptionRecord::read(const Txn& transaction, std::string_view name) {
-    auto intent = find(transaction, name);
-    if (!intent) {
+    auto subscription = find(transaction, name);
+    if (!subscription) {
         throw Error{ErrorCode::not_found, "the subscription " + quote(name) + " does not exist"};
     }
-    return std::move(*intent);
+    return std::move(*subscription);
 }
 
 void SubscriptionRecord::revise(WriteContext& write, Time now) {
@@ -92,13 +87,13 @@ ActivityRecord ActivityRecord::read(const Txn& transaction, std::string_view nam
 
 std::vector<std::string> subscription_names(const Txn& transaction) {
     std::vector<std::string> names;
-    transaction.walk(keys::subscription_table, [&](Record record) {
-        const bool within = record.key.starts_with(keys::subscription_table);
-        if (within && !keys::is_activity(record.key)) {
-            names.emplace_back(keys::name_in_subscription(record.key));
-        }
-        return within;
-    });
+    walk_prefix(transaction, keys::subscription_table, keys::subscription_table,
+                [&](Record record) {
+                    if (!keys::is_activity(record.key)) {
+                        names.emplace_back(keys::name_in_subscription(record.key));
+                    }
+                    return true;
+                });
     return names;
 }
 
@@ -115,10 +110,11 @@ CursorTable subscription_cursors(Direction direction, const std::string& feed,
 std::optional<Direction> subscription_of(const Txn& transaction, const CursorTable& table,
                                          std::string_view name) {
     check_name("consumer", name);
-    const auto intent =
+    const auto subscription =
         table.own_feed() ? SubscriptionRecord::find_sound(transaction, name) : std::nullopt;
-    return intent && intent->feed == table.own_feed() ? std::optional{intent->direction}
-                                                      : std::nullopt;
+    return subscription && subscription->feed == table.own_feed()
+               ? std::optional{subscription->direction}
+               : std::nullopt;
 }
 
 Error cursor_of_push(std::string_view name) {
@@ -144,25 +140,25 @@ void check_user_may_save(const Txn& transaction, const CursorTable& table, std::
 void follow_drop(WriteContext& write, const std::string& feed, const std::string& own_place,
                  Time now) {
     for (const std::string& name : subscription_names(write.transaction())) {
-        auto intent = SubscriptionRecord::find_sound(write.transaction(), name);
-        if (!intent || intent->feed != feed) {
+        auto subscription = SubscriptionRecord::find_sound(write.transaction(), name);
+        if (!subscription || subscription->feed != feed) {
             continue;
         }
-        if (intent->direction == Direction::push) {
-            // A reader at `0-0` is not told of a drop.
+        if (subscription->direction == Direction::push) {
+            // A reader at `0-0` gets no gap for a drop, so the push must resume above that.
             const auto record = find_record(write.transaction(), keys::activity(name));
             if (record && unseal(*record)) {
-                auto trail = decode<ActivityRecord>(*record);
-                trail.reached = std::max(trail.reached, Id{0, 1});
-                save(write.transaction(), keys::activity(name), trail);
+                auto activity = decode<ActivityRecord>(*record);
+                activity.reached = std::max(activity.reached, Id{0, 1});
+                save(write.transaction(), keys::activity(name), activity);
             }
         } else {
-            intent->running = false;
-            intent->revise(write, now);
+            subscription->running = false;
+            subscription->revise(write, now);
             subscription_cursors(Direction::pull, feed, own_place).save(write, name, {}, now);
-            ActivityRecord trail;
-            trail.error = "its feed was dropped: once started, it pulls from the oldest event";
-            save(write.transaction(), keys::activity(name), trail);
+            ActivityRecord activity;
+            activity.error = "its feed was dropped: once started, it pulls from the oldest event";
+            save(write.transaction(), keys::activity(name), activity);
         }
     }
 }

@@ -1,5 +1,10 @@
 #pragma once
 
+// The records of subscriptions. Each has a `SubscriptionRecord`, which an operator changes, and an
+// `ActivityRecord` and a cursor, which its runner changes. Every change to the first gives it a new
+// revision, and a runner's commit takes effect only if the revision is still the one that it
+// started with.
+
 #include "tables/cursor_table.hpp"
 #include "tables/write_context.hpp"
 
@@ -43,7 +48,8 @@ struct SubscriptionRecord {
 
     static std::optional<SubscriptionRecord> find(const Txn& transaction, std::string_view name);
 
-    /// Nothing too if the record is damaged, so that it keeps nobody from the other subscriptions.
+    /// As `find`, but returns nothing for a damaged record, so that it does not block work on the
+    /// other subscriptions.
     static std::optional<SubscriptionRecord> find_sound(const Txn& transaction,
                                                         std::string_view name);
 
@@ -71,8 +77,9 @@ struct ActivityRecord {
     bool caught_up = false;
     std::string error;
 
-    /// The other side has asked for no attempt before this time. That holds while the subscription
-    /// has this revision, so an operator's restart ends the wait and a server's does not.
+    /// The remote server asked for no attempt before this time. That applies only while the
+    /// subscription has `retry_revision`, so restarting the subscription ends the wait and
+    /// restarting the process does not.
     std::uint64_t retry_at_ms = 0;
     std::uint64_t retry_revision = 0;
 
@@ -82,7 +89,7 @@ struct ActivityRecord {
         visit.tail(self.retry_at_ms, self.retry_revision);
     }
 
-    /// Where a subscription goes on whose cursor was removed.
+    /// Where the subscription resumes if its cursor was removed.
     Position resumes_at(Direction direction) const {
         return reached == Id{} && direction == Direction::pull ? Position{} : reached;
     }
@@ -99,22 +106,24 @@ struct MirrorMark {
 
 std::vector<std::string> subscription_names(const Txn& transaction);
 
-/// A pull's key leaves the URL out, which may hold a secret and may be replaced.
+/// The feed key under which a subscription's cursor is stored. A pull's key leaves out the URL,
+/// which may hold a secret and may be replaced.
 FeedKey subscription_cursor_key(Direction direction, const std::string& feed,
                                 const std::string& own_place);
 
 CursorTable subscription_cursors(Direction direction, const std::string& feed,
                                  const std::string& own_place);
 
-/// The direction of the subscription that has this name and the shelf's feed, if there is one.
+/// The direction of the subscription with this name on the table's feed, if there is one.
 std::optional<Direction> subscription_of(const Txn& transaction, const CursorTable& table,
                                          std::string_view name);
 
 /// The error for anyone else who would move or remove a push's cursor.
 Error cursor_of_push(std::string_view name);
 
-/// Throws for the cursor of a push. Also for a seek that is meant for a pull, whose cursor is not
-/// among its feed's: it would create one that nobody uses.
+/// Throws if the name is that of a push, whose cursor only its runner may move. Also throws for a
+/// seek under the name of a pull: that cursor is stored elsewhere, so the seek would only create an
+/// unused one.
 void check_user_may_save(const Txn& transaction, const CursorTable& table, std::string_view name,
                          std::optional<std::uint64_t> if_version);
 

@@ -1,6 +1,6 @@
 #include "tables/tip_marker.hpp"
 
-#include "internal/id_order.hpp"
+#include "base/invariant.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -58,6 +58,12 @@ FeedInfo TipMarker::info(Time now) const {
         info.fresh = info.last_append_at && now - *info.last_append_at < *settings.stale_after;
     }
     return info;
+}
+
+void TipMarker::assert_consistent() const {
+    FEEDLOG_ASSERT(base <= tip && horizon <= tip);
+    FEEDLOG_ASSERT(count == 0 ? first == Id{} : std::max(base, horizon) < first && first <= tip);
+    FEEDLOG_ASSERT((count == 0) == (bytes == 0) && (hidden_count == 0) == (hidden_bytes == 0));
 }
 
 Error no_such_feed(std::string_view name) {

@@ -1,5 +1,14 @@
 #pragma once
 
+// This folder holds the tables of a log: code that reads and writes records through one `Txn`. It
+// takes no locks and starts no threads, because LMDB's write lock serializes writers and each
+// reader has a snapshot. A `Record` or a view of an event points into the memory map, and is valid
+// only until its transaction writes or ends.
+//
+// Each feed has a tip marker, which is the root of all its state, and a chain of segments, which
+// hold its events. A commit that changes the segments also stores the marker. The marker's ids keep
+// this order: `base` and `horizon` < `first` <= `tip`.
+
 #include "internal/id_order.hpp"
 #include "storage/slot.hpp"
 #include "storage/txn.hpp"
@@ -13,11 +22,12 @@
 
 namespace feedlog {
 
-/// A feed's tip marker: all that is known of it without reading a segment.
+/// A feed's metadata: everything that is known about it without reading a segment.
 struct TipMarker {
     std::string name; ///< From the key.
 
-    /// Stands for the feed in the keys of its segments. A feed created again gets a new one.
+    /// Identifies the feed in the keys of its segments. A feed that is created again gets a new
+    /// one.
     std::uint64_t number = 0;
 
     Id tip;
@@ -33,18 +43,18 @@ struct TipMarker {
     std::uint64_t hidden_count = 0; ///< The trimmed events that the first segment still holds.
     std::uint64_t hidden_bytes = 0;
     std::optional<std::uint64_t> last_append_ms;
-    std::optional<std::uint64_t> upkeep_ms; ///< The time in the feed's agenda key, if it has one.
+    std::optional<std::uint64_t> upkeep_ms; ///< Its time in the upkeep queue, if it is queued.
 
-    Id consumed_through = greatest_id; ///< With `keep_unconsumed`, what all have consumed.
+    Id consumed_through = greatest_id; ///< With `keep_unconsumed`, the lowest consumer position.
     Id removed_through;                ///< The newest id that was compacted away, erased or lost.
     Id compacted_through;              ///< Up to here no two events have the same subject.
     Id tombstones_expired_through;
     std::optional<Id> oldest_tombstone;    ///< Of those that the last compaction left.
     std::uint64_t compaction_ms = 0;       ///< Background compaction waits until then.
-    std::optional<Id> oldest_dedup_record; ///< The id in the key of the oldest record of origins.
+    std::optional<Id> oldest_dedup_record; ///< The id in the key of its oldest dedup record.
 
     std::uint64_t scheduled = 0;    ///< The events in pending requests.
-    std::optional<Slot> first_slot; ///< The slot in the feed's key among the due feeds.
+    std::optional<Slot> first_slot; ///< The slot of its entry in the table of due feeds.
 
     Settings settings;
 
@@ -72,14 +82,17 @@ struct TipMarker {
     /// Throws `not_found`.
     static TipMarker read(const Txn& transaction, std::string_view name);
 
-    /// Returns `current`. Throws `not_found` if this feed was dropped, even if another has its
-    /// name.
+    /// Returns `current`, a later copy of this marker. Throws `not_found` if the feed was dropped
+    /// in between, even if a new feed has its name.
     TipMarker same_feed(const std::optional<TipMarker>& current) const;
 
     FeedInfo info(Time now) const;
+
+    /// Asserts how the ids and counts relate. It holds between edits, and not during a rewrite.
+    void assert_consistent() const;
 };
 
-/// What stays of a dropped feed, so that its readers can be told of their loss.
+/// The record that a dropped feed leaves, so that its readers can be told of the gap.
 struct DroppedFeed {
     Id tip;
 
@@ -88,7 +101,7 @@ struct DroppedFeed {
 
 Error no_such_feed(std::string_view name);
 
-/// As much of a feed as a waiter cares about.
+/// What a waiter compares to learn that a feed has grown or was dropped.
 struct Tip {
     std::uint64_t feed_number = 0; ///< 0 if the feed does not exist.
     Id id;

@@ -1,15 +1,22 @@
+#include "base/errors.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
 #include "store/open_log.hpp"
+#include "tables/lookup.hpp"
 
 #include <feedlog/text.hpp>
 #include <feedlog/tokens.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>
+
+// The access tokens of a server. The file holds only the SHA-256 digest of each secret, keyed by
+// the token's id, which is the digest's first bytes in hex. Each change raises a revision counter,
+// so that a server can tell when its cached tokens are stale. There is no state outside the file,
+// and any thread may call.
 
 namespace feedlog {
 
@@ -69,14 +76,6 @@ Token from_stored(const StoredToken& stored) {
     return token;
 }
 
-std::string json_array(const auto& items, const auto& text_of) {
-    std::string json;
-    for (const auto& item : items) {
-        json += (json.empty() ? "" : ",") + json_string(text_of(item));
-    }
-    return '[' + json + ']';
-}
-
 } // namespace
 
 std::string_view to_string(Scope scope) {
@@ -94,28 +93,30 @@ Scope parse_scope(std::string_view text) {
 
 void Token::check() const {
     check_name("token", name);
-    if (scopes.empty()) {
-        throw Error{ErrorCode::invalid_argument,
-                    "a token needs a scope: read, consume, write or admin"};
-    }
+    require(!scopes.empty(), "a token needs a scope: read, consume, write or admin");
     if (feeds.size() > max_feeds) {
         throw Error{ErrorCode::invalid_argument,
                     fmt::format("a token can name at most {} feeds", max_feeds)};
     }
-    if (expires_at && *expires_at <= Time{}) {
-        throw Error{ErrorCode::invalid_argument, "a token's expiry must be after 1970"};
-    }
+    require(!expires_at || *expires_at > Time{}, "a token's expiry must be after 1970");
     for (const std::string& feed : feeds) {
         check_name("feed", feed);
     }
 }
 
 std::string to_json(const Token& token) {
-    return fmt::format(R"({{"id":{},"name":{},"scopes":{},"feeds":{},"expiresAt":{}}})",
-                       token.id.empty() ? "null" : json_string(token.id), json_string(token.name),
-                       json_array(token.scopes, [](Scope scope) { return to_string(scope); }),
-                       token.feeds.empty() ? "null" : json_array(token.feeds, std::identity{}),
-                       token.expires_at ? json_string(format_time(*token.expires_at)) : "null");
+    namespace json = boost::json;
+    json::array scopes;
+    for (const Scope scope : token.scopes) {
+        scopes.emplace_back(to_string(scope));
+    }
+    const json::value null;
+    return json::serialize(json::object{
+        {"id", token.id.empty() ? null : json::string{token.id}},
+        {"name", token.name},
+        {"scopes", std::move(scopes)},
+        {"feeds", token.feeds.empty() ? null : json::array(token.feeds.begin(), token.feeds.end())},
+        {"expiresAt", token.expires_at ? json::string{format_time(*token.expires_at)} : null}});
 }
 
 Token Tokens::add(const Digest& digest, const Token& token) const {
@@ -140,12 +141,9 @@ std::optional<Token> Tokens::find(const Digest& digest) const {
 
 std::vector<Token> Tokens::list() const {
     std::vector<Token> tokens;
-    log_->read().walk(keys::token_table, [&](Record record) {
-        const bool is_token = record.key.starts_with(keys::token_table);
-        if (is_token) {
-            tokens.push_back(from_stored(decode<StoredToken>(record)));
-        }
-        return is_token;
+    walk_prefix(log_->read(), keys::token_table, keys::token_table, [&](Record record) {
+        tokens.push_back(from_stored(decode<StoredToken>(record)));
+        return true;
     });
     return tokens;
 }

@@ -1,4 +1,4 @@
-#include "border.hpp"
+#include "guard.hpp"
 
 #include <feedlog/error.hpp>
 

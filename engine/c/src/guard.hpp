@@ -1,6 +1,9 @@
 #pragma once
 
-// What every C function does with its arguments and its failures.
+// The C API, a thin layer over the C++ one. Each function runs its body in `guarded`, which turns
+// exceptions into codes, so that none reaches C. Handles are numbers in a process-wide table
+// (handles.hpp), whose mutex is held only for a look-up. Each result is one block that the caller
+// frees (results.hpp).
 
 #include <feedlog.h>
 #include <pthread.h>
@@ -21,7 +24,7 @@ private:
     int code_;
 };
 
-/// Turns the exception in flight into a code and a message.
+/// Turns the current exception into a code and a message.
 int report_failure(char** message) noexcept;
 
 /// Sets each result to null, so that a caller may free it whatever happens.

@@ -1,0 +1,49 @@
+#pragma once
+
+// Ways to look up records that several tables share.
+
+#include "storage/record.hpp"
+
+#include <algorithm>
+
+namespace feedlog {
+
+/// Visits the records under `prefix`, from the key `from` on, while `visit` returns true.
+void walk_prefix(const Txn& transaction, std::string_view prefix, std::string_view from,
+                 const auto& visit) {
+    transaction.walk(
+        from, [&](Record record) { return record.key.starts_with(prefix) && visit(record); });
+}
+
+/// The number of records under `prefix`, or `most` if that is less.
+inline std::uint64_t count_keys(const Txn& transaction, std::string_view prefix,
+                                std::uint64_t most) {
+    std::uint64_t count = 0;
+    walk_prefix(transaction, prefix, prefix, [&](Record) { return ++count < most; });
+    return std::min(count, most);
+}
+
+/// The record with this key, unchecked. Unlike `find_record`, this never throws for damage.
+inline std::optional<Record> find_unchecked(const Txn& transaction, std::string_view key) {
+    const auto record = transaction.first_in(key);
+    return record && record->key == key ? record : std::nullopt;
+}
+
+/// Loads a record that another record refers to, so that its absence is damage.
+template <class T>
+T load_existing(const Txn& transaction, std::string_view key) {
+    const auto record = find_record(transaction, key);
+    return record ? decode<T>(*record) : throw damaged_record(key);
+}
+
+/// Returns the optional that `find` returns, or nothing if it throws `damaged`.
+auto nothing_if_damaged(const auto& find) -> decltype(find()) try {
+    return find();
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::damaged) {
+        throw;
+    }
+    return std::nullopt;
+}
+
+} // namespace feedlog
