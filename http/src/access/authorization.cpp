@@ -1,6 +1,6 @@
 #include "access/authorization.hpp"
 
-#include "access/gate.hpp"
+#include "access/access_control.hpp"
 #include "access/secret.hpp"
 #include "message/problem.hpp"
 

@@ -2,7 +2,7 @@
 
 // Which web pages may use the server.
 
-#include "access/gate.hpp"
+#include "access/access_control.hpp"
 #include "message/response.hpp"
 #include "wire/request.hpp"
 

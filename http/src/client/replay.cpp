@@ -1,4 +1,4 @@
-#include "client/pace.hpp"
+#include "client/rate_limiter.hpp"
 #include "internal/decoding.hpp"
 #include "internal/pausing.hpp"
 

@@ -1,8 +1,8 @@
 #include "routes/cursors.hpp"
 
-#include "message/member.hpp"
 #include "message/problem.hpp"
-#include "service/page.hpp"
+#include "message/single_member.hpp"
+#include "service/pagination.hpp"
 
 #include <feedlog/text.hpp>
 

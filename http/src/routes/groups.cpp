@@ -4,7 +4,7 @@
 #include "message/problem.hpp"
 #include "routes/claim_wait.hpp"
 #include "service/long_poll.hpp"
-#include "service/page.hpp"
+#include "service/pagination.hpp"
 
 #include <feedlog/text.hpp>
 

@@ -1,7 +1,7 @@
 #include "routes/manage.hpp"
 
 #include "message/problem.hpp"
-#include "service/page.hpp"
+#include "service/pagination.hpp"
 
 namespace feedlog::http {
 namespace {

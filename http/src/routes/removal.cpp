@@ -1,7 +1,7 @@
 #include "routes/removal.hpp"
 
-#include "message/member.hpp"
 #include "message/problem.hpp"
+#include "message/single_member.hpp"
 
 #include <feedlog/text.hpp>
 

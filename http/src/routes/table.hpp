@@ -1,6 +1,6 @@
 #pragma once
 
-#include "access/need.hpp"
+#include "access/access_rule.hpp"
 #include "service/call.hpp"
 
 #include <string_view>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "server/listen_socket.hpp"
 #include "server/loop.hpp"
-#include "server/port.hpp"
 
 #include <deque>
 #include <string>

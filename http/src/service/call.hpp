@@ -1,6 +1,6 @@
 #pragma once
 
-#include "access/gate.hpp"
+#include "access/access_control.hpp"
 #include "message/response.hpp"
 #include "service/quota.hpp"
 #include "service/stream.hpp"

@@ -1,4 +1,4 @@
-#include "client/pace.hpp"
+#include "client/rate_limiter.hpp"
 #include "support/failure.hpp"
 #include "support/sample_log.hpp"
 #include "support/scripted_server.hpp"

@@ -1,4 +1,4 @@
-#include "access/gate.hpp"
+#include "access/access_control.hpp"
 
 #include "access/cross_origin.hpp"
 #include "access/secret.hpp"

@@ -1,4 +1,4 @@
-#include "message/member.hpp"
+#include "message/single_member.hpp"
 
 #include "message/problem.hpp"
 

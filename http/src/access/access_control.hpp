@@ -1,7 +1,7 @@
 #pragma once
 
+#include "access/access_rule.hpp"
 #include "access/authorization.hpp"
-#include "access/need.hpp"
 #include "wire/request.hpp"
 #include "wire/target.hpp"
 

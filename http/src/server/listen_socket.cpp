@@ -1,4 +1,4 @@
-#include "server/port.hpp"
+#include "server/listen_socket.hpp"
 
 #include <feedlog/text.hpp>
 
