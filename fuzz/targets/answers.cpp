@@ -4,11 +4,11 @@
 namespace feedlog::fuzz {
 namespace {
 
-constexpr std::size_t max_answer_bytes = 500;
+constexpr std::size_t max_response_bytes = 500;
 
 std::optional<http::ClientResponse> receive(const std::vector<std::vector<char>>& pieces) {
     return unless_refused({ErrorCode::bad_response, ErrorCode::unavailable}, [&] {
-        http::ResponseParser parser{max_answer_bytes, {}};
+        http::ResponseParser parser{max_response_bytes, {}};
         for (auto piece = pieces.begin(); piece != pieces.end() && !parser.done(); ++piece) {
             parser.put({piece->data(), piece->size()});
         }
@@ -32,7 +32,7 @@ void answers(std::string_view input) {
     require(whole->status == split->status && whole->headers == split->headers &&
                 whole->body == split->body,
             "any split gives the same answer");
-    require(whole->body.size() <= max_answer_bytes, "a body keeps to its limit");
+    require(whole->body.size() <= max_response_bytes, "a body keeps to its limit");
     const Error failure = whole->failure();
     require(printable(failure.what()) == failure.what(), "a message is printable");
     require(failure.retry_after().value_or(std::chrono::milliseconds{}).count() >= 0,

@@ -26,7 +26,7 @@ void credentials(std::string_view input) {
     }
     const auto file = unless_refused({ErrorCode::invalid_argument},
                                      [&] { return http::parse_tokens_file(input); });
-    for (const http::ChosenToken& chosen : file.value_or(std::vector<http::ChosenToken>{})) {
+    for (const http::FileToken& chosen : file.value_or(std::vector<http::FileToken>{})) {
         check_token(chosen.token);
     }
     try {

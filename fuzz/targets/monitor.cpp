@@ -77,7 +77,7 @@ void converse(std::string_view bytes) {
         next = stream->produce(output, {});
         sent += output;
     }
-    require(next == http::Stream::Next::end || stream->receptive(), "a monitor at rest listens");
+    require(next == http::Stream::Next::end || stream->wants_input(), "a monitor at rest listens");
     for (const std::string& message : checked_frames(sent)) {
         require(message.starts_with(R"({"key":)"), "a message has a key");
         require(message.find(R"("error":{"status":5)") == std::string::npos,

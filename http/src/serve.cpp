@@ -55,11 +55,11 @@ Response read(const Feed& feed, std::string_view query, const std::stop_token& s
 FeedResponse serve(const Feed& feed, std::string_view query, const std::stop_token& stop) {
     // Frameworks differ on whether the mark belongs to the query.
     const Response response = read(feed, query.substr(query.starts_with('?') ? 1 : 0), stop);
-    FeedResponse answer{.status = response.status, .body = std::string{response.body()}};
+    FeedResponse response{.status = response.status, .body = std::string{response.body()}};
     response.for_each_header([&](std::string_view name, std::string_view value) {
-        answer.headers.emplace_back(name, value);
+        response.headers.emplace_back(name, value);
     });
-    return answer;
+    return response;
 }
 
 } // namespace feedlog::http

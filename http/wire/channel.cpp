@@ -29,7 +29,7 @@ namespace {
 using asio::ip::tcp;
 using boost::system::error_code;
 
-Error out_of_patience(const WaitLimit& wait_limit, const std::string& activity) {
+Error wait_error(const WaitLimit& wait_limit, const std::string& activity) {
     if (wait_limit.stop.stop_requested()) {
         return {ErrorCode::cancelled, "stopped while " + activity};
     }
@@ -67,7 +67,7 @@ std::vector<tcp::endpoint> resolve(const Peer& peer, const WaitLimit& wait_limit
     std::unique_lock lock{lookup->mutex};
     if (!lookup->finished.wait_until(lock, wait_limit.stop, wait_limit.until,
                                      [&] { return lookup->found.has_value(); })) {
-        throw out_of_patience(wait_limit, "looking up the host");
+        throw wait_error(wait_limit, "looking up the host");
     }
     if (lookup->error) {
         throw Error{ErrorCode::unavailable, "cannot look up the host: " + lookup->error.message()};
@@ -184,7 +184,7 @@ private:
         // A peer that always has more to send must not keep the deadline from being seen.
         if (wait_limit.stop.stop_requested() ||
             std::chrono::steady_clock::now() >= wait_limit.until) {
-            throw out_of_patience(wait_limit, activity);
+            throw wait_error(wait_limit, activity);
         }
         outcome_.reset();
         loop_.restart();
@@ -199,7 +199,7 @@ private:
             loop_.run();
             // What was done just in time counts: a request that went out whole may take effect.
             if (*outcome_) {
-                throw out_of_patience(wait_limit, activity);
+                throw wait_error(wait_limit, activity);
             }
         }
         return *outcome_;

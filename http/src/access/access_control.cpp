@@ -41,8 +41,9 @@ std::unique_ptr<TokensFile> prepare(const ServerOptions& options) {
                : std::make_unique<TokensFile>(options.tokens_file, options.on_error);
 }
 
-bool is_stream(Need need, const Request& request) {
-    return need.can_stream() && (need.kind() == Need::Kind::monitor || wants_event_stream(request));
+bool is_stream(AccessRule rule, const Request& request) {
+    return rule.can_stream() &&
+           (rule.kind() == AccessRule::Kind::monitor || wants_event_stream(request));
 }
 
 bool can_only_read(const Token& token) {
@@ -51,7 +52,7 @@ bool can_only_read(const Token& token) {
 
 } // namespace
 
-Gate::Gate(const Log& log, const ServerOptions& options)
+AccessControl::AccessControl(const Log& log, const ServerOptions& options)
     : log_{log}, options_{options}, stored_{log.tokens()}, file_{prepare(options)},
       had_token_{stored_.revision() > 0} {
     if (had_token_ && options.no_auth) {
@@ -61,21 +62,21 @@ Gate::Gate(const Log& log, const ServerOptions& options)
     }
 }
 
-Gate::~Gate() = default;
+AccessControl::~AccessControl() = default;
 
-void Gate::check(const ServerOptions& options) {
+void AccessControl::check(const ServerOptions& options) {
     prepare(options);
 }
 
-bool Gate::asks_for_tokens(const ServerOptions& options) {
+bool AccessControl::asks_for_tokens(const ServerOptions& options) {
     return flag_for_tokens(options) != nullptr;
 }
 
-bool Gate::open() const {
+bool AccessControl::is_open() const {
     return !asks_for_tokens(options_) && !had_token_ && stored_revision() == 0;
 }
 
-std::uint64_t Gate::stored_revision() const {
+std::uint64_t AccessControl::stored_revision() const {
     const std::uint64_t revision = stored_.revision();
     // Whoever creates a token means to protect the log, so the token wins over the flag.
     if (revision > 0 && !had_token_ && !had_token_.exchange(true) && options_.no_auth &&
@@ -87,46 +88,47 @@ std::uint64_t Gate::stored_revision() const {
 }
 
 // Neither part ever falls, so the sum changes whenever one does.
-std::uint64_t Gate::revision() const {
+std::uint64_t AccessControl::revision() const {
     return stored_revision() + (file_ ? file_->refresh() : 0);
 }
 
-Authorization Gate::admit(Need need, std::string_view feed, const Request& request,
-                          const Query& query) const {
+Authorization AccessControl::authorize(AccessRule rule, std::string_view feed,
+                                       const Request& request, const Query& query) const {
     const auto in_url = query.get("access_token");
-    if (in_url && !is_stream(need, request)) {
+    if (in_url && !is_stream(rule, request)) {
         throw bad_request("access_token is for streams only; send Authorization: Bearer TOKEN");
     }
-    Authorization pass;
-    if (need.kind() == Need::Kind::nothing) {
-        return pass;
+    Authorization authorization;
+    if (rule.kind() == AccessRule::Kind::nothing) {
+        return authorization;
     }
-    pass.gate_ = this;
-    pass.revision_ = revision();
-    pass.unrestricted_ = pass.revision_ == 0 && !asks_for_tokens(options_);
-    if (pass.unrestricted_) {
-        return pass;
+    authorization.access_ = this;
+    authorization.revision_ = revision();
+    authorization.unrestricted_ = authorization.revision_ == 0 && !asks_for_tokens(options_);
+    if (authorization.unrestricted_) {
+        return authorization;
     }
     const auto header = request.header("authorization");
     if (header && in_url) {
         throw bad_request("send either Authorization or access_token, not both");
     }
     if (header || in_url) {
-        pass.digest_ = header ? digest_of(secret_in(*header)) : digest_of(*in_url);
-        pass.token_ = find(pass.digest_, pass.revision_);
-        pass.check_expiry();
+        authorization.digest_ = header ? digest_of(secret_in(*header)) : digest_of(*in_url);
+        authorization.token_ = find(authorization.digest_, authorization.revision_);
+        authorization.check_expiry();
     }
-    if (in_url && !can_only_read(*pass.token_)) {
+    if (in_url && !can_only_read(*authorization.token_)) {
         throw HttpError{
             403, "insufficient_scope",
             "access_token takes only a token whose one scope is read, since URLs end up "
             "in logs"};
     }
-    pass.meet(need, feed);
-    return pass;
+    authorization.enforce(rule, feed);
+    return authorization;
 }
 
-std::shared_ptr<const Token> Gate::find(const Digest& digest, std::uint64_t revision) const {
+std::shared_ptr<const Token> AccessControl::find(const Digest& digest,
+                                                 std::uint64_t revision) const {
     const std::scoped_lock lock{mutex_};
     if (std::exchange(found_at_revision_, revision) != revision) {
         found_.clear();
@@ -147,7 +149,7 @@ std::shared_ptr<const Token> Gate::find(const Digest& digest, std::uint64_t revi
     return found_[digest] = std::make_shared<const Token>(std::move(*token));
 }
 
-std::vector<Token> Gate::tokens() const {
+std::vector<Token> AccessControl::tokens() const {
     std::vector<Token> tokens = stored_.list();
     if (file_) {
         std::ranges::move(file_->list(), std::back_inserter(tokens));

@@ -21,13 +21,13 @@ namespace feedlog::http {
 class TokensFile;
 
 /// Decides who is let in. Any thread may call it.
-class Gate {
+class AccessControl {
 public:
     /// Both outlive it. Throws as `check` does, and for `no_auth` on a log that has had a token.
-    Gate(const Log& log, const ServerOptions& options);
-    Gate(const Gate&) = delete;
-    Gate& operator=(const Gate&) = delete;
-    ~Gate();
+    AccessControl(const Log& log, const ServerOptions& options);
+    AccessControl(const AccessControl&) = delete;
+    AccessControl& operator=(const AccessControl&) = delete;
+    ~AccessControl();
 
     /// Throws `invalid_argument` for options about access that are malformed or contradict each
     /// other, and for a tokens file that cannot be used.
@@ -37,14 +37,14 @@ public:
     static bool asks_for_tokens(const ServerOptions& options);
 
     /// True while no token is needed. Once it is false, it stays so.
-    bool open() const;
+    bool is_open() const;
 
     /// Changes whenever a token does. It costs a read of the log, and a look at the tokens file.
     std::uint64_t revision() const;
 
     /// Throws a `HttpError` unless the request meets the need. `feed` is that of its path, if any.
-    Authorization admit(Need need, std::string_view feed, const Request& request,
-                        const Query& query) const;
+    Authorization authorize(AccessRule rule, std::string_view feed, const Request& request,
+                            const Query& query) const;
 
     /// The tokens of the log, and then those of the tokens file.
     std::vector<Token> tokens() const;

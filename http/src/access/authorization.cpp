@@ -23,7 +23,7 @@ bool has_feed(const Token& token, std::string_view feed) {
 }
 
 /// It is worded from the request alone, and so tells nothing of what the log holds.
-HttpError lacks(Scope scope, const std::string& where = {}) {
+HttpError insufficient_scope(Scope scope, const std::string& where = {}) {
     return {403, "insufficient_scope",
             "this needs a token with the scope " + std::string{to_string(scope)} + where};
 }
@@ -31,49 +31,49 @@ HttpError lacks(Scope scope, const std::string& where = {}) {
 } // namespace
 
 Authorization Authorization::unrestricted() {
-    Authorization pass;
-    pass.unrestricted_ = true;
-    return pass;
+    Authorization authorization;
+    authorization.unrestricted_ = true;
+    return authorization;
 }
 
 void Authorization::require(Scope scope, std::string_view feed) const {
-    meet(scope == Scope::read ? Need::events() : Need::on_feed(scope), feed);
+    enforce(scope == Scope::read ? AccessRule::events() : AccessRule::on_feed(scope), feed);
 }
 
-void Authorization::meet(Need need, std::string_view feed) const {
-    using enum Need::Kind;
-    const Need::Kind kind = need.kind();
+void Authorization::enforce(AccessRule rule, std::string_view feed) const {
+    using enum AccessRule::Kind;
+    const AccessRule::Kind kind = rule.kind();
     if (unrestricted_ || (kind == events && is_public(feed)) ||
-        (kind == monitor && !gate_->options_.public_read.empty())) {
+        (kind == monitor && !access_->options_.public_read.empty())) {
         return;
     }
-    const bool scoped = has_scope(token(), need.scope());
+    const bool scoped = has_scope(token(), rule.scope());
     if ((kind == events || kind == on_feed) && !(scoped && has_feed(token(), feed))) {
-        throw lacks(need.scope(), " on the feed " + quote(feed));
+        throw insufficient_scope(rule.scope(), " on the feed " + quote(feed));
     }
     if (kind == on_all_feeds && !(scoped && token().feeds.empty())) {
-        throw lacks(need.scope(), " on all feeds");
+        throw insufficient_scope(rule.scope(), " on all feeds");
     }
     if (!scoped) {
-        throw lacks(need.scope());
+        throw insufficient_scope(rule.scope());
     }
 }
 
 void Authorization::recheck() {
-    if (gate_ != nullptr && (unrestricted_ || token_)) {
-        recheck(gate_->revision());
+    if (access_ != nullptr && (unrestricted_ || token_)) {
+        recheck(access_->revision());
     }
 }
 
 void Authorization::recheck(std::uint64_t revision) {
     check_expiry();
-    if (revision == revision_ || gate_ == nullptr) {
+    if (revision == revision_ || access_ == nullptr) {
         return;
     }
-    if (unrestricted_ && !gate_->open()) {
+    if (unrestricted_ && !access_->is_open()) {
         throw no_token("the server now asks for a token");
     }
-    if (token_ && *gate_->find(digest_, revision) != *token_) {
+    if (token_ && *access_->find(digest_, revision) != *token_) {
         throw invalid_token("the token's rights have changed; ask again");
     }
     revision_ = revision;
@@ -81,7 +81,7 @@ void Authorization::recheck(std::uint64_t revision) {
 
 bool Authorization::is_public(std::string_view feed) const {
     return unrestricted_ ||
-           (gate_ != nullptr && std::ranges::count(gate_->options_.public_read, feed) > 0);
+           (access_ != nullptr && std::ranges::count(access_->options_.public_read, feed) > 0);
 }
 
 std::span<const std::string> Authorization::feeds() const {
@@ -96,7 +96,7 @@ const Token& Authorization::token() const {
 }
 
 void Authorization::check_expiry() const {
-    if (token_ && token_->expires_at && gate_->log_.now() >= *token_->expires_at) {
+    if (token_ && token_->expires_at && access_->log_.now() >= *token_->expires_at) {
         throw invalid_token("the token expired at " + format_time(*token_->expires_at));
     }
 }

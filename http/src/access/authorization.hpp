@@ -12,7 +12,7 @@
 
 namespace feedlog::http {
 
-class Gate;
+class AccessControl;
 
 /// What one request was let in to do. It is cheap to copy, and its gate outlives it.
 class Authorization {
@@ -31,7 +31,8 @@ public:
     /// outlasts its request calls this after it has read events and before it sends them.
     void recheck();
 
-    /// The same, with what `Gate::revision` just returned, which spares each of many passes a read.
+    /// The same, with what `AccessControl::revision` just returned, which spares each of many
+    /// passes a read.
     void recheck(std::uint64_t revision);
 
     /// Whether it comes from a server that asked for no token.
@@ -44,13 +45,13 @@ public:
     std::span<const std::string> feeds() const;
 
 private:
-    friend class Gate;
+    friend class AccessControl;
 
-    void meet(Need need, std::string_view feed) const;
+    void enforce(AccessRule rule, std::string_view feed) const;
     const Token& token() const;
     void check_expiry() const;
 
-    const Gate* gate_ = nullptr;
+    const AccessControl* access_ = nullptr;
     std::shared_ptr<const Token> token_;
     Digest digest_{};
     std::uint64_t revision_ = 0;

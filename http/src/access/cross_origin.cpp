@@ -65,13 +65,14 @@ void check_listed_origin(std::string_view origin) {
     }
 }
 
-void check_origin(const Request& request, const ServerOptions& options, const Gate& gate) {
+void check_origin(const Request& request, const ServerOptions& options,
+                  const AccessControl& access) {
     const auto host = request.header("host");
     if (!host && !request.http_1_0) {
         throw bad_request("an HTTP/1.1 request needs a Host header");
     }
     // Where tokens are needed, such a page gains nothing: it has none.
-    if (host && !options.no_auth && !is_local(*host) && gate.open()) {
+    if (host && !options.no_auth && !is_local(*host) && access.is_open()) {
         throw HttpError{
             403, "forbidden_host",
             "the Host " + quote(*host) +
@@ -102,7 +103,7 @@ bool is_preflight(const Request& request, const ServerOptions& options) {
 
 // The answer is the same for every path, so that the page gets to see the real request's refusal.
 // The star is for the `ce-*` headers. It does not cover `Authorization`.
-Response preflight_answer() {
+Response preflight_response() {
     return {.status = 204,
             .content_type = "",
             .headers = {{"Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
@@ -111,7 +112,7 @@ Response preflight_answer() {
                         {"Access-Control-Max-Age", "7200"}}};
 }
 
-void share_with(const std::string& origin, Response& response) {
+void add_cors_headers(const std::string& origin, Response& response) {
     if (origin.empty()) {
         return;
     }

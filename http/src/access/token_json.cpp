@@ -16,7 +16,7 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr std::size_t least_secret_bytes = 16;
+constexpr std::size_t min_secret_bytes = 16;
 constexpr std::size_t max_secret_bytes = 512;
 
 std::size_t count_strings(std::string_view json) {
@@ -87,7 +87,7 @@ std::optional<Time> read_expiry(const json::value& value) {
 
 Digest read_secret(const json::value& value) {
     const std::string_view secret = value.as_string();
-    if (secret.size() < least_secret_bytes || secret.size() > max_secret_bytes ||
+    if (secret.size() < min_secret_bytes || secret.size() > max_secret_bytes ||
         !fits_in_header(secret)) {
         throw bad_request("the secret is unfit");
     }
@@ -118,10 +118,10 @@ Token read_token(json::object& object) {
     return token;
 }
 
-ChosenToken read_chosen(json::object& object) {
+FileToken read_file_token(json::object& object) {
     const Digest digest = take(object, "token",
                                fmt::format("a secret of {} to {} ASCII characters with no space",
-                                           least_secret_bytes, max_secret_bytes),
+                                           min_secret_bytes, max_secret_bytes),
                                read_secret);
     return {digest, read_token(object)};
 }
@@ -133,7 +133,7 @@ Token parse_token(std::string_view text) {
     return read_token(as_object(value));
 }
 
-std::vector<ChosenToken> parse_tokens_file(std::string_view text) {
+std::vector<FileToken> parse_tokens_file(std::string_view text) {
     constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
     json::value value =
         parse(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
@@ -141,15 +141,15 @@ std::vector<ChosenToken> parse_tokens_file(std::string_view text) {
         throw bad_request(
             R"(it must be an array, such as [{"name":"a","scopes":["read"],"token":"SECRET"}])");
     }
-    std::vector<ChosenToken> tokens;
+    std::vector<FileToken> tokens;
     std::set<Digest> digests;
     for (json::value& entry : value.get_array()) {
         try {
-            ChosenToken chosen = read_chosen(as_object(entry));
-            if (!digests.insert(chosen.digest).second) {
+            FileToken token = read_file_token(as_object(entry));
+            if (!digests.insert(token.digest).second) {
                 throw bad_request("an earlier entry has the same secret");
             }
-            tokens.push_back(std::move(chosen));
+            tokens.push_back(std::move(token));
         } catch (const Error& error) {
             throw bad_request(fmt::format("entry {}: {}", tokens.size() + 1, error.what()));
         }

@@ -14,12 +14,12 @@ namespace feedlog::http {
 Token parse_token(std::string_view text);
 
 /// A token whose secret an operator chose.
-struct ChosenToken {
+struct FileToken {
     Digest digest{};
     Token token{};
 };
 
 /// Reads an array of such objects, each with its secret as `token`.
-std::vector<ChosenToken> parse_tokens_file(std::string_view text);
+std::vector<FileToken> parse_tokens_file(std::string_view text);
 
 } // namespace feedlog::http

@@ -42,8 +42,8 @@ std::string read(const std::filesystem::path& path) {
 TokensFile::TokensFile(const std::filesystem::path& path, Report report)
     : path_{std::filesystem::absolute(path)} {
     refresh();
-    if (!fault_.empty()) {
-        throw Error{ErrorCode::invalid_argument, fault_};
+    if (!error_.empty()) {
+        throw Error{ErrorCode::invalid_argument, error_};
     }
     report_ = std::move(report);
 }
@@ -69,7 +69,7 @@ std::uint64_t TokensFile::refresh() {
     }
     load();
     // A fault may pass with no change to the file, as a lack of descriptors does.
-    settled_ = fault_.empty() && now - stamped_at_ >= stamp_granularity;
+    settled_ = error_.empty() && now - stamped_at_ >= stamp_granularity;
     return revision_;
 }
 
@@ -82,13 +82,13 @@ void TokensFile::load() {
             return;
         }
         tokens_ = parse_tokens_file(text);
-        fault_.clear();
+        error_.clear();
     } catch (const Error& error) {
         tokens_.clear();
-        const std::string fault =
+        const std::string message =
             "the tokens file " + quote(path_.string()) + " cannot be used: " + error.what();
-        if (std::exchange(fault_, fault) != fault && report_) {
-            report_(fault + "; none of its tokens holds until it is mended");
+        if (std::exchange(error_, message) != message && report_) {
+            report_(message + "; none of its tokens holds until it is mended");
         }
     }
     if (std::exchange(contents_, contents) != contents) {
@@ -99,17 +99,17 @@ void TokensFile::load() {
 std::optional<Token> TokensFile::find(const Digest& digest) const {
     const std::scoped_lock lock{mutex_};
     // The file may be in the middle of being written. Clients try again after 503, not after 401.
-    if (!fault_.empty()) {
+    if (!error_.empty()) {
         throw HttpError{503, "tokens_unreadable", "the server cannot read its tokens file"};
     }
-    const auto found = std::ranges::find(tokens_, digest, &ChosenToken::digest);
+    const auto found = std::ranges::find(tokens_, digest, &FileToken::digest);
     return found == tokens_.end() ? std::nullopt : std::optional{found->token};
 }
 
 std::vector<Token> TokensFile::list() const {
     const std::scoped_lock lock{mutex_};
     std::vector<Token> tokens;
-    std::ranges::transform(tokens_, std::back_inserter(tokens), &ChosenToken::token);
+    std::ranges::transform(tokens_, std::back_inserter(tokens), &FileToken::token);
     return tokens;
 }
 

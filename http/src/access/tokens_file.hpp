@@ -47,8 +47,8 @@ private:
     std::chrono::steady_clock::time_point stamped_at_;
     bool settled_ = false; ///< Any further write will change the stamp.
     std::optional<Digest> contents_;
-    std::vector<ChosenToken> tokens_;
-    std::string fault_;
+    std::vector<FileToken> tokens_;
+    std::string error_;
     std::uint64_t revision_ = 0;
 };
 

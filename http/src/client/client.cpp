@@ -23,7 +23,7 @@ constexpr Duration max_idle_time = 30s;
 constexpr Duration max_timeout = std::chrono::days{365};
 
 /// A refusal that came before the end of the request has arrived already, or never will.
-constexpr Duration early_answer_time = 200ms;
+constexpr Duration early_response_time = 200ms;
 
 bool is_token_character(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
@@ -64,13 +64,13 @@ Client::Client(Peer peer, Pairs headers, const RemoteOptions& options)
     }
 }
 
-ClientResponse Client::ask(std::string_view target, const ClientRequest& question) {
-    const std::string head = format_head(target, question);
-    ResponseParser parser{max_response_bytes_, question.sink};
+ClientResponse Client::send(std::string_view target, const ClientRequest& request) {
+    const std::string head = format_head(target, request);
+    ResponseParser parser{max_response_bytes_, request.sink};
     if (auto kept = take_idle()) {
-        const WaitLimit first_try = wait_limit(question);
+        const WaitLimit first_try = wait_limit(request);
         try {
-            return exchange(std::move(kept), head, question, parser);
+            return exchange(std::move(kept), head, request, parser);
         } catch (const Error& failure) {
             // The server may have closed the connection just as it was taken. A change is
             // `unavailable` only if it did not go out whole, so that it too can be sent again.
@@ -80,42 +80,42 @@ ClientResponse Client::ask(std::string_view target, const ClientRequest& questio
             }
         }
     }
-    return exchange(std::make_unique<Channel>(peer_, wait_limit(question)), head, question, parser);
+    return exchange(std::make_unique<Channel>(peer_, wait_limit(request)), head, request, parser);
 }
 
-std::string Client::format_head(std::string_view target, const ClientRequest& question) const {
-    std::string head = fmt::format("{} {} HTTP/1.1\r\n", question.method, target);
+std::string Client::format_head(std::string_view target, const ClientRequest& request) const {
+    std::string head = fmt::format("{} {} HTTP/1.1\r\n", request.method, target);
     const auto add = [&](std::string_view name, std::string_view value) {
         head.append(name).append(": ").append(value).append("\r\n");
     };
     for (const auto& [name, value] : headers_) {
-        if (!has_header(question.headers, name)) {
+        if (!has_header(request.headers, name)) {
             add(name, value);
         }
     }
-    for (const auto& [name, value] : question.headers) {
+    for (const auto& [name, value] : request.headers) {
         check_header(name, value);
         add(name, value);
     }
-    if (question.changes()) {
-        add("Content-Length", std::to_string(question.body.size()));
+    if (request.is_write()) {
+        add("Content-Length", std::to_string(request.body.size()));
     }
     return head + "\r\n";
 }
 
-WaitLimit Client::wait_limit(const ClientRequest& question, Duration extra) const {
-    return {Instant::clock::now() + timeout_ + extra, question.stop};
+WaitLimit Client::wait_limit(const ClientRequest& request, Duration extra) const {
+    return {Instant::clock::now() + timeout_ + extra, request.stop};
 }
 
 ClientResponse Client::exchange(std::unique_ptr<Channel> channel, std::string_view head,
-                                const ClientRequest& question, ResponseParser& parser) {
+                                const ClientRequest& request, ResponseParser& parser) {
     try {
-        channel->write(head, question.body, wait_limit(question));
+        channel->write(head, request.body, wait_limit(request));
     } catch (const Error& unsent) {
         // A server that refuses a request by its headers need not read the rest.
         try {
-            receive(*channel, question, parser,
-                    {Instant::clock::now() + early_answer_time, question.stop});
+            receive(*channel, request, parser,
+                    {Instant::clock::now() + early_response_time, request.stop});
         } catch (const Error&) {
             throw Error{unsent};
         }
@@ -126,9 +126,9 @@ ClientResponse Client::exchange(std::unique_ptr<Channel> channel, std::string_vi
         return early;
     }
     try {
-        receive(*channel, question, parser, wait_limit(question, question.extra_time));
+        receive(*channel, request, parser, wait_limit(request, request.extra_time));
     } catch (const Error& failure) {
-        if (!question.changes() || failure.code() == ErrorCode::cancelled) {
+        if (!request.is_write() || failure.code() == ErrorCode::cancelled) {
             throw;
         }
         throw Error{ErrorCode::outcome_unknown,
@@ -140,12 +140,12 @@ ClientResponse Client::exchange(std::unique_ptr<Channel> channel, std::string_vi
     return parser.take();
 }
 
-void Client::receive(Channel& channel, const ClientRequest& question, ResponseParser& parser,
+void Client::receive(Channel& channel, const ClientRequest& request, ResponseParser& parser,
                      WaitLimit wait_limit) const {
     const auto buffer = std::make_unique_for_overwrite<std::array<char, read_bytes>>();
     while (!parser.done()) {
         parser.put({buffer->data(), channel.read(*buffer, wait_limit)});
-        if (question.sink) {
+        if (request.sink) {
             wait_limit.until = Instant::clock::now() + timeout_;
         }
     }

@@ -25,7 +25,7 @@ struct ClientRequest {
     std::stop_token stop{};
     BodySink sink{}; ///< With it, the timeout counts for each piece of the body.
 
-    bool changes() const { return method != "GET"; }
+    bool is_write() const { return method != "GET"; }
 };
 
 /// Throws `invalid_argument` unless the name and the value make exactly one header. The message
@@ -41,7 +41,7 @@ public:
 
     /// Returns the answer, whatever its status. A change that went out whole is never sent again:
     /// if its answer is lost, this throws `outcome_unknown`.
-    ClientResponse ask(std::string_view target, const ClientRequest& question);
+    ClientResponse send(std::string_view target, const ClientRequest& request);
 
 private:
     using Instant = std::chrono::steady_clock::time_point;
@@ -51,11 +51,11 @@ private:
         Instant since;
     };
 
-    std::string format_head(std::string_view target, const ClientRequest& question) const;
-    WaitLimit wait_limit(const ClientRequest& question, Duration extra = {}) const;
+    std::string format_head(std::string_view target, const ClientRequest& request) const;
+    WaitLimit wait_limit(const ClientRequest& request, Duration extra = {}) const;
     ClientResponse exchange(std::unique_ptr<Channel> channel, std::string_view head,
-                            const ClientRequest& question, ResponseParser& parser);
-    void receive(Channel& channel, const ClientRequest& question, ResponseParser& parser,
+                            const ClientRequest& request, ResponseParser& parser);
+    void receive(Channel& channel, const ClientRequest& request, ResponseParser& parser,
                  WaitLimit wait_limit) const;
     std::unique_ptr<Channel> take_idle();
     void keep(std::unique_ptr<Channel> channel);

@@ -50,18 +50,18 @@ struct Problem {
     std::optional<std::size_t> index;
 };
 
-ErrorCode code_of(const ClientResponse& answer, const Problem& problem) {
+ErrorCode code_of(const ClientResponse& response, const Problem& problem) {
     for (const ErrorCode code : shared_codes) {
         if (problem.code == to_string(code)) {
             return code;
         }
     }
-    if (answer.invites_retry()) {
+    if (response.is_retryable()) {
         // A gateway that gives up, or a server that breaks down, may have passed the change on.
-        const bool unsure = answer.changes && answer.status >= 500 && answer.status != 503;
+        const bool unsure = response.is_write && response.status >= 500 && response.status != 503;
         return unsure ? ErrorCode::outcome_unknown : ErrorCode::unavailable;
     }
-    switch (answer.status) {
+    switch (response.status) {
     case 400:
     case 414:
     case 415:
@@ -84,8 +84,8 @@ ErrorCode code_of(const ClientResponse& answer, const Problem& problem) {
     }
 }
 
-std::string cause_of(const ClientResponse& answer, const Problem& problem) {
-    if (const auto location = answer.header("location"); location && answer.status / 100 == 3) {
+std::string cause_of(const ClientResponse& response, const Problem& problem) {
+    if (const auto location = response.header("location"); location && response.status / 100 == 3) {
         // The query may repeat a secret from ours.
         return ": it redirects to " + quote(location->substr(0, location->find('?'))) +
                ", and redirects are not followed";
@@ -93,7 +93,7 @@ std::string cause_of(const ClientResponse& answer, const Problem& problem) {
     if (!problem.detail.empty()) {
         return ": " + printable(problem.detail, max_detail_bytes);
     }
-    return answer.body.empty() ? "" : ": " + quote(answer.body);
+    return response.body.empty() ? "" : ": " + quote(response.body);
 }
 
 /// `Retry-After` is a number of seconds, or a date.
@@ -123,7 +123,7 @@ bool ClientResponse::is_absent() const {
     return status == 404 && Problem{body}.code == to_string(ErrorCode::not_found);
 }
 
-bool ClientResponse::invites_retry() const {
+bool ClientResponse::is_retryable() const {
     return status == 408 || status == 429 || status >= 500;
 }
 
@@ -142,8 +142,8 @@ const ClientResponse& ClientResponse::expect_ok() const {
     return *this;
 }
 
-Error ClientResponse::nonsense(const std::string& cause) const {
-    return {changes && ok() ? ErrorCode::outcome_unknown : ErrorCode::bad_response,
+Error ClientResponse::protocol_error(const std::string& cause) const {
+    return {is_write && ok() ? ErrorCode::outcome_unknown : ErrorCode::bad_response,
             fmt::format("{} answered {}, but {}", url, status, cause)};
 }
 
@@ -155,7 +155,7 @@ json::object ClientResponse::object() const {
 }
 
 Error ClientResponse::unexpected_body() const {
-    return nonsense("not as a feedlog server does: " + quote(body));
+    return protocol_error("not as a feedlog server does: " + quote(body));
 }
 
 } // namespace feedlog::http

@@ -14,8 +14,8 @@ namespace feedlog::http {
 
 /// A response, as a client has received it.
 struct ClientResponse {
-    std::string url{};    ///< What was asked, as a message may show it.
-    bool changes = false; ///< Whether the request was one that changes something.
+    std::string url{};     ///< What was asked, as a message may show it.
+    bool is_write = false; ///< Whether the request was one that changes something.
     int status = 0;
     std::map<std::string, std::string, std::less<>> headers{}; ///< Names are in lower case.
     std::string body{};
@@ -28,7 +28,7 @@ struct ClientResponse {
     bool is_absent() const;
 
     /// Whether the status asks for another try: 408, 429 or 5xx.
-    bool invites_retry() const;
+    bool is_retryable() const;
 
     /// What a status other than 2xx means.
     Error failure() const;
@@ -40,7 +40,7 @@ struct ClientResponse {
     bool found() const { return !is_absent() && expect_ok().ok(); }
 
     /// A `bad_response`, or `outcome_unknown` if a change seems to have been made.
-    Error nonsense(const std::string& cause) const;
+    Error protocol_error(const std::string& cause) const;
 
     /// Gives the body's JSON object to `read`. Whatever that throws means the answer is nonsense.
     template <class Read>

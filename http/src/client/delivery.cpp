@@ -75,9 +75,9 @@ Message compose(ContentMode mode, std::span<const std::string> events) {
 }
 
 /// Any endpoint may answer, so a body of another shape is no error.
-Unstored unstored_in(const ClientResponse& answer, std::size_t events) {
+Unstored unstored_in(const ClientResponse& response, std::size_t events) {
     boost::system::error_code ignored;
-    boost::json::value body = boost::json::parse(answer.body, ignored);
+    boost::json::value body = boost::json::parse(response.body, ignored);
     boost::json::object* const receipt = body.if_object();
     if (receipt == nullptr || !receipt->contains("ids")) {
         return {};
@@ -117,21 +117,21 @@ Unstored HttpReceiver::deliver_and_count(std::span<const std::string> events,
                                          const std::stop_token& stop) const {
     Message message = compose(options_.mode, events);
     message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
-    const ClientResponse answer =
-        resource_->ask({.method = "POST",
-                        .parameters = options_.keep_ids ? Pairs{{"keepIds", "true"}} : Pairs{},
-                        .headers = std::move(message.headers),
-                        .body = message.body,
-                        .stop = stop});
-    if (answer.invites_retry()) {
+    const ClientResponse response =
+        resource_->send({.method = "POST",
+                         .parameters = options_.keep_ids ? Pairs{{"keepIds", "true"}} : Pairs{},
+                         .headers = std::move(message.headers),
+                         .body = message.body,
+                         .stop = stop});
+    if (response.is_retryable()) {
         // Here the status decides, and not the code: a disk that is full may get room again.
-        const Error failure = answer.failure();
+        const Error failure = response.failure();
         throw Error{ErrorCode::unavailable, failure.what(), {}, failure.retry_after()};
     }
-    if (!answer.ok()) {
-        throw Refused{answer.failure(), answer.status};
+    if (!response.ok()) {
+        throw Refused{response.failure(), response.status};
     }
-    return unstored_in(answer, events.size());
+    return unstored_in(response, events.size());
 }
 
 Unstored FeedReceiver::deliver_and_count(std::span<const std::string> events,

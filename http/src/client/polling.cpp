@@ -18,7 +18,7 @@ using Steady = std::chrono::steady_clock;
 constexpr Duration max_poll_time = 30s;
 
 /// How often a server is asked that answers at once, whatever `timeout` says.
-constexpr Duration least_poll_interval = 1s;
+constexpr Duration min_poll_interval = 1s;
 
 Duration time_since(Steady::time_point start) {
     return std::chrono::floor<Duration>(Steady::now() - start);
@@ -59,11 +59,11 @@ Pairs parameters(const Resource& feed, const ReadOptions& options, Duration time
     return query;
 }
 
-Batch decode(const ClientResponse& answer) {
+Batch decode(const ClientResponse& response) {
     try {
-        return decode_batch(answer.body);
+        return decode_batch(response.body);
     } catch (const Error& failure) {
-        throw answer.nonsense(failure.what());
+        throw response.protocol_error(failure.what());
     }
 }
 
@@ -90,39 +90,40 @@ Batch::Contents select(const Batch& all, const ReadOptions& options) {
     return batch;
 }
 
-std::optional<Id> id_in(const ClientResponse& answer, std::string_view header) {
-    return Id::try_parse(answer.header(header).value_or(""));
+std::optional<Id> id_in(const ClientResponse& response, std::string_view header) {
+    return Id::try_parse(response.header(header).value_or(""));
 }
 
-Batch::Contents interpret(const ClientResponse& answer, const ReadOptions& options) {
-    const Batch all = decode(answer.expect_ok());
-    const Position told = Position::from_text(answer.header("feed-position").value_or(""));
-    const bool tells = !told.is_oldest() && !told.is_tip();
-    if (!tells && needs_feedlog(options)) {
+Batch::Contents interpret(const ClientResponse& response, const ReadOptions& options) {
+    const Batch all = decode(response.expect_ok());
+    const Position reported = Position::from_text(response.header("feed-position").value_or(""));
+    const bool has_position = !reported.is_oldest() && !reported.is_tip();
+    if (!has_position && needs_feedlog(options)) {
         throw Error{ErrorCode::invalid_argument,
-                    answer.url + " is not a feedlog server, so a read cannot start at the tip, at "
-                                 "a time or at the last events: start at an id, or at the oldest"};
+                    response.url +
+                        " is not a feedlog server, so a read cannot start at the tip, at "
+                        "a time or at the last events: start at an id, or at the oldest"};
     }
     if (std::ranges::any_of(
             all, [&](const Event& event) { return event.position() == options.after; })) {
-        throw answer.nonsense("it ignores lastEventId: it sent the event " +
-                              quote(to_string(options.after)) + " again");
+        throw response.protocol_error("it ignores lastEventId: it sent the event " +
+                                      quote(to_string(options.after)) + " again");
     }
     Batch::Contents batch = select(all, options);
-    batch.tip = id_in(answer, "feed-tip");
-    batch.gap = id_in(answer, "feed-gap");
+    batch.tip = id_in(response, "feed-tip");
+    batch.gap = id_in(response, "feed-gap");
     batch.tombstones_expired_through =
-        id_in(answer, "feed-tombstones-expired-through").value_or(Id{});
+        id_in(response, "feed-tombstones-expired-through").value_or(Id{});
     if (batch.cut) {
         return batch;
     }
     const Position& last = all.empty() ? options.after : all.position();
-    batch.position = tells && !all.cut() ? told : last;
+    batch.position = has_position && !all.cut() ? reported : last;
     // Where the tip is not told, only an empty answer shows that nothing more is ready.
     const bool behind = batch.tip ? batch.position.id() < batch.tip : !all.empty();
     batch.cut = (behind && batch.position != options.after) || all.cut() ||
                 batch.ends.size() == options.limit;
-    batch.stable = tells && !batch.tip && !all.empty();
+    batch.stable = has_position && !batch.tip && !all.empty();
     return batch;
 }
 
@@ -136,14 +137,14 @@ public:
 
     void run() {
         for (;;) {
-            const auto asked_at = Steady::now();
+            const auto sent_at = Steady::now();
             // A server that does not understand the start must not be waited for.
             const bool waits = !needs_feedlog(options_);
-            ask(waits ? std::min(time_left(), max_poll_time) : Duration{});
+            send(waits ? std::min(time_left(), max_poll_time) : Duration{});
             if (!batch_.ends.empty() || (batch_.cut ? options_.partial : time_left() == 0ms)) {
                 return;
             }
-            const Duration rest = std::min(time_left(), least_poll_interval - time_since(asked_at));
+            const Duration rest = std::min(time_left(), min_poll_interval - time_since(sent_at));
             if (waits && !batch_.cut && !pause_for(rest, options_.stop)) {
                 return;
             }
@@ -158,14 +159,14 @@ private:
         return std::max(options_.wait, spent) - spent;
     }
 
-    void ask(Duration timeout) {
-        const ClientResponse answer = feed_.ask(
+    void send(Duration timeout) {
+        const ClientResponse response = feed_.send(
             {.parameters = parameters(feed_, options_, timeout),
              .headers = {{"Accept", "application/cloudevents-batch+json, application/json"}},
              .extra_time = timeout,
              .stop = options_.stop});
         const std::optional<Id> earlier_gap = batch_.gap;
-        batch_ = interpret(answer, options_);
+        batch_ = interpret(response, options_);
         batch_.gap = std::max(batch_.gap, earlier_gap);
         batch_.stable = batch_.stable && !batch_.gap;
         options_.after = batch_.position;

@@ -37,17 +37,17 @@ double seconds_of(const Event& event) {
 
 } // namespace
 
-Pace::Pace(std::optional<double> rate, std::optional<double> speed)
+RateLimiter::RateLimiter(std::optional<double> rate, std::optional<double> speed)
     : rate_{checked(rate, "rate")}, speed_{checked(speed, "speed")} {}
 
-Pace::Instant Pace::due(const Event& event, Instant now) {
+RateLimiter::Instant RateLimiter::due(const Event& event, Instant now) {
     const auto step = std::chrono::round<Instant::duration>(
         std::min(Seconds{seconds_before(event)}, longest_step));
     due_ = due_ ? std::max(*due_ + step, now - slack) : now;
     return *due_;
 }
 
-double Pace::seconds_before(const Event& event) {
+double RateLimiter::seconds_before(const Event& event) {
     double seconds = rate_ ? 1 / *rate_ : 0;
     if (speed_) {
         const double at = seconds_of(event);

@@ -9,12 +9,12 @@
 namespace feedlog::http {
 
 /// Says when each event of a replay is due. Time that was lost is not made up for with a burst.
-class Pace {
+class RateLimiter {
 public:
     using Instant = std::chrono::steady_clock::time_point;
 
     /// As in `ReplayOptions`. Throws `invalid_argument` for a number that is not above zero.
-    Pace(std::optional<double> rate, std::optional<double> speed);
+    RateLimiter(std::optional<double> rate, std::optional<double> speed);
 
     /// Takes the next event.
     Instant due(const Event& event, Instant now);

@@ -18,7 +18,7 @@ Resource feed_of(const Resource& server, const FeedKey& key) {
     const std::string_view url = without_query(key.place);
     Resource feed = server / "feeds" / percent_decode(url.substr(url.rfind('/') + 1));
     if (without_query(feed.key()) != url) {
-        throw Error{ErrorCode::invalid_argument, server.shown() +
+        throw Error{ErrorCode::invalid_argument, server.display_url() +
                                                      " keeps cursors only for its own feeds, not " +
                                                      "for " + quote(url)};
     }
@@ -45,11 +45,11 @@ Cursor read_cursor(const json::object& object) {
 }
 
 Id tip_of(const Resource& feed) {
-    const ClientResponse answer = (feed / "info").ask();
-    if (answer.is_absent()) {
+    const ClientResponse response = (feed / "info").send();
+    if (response.is_absent()) {
         return {};
     }
-    return answer.expect_ok().decode(
+    return response.expect_ok().decode(
         [](const json::object& info) { return Id::parse(info.at("tip").as_string()); });
 }
 
@@ -70,26 +70,26 @@ std::optional<Cursor> RemoteCursors::save(const FeedKey& feed, std::string_view 
     const Position place = position.is_tip() ? tip_of(feed_of(*server_, feed)) : position;
     const std::string body = fmt::format(
         R"({{"position":{}}})", place.is_oldest() ? "null" : json_string(to_string(place)));
-    ClientRequest question{
+    ClientRequest request{
         .method = "PUT", .headers = {{"Content-Type", "application/json"}}, .body = body};
     if (if_version == 0U) {
-        question.headers.emplace_back("If-None-Match", "*");
+        request.headers.emplace_back("If-None-Match", "*");
     } else if (if_version) {
-        question.headers.emplace_back("If-Match", fmt::format("\"{}\"", *if_version));
+        request.headers.emplace_back("If-Match", fmt::format("\"{}\"", *if_version));
     }
-    const ClientResponse answer = cursor.ask(question);
-    if (answer.status == 412 && if_version) {
+    const ClientResponse response = cursor.send(request);
+    if (response.status == 412 && if_version) {
         return std::nullopt;
     }
-    return answer.expect_ok().decode(read_cursor);
+    return response.expect_ok().decode(read_cursor);
 }
 
 std::optional<Cursor> RemoteCursors::inspect(const FeedKey& feed, std::string_view name) const {
-    const ClientResponse answer = cursor_of(*server_, feed, name).ask();
-    if (answer.is_absent()) {
+    const ClientResponse response = cursor_of(*server_, feed, name).send();
+    if (response.is_absent()) {
         return std::nullopt;
     }
-    return answer.expect_ok().decode(read_cursor);
+    return response.expect_ok().decode(read_cursor);
 }
 
 std::vector<Cursor> RemoteCursors::list(const FeedKey& feed, const ListOptions& options) const {
@@ -101,7 +101,7 @@ std::vector<Cursor> RemoteCursors::list(const FeedKey& feed, const ListOptions& 
 }
 
 bool RemoteCursors::remove(const FeedKey& feed, std::string_view name) const {
-    return cursor_of(*server_, feed, name).ask({.method = "DELETE"}).found();
+    return cursor_of(*server_, feed, name).send({.method = "DELETE"}).found();
 }
 
 } // namespace feedlog::http

@@ -27,10 +27,10 @@ std::string to_batch(const Drafts& drafts) {
     return body += ']';
 }
 
-AppendResult read_result(const json::object& answer) {
-    AppendResult result{.duplicates = answer.at("duplicates").to_number<std::size_t>(),
-                        .skipped = answer.at("skipped").to_number<std::size_t>()};
-    for (const json::value& id : answer.at("ids").as_array()) {
+AppendResult read_result(const json::object& response) {
+    AppendResult result{.duplicates = response.at("duplicates").to_number<std::size_t>(),
+                        .skipped = response.at("skipped").to_number<std::size_t>()};
+    for (const json::value& id : response.at("ids").as_array()) {
         result.tip = std::max(result.tip, result.ids.emplace_back(Id::parse(id.as_string())));
     }
     return result;
@@ -42,12 +42,12 @@ Scheduled read_scheduled(const json::object& request) {
             .count = request.at("count").to_number<std::uint64_t>()};
 }
 
-SchedulePage read_schedule_page(const json::object& answer) {
+SchedulePage read_schedule_page(const json::object& response) {
     SchedulePage page;
-    for (const json::value& request : answer.at("scheduled").as_array()) {
+    for (const json::value& request : response.at("scheduled").as_array()) {
         page.requests.push_back(read_scheduled(request.as_object()));
     }
-    if (const json::value& next = answer.at("next"); !next.is_null()) {
+    if (const json::value& next = response.at("next"); !next.is_null()) {
         page.next = next.as_string().subview();
     }
     return page;
@@ -57,7 +57,7 @@ SchedulePage read_schedule_page(const json::object& answer) {
 /// fail an append that succeeded, as it would for a token that may only write.
 Id tip_or(const Resource& feed, Id known, const std::stop_token& stop) {
     try {
-        return FeedInfo::from_json((feed / "info").ask({.stop = stop}).expect_ok().body).tip;
+        return FeedInfo::from_json((feed / "info").send({.stop = stop}).expect_ok().body).tip;
     } catch (const Error&) {
         return known;
     }
@@ -79,43 +79,43 @@ RemoteLog RemoteFeed::log() const {
     const Resource feeds = resource_->parent();
     if (feeds.name() != "feeds") {
         throw Error{ErrorCode::invalid_argument,
-                    resource_->shown() +
+                    resource_->display_url() +
                         " is not a feed of a feedlog server, whose URL ends in /feeds/NAME"};
     }
     return RemoteLog{feeds.parent()};
 }
 
 bool RemoteFeed::exists() const {
-    return (*resource_ / "info").ask().found();
+    return (*resource_ / "info").send().found();
 }
 
 void RemoteFeed::create() const {
-    resource_->ask({.method = "POST", .headers = batch_type, .body = "[]"})
+    resource_->send({.method = "POST", .headers = batch_type, .body = "[]"})
         .expect_ok()
         .decode(read_result);
 }
 
 AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& options) const {
     const std::string body = to_batch(drafts);
-    ClientRequest question{
+    ClientRequest request{
         .method = "POST", .headers = batch_type, .body = body, .stop = options.stop};
     if (drafts.options().keep_ids) {
-        question.parameters.emplace_back("keepIds", "true");
+        request.parameters.emplace_back("keepIds", "true");
     }
     if (options.if_tip) {
-        question.headers.emplace_back("If-Match", '"' + to_string(*options.if_tip) + '"');
+        request.headers.emplace_back("If-Match", '"' + to_string(*options.if_tip) + '"');
     } else if (options.if_exists) {
-        question.headers.emplace_back("If-Match", "*");
+        request.headers.emplace_back("If-Match", "*");
     }
-    const ClientResponse answer = resource_->ask(question);
-    if (answer.status == 412 && (options.if_tip || options.if_exists)) {
-        return answer.decode([](const json::object& problem) {
+    const ClientResponse response = resource_->send(request);
+    if (response.status == 412 && (options.if_tip || options.if_exists)) {
+        return response.decode([](const json::object& problem) {
             return AppendResult{.accepted = false, .tip = Id::parse(problem.at("tip").as_string())};
         });
     }
-    AppendResult result = answer.expect_ok().decode(read_result);
+    AppendResult result = response.expect_ok().decode(read_result);
     if (result.ids.size() != drafts.size()) {
-        throw answer.nonsense("not with one id for each event");
+        throw response.protocol_error("not with one id for each event");
     }
     if (result.appended() == 0) {
         result.tip = tip_or(*resource_, result.tip, options.stop);
@@ -129,16 +129,16 @@ Scheduled RemoteFeed::schedule(const Drafts& drafts, const ScheduleOptions& opti
         throw Error{ErrorCode::invalid_argument, "scheduled events cannot keep their ids"};
     }
     const std::string body = to_batch(drafts);
-    ClientRequest question{.method = "POST", .headers = batch_type, .body = body};
+    ClientRequest request{.method = "POST", .headers = batch_type, .body = body};
     if (options.at) {
-        question.parameters.emplace_back("at", format_time(std::max(*options.at, Time{})));
+        request.parameters.emplace_back("at", format_time(std::max(*options.at, Time{})));
     } else {
-        question.parameters.emplace_back("in", format_duration(*options.in));
+        request.parameters.emplace_back("in", format_duration(*options.in));
     }
     if (options.key) {
-        question.parameters.emplace_back("key", *options.key);
+        request.parameters.emplace_back("key", *options.key);
     }
-    return (*resource_ / "scheduled").ask(question).expect_ok().decode(read_scheduled);
+    return (*resource_ / "scheduled").send(request).expect_ok().decode(read_scheduled);
 }
 
 Scheduled RemoteFeed::schedule(const NewEvent& event, const ScheduleOptions& options) const {
@@ -149,14 +149,14 @@ Scheduled RemoteFeed::schedule(const NewEvent& event, const ScheduleOptions& opt
 
 SchedulePage RemoteFeed::scheduled(const ListOptions& options) const {
     return (*resource_ / "scheduled")
-        .ask({.parameters = {{"after", options.after}, {"limit", std::to_string(options.limit)}}})
+        .send({.parameters = {{"after", options.after}, {"limit", std::to_string(options.limit)}}})
         .expect_ok()
         .decode(read_schedule_page);
 }
 
 bool RemoteFeed::cancel(std::string_view key) const {
     check_name("key", key);
-    return (*resource_ / "scheduled" / key).ask({.method = "DELETE"}).found();
+    return (*resource_ / "scheduled" / key).send({.method = "DELETE"}).found();
 }
 
 Batch RemoteFeed::read(const ReadOptions& options) const {
@@ -164,13 +164,13 @@ Batch RemoteFeed::read(const ReadOptions& options) const {
 }
 
 std::optional<Event> RemoteFeed::get(Id id) const {
-    const ClientResponse answer = (*resource_ / "events" / to_string(id)).ask();
-    if (answer.is_absent() && exists()) {
+    const ClientResponse response = (*resource_ / "events" / to_string(id)).send();
+    if (response.is_absent() && exists()) {
         return std::nullopt;
     }
-    const Batch batch = decode_batch('[' + answer.expect_ok().body + ']');
+    const Batch batch = decode_batch('[' + response.expect_ok().body + ']');
     if (batch.position() != id) {
-        throw answer.nonsense("not with the event that was asked for");
+        throw response.protocol_error("not with the event that was asked for");
     }
     return batch[0];
 }
@@ -180,13 +180,13 @@ Id RemoteFeed::tip() const {
 }
 
 FeedInfo RemoteFeed::info() const {
-    const ClientResponse answer = (*resource_ / "info").ask();
-    return answer.expect_ok().decode(
-        [&](const json::object&) { return FeedInfo::from_json(answer.body); });
+    const ClientResponse response = (*resource_ / "info").send();
+    return response.expect_ok().decode(
+        [&](const json::object&) { return FeedInfo::from_json(response.body); });
 }
 
 bool RemoteFeed::drop() const {
-    return resource_->ask({.method = "DELETE", .extra_time = long_work_time}).found();
+    return resource_->send({.method = "DELETE", .extra_time = long_work_time}).found();
 }
 
 } // namespace feedlog::http

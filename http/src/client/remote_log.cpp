@@ -13,7 +13,7 @@ RemoteLog::RemoteLog(Resource resource)
     : resource_{std::make_shared<const Resource>(std::move(resource))} {}
 
 std::string RemoteLog::url() const {
-    return resource_->shown();
+    return resource_->display_url();
 }
 
 RemoteFeed RemoteLog::feed(std::string_view name) const {
@@ -51,7 +51,7 @@ void RemoteLog::backup(const std::function<void(std::string_view)>& write,
     };
     try {
         (*resource_ / "backup")
-            .ask({.extra_time = long_work_time, .stop = control.stop, .sink = sink})
+            .send({.extra_time = long_work_time, .stop = control.stop, .sink = sink})
             .expect_ok();
     } catch (const Error&) {
         std::rethrow_exception(unwritten ? unwritten : std::current_exception());

@@ -17,18 +17,18 @@ namespace json = boost::json;
 
 ClientResponse send_json(const Resource& resource, std::string_view method, std::string_view body,
                          std::stop_token stop = {}) {
-    return resource.ask({.method = method,
-                         .headers = {{"Content-Type", "application/json"}},
-                         .body = body,
-                         .extra_time = long_work_time,
-                         .stop = std::move(stop)});
+    return resource.send({.method = method,
+                          .headers = {{"Content-Type", "application/json"}},
+                          .body = body,
+                          .extra_time = long_work_time,
+                          .stop = std::move(stop)});
 }
 
 std::uint64_t remove_by(const Resource& route, std::string_view body, std::stop_token stop = {}) {
     return send_json(route, "POST", body, std::move(stop))
         .expect_ok()
-        .decode([](const json::object& answer) {
-            return answer.at("removed").to_number<std::uint64_t>();
+        .decode([](const json::object& response) {
+            return response.at("removed").to_number<std::uint64_t>();
         });
 }
 
@@ -40,12 +40,12 @@ void expect_one_of(std::string_view choices, std::initializer_list<bool> given) 
 
 /// The server has no dry run, so this reads the events in question, up to the first that is not.
 std::uint64_t count_while(const RemoteFeed& feed, ReadOptions options,
-                          const std::function<bool(Id)>& in_question) {
+                          const std::function<bool(Id)>& in_range) {
     std::uint64_t count = 0;
     for (bool more = true; more;) {
         const Batch batch = feed.read(options);
         for (const Event& event : batch) {
-            if (!in_question(event.id())) {
+            if (!in_range(event.id())) {
                 return count;
             }
             ++count;
@@ -89,11 +89,11 @@ void RemoteFeed::configure(const Settings& settings) const {
 Settings RemoteFeed::patch_settings(std::string_view json) const {
     return send_json(*resource_ / "settings", "PATCH", json)
         .expect_ok()
-        .decode([](json::object answer) {
+        .decode([](json::object response) {
             // A newer server has settings that this release does not know.
             json::object known = json::parse(to_json(Settings{})).as_object();
             for (auto& setting : known) {
-                setting.value() = answer[setting.key()];
+                setting.value() = response[setting.key()];
             }
             return Settings::from_json(json::serialize(known));
         });

@@ -42,15 +42,15 @@ IssuedToken RemoteTokens::issue(const Token& token) const {
     json::value rights = json::parse(to_json(token));
     rights.as_object().erase("id");
     const std::string body = json::serialize(rights);
-    const ClientResponse answer = resource_->ask(
+    const ClientResponse response = resource_->send(
         {.method = "POST", .headers = {{"Content-Type", "application/json"}}, .body = body});
-    return answer.expect_ok().decode([](const json::object& issued) {
+    return response.expect_ok().decode([](const json::object& issued) {
         return IssuedToken{text_of(issued.at("id")), text_of(issued.at("token"))};
     });
 }
 
 std::vector<Token> RemoteTokens::list() const {
-    return resource_->ask().expect_ok().decode([](const json::object& listed) {
+    return resource_->send().expect_ok().decode([](const json::object& listed) {
         std::vector<Token> tokens;
         for (const json::value& token : listed.at("tokens").as_array()) {
             tokens.push_back(read_token(token.as_object()));
@@ -63,7 +63,7 @@ bool RemoteTokens::revoke(std::string_view id) const {
     // A secret that is mistaken for an id must not get into a URL, and from there into logs.
     constexpr std::size_t id_size = 16;
     return id.size() == id_size && id.find_first_not_of("0123456789abcdef") == std::string::npos &&
-           (*resource_ / id).ask({.method = "DELETE"}).found();
+           (*resource_ / id).send({.method = "DELETE"}).found();
 }
 
 } // namespace feedlog::http

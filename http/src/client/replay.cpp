@@ -14,19 +14,19 @@ namespace feedlog::http {
 namespace {
 
 /// A replay's place in its source: the reader, and the cursor if there is one.
-class Walk {
+class ReplayReader {
 public:
-    Walk(const Readable& source, const ReplayOptions& options, const Control& control)
+    ReplayReader(const Readable& source, const ReplayOptions& options, const Control& control)
         : options_{options}, control_{control}, key_{source.key()}, cursor_{load()},
-          reader_{source,
-                  range(),
-                  {.on_gap = options.on_gap,
-                   .stop = control.stop,
-                   .tombstones_expired_through = cursor_.tombstones_expired_through}} {}
+          range_reader_{source,
+                        range(),
+                        {.on_gap = options.on_gap,
+                         .stop = control.stop,
+                         .tombstones_expired_through = cursor_.tombstones_expired_through}} {}
 
     /// Throws on a stop, which must not look like the end of the range.
     std::optional<Batch> next() {
-        auto batch = retry([&] { return reader_.next(); });
+        auto batch = retry([&] { return range_reader_.next(); });
         if (!batch && control_.stop.stop_requested()) {
             throw Error{ErrorCode::cancelled, "the replay was stopped"};
         }
@@ -107,7 +107,7 @@ private:
     const Control& control_;
     FeedKey key_;
     Cursor cursor_;
-    RangeReader reader_;
+    RangeReader range_reader_;
     std::uint64_t count_ = 0;
 };
 
@@ -115,34 +115,34 @@ class Replay {
 public:
     Replay(const Readable& source, const Receiver& receiver, const ReplayOptions& options,
            const Control& control)
-        : pace_{options.rate, options.speed}, walk_{source, options, control},
+        : limiter_{options.rate, options.speed}, reader_{source, options, control},
           origin_{source.key()}, receiver_{receiver}, options_{options}, stop_{control.stop},
-          most_events_{receiver.takes_batches() ? SIZE_MAX : 1} {}
+          max_events_{receiver.takes_batches() ? SIZE_MAX : 1} {}
 
     std::uint64_t run() {
-        while (const auto batch = walk_.next()) {
-            walk_.pin_start(*batch);
+        while (const auto batch = reader_.next()) {
+            reader_.pin_start(*batch);
             for (const Event& event : *batch) {
                 take(event);
             }
             flush();
-            walk_.save(batch->position());
+            reader_.save(batch->position());
         }
-        return walk_.count();
+        return reader_.count();
     }
 
 private:
     void take(const Event& event) {
-        const auto due = pace_.due(event, Pace::Instant::clock::now());
-        if (due > Pace::Instant::clock::now()) {
+        const auto due = limiter_.due(event, RateLimiter::Instant::clock::now());
+        if (due > RateLimiter::Instant::clock::now()) {
             flush();
         }
-        if (!pause_for(due - Pace::Instant::clock::now(), stop_)) {
+        if (!pause_for(due - RateLimiter::Instant::clock::now(), stop_)) {
             throw Error{ErrorCode::cancelled, "the replay was stopped"};
         }
         events_.push_back(receiver_.keeps_ids() ? std::string{event.json()} : copy_of(event));
         positions_.push_back(event.position());
-        if (events_.size() >= most_events_) {
+        if (events_.size() >= max_events_) {
             flush();
         }
     }
@@ -155,11 +155,11 @@ private:
 
     void flush() {
         for (std::size_t first = 0; first < events_.size();) {
-            const std::size_t count = std::min(most_events_, events_.size() - first);
+            const std::size_t count = std::min(max_events_, events_.size() - first);
             if (deliver(first, count)) {
                 first += count;
-                walk_.count(count);
-                walk_.save(positions_[first - 1]);
+                reader_.count(count);
+                reader_.save(positions_[first - 1]);
             }
         }
         events_.clear();
@@ -169,7 +169,7 @@ private:
     /// Returns false if the receiver wants smaller batches.
     bool deliver(std::size_t first, std::size_t count) {
         try {
-            const auto [skipped, duplicates] = walk_.retry([&] {
+            const auto [skipped, duplicates] = reader_.retry([&] {
                 return receiver_.deliver_and_count(std::span{events_}.subspan(first, count), stop_);
             });
             if (skipped > 0 && options_.on_skipped) {
@@ -181,16 +181,17 @@ private:
             return true;
         } catch (const Error& failure) {
             if (failure.code() == ErrorCode::too_large && !failure.index() && count > 1) {
-                most_events_ = count / 2;
+                max_events_ = count / 2;
                 return false;
             }
-            throw Error{failure.code(),
-                        fmt::format("stopped at {}, with {} delivered: {}",
-                                    culprit(failure, first, count), walk_.count(), failure.what())};
+            throw Error{failure.code(), fmt::format("stopped at {}, with {} delivered: {}",
+                                                    describe_failed_events(failure, first, count),
+                                                    reader_.count(), failure.what())};
         }
     }
 
-    std::string culprit(const Error& failure, std::size_t first, std::size_t count) const {
+    std::string describe_failed_events(const Error& failure, std::size_t first,
+                                       std::size_t count) const {
         const auto id = [&](std::size_t index) {
             return quote(to_string(positions_[first + index]));
         };
@@ -203,13 +204,13 @@ private:
         return "the events " + id(0) + " through " + id(count - 1);
     }
 
-    Pace pace_;
-    Walk walk_;
+    RateLimiter limiter_;
+    ReplayReader reader_;
     Origin origin_;
     const Receiver& receiver_;
     const ReplayOptions& options_;
     std::stop_token stop_;
-    std::size_t most_events_;
+    std::size_t max_events_;
     std::vector<std::string> events_; ///< Those that are due and not yet delivered.
     std::vector<Position> positions_;
 };
@@ -223,11 +224,11 @@ std::uint64_t replay(const Readable& source, const Receiver& receiver, const Rep
 
 std::uint64_t count_replay(const Readable& source, const ReplayOptions& options,
                            const Control& control) {
-    Walk walk{source, options, control};
-    while (const auto batch = walk.next()) {
-        walk.count(batch->size());
+    ReplayReader reader{source, options, control};
+    while (const auto batch = reader.next()) {
+        reader.count(batch->size());
     }
-    return walk.count();
+    return reader.count();
 }
 
 } // namespace feedlog::http

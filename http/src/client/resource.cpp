@@ -121,7 +121,7 @@ std::string Resource::name() const {
     return segments.empty() ? "" : percent_decode(segments.back());
 }
 
-std::string Resource::shown() const {
+std::string Resource::display_url() const {
     return origin_ + path_;
 }
 
@@ -144,20 +144,20 @@ Resource Resource::without(std::string_view parameter) const {
     return rest;
 }
 
-ClientResponse Resource::ask(const ClientRequest& question) const {
+ClientResponse Resource::send(const ClientRequest& request) const {
     std::vector<std::string> query = query_;
-    for (const auto& parameter : question.parameters) {
+    for (const auto& parameter : request.parameters) {
         std::erase_if(query, [&](const auto& given) { return is_named(given, parameter.first); });
         query.push_back(parameter.first + '=' + encode(parameter.second));
     }
     try {
-        ClientResponse answer =
-            client_->ask((path_.empty() ? "/" : path_) + joined(query), question);
-        answer.url = shown();
-        answer.changes = question.changes();
-        return answer;
+        ClientResponse response =
+            client_->send((path_.empty() ? "/" : path_) + joined(query), request);
+        response.url = display_url();
+        response.is_write = request.is_write();
+        return response;
     } catch (const Error& failure) {
-        throw Error{failure.code(), shown() + ": " + failure.what()};
+        throw Error{failure.code(), display_url() + ": " + failure.what()};
     }
 }
 
@@ -165,12 +165,12 @@ void Resource::list(const char* member, const ListOptions& options,
                     const std::function<void(const boost::json::value&)>& take) const {
     std::optional<std::string> after = options.after;
     for (std::size_t left = options.limit; after && left > 0;) {
-        const ClientResponse answer =
-            ask({.parameters = {{"after", *after}, {"limit", std::to_string(left)}}});
-        if (answer.is_absent()) {
+        const ClientResponse response =
+            send({.parameters = {{"after", *after}, {"limit", std::to_string(left)}}});
+        if (response.is_absent()) {
             return;
         }
-        answer.expect_ok().decode([&](const boost::json::object& page) {
+        response.expect_ok().decode([&](const boost::json::object& page) {
             const boost::json::array& items = page.at(member).as_array();
             for (const auto* item = items.begin(); item != items.end() && left > 0;
                  ++item, --left) {

@@ -26,7 +26,7 @@ public:
     std::string name() const;
 
     /// The URL with no credentials and no query, which may hold a secret.
-    std::string shown() const;
+    std::string display_url() const;
 
     /// The URL with no credentials, in one spelling for all that mean the same.
     std::string key() const;
@@ -37,8 +37,8 @@ public:
     /// The same resource with no parameter of this name.
     Resource without(std::string_view parameter) const;
 
-    /// As `Client::ask`, with the URL in every message.
-    ClientResponse ask(const ClientRequest& question = {}) const;
+    /// As `Client::send`, with the URL in every message.
+    ClientResponse send(const ClientRequest& request = {}) const;
 
     /// The elements of the array `member` in the pages of a list, each given to `take`. The list
     /// of a feed that does not exist is empty.

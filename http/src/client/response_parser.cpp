@@ -31,7 +31,7 @@ public:
         body_limit(std::numeric_limits<std::uint64_t>::max());
     }
 
-    ClientResponse& answer() { return answer_; }
+    ClientResponse& response() { return response_; }
 
     /// Returns how many bytes it used.
     std::size_t parse(std::string_view input) {
@@ -55,7 +55,7 @@ public:
     }
 
 private:
-    bool streams() const { return owner_.sink_ && answer_.ok(); }
+    bool streams() const { return owner_.sink_ && response_.ok(); }
 
     void check_size(std::uint64_t bytes) const {
         if (!streams() && bytes > owner_.max_body_bytes_) {
@@ -66,13 +66,13 @@ private:
 
     void on_response_impl(int status, string_view /*reason*/, int /*version*/,
                           error_code& /*error*/) override {
-        answer_.status = status;
+        response_.status = status;
     }
 
     void on_field_impl(beast::http::field /*known*/, string_view name, string_view value,
                        error_code& /*error*/) override {
         if (!is_header_done()) {
-            answer_.headers.emplace(lower_case(name), value);
+            response_.headers.emplace(lower_case(name), value);
         }
     }
 
@@ -87,11 +87,11 @@ private:
     }
 
     std::size_t on_body_impl(string_view piece, error_code& /*error*/) override {
-        check_size(answer_.body.size() + piece.size());
+        check_size(response_.body.size() + piece.size());
         if (streams()) {
             owner_.sink_(piece, total_);
         } else {
-            answer_.body.append(piece.data(), piece.size());
+            response_.body.append(piece.data(), piece.size());
         }
         return piece.size();
     }
@@ -113,7 +113,7 @@ private:
 #endif
 
     const ResponseParser& owner_;
-    ClientResponse answer_;
+    ClientResponse response_;
     std::size_t head_bytes_ = 0;
     std::uint64_t total_ = 0;
 };
@@ -138,7 +138,7 @@ void ResponseParser::put(std::string_view piece) {
     std::string_view rest = unparsed_.empty() ? piece : unparsed_.append(piece);
     for (std::size_t used = 1; used > 0 && !done(); rest.remove_prefix(used)) {
         used = message_->parse(rest);
-        if (done() && message_->answer().status < 200) {
+        if (done() && message_->response().status < 200) {
             message_ = std::make_unique<Message>(*this);
         }
     }
@@ -154,7 +154,7 @@ bool ResponseParser::keep_alive() const {
 }
 
 ClientResponse ResponseParser::take() {
-    return std::move(message_->answer());
+    return std::move(message_->response());
 }
 
 } // namespace feedlog::http

@@ -56,7 +56,7 @@ Response problem(int status, std::string_view code, std::string_view detail,
     return response;
 }
 
-bool is_worth_reporting(const Response& response) {
+bool should_report(const Response& response) {
     return response.status >= 500 && !response.body().ends_with(R"("code":"tokens_unreadable"})");
 }
 

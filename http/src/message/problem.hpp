@@ -34,7 +34,7 @@ Response problem(int status, std::string_view code, std::string_view detail,
 
 /// Whether the operator should hear of this answer. A fault in the tokens file is told once, where
 /// it is found, since any stranger can run into it.
-bool is_worth_reporting(const Response& response);
+bool should_report(const Response& response);
 
 /// The answer to a request that a stop cuts short.
 Response stopping_problem();

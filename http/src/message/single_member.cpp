@@ -29,12 +29,12 @@ std::string_view trimmed(std::string_view text) {
 
 } // namespace
 
-Member::Member(const Request& request, std::string_view usage) : usage_{usage} {
+SingleMember::SingleMember(const Request& request, std::string_view usage) : usage_{usage} {
     const std::string_view body = request.json_body();
     boost::system::error_code error;
     const json::value whole = parse(body, error);
     if (error) {
-        throw refusal("the body is not JSON (" + error.message() + ")");
+        throw invalid_body("the body is not JSON (" + error.message() + ")");
     }
     if (whole.is_object() && !whole.get_object().empty()) {
         name_ = whole.get_object().begin()->key();
@@ -43,11 +43,11 @@ Member::Member(const Request& request, std::string_view usage) : usage_{usage} {
     }
     parse(json_, error);
     if (error) {
-        throw refusal("the body must be an object with one member");
+        throw invalid_body("the body must be an object with one member");
     }
 }
 
-std::string Member::text() const {
+std::string SingleMember::text() const {
     boost::system::error_code error;
     const json::value value = parse(json_, error);
     if (!value.is_string()) {
@@ -56,7 +56,7 @@ std::string Member::text() const {
     return std::string{value.get_string()};
 }
 
-std::vector<std::string> Member::texts() const {
+std::vector<std::string> SingleMember::texts() const {
     boost::system::error_code error;
     const json::value value = parse(json_, error);
     if (!value.is_array() || !std::ranges::all_of(value.get_array(), &json::value::is_string)) {
@@ -69,7 +69,7 @@ std::vector<std::string> Member::texts() const {
     return texts;
 }
 
-std::uint64_t Member::count() const {
+std::uint64_t SingleMember::count() const {
     boost::system::error_code error;
     const json::value value = parse(json_, error);
     const auto count = value.to_number<std::uint64_t>(error);
@@ -79,23 +79,23 @@ std::uint64_t Member::count() const {
     return count;
 }
 
-bool Member::flag() const {
+bool SingleMember::flag() const {
     if (json_ != "true" && json_ != "false") {
         throw wrong_type("true or false");
     }
     return json_ == "true";
 }
 
-Error Member::unknown() const {
-    return refusal("the member " + quote(name_) + " is unknown");
+Error SingleMember::unknown() const {
+    return invalid_body("the member " + quote(name_) + " is unknown");
 }
 
-Error Member::refusal(const std::string& cause) const {
+Error SingleMember::invalid_body(const std::string& cause) const {
     return bad_request(fmt::format("{}; send {}", cause, usage_));
 }
 
-Error Member::wrong_type(std::string_view expected) const {
-    return refusal(fmt::format("the member {} must be {}", quote(name_), expected));
+Error SingleMember::wrong_type(std::string_view expected) const {
+    return invalid_body(fmt::format("the member {} must be {}", quote(name_), expected));
 }
 
 } // namespace feedlog::http

@@ -13,9 +13,9 @@ namespace feedlog::http {
 
 /// The member of a JSON body that must have exactly one. Whatever does not fit throws
 /// `invalid_argument`, with `usage` as advice. The request and `usage` outlive it.
-class Member {
+class SingleMember {
 public:
-    Member(const Request& request, std::string_view usage);
+    SingleMember(const Request& request, std::string_view usage);
 
     const std::string& name() const noexcept { return name_; }
 
@@ -31,7 +31,7 @@ public:
     Error unknown() const;
 
 private:
-    Error refusal(const std::string& cause) const;
+    Error invalid_body(const std::string& cause) const;
     Error wrong_type(std::string_view expected) const;
 
     std::string_view usage_;

@@ -56,10 +56,10 @@ void start_append(const Call& call, Respond respond) {
 } // namespace
 
 Outcome append_events(Call& call) {
-    const Lane lane = lane_for_events(call.request);
+    const Pool pool = lane_for_events(call.request);
     return Deferred{
         [call = std::move(call)](Respond respond) { start_append(call, std::move(respond)); },
-        lane};
+        pool};
 }
 
 } // namespace feedlog::http

@@ -15,20 +15,20 @@ namespace {
 class Backup final : public Download {
 public:
     Backup(const Call& call, std::shared_ptr<Quota::Share> slot)
-        : pass_{call.pass}, slot_{std::move(slot)},
+        : authorization_{call.authorization}, slot_{std::move(slot)},
           stream_{call.service.log, call.service.control()} {}
 
     std::uint64_t size() const override { return stream_.size(); }
     std::string_view part() const override { return {buffer_.data(), filled_}; }
 
     bool advance() override {
-        pass_.recheck();
+        authorization_.recheck();
         filled_ = stream_.read(buffer_);
         return filled_ > 0;
     }
 
 private:
-    Authorization pass_;
+    Authorization authorization_;
     std::shared_ptr<Quota::Share> slot_;
     BackupStream stream_;
     std::array<char, std::size_t{256} << 10> buffer_{};
@@ -44,7 +44,7 @@ Outcome get_backup(Call& call) {
                        fmt::format("the server is at its limit of {} backups at a time",
                                    call.service.options.max_backups));
     }
-    return defer(Lane::chore, call, [slot](const Call& get) mutable {
+    return defer(Pool::bulk, call, [slot](const Call& get) mutable {
         return Response{
             .content_type = "application/octet-stream",
             .content = std::make_shared<Backup>(get, std::move(slot)),

@@ -5,19 +5,19 @@
 
 namespace feedlog::http {
 
-ClaimWait::ClaimWait(const Service& service, Authorization pass, Group group,
+ClaimWait::ClaimWait(const Service& service, Authorization authorization, Group group,
                      const ClaimOptions& options)
-    : service_{service}, pass_{std::move(pass)}, group_{std::move(group)},
-      timeout_{std::min(options.wait, max_timeout)}, claiming_{group_, options},
-      regexes_{service.regexes, claiming_.filter()}, claim_memory_{service.response_memory} {}
+    : service_{service}, authorization_{std::move(authorization)}, group_{std::move(group)},
+      timeout_{std::min(options.wait, max_timeout)}, poll_{group_, options},
+      regexes_{service.regexes, poll_.filter()}, claim_memory_{service.response_memory} {}
 
 std::optional<Response> ClaimWait::attempt(bool expired) {
     if (failure_) {
         std::rethrow_exception(failure_);
     }
-    pass_.recheck();
+    authorization_.recheck();
     if (claim_.events.empty() && !service_.stopping.stop_requested()) {
-        next_ = claiming_.look(expired);
+        next_ = poll_.look(expired);
         if (next_ != ClaimPoll::Next::wait || !expired) {
             return std::nullopt;
         }
@@ -33,7 +33,7 @@ std::function<void()> ClaimWait::pending_commit() {
     }
     return [this] {
         try {
-            claim_ = claiming_.take(room_in(service_.response_memory));
+            claim_ = poll_.take(response_budget(service_.response_memory));
             claim_memory_.hold(claim_.events.json().size());
         } catch (const std::exception&) {
             failure_ = std::current_exception();
@@ -41,7 +41,7 @@ std::function<void()> ClaimWait::pending_commit() {
     };
 }
 
-std::function<void()> ClaimWait::undoing() {
+std::function<void()> ClaimWait::rollback() {
     if (claim_.events.empty()) {
         return {};
     }

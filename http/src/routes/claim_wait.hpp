@@ -9,22 +9,23 @@ namespace feedlog::http {
 /// One claim. Its attempts only look, and leave the commit to an errand.
 class ClaimWait final : public Wait {
 public:
-    ClaimWait(const Service& service, Authorization pass, Group group, const ClaimOptions& options);
+    ClaimWait(const Service& service, Authorization authorization, Group group,
+              const ClaimOptions& options);
 
     Duration timeout() const override { return timeout_; }
     bool unfinished() const override { return next_ == ClaimPoll::Next::look; }
-    Watch watch(std::function<void()> woken) const override { return claiming_.watch(woken); }
-    std::optional<Duration> due_in() const override { return claiming_.due_in(); }
+    Watch watch(std::function<void()> woken) const override { return poll_.watch(woken); }
+    std::optional<Duration> due_in() const override { return poll_.due_in(); }
     std::optional<Response> attempt(bool expired) override;
     std::function<void()> pending_commit() override;
-    std::function<void()> undoing() override;
+    std::function<void()> rollback() override;
 
 private:
     const Service& service_;
-    Authorization pass_;
+    Authorization authorization_;
     Group group_;
     Duration timeout_;
-    ClaimPoll claiming_;
+    ClaimPoll poll_;
     RegexShare regexes_;
     ClaimPoll::Next next_ = ClaimPoll::Next::look;
     Claim claim_; ///< Committed, and not yet part of an answer.

@@ -31,7 +31,7 @@ Response describe(const Cursor& cursor) {
 }
 
 Position parse_position(const Request& request) {
-    const Member member{request, R"({"position": ID}, or {"position": null} to reset)"};
+    const SingleMember member{request, R"({"position": ID}, or {"position": null} to reset)"};
     if (member.name() != "position") {
         throw member.unknown();
     }
@@ -50,7 +50,7 @@ bool has_header(const Request& request, std::string_view name) {
 /// request has no such header. A version without its quotes counts too.
 std::optional<bool> names_cursor(const Request& request, std::string_view header,
                                  const std::optional<Cursor>& cursor) {
-    const bool is_weak_enough = header == "if-none-match";
+    const bool allows_weak = header == "if-none-match";
     std::optional<bool> named = has_header(request, header) ? std::optional{false} : std::nullopt;
     for (const std::string& item : request.list(header)) {
         const bool is_weak = item.starts_with("w/");
@@ -58,11 +58,10 @@ std::optional<bool> names_cursor(const Request& request, std::string_view header
         if (item != "*" && unquoted(tag) == tag &&
             tag.find_first_not_of("0123456789") != std::string_view::npos) {
             throw bad_request(fmt::format(R"({} must be * or ETags, such as "7", not {})",
-                                          is_weak_enough ? "If-None-Match" : "If-Match",
-                                          quote(item)));
+                                          allows_weak ? "If-None-Match" : "If-Match", quote(item)));
         }
         named = named.value_or(false) ||
-                (cursor && (item == "*" || ((is_weak_enough || !is_weak) &&
+                (cursor && (item == "*" || ((allows_weak || !is_weak) &&
                                             unquoted(tag) == std::to_string(cursor->version))));
     }
     return named;
@@ -118,7 +117,7 @@ Response save(const Call& call) {
     });
 }
 
-Response retire(const Call& call) {
+Response remove_cursor(const Call& call) {
     return change_cursor(
         call, [&](std::optional<std::uint64_t> version) -> std::optional<Response> {
             if (call.service.log.cursors().remove(call.feed().key(), cursor_name(call), version)) {
@@ -134,19 +133,20 @@ Response retire(const Call& call) {
 } // namespace
 
 Outcome list_cursors(Call& call) {
-    return defer(Lane::compute, call, [](const Call& list) {
+    return defer(Pool::compute, call, [](const Call& list) {
         const Feed feed = list.feed();
         const Cursors cursors = list.service.log.cursors();
         if (!feed.exists() && cursors.list(feed.key(), {.limit = 1}).empty()) {
             throw no_feed(feed.name());
         }
-        return page("cursors", list.query,
-                    [&](const ListOptions& options) { return cursors.list(feed.key(), options); });
+        return list_page("cursors", list.query, [&](const ListOptions& options) {
+            return cursors.list(feed.key(), options);
+        });
     });
 }
 
 Outcome get_cursor(Call& call) {
-    return defer(Lane::compute, call, [](const Call& get) {
+    return defer(Pool::compute, call, [](const Call& get) {
         const auto cursor = get.service.log.cursors().inspect(get.feed().key(), cursor_name(get));
         if (!cursor) {
             throw no_cursor(get);
@@ -156,11 +156,11 @@ Outcome get_cursor(Call& call) {
 }
 
 Outcome put_cursor(Call& call) {
-    return defer(Lane::commit, call, save);
+    return defer(Pool::commit, call, save);
 }
 
 Outcome delete_cursor(Call& call) {
-    return defer(Lane::commit, call, retire);
+    return defer(Pool::commit, call, remove_cursor);
 }
 
 } // namespace feedlog::http

@@ -63,8 +63,8 @@ Drafts read_drafts(const Call& call) {
     return Drafts::parse(request.body, options);
 }
 
-Lane lane_for_events(const Request& request) {
-    return request.body.size() > max_inline_bytes ? Lane::compute : Lane::socket;
+Pool lane_for_events(const Request& request) {
+    return request.body.size() > max_inline_bytes ? Pool::compute : Pool::socket;
 }
 
 } // namespace feedlog::http

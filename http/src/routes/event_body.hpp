@@ -10,6 +10,6 @@ namespace feedlog::http {
 Drafts read_drafts(const Call& call);
 
 /// Where `read_drafts` should run for this request.
-Lane lane_for_events(const Request& request);
+Pool lane_for_events(const Request& request);
 
 } // namespace feedlog::http

@@ -15,7 +15,7 @@ Group group_of(const Call& call) {
     return call.feed().group(call.arguments.at(1));
 }
 
-Response answer_to_receipt(bool held) {
+Response receipt_response(bool held) {
     if (!held) {
         throw Error{ErrorCode::conflict,
                     "the claim does not hold all of these events: its lease ended and another "
@@ -27,25 +27,25 @@ Response answer_to_receipt(bool held) {
 } // namespace
 
 Outcome list_groups(Call& call) {
-    return defer(Lane::compute, call, [](const Call& list) {
-        return page("groups", list.query,
-                    [&](const ListOptions& options) { return list.feed().groups(options); });
+    return defer(Pool::compute, call, [](const Call& list) {
+        return list_page("groups", list.query,
+                         [&](const ListOptions& options) { return list.feed().groups(options); });
     });
 }
 
 Outcome get_group(Call& call) {
-    return defer(Lane::compute, call, [](const Call& get) {
+    return defer(Pool::compute, call, [](const Call& get) {
         return Response{.content = to_json(group_of(get).info())};
     });
 }
 
 Outcome put_group(Call& call) {
     // The answer counts the group's lag, which may span the whole feed.
-    return defer(Lane::chore, call, [](const Call& put) {
+    return defer(Pool::bulk, call, [](const Call& put) {
         const Group group = group_of(put);
         const GroupSettings settings = parse_group_settings(put.request.json_body());
         if (settings.dead_letter) {
-            put.pass.require(Scope::write, *settings.dead_letter);
+            put.authorization.require(Scope::write, *settings.dead_letter);
         }
         group.configure(settings);
         return Response{.content = to_json(group.info())};
@@ -53,8 +53,8 @@ Outcome put_group(Call& call) {
 }
 
 Outcome delete_group(Call& call) {
-    return defer(Lane::chore, call, [](const Call& retire) {
-        const Group group = group_of(retire);
+    return defer(Pool::bulk, call, [](const Call& removal) {
+        const Group group = group_of(removal);
         if (!group.remove()) {
             throw Error{ErrorCode::not_found, "the feed " + quote(group.feed().name()) +
                                                   " has no group " + quote(group.name())};
@@ -69,44 +69,45 @@ Outcome claim_events(Call& call) {
     if (call.request.body.size() > max_body_bytes) {
         throw Error{ErrorCode::too_large, "the body of a claim has at most 4 KiB"};
     }
-    return std::make_unique<ClaimWait>(call.service, call.pass, group_of(call),
+    return std::make_unique<ClaimWait>(call.service, call.authorization, group_of(call),
                                        parse_claim(call.request.json_body()));
 }
 
 Outcome ack_events(Call& call) {
-    return defer(Lane::commit, call, [](const Call& ack) {
-        return answer_to_receipt(group_of(ack).ack(parse_ack(ack.request.json_body())));
+    return defer(Pool::commit, call, [](const Call& ack) {
+        return receipt_response(group_of(ack).ack(parse_ack(ack.request.json_body())));
     });
 }
 
 Outcome nack_events(Call& call) {
-    return defer(Lane::commit, call, [](const Call& nack) {
+    return defer(Pool::commit, call, [](const Call& nack) {
         const auto [receipt, options] = parse_nack(nack.request.json_body());
-        return answer_to_receipt(group_of(nack).nack(receipt, options).has_value());
+        return receipt_response(group_of(nack).nack(receipt, options).has_value());
     });
 }
 
 Outcome extend_claim(Call& call) {
-    return defer(Lane::commit, call, [](const Call& extend) {
+    return defer(Pool::commit, call, [](const Call& extend) {
         const auto [receipt, lease] = parse_extension(extend.request.json_body());
-        return answer_to_receipt(group_of(extend).extend(receipt, lease));
+        return receipt_response(group_of(extend).extend(receipt, lease));
     });
 }
 
 Outcome list_parked(Call& call) {
-    return defer(Lane::compute, call, [](const Call& list) {
+    return defer(Pool::compute, call, [](const Call& list) {
         const std::string_view after = list.query.get("after").value_or("");
         ParkedOptions options{.after = after.empty() ? Id{} : Id::parse(after),
                               .limit = page_limit(list.query)};
-        options.max_bytes = std::min(options.max_bytes, room_in(list.service.response_memory));
+        options.max_bytes =
+            std::min(options.max_bytes, response_budget(list.service.response_memory));
         Response response{.content = to_json(group_of(list).parked(options))};
-        Authorization{list.pass}.recheck();
+        Authorization{list.authorization}.recheck();
         return response;
     });
 }
 
 Outcome retry_parked(Call& call) {
-    return defer(Lane::chore, call, [](const Call& retry) {
+    return defer(Pool::bulk, call, [](const Call& retry) {
         const auto count = group_of(retry).retry(parse_retry(retry.request.json_body()));
         return Response{.content = R"({"retried":)" + std::to_string(count) + "}"};
     });

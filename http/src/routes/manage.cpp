@@ -9,7 +9,7 @@ namespace {
 /// Where tokens are needed, strangers must not be able to keep the disk busy with commits.
 void probe_writes(const Service& service) {
     const Time now = service.log.now();
-    if (service.gate.open() ||
+    if (service.access.is_open() ||
         std::chrono::abs(now - service.found_writable_at.load()) >= std::chrono::seconds{1}) {
         service.log.check_writable();
         service.found_writable_at = now;
@@ -18,7 +18,7 @@ void probe_writes(const Service& service) {
 
 Response probe(const Service& service, bool writes) {
     // This reads the tokens too, so that a fault in them is reported while no client comes.
-    service.gate.revision();
+    service.access.revision();
     try {
         service.log.feeds({.limit = 1});
         if (writes) {
@@ -26,7 +26,7 @@ Response probe(const Service& service, bool writes) {
         }
         return {.content = R"({"status":"ok"})"};
     } catch (const Error& error) {
-        if (service.gate.open()) {
+        if (service.access.is_open()) {
             throw;
         }
         // The cause may name a feed or the file, and so goes to the operator alone.
@@ -41,8 +41,8 @@ Response probe(const Service& service, bool writes) {
 
 Outcome list_feeds(Call& call) {
     const Log& log = call.service.log;
-    const auto own = call.pass.feeds();
-    return page("feeds", call.query, [&](const ListOptions& options) {
+    const auto own = call.authorization.feeds();
+    return list_page("feeds", call.query, [&](const ListOptions& options) {
         return own.empty() ? log.feeds(options) : feeds_among(own, log, options);
     });
 }
@@ -57,7 +57,7 @@ Outcome get_settings(Call& call) {
 
 Outcome put_settings(Call& call) {
     // New retention is applied before the answer, and may trim much.
-    return defer(Lane::chore, call, [](const Call& put) {
+    return defer(Pool::bulk, call, [](const Call& put) {
         const Settings settings = Settings::from_json(put.request.json_body());
         put.feed().configure(settings);
         return Response{.content = to_json(settings)};
@@ -65,7 +65,7 @@ Outcome put_settings(Call& call) {
 }
 
 Outcome patch_settings(Call& call) {
-    return defer(Lane::chore, call, [](const Call& patch) {
+    return defer(Pool::bulk, call, [](const Call& patch) {
         return Response{.content = to_json(patch.feed().patch_settings(patch.request.json_body()))};
     });
 }
@@ -75,7 +75,7 @@ Outcome check_health(Call& call) {
         return probe(call.service, false);
     }
     call.service.check_not_read_only();
-    return defer(Lane::commit, call, [](const Call& check) { return probe(check.service, true); });
+    return defer(Pool::commit, call, [](const Call& check) { return probe(check.service, true); });
 }
 
 } // namespace feedlog::http

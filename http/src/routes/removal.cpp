@@ -9,7 +9,7 @@ namespace feedlog::http {
 namespace {
 
 TrimOptions parse_trim(const Request& request) {
-    const Member member{request, R"({"through": ID}, {"before": TIME} or {"keep": N})"};
+    const SingleMember member{request, R"({"through": ID}, {"before": TIME} or {"keep": N})"};
     if (member.name() == "through") {
         return {.through = Id::parse(member.text())};
     }
@@ -23,7 +23,8 @@ TrimOptions parse_trim(const Request& request) {
 }
 
 EraseOptions parse_erase(const Request& request) {
-    const Member member{request, R"({"subject": TEXT}, {"ids": [ID...]} or {"filter": FILTER})"};
+    const SingleMember member{request,
+                              R"({"subject": TEXT}, {"ids": [ID...]} or {"filter": FILTER})"};
     if (member.name() == "subject") {
         return {.subject = member.text()};
     }
@@ -48,7 +49,7 @@ bool parse_by_subject(const Request& request) {
     if (body.empty() || body == "{}") {
         return false;
     }
-    const Member member{request, R"(no body, or {"bySubject": true})"};
+    const SingleMember member{request, R"(no body, or {"bySubject": true})"};
     if (member.name() != "bySubject") {
         throw member.unknown();
     }
@@ -62,19 +63,19 @@ Response removed(std::uint64_t count) {
 } // namespace
 
 Outcome trim_feed(Call& call) {
-    return defer(Lane::chore, call, [](const Call& trim) {
+    return defer(Pool::bulk, call, [](const Call& trim) {
         return removed(trim.feed().trim(parse_trim(trim.request)));
     });
 }
 
 Outcome erase_events(Call& call) {
-    return defer(Lane::chore, call, [](const Call& erase) {
+    return defer(Pool::bulk, call, [](const Call& erase) {
         return removed(erase.feed().erase(parse_erase(erase.request), erase.service.control()));
     });
 }
 
 Outcome compact_feed(Call& call) {
-    return defer(Lane::chore, call, [](const Call& compact) {
+    return defer(Pool::bulk, call, [](const Call& compact) {
         const Feed feed = compact.feed();
         if (!parse_by_subject(compact.request) && !feed.info().settings.compact) {
             throw Error{ErrorCode::conflict,
@@ -87,7 +88,7 @@ Outcome compact_feed(Call& call) {
 }
 
 Outcome drop_feed(Call& call) {
-    return defer(Lane::chore, call, [](const Call& drop) {
+    return defer(Pool::bulk, call, [](const Call& drop) {
         const Feed feed = drop.feed();
         if (!feed.drop()) {
             throw no_feed(feed.name());

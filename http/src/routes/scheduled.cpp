@@ -49,14 +49,14 @@ Response describe(const SchedulePage& page) {
 } // namespace
 
 Outcome schedule_events(Call& call) {
-    const Lane lane = lane_for_events(call.request);
+    const Pool pool = lane_for_events(call.request);
     return Deferred{
         [call = std::move(call)](Respond respond) { start_scheduling(call, std::move(respond)); },
-        lane};
+        pool};
 }
 
 Outcome list_scheduled(Call& call) {
-    return defer(Lane::compute, call, [](const Call& list) {
+    return defer(Pool::compute, call, [](const Call& list) {
         return describe(
             list.feed().scheduled({.after = std::string{list.query.get("after").value_or("")},
                                    .limit = page_limit(list.query)}));
@@ -64,7 +64,7 @@ Outcome list_scheduled(Call& call) {
 }
 
 Outcome cancel_scheduled(Call& call) {
-    return defer(Lane::commit, call, [](const Call& cancel) {
+    return defer(Pool::commit, call, [](const Call& cancel) {
         const Feed feed = cancel.feed();
         if (const std::string& key = cancel.arguments.at(1); !feed.cancel(key)) {
             throw Error{ErrorCode::not_found, "the feed " + quote(feed.name()) +

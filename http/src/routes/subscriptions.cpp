@@ -10,16 +10,16 @@ Response show_subscription(const Call& call) {
 }
 
 Outcome change_subscription(Call& call, void (Subscriptions::*change)(std::string_view) const) {
-    return defer(Lane::commit, call, [change](const Call& order) {
-        (order.service.log.subscriptions().*change)(order.arguments.at(0));
-        return show_subscription(order);
+    return defer(Pool::commit, call, [change](const Call& post) {
+        (post.service.log.subscriptions().*change)(post.arguments.at(0));
+        return show_subscription(post);
     });
 }
 
 } // namespace
 
 Outcome list_subscriptions(Call& call) {
-    return defer(Lane::compute, call, [](const Call& list) {
+    return defer(Pool::compute, call, [](const Call& list) {
         std::string statuses;
         for (const SubscriptionStatus& status : subscription_statuses(list.service.log)) {
             statuses.append(statuses.empty() ? "" : ",").append(to_json(status));
@@ -29,7 +29,7 @@ Outcome list_subscriptions(Call& call) {
 }
 
 Outcome get_subscription(Call& call) {
-    return defer(Lane::compute, call, show_subscription);
+    return defer(Pool::compute, call, show_subscription);
 }
 
 Outcome start_subscription(Call& call) {

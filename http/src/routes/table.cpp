@@ -28,96 +28,102 @@ namespace feedlog::http {
 const std::vector<Route>& routes() {
     using enum Scope;
     static const std::vector<Route> table{
-        {"GET", {"feeds", "{feed}"}, Need::events_or_stream(), read_events},
+        {"GET", {"feeds", "{feed}"}, AccessRule::events_or_stream(), read_events},
         {"POST",
          {"feeds", "{feed}"},
-         Need::on_feed(write),
+         AccessRule::on_feed(write),
          append_events,
          Names{"type", "subject", "keepIds"},
          {"if-match"}},
-        {"DELETE", {"feeds", "{feed}"}, Need::on_feed(admin), drop_feed},
-        {"GET", {"feeds", "{feed}", "events", "{id}"}, Need::events(), get_event},
-        {"GET", {"feeds", "{feed}", "info"}, Need::on_feed(read), get_info},
-        {"GET", {"feeds", "{feed}", "settings"}, Need::on_feed(read), get_settings},
-        {"PUT", {"feeds", "{feed}", "settings"}, Need::on_feed(admin), put_settings},
-        {"PATCH", {"feeds", "{feed}", "settings"}, Need::on_feed(admin), patch_settings},
-        {"POST", {"feeds", "{feed}", "trim"}, Need::on_feed(admin), trim_feed},
-        {"POST", {"feeds", "{feed}", "erase"}, Need::on_feed(admin), erase_events},
-        {"POST", {"feeds", "{feed}", "compact"}, Need::on_feed(admin), compact_feed},
-        {"GET", {"feeds", "{feed}", "cursors"}, Need::on_feed(read), list_cursors},
-        {"GET", {"feeds", "{feed}", "cursors", "{name}"}, Need::on_feed(read), get_cursor},
+        {"DELETE", {"feeds", "{feed}"}, AccessRule::on_feed(admin), drop_feed},
+        {"GET", {"feeds", "{feed}", "events", "{id}"}, AccessRule::events(), get_event},
+        {"GET", {"feeds", "{feed}", "info"}, AccessRule::on_feed(read), get_info},
+        {"GET", {"feeds", "{feed}", "settings"}, AccessRule::on_feed(read), get_settings},
+        {"PUT", {"feeds", "{feed}", "settings"}, AccessRule::on_feed(admin), put_settings},
+        {"PATCH", {"feeds", "{feed}", "settings"}, AccessRule::on_feed(admin), patch_settings},
+        {"POST", {"feeds", "{feed}", "trim"}, AccessRule::on_feed(admin), trim_feed},
+        {"POST", {"feeds", "{feed}", "erase"}, AccessRule::on_feed(admin), erase_events},
+        {"POST", {"feeds", "{feed}", "compact"}, AccessRule::on_feed(admin), compact_feed},
+        {"GET", {"feeds", "{feed}", "cursors"}, AccessRule::on_feed(read), list_cursors},
+        {"GET", {"feeds", "{feed}", "cursors", "{name}"}, AccessRule::on_feed(read), get_cursor},
         {"PUT",
          {"feeds", "{feed}", "cursors", "{name}"},
-         Need::on_feed(consume),
+         AccessRule::on_feed(consume),
          put_cursor,
          {},
          {"if-match", "if-none-match"}},
         {"DELETE",
          {"feeds", "{feed}", "cursors", "{name}"},
-         Need::on_feed(consume),
+         AccessRule::on_feed(consume),
          delete_cursor,
          {},
          {"if-match", "if-none-match"}},
-        {"GET", {"feeds", "{feed}", "groups"}, Need::on_feed(read), list_groups},
-        {"GET", {"feeds", "{feed}", "groups", "{group}"}, Need::on_feed(read), get_group},
-        {"PUT", {"feeds", "{feed}", "groups", "{group}"}, Need::on_feed(admin), put_group},
-        {"DELETE", {"feeds", "{feed}", "groups", "{group}"}, Need::on_feed(admin), delete_group},
+        {"GET", {"feeds", "{feed}", "groups"}, AccessRule::on_feed(read), list_groups},
+        {"GET", {"feeds", "{feed}", "groups", "{group}"}, AccessRule::on_feed(read), get_group},
+        {"PUT", {"feeds", "{feed}", "groups", "{group}"}, AccessRule::on_feed(admin), put_group},
+        {"DELETE",
+         {"feeds", "{feed}", "groups", "{group}"},
+         AccessRule::on_feed(admin),
+         delete_group},
         {"POST",
          {"feeds", "{feed}", "groups", "{group}", "claim"},
-         Need::on_feed(consume),
+         AccessRule::on_feed(consume),
          claim_events},
         {"POST",
          {"feeds", "{feed}", "groups", "{group}", "ack"},
-         Need::on_feed(consume),
+         AccessRule::on_feed(consume),
          ack_events},
         {"POST",
          {"feeds", "{feed}", "groups", "{group}", "nack"},
-         Need::on_feed(consume),
+         AccessRule::on_feed(consume),
          nack_events},
         {"POST",
          {"feeds", "{feed}", "groups", "{group}", "extend"},
-         Need::on_feed(consume),
+         AccessRule::on_feed(consume),
          extend_claim},
         {"GET",
          {"feeds", "{feed}", "groups", "{group}", "parked"},
-         Need::on_feed(read),
+         AccessRule::on_feed(read),
          list_parked},
         {"POST",
          {"feeds", "{feed}", "groups", "{group}", "retry"},
-         Need::on_feed(admin),
+         AccessRule::on_feed(admin),
          retry_parked},
         {"POST",
          {"feeds", "{feed}", "scheduled"},
-         Need::on_feed(write),
+         AccessRule::on_feed(write),
          schedule_events,
          Names{"at", "in", "key", "type", "subject"}},
-        {"GET", {"feeds", "{feed}", "scheduled"}, Need::on_feed(write), list_scheduled},
+        {"GET", {"feeds", "{feed}", "scheduled"}, AccessRule::on_feed(write), list_scheduled},
         {"DELETE",
          {"feeds", "{feed}", "scheduled", "{key}"},
-         Need::on_feed(write),
+         AccessRule::on_feed(write),
          cancel_scheduled},
-        {"GET", {"feeds"}, Need::on_some_feed(read), list_feeds},
-        {"GET", {"monitor"}, Need::monitor(), open_monitor},
-        {"GET", {"subscriptions"}, Need::on_all_feeds(admin), list_subscriptions},
-        {"GET", {"subscriptions", "{name}"}, Need::on_all_feeds(admin), get_subscription},
+        {"GET", {"feeds"}, AccessRule::on_some_feed(read), list_feeds},
+        {"GET", {"monitor"}, AccessRule::monitor(), open_monitor},
+        {"GET", {"subscriptions"}, AccessRule::on_all_feeds(admin), list_subscriptions},
+        {"GET", {"subscriptions", "{name}"}, AccessRule::on_all_feeds(admin), get_subscription},
         {"POST",
          {"subscriptions", "{name}", "start"},
-         Need::on_all_feeds(admin),
+         AccessRule::on_all_feeds(admin),
          start_subscription},
-        {"POST", {"subscriptions", "{name}", "stop"}, Need::on_all_feeds(admin), stop_subscription},
+        {"POST",
+         {"subscriptions", "{name}", "stop"},
+         AccessRule::on_all_feeds(admin),
+         stop_subscription},
         {"POST",
          {"subscriptions", "{name}", "restart"},
-         Need::on_all_feeds(admin),
+         AccessRule::on_all_feeds(admin),
          restart_subscription},
-        {"GET", {"tokens"}, Need::on_all_feeds(admin), list_tokens},
-        {"POST", {"tokens"}, Need::on_all_feeds(admin), create_token},
-        {"DELETE", {"tokens", "{id}"}, Need::on_all_feeds(admin), revoke_token},
-        {"GET", {"backup"}, Need::on_all_feeds(admin), get_backup},
-        {"GET", {"healthz"}, Need::nothing(), check_health},
-        {"GET", {"metrics"}, Need::on_some_feed(read), get_metrics},
-        {"GET", {"openapi.json"}, Need::nothing(), get_openapi},
-        {"GET", {}, Need::nothing(), get_status_page},
-        {"GET", {"status", "{file}"}, Need::nothing(), get_status_file},
+        {"GET", {"tokens"}, AccessRule::on_all_feeds(admin), list_tokens},
+        {"POST", {"tokens"}, AccessRule::on_all_feeds(admin), create_token},
+        {"DELETE", {"tokens", "{id}"}, AccessRule::on_all_feeds(admin), revoke_token},
+        {"GET", {"backup"}, AccessRule::on_all_feeds(admin), get_backup},
+        {"GET", {"healthz"}, AccessRule::nothing(), check_health},
+        {"GET", {"metrics"}, AccessRule::on_some_feed(read), get_metrics},
+        {"GET", {"openapi.json"}, AccessRule::nothing(), get_openapi},
+        {"GET", {}, AccessRule::nothing(), get_status_page},
+        {"GET", {"status", "{file}"}, AccessRule::nothing(), get_status_file},
     };
     return table;
 }
@@ -188,28 +194,28 @@ const Route* find_route(const Request& request, const Target& target) {
     return route == routes().end() ? nullptr : &*route;
 }
 
-Authorization admit(const Route& route, const Service& service, const Request& request,
-                    const Target& target) {
+Authorization authorize(const Route& route, const Service& service, const Request& request,
+                        const Target& target) {
     const auto place =
         static_cast<std::size_t>(std::ranges::find(route.path, "{feed}") - route.path.begin());
     const std::string_view feed =
         place < route.path.size() ? target.segments[place] : std::string_view{};
-    Authorization pass = service.gate.admit(route.need, feed, request, target.query);
+    Authorization authorization = service.access.authorize(route.rule, feed, request, target.query);
     if (route.method != "GET") {
         service.check_not_read_only();
     }
-    return pass;
+    return authorization;
 }
 
 Outcome call_route(const Route& route, const Service& service, Request request, Target target) {
-    Authorization pass = admit(route, service, request, target);
+    Authorization authorization = authorize(route, service, request, target);
     target.query.remove("access_token");
     // Clients add parameters of their own to a read, to get past caches.
     if (route.method != "GET") {
         check_parameters(route.parameters, target.query);
         check_change(route, request);
     }
-    Call call{service, std::move(request), std::move(target.query), {}, std::move(pass)};
+    Call call{service, std::move(request), std::move(target.query), {}, std::move(authorization)};
     for (std::size_t i = 0; i < route.path.size(); ++i) {
         if (route.path[i].starts_with('{')) {
             call.arguments.push_back(std::move(target.segments[i]));
@@ -220,16 +226,16 @@ Outcome call_route(const Route& route, const Service& service, Request request, 
 
 } // namespace
 
-std::optional<Response> screen(const Service& service, const Request& head) {
+std::optional<Response> reject_early(const Service& service, const Request& head) {
     try {
-        check_origin(head, service.options, service.gate);
+        check_origin(head, service.options, service.access);
         const Target target = Target::parse(head.target);
         const Route* const route = find_route(head, target);
         if (route == nullptr) {
             return no_route(head, target.segments);
         }
-        admit(*route, service, head, target);
-        if (route->method == "GET" && !service.gate.open()) {
+        authorize(*route, service, head, target);
+        if (route->method == "GET" && !service.access.is_open()) {
             throw bad_request("a " + head.method + " takes no body");
         }
         return std::nullopt;
@@ -240,9 +246,9 @@ std::optional<Response> screen(const Service& service, const Request& head) {
 
 Outcome dispatch(const Service& service, Request request) {
     try {
-        check_origin(request, service.options, service.gate);
+        check_origin(request, service.options, service.access);
         if (is_preflight(request, service.options)) {
-            return preflight_answer();
+            return preflight_response();
         }
         Target target = Target::parse(request.target);
         const Route* const route = find_route(request, target);

@@ -8,9 +8,9 @@
 namespace feedlog::http {
 
 Outcome list_tokens(Call& call) {
-    return defer(Lane::compute, call, [](const Call& list) {
+    return defer(Pool::compute, call, [](const Call& list) {
         std::string tokens;
-        for (const Token& token : list.service.gate.tokens()) {
+        for (const Token& token : list.service.access.tokens()) {
             tokens.append(tokens.empty() ? "" : ",").append(to_json(token));
         }
         return Response{.content = R"({"tokens":[)" + tokens + "]}"};
@@ -19,19 +19,19 @@ Outcome list_tokens(Call& call) {
 
 Outcome create_token(Call& call) {
     // Anyone who can reach an open server could otherwise take it over and lock the others out.
-    if (call.pass.is_unrestricted()) {
+    if (call.authorization.is_unrestricted()) {
         throw HttpError{403, "first_token",
                         "the first token cannot be made over HTTP; run `feedlog token create` on "
                         "the log's file"};
     }
-    return defer(Lane::commit, call, [](const Call& create) {
+    return defer(Pool::commit, call, [](const Call& create) {
         const Token token = parse_token(create.request.json_body());
         return Response{.status = 201, .content = to_json(issue_token(create.service.log, token))};
     });
 }
 
 Outcome revoke_token(Call& call) {
-    return defer(Lane::commit, call, [](const Call& revoke) {
+    return defer(Pool::commit, call, [](const Call& revoke) {
         // What was given for the id may be a secret, so it is not repeated.
         if (!revoke.service.log.tokens().revoke(revoke.arguments.at(0))) {
             throw Error{ErrorCode::not_found, "the log has no token with this id"};

@@ -40,7 +40,7 @@ void Connection::start() {
 }
 
 void Connection::stop() {
-    too_late_ = parser_.stage() < Stage::body;
+    stopped_before_head_ = parser_.stage() < Stage::body;
     if (state_ == State::waiting) {
         attempt();
     } else if (state_ != State::working) {
@@ -74,7 +74,7 @@ void Connection::receive() {
         return;
     }
     const std::optional<std::string_view> fresh = transport_.read(buffer);
-    if (!fresh && state_ == State::reading && transport_.spoke_plainly()) {
+    if (!fresh && state_ == State::reading && transport_.got_plaintext()) {
         refuse(problem(400, "tls_required", "this port speaks TLS; use https://"));
     } else if (!fresh) {
         close();
@@ -98,10 +98,11 @@ void Connection::parse(std::string_view fresh) {
         return;
     }
     const bool body_is_next = parser_.stage() == Stage::body && before != Stage::body;
-    if (too_late_ && parser_.stage() >= Stage::body) {
+    if (stopped_before_head_ && parser_.stage() >= Stage::body) {
         refuse(stopping_problem());
-    } else if (auto refusal = body_is_next ? screen(loop_.resources().service, parser_.request())
-                                           : std::nullopt) {
+    } else if (auto refusal = body_is_next
+                                  ? reject_early(loop_.resources().service, parser_.request())
+                                  : std::nullopt) {
         refuse(std::move(*refusal));
     } else if (!body_memory_.grow_to(parser_.request().body.size())) {
         refuse(problem(503, "overloaded", "the server holds too many request bodies"));
@@ -138,7 +139,7 @@ void Connection::handle(Request request) {
     } else if (auto* deferred = std::get_if<Deferred>(&outcome)) {
         defer(std::move(*deferred));
     } else if (auto* stream = std::get_if<std::unique_ptr<Stream>>(&outcome)) {
-        hand_over(std::move(*stream));
+        start_stream(std::move(*stream));
     } else {
         begin_wait(std::get<std::unique_ptr<Wait>>(std::move(outcome)));
     }
@@ -151,8 +152,8 @@ void Connection::defer(Deferred deferred) {
             shared_from_this()->respond(std::move(response));
         });
     };
-    if (deferred.lane != Lane::socket) {
-        asio::thread_pool& workers = loop_.resources().workers(deferred.lane);
+    if (deferred.pool != Pool::socket) {
+        asio::thread_pool& workers = loop_.resources().workers(deferred.pool);
         asio::post(workers,
                    [deferred = std::move(deferred), hand_back] { run(deferred, hand_back); });
     } else {
@@ -160,12 +161,12 @@ void Connection::defer(Deferred deferred) {
     }
 }
 
-void Connection::hand_over(std::unique_ptr<Stream> stream) {
-    const auto heir =
+void Connection::start_stream(std::unique_ptr<Stream> stream) {
+    const auto successor =
         std::make_shared<StreamConnection>(loop_, std::move(transport_), std::move(stream));
-    loop_.adopt(heir);
+    loop_.adopt(successor);
     close();
-    heir->start(origin_, unparsed_);
+    successor->start(origin_, unparsed_);
 }
 
 void Connection::begin_wait(std::unique_ptr<Wait> wait) {
@@ -210,7 +211,7 @@ void Connection::attempt() {
         response = wait_->attempt(loop_.stopping() || Instant::clock::now() >= wait_ends_);
         if (!response && !loop_.stopping()) {
             if (auto pending_commit = wait_->pending_commit()) {
-                run_errand(std::move(pending_commit));
+                run_commit(std::move(pending_commit));
             } else {
                 await_turn();
             }
@@ -223,10 +224,10 @@ void Connection::attempt() {
     respond(response ? std::move(*response) : stopping_problem());
 }
 
-void Connection::run_errand(std::function<void()> pending_commit) {
+void Connection::run_commit(std::function<void()> pending_commit) {
     state_ = State::working;
     watch_.reset();
-    asio::post(loop_.resources().workers(Lane::commit),
+    asio::post(loop_.resources().workers(Pool::commit),
                [this, pending_commit = std::move(pending_commit)] {
                    pending_commit();
                    loop_.post([this] {
@@ -247,8 +248,8 @@ void Connection::run_errand(std::function<void()> pending_commit) {
 void Connection::end_wait() {
     watch_.reset();
     const std::unique_ptr<Wait> ended = std::move(wait_);
-    if (auto undoing = ended ? ended->undoing() : nullptr) {
-        asio::post(loop_.resources().workers(Lane::commit), std::move(undoing));
+    if (auto rollback = ended ? ended->rollback() : nullptr) {
+        asio::post(loop_.resources().workers(Pool::commit), std::move(rollback));
     }
 }
 
@@ -263,15 +264,15 @@ void Connection::refuse(Response response) {
 
 void Connection::respond(Response response) {
     body_memory_.release();
-    loop_.resources().service.traffic.note_response(response.status);
-    if (is_worth_reporting(response)) {
+    loop_.resources().service.traffic.count_response(response.status);
+    if (should_report(response)) {
         loop_.resources().report(fmt::format("answered {}: {}", response.status, response.cause));
     }
     keep_alive_ = keep_alive_ && !loop_.stopping();
     if (!keep_alive_ || http_1_0_) {
         response.headers.emplace_back("Connection", keep_alive_ ? "keep-alive" : "close");
     }
-    share_with(origin_, response);
+    add_cors_headers(origin_, response);
     head_ = format_head(response);
     if (!head_only_) {
         response_ = std::move(response);

@@ -37,11 +37,11 @@ private:
 
     void handle(Request request);
     void defer(Deferred deferred);
-    void hand_over(std::unique_ptr<Stream> stream);
+    void start_stream(std::unique_ptr<Stream> stream);
     void begin_wait(std::unique_ptr<Wait> wait);
     void await_turn();
     void attempt();
-    void run_errand(std::function<void()> pending_commit);
+    void run_commit(std::function<void()> pending_commit);
     void end_wait();
 
     void refuse(Response response);
@@ -66,7 +66,8 @@ private:
     std::string unparsed_;
     Quota::Share body_memory_;
     bool awaiting_input_ = false;
-    bool too_late_ = false; ///< The server began to stop before the request's head was in.
+    bool stopped_before_head_ =
+        false; ///< The server began to stop before the request's head was in.
 
     std::unique_ptr<Wait> wait_;
     Instant wait_ends_;

@@ -94,7 +94,7 @@ void close_on_exec(int descriptor) {
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 }
 
-Port::Port(const ServerOptions& options, const Executor& executor) try
+ListenSocket::ListenSocket(const ServerOptions& options, const Executor& executor) try
     : options_{options}, acceptor_{executor} {
     const Protocol::endpoint endpoint = resolve(options.listen);
     acceptor_.open(endpoint.protocol());
@@ -119,11 +119,11 @@ Port::Port(const ServerOptions& options, const Executor& executor) try
     throw cannot_listen(options, error.code().message());
 }
 
-Port::~Port() {
+ListenSocket::~ListenSocket() {
     close();
 }
 
-std::string Port::listen() {
+std::string ListenSocket::listen() {
     if (error_code error; acceptor_.listen(Acceptor::max_listen_connections, error)) {
         throw cannot_listen(options_, error.message());
     }
@@ -137,7 +137,7 @@ std::string Port::listen() {
 }
 
 /// The file goes first: while the socket still answers, no other server takes the name.
-void Port::close() noexcept {
+void ListenSocket::close() noexcept {
     if (!file_.empty()) {
         ::unlink(file_.c_str());
         file_.clear();

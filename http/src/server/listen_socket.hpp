@@ -21,15 +21,15 @@ bool is_local(const Protocol::endpoint& endpoint);
 void close_on_exec(int descriptor);
 
 /// Holds a server's address: a TCP port, or a Unix socket with its file.
-class Port {
+class ListenSocket {
 public:
     using Acceptor = asio::basic_socket_acceptor<Protocol, Executor>;
 
     /// Throws `io` if the address cannot be had.
-    Port(const ServerOptions& options, const Executor& executor);
-    Port(const Port&) = delete;
-    Port& operator=(const Port&) = delete;
-    ~Port();
+    ListenSocket(const ServerOptions& options, const Executor& executor);
+    ListenSocket(const ListenSocket&) = delete;
+    ListenSocket& operator=(const ListenSocket&) = delete;
+    ~ListenSocket();
 
     /// Lets clients connect, and returns the URL for them. It throws `io` too.
     std::string listen();

@@ -12,27 +12,28 @@ constexpr Duration accept_pause{100};
 } // namespace
 
 Listener::Listener(std::deque<Loop>& loops)
-    : loops_{loops}, port_{loops.front().resources().service.options, loops.front().executor()},
-      url_{port_.listen()}, pause_{loops.front().executor()} {}
+    : loops_{loops}, socket_{loops.front().resources().service.options, loops.front().executor()},
+      url_{socket_.listen()}, pause_{loops.front().executor()} {}
 
 void Listener::accept() {
     Loop& loop = loops_[accepted_ % loops_.size()];
-    port_.acceptor().async_accept(loop.executor(), [this, &loop](error_code error, Socket socket) {
-        if (!port_.acceptor().is_open()) {
-            return;
-        }
-        if (error) {
-            back_off(error);
-            return;
-        }
-        failing_ = false;
-        ++accepted_;
-        close_on_exec(socket.native_handle());
-        asio::dispatch(loop.executor(), [&loop, socket = std::move(socket)]() mutable {
-            loop.adopt(std::move(socket));
+    socket_.acceptor().async_accept(
+        loop.executor(), [this, &loop](error_code error, Socket socket) {
+            if (!socket_.acceptor().is_open()) {
+                return;
+            }
+            if (error) {
+                back_off(error);
+                return;
+            }
+            failing_ = false;
+            ++accepted_;
+            close_on_exec(socket.native_handle());
+            asio::dispatch(loop.executor(), [&loop, socket = std::move(socket)]() mutable {
+                loop.adopt(std::move(socket));
+            });
+            accept();
         });
-        accept();
-    });
 }
 
 /// With no descriptor left, the client stays in the queue, and accepting at once would spin.
@@ -42,14 +43,14 @@ void Listener::back_off(const error_code& error) {
     }
     pause_.expires_after(accept_pause);
     pause_.async_wait([this](error_code) {
-        if (port_.acceptor().is_open()) {
+        if (socket_.acceptor().is_open()) {
             accept();
         }
     });
 }
 
 void Listener::close() {
-    port_.close();
+    socket_.close();
     pause_.cancel();
 }
 

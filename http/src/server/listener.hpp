@@ -24,7 +24,7 @@ private:
     void back_off(const boost::system::error_code& error);
 
     std::deque<Loop>& loops_;
-    Port port_;
+    ListenSocket socket_;
     std::string url_;
     Timer pause_;
     std::size_t accepted_ = 0;

@@ -46,11 +46,11 @@ void Resources::report(const std::string& message) const {
     }
 }
 
-asio::thread_pool& Resources::workers(Lane lane) {
-    if (lane == Lane::commit) {
-        return committing;
+asio::thread_pool& Resources::workers(Pool pool) {
+    if (pool == Pool::commit) {
+        return commit_pool;
     }
-    return lane == Lane::compute ? computing : chores;
+    return pool == Pool::compute ? compute_pool : bulk_pool;
 }
 
 Loop::Loop(Resources& resources) : resources_{resources}, thread_{[this] { run(); }} {}
@@ -163,7 +163,7 @@ void Loop::tick() {
     const Instant now = Instant::clock::now();
     for (const auto& stream : each_of(streams_)) {
         try {
-            revision = revision ? *revision : resources_.service.gate.revision();
+            revision = revision ? *revision : resources_.service.access.revision();
             stream->recheck(*revision);
         } catch (const std::exception&) {
             stream->end(problem(std::current_exception()));

@@ -31,16 +31,16 @@ struct Resources {
     /// Tells the operator.
     void report(const std::string& message) const;
 
-    /// The threads of any lane but `Lane::socket`.
-    asio::thread_pool& workers(Lane lane);
+    /// The threads of any lane but `Pool::socket`.
+    asio::thread_pool& workers(Pool pool);
 
     Service service;
     std::unique_ptr<Certificate> certificate; ///< Null without TLS.
     Quota connections;
     Quota body_memory;
-    asio::thread_pool committing{4};
-    asio::thread_pool computing{4};
-    asio::thread_pool chores{4};
+    asio::thread_pool commit_pool{4};
+    asio::thread_pool compute_pool{4};
+    asio::thread_pool bulk_pool{4};
 };
 
 class Connection;

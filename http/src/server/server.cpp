@@ -57,11 +57,11 @@ std::unique_ptr<SubscriptionRunner> start_runner(const Service& service) {
 void ServerOptions::check() const {
     resolve(checked(*this).listen);
     load_certificate(*this);
-    Gate::check(*this);
+    AccessControl::check(*this);
 }
 
 void ServerOptions::check_without_tokens() const {
-    if (!Gate::asks_for_tokens(*this) && !no_auth && !is_local(resolve(listen))) {
+    if (!AccessControl::asks_for_tokens(*this) && !no_auth && !is_local(resolve(listen))) {
         throw Error{ErrorCode::invalid_argument,
                     "listening on " + quote(listen) +
                         " would let anyone on the network read and change the log; make a token "
@@ -72,7 +72,7 @@ void ServerOptions::check_without_tokens() const {
 
 void ServerOptions::check_address() const {
     asio::io_context context;
-    const Port port{*this, context.get_executor()};
+    const ListenSocket socket{*this, context.get_executor()};
 }
 
 class Server::State {
@@ -105,8 +105,8 @@ public:
             for (Loop& loop : loops_) {
                 loop.join();
             }
-            for (const Lane lane : {Lane::commit, Lane::compute, Lane::chore}) {
-                resources_.workers(lane).join();
+            for (const Pool pool : {Pool::commit, Pool::compute, Pool::bulk}) {
+                resources_.workers(pool).join();
             }
         });
     }

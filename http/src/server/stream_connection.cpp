@@ -37,17 +37,17 @@ void StreamConnection::start(const std::string& origin, std::string_view early) 
                 }
             });
         });
-        loop_.resources().service.traffic.note_response(head.status);
+        loop_.resources().service.traffic.count_response(head.status);
         if (head.status != 101) {
             head.headers.emplace_back("Connection", "close");
         }
-        share_with(origin, head);
+        add_cors_headers(origin, head);
         output_ = format_head(head, Framing::close);
         for (const std::size_t most = loop_.buffer().size(); !early.empty();) {
             stream_->receive(early.substr(0, most));
             early.remove_prefix(std::min(most, early.size()));
         }
-        transport_.hold_little();
+        transport_.limit_unsent_bytes();
         write();
         if (loop_.stopping()) {
             end(stopping_problem());
@@ -57,7 +57,7 @@ void StreamConnection::start(const std::string& origin, std::string_view early) 
 
 void StreamConnection::recheck(std::uint64_t revision) {
     if (stream_ && cutoff_ == Instant::max()) {
-        stream_->pass().recheck(revision);
+        stream_->authorization().recheck(revision);
     }
 }
 
@@ -75,9 +75,9 @@ void StreamConnection::end(const Response& problem) {
 void StreamConnection::tick(Instant now) {
     const Service& service = loop_.resources().service;
     // It resumes from its position, so cutting it off for the sake of the others loses nothing.
-    const bool hoards = state_ == State::writing && service.response_memory.left() == 0 &&
-                        now - progress_at_ >= service.options.transfer_timeout;
-    if (now >= cutoff_ || hoards) {
+    const bool stalled = state_ == State::writing && service.response_memory.left() == 0 &&
+                         now - progress_at_ >= service.options.transfer_timeout;
+    if (now >= cutoff_ || stalled) {
         close();
     } else if (state_ == State::idle && now >= stream_->due()) {
         take_turn();
@@ -146,7 +146,7 @@ void StreamConnection::finish() {
 }
 
 void StreamConnection::await_input() {
-    const bool wanted = stream_ ? stream_->receptive() : state_ == State::draining;
+    const bool wanted = stream_ ? stream_->wants_input() : state_ == State::draining;
     if (wanted && !std::exchange(awaiting_input_, true)) {
         transport_.await_input([this, self = shared_from_this()](error_code) {
             awaiting_input_ = false;

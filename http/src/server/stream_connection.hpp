@@ -12,7 +12,7 @@ class StreamConnection : public std::enable_shared_from_this<StreamConnection> {
 public:
     StreamConnection(Loop& loop, Transport transport, std::unique_ptr<Stream> stream);
 
-    /// `origin` is as for `share_with`. `early` is what the client sent behind its request.
+    /// `origin` is as for `add_cors_headers`. `early` is what the client sent behind its request.
     void start(const std::string& origin, std::string_view early);
 
     /// Throws if the stream's pass is void.

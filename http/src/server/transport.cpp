@@ -92,17 +92,17 @@ std::optional<std::size_t> Transport::tls_stalled(Socket::wait_type& awaits) {
         awaits = error == SSL_ERROR_WANT_READ ? Socket::wait_read : Socket::wait_write;
         return 0;
     }
-    spoke_plainly_ =
+    got_plaintext_ =
         error == SSL_ERROR_SSL && ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST;
     tls_failed_ = error != SSL_ERROR_ZERO_RETURN;
     ERR_clear_error();
-    if (spoke_plainly_) {
+    if (got_plaintext_) {
         end_tls();
     }
     return std::nullopt;
 }
 
-void Transport::hold_little() {
+void Transport::limit_unsent_bytes() {
     set_tcp_option(socket_, TCP_NOTSENT_LOWAT, 128 << 10);
 }
 

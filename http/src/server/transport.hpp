@@ -30,7 +30,7 @@ public:
 
     /// Whether `read` gave up as the client spoke HTTP where TLS was due. It can be told so in the
     /// clear.
-    bool spoke_plainly() const noexcept { return spoke_plainly_; }
+    bool got_plaintext() const noexcept { return got_plaintext_; }
 
     /// How much of the two parts was taken. Absent once the client has left. What was not taken
     /// must be offered again as it is.
@@ -47,7 +47,7 @@ public:
     }
 
     /// Has the system hold little that is not yet sent, where it would take megabytes.
-    void hold_little();
+    void limit_unsent_bytes();
 
     bool has_input() const;
 
@@ -67,7 +67,7 @@ private:
     Socket::wait_type read_awaits_ = Socket::wait_read;
     Socket::wait_type write_awaits_ = Socket::wait_write;
     bool tls_failed_ = false;
-    bool spoke_plainly_ = false;
+    bool got_plaintext_ = false;
 };
 
 } // namespace feedlog::http

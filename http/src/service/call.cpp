@@ -12,12 +12,12 @@ void Service::check_not_read_only() const {
     }
 }
 
-Deferred defer(Lane lane, Call& call, std::function<Response(const Call&)> work) {
+Deferred defer(Pool pool, Call& call, std::function<Response(const Call&)> work) {
     return {[call = std::move(call), work = std::move(work)](const Respond& respond) {
-                Authorization{call.pass}.recheck();
+                Authorization{call.authorization}.recheck();
                 respond(work(call));
             },
-            lane};
+            pool};
 }
 
 void run(const Deferred& deferred, const Respond& respond) {

@@ -26,7 +26,7 @@ namespace feedlog::http {
 struct Service {
     Log log;
     ServerOptions options;
-    Gate gate{log, options};
+    AccessControl access{log, options};
     mutable Quota response_memory{options.max_response_memory_bytes};
     mutable Quota regexes{options.max_regexes};
     mutable Quota backups{options.max_backups};
@@ -47,7 +47,7 @@ struct Call {
     Request request;
     Query query;
     std::vector<std::string> arguments; ///< The segments that stand for the route's `{names}`.
-    Authorization pass{};
+    Authorization authorization{};
 
     Feed feed() const { return service.log.feed(arguments.at(0)); }
 };
@@ -75,32 +75,32 @@ public:
     virtual std::optional<Duration> due_in() const { return std::nullopt; }
 
     /// After an attempt with no answer, the commit that has to come before the next, if any. It
-    /// runs on `Lane::commit` while nothing else uses the wait, and does not throw.
+    /// runs on `Pool::commit` while nothing else uses the wait, and does not throw.
     virtual std::function<void()> pending_commit() { return {}; }
 
     /// At the wait's end, what takes back an errand whose result no answer holds, if any. It runs
-    /// on `Lane::commit`, outlives the wait and does not throw.
-    virtual std::function<void()> undoing() { return {}; }
+    /// on `Pool::commit`, outlives the wait and does not throw.
+    virtual std::function<void()> rollback() { return {}; }
 };
 
 using Respond = std::function<void(Response)>;
 
 /// Where work runs. Each lane has threads of its own, so that no kind of work holds up another.
-enum class Lane {
+enum class Pool {
     socket,  ///< It is quick enough for a thread that serves sockets.
     commit,  ///< It waits for one small commit.
     compute, ///< It takes a while, but waits for no commit.
-    chore,   ///< It may rewrite or copy a whole feed or file.
+    bulk,    ///< It may rewrite or copy a whole feed or file.
 };
 
 /// An answer that comes later. `start` either throws, or has `respond` called once, on any thread.
 struct Deferred {
     std::function<void(Respond respond)> start;
-    Lane lane = Lane::socket;
+    Pool pool = Pool::socket;
 };
 
 /// Moves the call to a lane, where `work` answers it if its pass still holds.
-Deferred defer(Lane lane, Call& call, std::function<Response(const Call&)> work);
+Deferred defer(Pool pool, Call& call, std::function<Response(const Call&)> work);
 
 /// Starts the work. Whether it fails or not, `respond` is called once.
 void run(const Deferred& deferred, const Respond& respond);

@@ -10,7 +10,7 @@ namespace feedlog::http {
 namespace {
 
 /// A socket's buffer takes this much at once, so that it is hardly ever held.
-constexpr std::size_t least_batch_bytes = std::size_t{16} << 10;
+constexpr std::size_t min_batch_bytes = std::size_t{16} << 10;
 
 ReadOptions cut_at(ReadOptions options, std::size_t max_bytes) {
     options.max_bytes = max_bytes;
@@ -43,8 +43,8 @@ Batch shortened(Batch batch, std::size_t max_bytes) {
 
 } // namespace
 
-std::size_t room_in(const Quota& memory) {
-    return std::max(memory.left(), least_batch_bytes);
+std::size_t response_budget(const Quota& memory) {
+    return std::max(memory.left(), min_batch_bytes);
 }
 
 Response gap_problem(Id gap) {
@@ -57,11 +57,11 @@ Response gap_problem(Id gap) {
     return response;
 }
 
-LongPoll::LongPoll(Feed feed, Authorization pass, ReadQuery query, Caching caching, Quota& memory,
-                   Quota& regexes)
-    : feed_{std::move(feed)}, pass_{std::move(pass)}, timeout_{query.timeout},
+LongPoll::LongPoll(Feed feed, Authorization authorization, ReadQuery query, Caching caching,
+                   Quota& memory, Quota& regexes)
+    : feed_{std::move(feed)}, authorization_{std::move(authorization)}, timeout_{query.timeout},
       gap_is_error_{query.gap_is_error}, caching_{caching}, memory_{memory},
-      max_bytes_{std::min(query.options.max_bytes, room_in(memory))}, matches_{memory},
+      max_bytes_{std::min(query.options.max_bytes, response_budget(memory))}, matches_{memory},
       regexes_{regexes, query.options.filter},
       scan_{feed_, cut_at(std::move(query.options), max_bytes_)} {}
 
@@ -71,7 +71,7 @@ Watch LongPoll::watch(std::function<void()> woken) const {
 
 std::optional<Response> LongPoll::attempt(bool expired) {
     std::optional<Batch> batch = scan_.step();
-    pass_.recheck();
+    authorization_.recheck();
     unfinished_ = !batch;
     matches_.hold(unfinished_ ? max_bytes_ : 0);
     if (unfinished_) {
@@ -81,7 +81,7 @@ std::optional<Response> LongPoll::attempt(bool expired) {
         return gap_problem(*batch->gap());
     }
     if (expired || !batch->empty() || batch->cut()) {
-        return deliver(shortened(std::move(*batch), room_in(memory_)));
+        return deliver(shortened(std::move(*batch), response_budget(memory_)));
     }
     reached_ = batch->position().id().value_or(Id{});
     return std::nullopt;
@@ -93,7 +93,7 @@ Response LongPoll::deliver(Batch batch) const {
     response.headers.emplace_back("Feed-Position", to_string(batch.position()));
     if (batch.stable() && !batch.empty()) {
         const auto age = std::chrono::duration_cast<std::chrono::seconds>(caching_.max_age);
-        const bool is_public = pass_.is_public(feed_.name());
+        const bool is_public = authorization_.is_public(feed_.name());
         response.cache_control = fmt::format(
             "{}, max-age={}", is_public && caching_.shared ? "public" : "private", age.count());
         response.headers.emplace_back("Vary", is_public ? "Accept, Origin"

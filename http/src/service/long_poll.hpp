@@ -7,7 +7,7 @@
 namespace feedlog::http {
 
 /// How many bytes of events the next response may hold.
-std::size_t room_in(const Quota& memory);
+std::size_t response_budget(const Quota& memory);
 
 /// The answer to a reader that has lost the events through `gap`, and asked to be stopped.
 Response gap_problem(Id gap);
@@ -22,8 +22,8 @@ public:
     };
 
     /// The batch is cut to what is left of `memory`.
-    LongPoll(Feed feed, Authorization pass, ReadQuery query, Caching caching, Quota& memory,
-             Quota& regexes);
+    LongPoll(Feed feed, Authorization authorization, ReadQuery query, Caching caching,
+             Quota& memory, Quota& regexes);
 
     Duration timeout() const override { return timeout_; }
     bool unfinished() const override { return unfinished_; }
@@ -34,7 +34,7 @@ private:
     Response deliver(Batch batch) const;
 
     Feed feed_;
-    Authorization pass_;
+    Authorization authorization_;
     Duration timeout_;
     bool gap_is_error_;
     Caching caching_;

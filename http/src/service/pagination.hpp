@@ -12,7 +12,7 @@ namespace feedlog::http {
 /// Answers with the page of a list that `after` and `limit` ask for, as `{"KEY": [...], "next"}`.
 /// `list` takes `ListOptions`, and gives things that have a `name` and a `to_json`.
 template <class List>
-Response page(std::string_view key, const Query& query, List list) {
+Response list_page(std::string_view key, const Query& query, List list) {
     const std::size_t limit = page_limit(query);
     // One item more than the page holds tells whether another page follows.
     const auto items = list(

@@ -23,10 +23,10 @@ public:
         end,
     };
 
-    explicit Stream(Authorization pass) : pass_{std::move(pass)} {}
+    explicit Stream(Authorization authorization) : authorization_{std::move(authorization)} {}
     virtual ~Stream() = default;
 
-    Authorization& pass() noexcept { return pass_; }
+    Authorization& authorization() noexcept { return authorization_; }
 
     /// Called once, first. Returns the status and the headers. `woken` is for `Feed::watch`.
     virtual Response start(std::function<void()> woken) = 0;
@@ -39,7 +39,7 @@ public:
     virtual Instant due() const = 0;
 
     /// Whether it has room for more of what the client sends. It is asked again after each turn.
-    virtual bool receptive() const = 0;
+    virtual bool wants_input() const = 0;
 
     /// Takes at most 64 KiB that the client sent. A turn follows.
     virtual void receive(std::string_view input) = 0;
@@ -48,7 +48,7 @@ public:
     virtual void end(const Response& problem) = 0;
 
 private:
-    Authorization pass_;
+    Authorization authorization_;
 };
 
 } // namespace feedlog::http

@@ -18,7 +18,7 @@ struct Traffic {
     Count stream_failures = 0;
     std::array<Count, status_end> responses{}; ///< By status.
 
-    void note_response(int status) {
+    void count_response(int status) {
         responses.at(static_cast<std::size_t>(status)).fetch_add(1, std::memory_order_relaxed);
     }
 };

@@ -139,7 +139,7 @@ void add_subscription_metrics(Exposition& out, const SubscriptionStatus& status)
 
 /// The feeds that the query and the pass narrow a scrape to, in order, if they do.
 std::optional<std::vector<std::string>> chosen_feeds(const Call& call) {
-    const auto own = call.pass.feeds();
+    const auto own = call.authorization.feeds();
     std::vector<std::string> names = call.query.all("feed");
     if (names.empty()) {
         return own.empty() ? std::nullopt : std::optional{std::vector(own.begin(), own.end())};
@@ -161,15 +161,15 @@ public:
 
     std::string text() {
         // Totals, and what is left out of them, would tell a confined token of other feeds.
-        if (call_.pass.feeds().empty()) {
+        if (call_.authorization.feeds().empty()) {
             add_engine_metrics(out_, log_);
             add_traffic_metrics(out_, call_.service);
-            despite_damage([&] { add_file_metrics(out_, log_.info()); });
+            tolerate_damage([&] { add_file_metrics(out_, log_.info()); });
             feed_count_ = count_feeds(log_, limits_.counted_feeds);
             out_.add({"feeds", "Feeds in the file."}, feed_count_);
-            despite_damage([&] { add_subscriptions(); });
+            tolerate_damage([&] { add_subscriptions(); });
         }
-        despite_damage([&] { add_feeds(); });
+        tolerate_damage([&] { add_feeds(); });
         out_.add(left_out, omitted_feeds_, {{"kind", "feeds"}});
         out_.add(left_out, omitted_cursors_, {{"kind", "cursors"}});
         out_.add(left_out, omitted_groups_, {{"kind", "groups"}});
@@ -181,7 +181,7 @@ public:
 
 private:
     /// An operator needs the other figures most when part of the file is damaged.
-    void despite_damage(const std::function<void()>& step) {
+    void tolerate_damage(const std::function<void()>& step) {
         try {
             step();
         } catch (const Error& error) {
@@ -195,7 +195,7 @@ private:
     /// Has `count` count lags with its share of the segments that are left.
     template <class Count>
     Backlogs count_within(std::uint64_t& segments_left, const Count& count) {
-        Backlogs found = count(std::max(segments_left / 2, limits_.least_segments_per_feed));
+        Backlogs found = count(std::max(segments_left / 2, limits_.min_segments_per_feed));
         segments_left -= std::min(segments_left, found.segments_counted);
         for (const Backlog& backlog : found.consumers) {
             inexact_lags_ += backlog.exact ? 0 : 1;
@@ -209,7 +209,7 @@ private:
             subscription_statuses(log_, {.count_lags = false});
         add_push_lags(statuses, [&](const std::string& feed, const auto& names) {
             Backlogs found;
-            despite_damage([&] {
+            tolerate_damage([&] {
                 found = count_within(segments_left, [&](std::uint64_t segments) {
                     return backlogs_of(log_.feed(feed), names, segments);
                 });
@@ -231,8 +231,8 @@ private:
         }
         for (const FeedInfo& feed : feeds) {
             add_feed_metrics(out_, feed);
-            despite_damage([&] { add_cursors(feed); });
-            despite_damage([&] { add_groups(log_.feed(feed.name)); });
+            tolerate_damage([&] { add_cursors(feed); });
+            tolerate_damage([&] { add_groups(log_.feed(feed.name)); });
         }
     }
 
@@ -289,7 +289,7 @@ Response scrape(const Call& call, const ScrapeLimits& limits) {
 }
 
 Outcome get_metrics(Call& call) {
-    return defer(Lane::compute, call, [](const Call& get) { return scrape(get, {}); });
+    return defer(Pool::compute, call, [](const Call& get) { return scrape(get, {}); });
 }
 
 } // namespace feedlog::http

@@ -16,7 +16,7 @@ struct ScrapeLimits {
     /// For counting the lags of cursors, and again for those of subscriptions. Each feed
     /// may use half of what those before it have left, and always a few.
     std::uint64_t segments = 32'768;
-    std::uint64_t least_segments_per_feed = 8;
+    std::uint64_t min_segments_per_feed = 8;
 
     /// What is left out is counted up to here.
     std::uint64_t counted_feeds = 1'000'000;

@@ -48,9 +48,9 @@ void check_one_line(const Batch& batch) {
 class EventStream final : public Stream {
 public:
     EventStream(Call& call, const ReadQuery& query)
-        : Stream{std::move(call.pass)}, service_{call.service},
+        : Stream{std::move(call.authorization)}, service_{call.service},
           head_only_{call.request.method == "HEAD"}, gap_is_error_{query.gap_is_error},
-          follower_{service_, call.feed(), query.options}, told_{follower_.position()},
+          follower_{service_, call.feed(), query.options}, sent_position_{follower_.position()},
           first_{follower_.step()} {}
 
     std::optional<Id> gap_at_start() const { return first_ ? first_->gap : std::nullopt; }
@@ -73,11 +73,11 @@ public:
         }
         if (problem_) {
             // An `EventSource` keeps the name "error" for its own connection.
-            put_event(output, "problem", told_, problem_->body());
+            put_event(output, "problem", sent_position_, problem_->body());
             return Next::end;
         }
         if (output.empty() && now >= due_) {
-            put_comment(output, "heartbeat", told_);
+            put_comment(output, "heartbeat", sent_position_);
         }
         if (!output.empty()) {
             due_ = now + service_.options.heartbeat;
@@ -88,7 +88,7 @@ public:
     Instant due() const override { return due_; }
 
     // The client has nothing to say, but only a read shows that it has left.
-    bool receptive() const override { return true; }
+    bool wants_input() const override { return true; }
     void receive(std::string_view /*input*/) override {}
 
     void end(const Response& problem) override { problem_ = problem; }
@@ -99,18 +99,18 @@ private:
         if (!step) {
             return;
         }
-        pass().recheck();
+        authorization().recheck();
         check_one_line(step->events);
         if (!std::exchange(opened_, true)) {
-            told_ = step->from;
-            put_comment(output, "open", told_);
+            sent_position_ = step->from;
+            put_comment(output, "open", sent_position_);
         }
         if (step->gap && gap_is_error_) {
             problem_ = gap_problem(*step->gap);
             return;
         }
         put_step(output, *step);
-        told_ = follower_.position();
+        sent_position_ = follower_.position();
         follower_.watch(woken_);
     }
 
@@ -139,7 +139,8 @@ private:
     bool gap_is_error_;
     std::function<void()> woken_;
     Follower follower_;
-    std::optional<Id> told_; ///< All up to here is in the output. The follower may be further.
+    std::optional<Id>
+        sent_position_; ///< All up to here is in the output. The follower may be further.
     std::optional<Follower::Step> first_; ///< Taken early, since it decides the status.
     bool opened_ = false;
     Instant due_;

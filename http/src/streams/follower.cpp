@@ -11,8 +11,8 @@ namespace feedlog::http {
 namespace {
 
 /// A client that stops reading keeps one batch in memory for as long as it likes.
-constexpr std::size_t most_batch_bytes = std::size_t{128} << 10;
-constexpr std::size_t least_batch_bytes = std::size_t{8} << 10;
+constexpr std::size_t max_step_bytes = std::size_t{128} << 10;
+constexpr std::size_t min_step_bytes = std::size_t{8} << 10;
 
 } // namespace
 
@@ -29,7 +29,7 @@ std::optional<Follower::Step> Follower::step() {
     watch_.reset();
     if (!scan_) {
         options_.max_bytes =
-            std::clamp(service_.response_memory.left(), least_batch_bytes, most_batch_bytes);
+            std::clamp(service_.response_memory.left(), min_step_bytes, max_step_bytes);
         scan_.emplace(feed_, options_);
     }
     const std::optional<Batch> batch = scan_->step();

@@ -25,13 +25,13 @@ struct Subscription {
         : key{std::move(name)}, filter_bytes{wanted.options.filter.json().size()},
           regexes{wanted.options.filter.regexes()},
           follower{service, service.log.feed(wanted.feed), wanted.options},
-          told{wanted.options.after.id()} {}
+          sent_position{wanted.options.after.id()} {}
 
     std::string key;
     std::size_t filter_bytes;
     std::size_t regexes;
     Follower follower;
-    std::optional<Id> told; ///< The last position that the client knows.
+    std::optional<Id> sent_position; ///< The last position that the client knows.
 };
 
 void check_limit(std::size_t amount, std::size_t most, std::string_view what) {
@@ -53,7 +53,8 @@ CloseCode close_code(const Response& problem) {
 class Monitor final : public Stream {
 public:
     Monitor(Call& call, Response handshake)
-        : Stream{std::move(call.pass)}, service_{call.service}, handshake_{std::move(handshake)} {}
+        : Stream{std::move(call.authorization)}, service_{call.service},
+          handshake_{std::move(handshake)} {}
 
     Response start(std::function<void()> woken) override {
         woken_ = std::move(woken);
@@ -65,10 +66,10 @@ public:
             take_turn(output, now);
         } else {
             // Between turns, all that a follower has passed was sent or left out by its filter.
-            tell_positions(output);
+            send_positions(output);
         }
         if (problem_) {
-            tell(output, {}, "error", problem_->body(), {});
+            send_message(output, {}, "error", problem_->body(), {});
             socket_.close(output, close_code(*problem_), reason_phrase(problem_->status));
         }
         if (socket_.closed()) {
@@ -79,52 +80,52 @@ public:
     }
 
     Instant due() const override { return due_.value_or(Instant{}); }
-    bool receptive() const override { return !socket_.has_input(); }
+    bool wants_input() const override { return !socket_.has_input(); }
     void receive(std::string_view input) override { socket_.receive(input); }
     void end(const Response& problem) override { problem_ = problem; }
 
 private:
-    using Place = std::list<Subscription>::iterator;
+    using Iterator = std::list<Subscription>::iterator;
 
     void take_turn(std::string& output, Instant now) {
         const std::optional<std::string> message = socket_.next_message(output);
-        if (socket_.closed() || (message && !admitted())) {
+        if (socket_.closed() || (message && !still_authorized())) {
             return;
         }
         if (message) {
-            obey(output, *message);
+            handle_message(output, *message);
         }
-        if (const auto place = first_ready(); place != subscriptions_.end()) {
+        if (const auto entry = first_ready(); entry != subscriptions_.end()) {
             // Going to the back of the line keeps a long backlog from holding up the others.
-            subscriptions_.splice(subscriptions_.end(), subscriptions_, place);
-            advance(output, place);
+            subscriptions_.splice(subscriptions_.end(), subscriptions_, entry);
+            advance(output, entry);
         }
         if (!due_) {
             due_ = now + service_.options.heartbeat;
         } else if (now >= *due_ && !problem_) {
             due_ = now + service_.options.heartbeat;
-            tell_positions(output);
+            send_positions(output);
             socket_.ping(output);
         }
     }
 
-    Place first_ready() {
+    Iterator first_ready() {
         return std::ranges::find_if(subscriptions_, [](const Subscription& subscription) {
             return subscription.follower.ready();
         });
     }
 
     /// Whether the pass still holds. If not, the whole socket ends.
-    bool admitted() {
+    bool still_authorized() {
         try {
-            pass().recheck();
+            authorization().recheck();
         } catch (const std::exception&) {
             problem_ = problem(std::current_exception());
         }
         return !problem_;
     }
 
-    void obey(std::string& output, std::string_view text) {
+    void handle_message(std::string& output, std::string_view text) {
         std::optional<std::string> key;
         try {
             const MonitorMessage message{text};
@@ -132,16 +133,16 @@ private:
             // Also for a bad message, so that an error always means that its key is free.
             subscriptions_.remove_if([&](const Subscription& old) { return old.key == key; });
             if (const auto wanted = message.subscription()) {
-                pass().require(Scope::read, wanted->feed);
-                check_room(*wanted);
+                authorization().require(Scope::read, wanted->feed);
+                check_limits(*wanted);
                 subscriptions_.emplace_back(message.key(), service_, *wanted);
             }
         } catch (const std::exception&) {
-            tell(output, key, "error", problem(std::current_exception()).body(), {});
+            send_message(output, key, "error", problem(std::current_exception()).body(), {});
         }
     }
 
-    void check_room(const MonitorMessage::Subscribe& wanted) const {
+    void check_limits(const MonitorMessage::Subscribe& wanted) const {
         std::size_t filter_bytes = wanted.options.filter.json().size();
         std::size_t regexes = wanted.options.filter.regexes();
         for (const Subscription& subscription : subscriptions_) {
@@ -153,51 +154,51 @@ private:
         check_limit(regexes, max_regexes_in_all, "regexes in its filters");
     }
 
-    void advance(std::string& output, Place place) {
-        Follower& follower = place->follower;
+    void advance(std::string& output, Iterator entry) {
+        Follower& follower = entry->follower;
         try {
             const auto step = follower.step();
-            if (step && admitted()) {
-                tell_step(output, *place, *step);
+            if (step && still_authorized()) {
+                send_step(output, *entry, *step);
                 follower.watch(woken_);
             }
         } catch (const std::exception&) {
-            tell(output, place->key, "error", stream_problem(service_, follower.feed()).body(),
-                 place->told);
-            subscriptions_.erase(place);
+            send_message(output, entry->key, "error",
+                         stream_problem(service_, follower.feed()).body(), entry->sent_position);
+            subscriptions_.erase(entry);
         }
     }
 
-    void tell_step(std::string& output, Subscription& subscription, const Follower::Step& step) {
-        const auto say = [&](std::string_view name, std::string_view json, std::optional<Id> at) {
-            tell(output, subscription.key, name, json, at);
-            subscription.told = at;
+    void send_step(std::string& output, Subscription& subscription, const Follower::Step& step) {
+        const auto send = [&](std::string_view name, std::string_view json, std::optional<Id> at) {
+            send_message(output, subscription.key, name, json, at);
+            subscription.sent_position = at;
         };
         if (step.gap) {
-            say("gap", json_string(to_string(*step.gap)), step.past_gap);
+            send("gap", json_string(to_string(*step.gap)), step.past_gap);
         }
         if (!step.events.empty()) {
-            say("events", step.events.json(), subscription.follower.position());
+            send("events", step.events.json(), subscription.follower.position());
         }
         if (step.caught_up) {
-            say("caughtUp", "true", subscription.follower.position());
+            send("caughtUp", "true", subscription.follower.position());
         }
     }
 
     /// A client whose filter seldom matches learns how far it has come. From an old position it
     /// would scan all that again, or be told of a gap that took nothing it wanted.
-    void tell_positions(std::string& output) {
+    void send_positions(std::string& output) {
         for (Subscription& subscription : subscriptions_) {
             if (const auto position = subscription.follower.position();
-                position != subscription.told) {
-                tell(output, subscription.key, "events", "[]", position);
-                subscription.told = position;
+                position != subscription.sent_position) {
+                send_message(output, subscription.key, "events", "[]", position);
+                subscription.sent_position = position;
             }
         }
     }
 
-    void tell(std::string& output, std::optional<std::string_view> key, std::string_view name,
-              std::string_view json, std::optional<Id> position) {
+    void send_message(std::string& output, std::optional<std::string_view> key,
+                      std::string_view name, std::string_view json, std::optional<Id> position) {
         socket_.send(output, fmt::format(R"({{"key":{},"{}":{},"position":{}}})",
                                          key ? json_string(*key) : "null", name, json,
                                          position ? json_string(to_string(*position)) : "null"));

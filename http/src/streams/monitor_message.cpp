@@ -18,7 +18,7 @@ namespace json = boost::json;
 constexpr auto subscribe_members =
     std::to_array<std::string_view>({"subscribe", "feed", "lastEventId", "filter"});
 
-Error refusal(const std::string& cause) {
+Error invalid_message(const std::string& cause) {
     return bad_request(cause + R"(; send {"subscribe": KEY, "feed": NAME}, with "lastEventId" )"
                                R"(and "filter" if need be, or {"unsubscribe": KEY})");
 }
@@ -31,7 +31,7 @@ json::value take_value(std::string_view& text) {
     boost::system::error_code error;
     const std::size_t size = parser.write_some(text, error);
     if (error) {
-        throw refusal("the message is not JSON (" + error.message() + ")");
+        throw invalid_message("the message is not JSON (" + error.message() + ")");
     }
     text.remove_prefix(size);
     return parser.release();
@@ -43,7 +43,7 @@ MonitorMessage::MonitorMessage(std::string_view text) {
     std::string_view rest = text;
     const json::value whole = take_value(rest);
     if (!whole.is_object() || !rest.empty()) {
-        throw refusal("the message must be one JSON object");
+        throw invalid_message("the message must be one JSON object");
     }
     // The text is valid, so one character stands before each name and before each value.
     rest = text.substr(text.find('{'));
@@ -61,7 +61,7 @@ MonitorMessage::MonitorMessage(std::string_view text) {
     }
     const auto key = this->text(find("subscribe") != nullptr ? "subscribe" : "unsubscribe");
     if (!key) {
-        throw refusal("the message has no key");
+        throw invalid_message("the message has no key");
     }
     check_name("subscription", *key);
     key_ = *key;
@@ -72,10 +72,10 @@ std::optional<MonitorMessage::Subscribe> MonitorMessage::subscription() const {
     for (const Member& member : members_) {
         if (subscribes ? std::ranges::count(subscribe_members, member.name) == 0
                        : member.name != "unsubscribe") {
-            throw refusal("the member " + quote(member.name) + " is unknown");
+            throw invalid_message("the member " + quote(member.name) + " is unknown");
         }
         if (std::ranges::count(members_, member.name, &Member::name) > 1) {
-            throw refusal("the member " + quote(member.name) + " is given more than once");
+            throw invalid_message("the member " + quote(member.name) + " is given more than once");
         }
     }
     if (!subscribes) {
@@ -83,7 +83,7 @@ std::optional<MonitorMessage::Subscribe> MonitorMessage::subscription() const {
     }
     const auto feed = text("feed");
     if (!feed) {
-        throw refusal("the message names no feed");
+        throw invalid_message("the message names no feed");
     }
     check_name("feed", *feed);
     const Member* filter = find("filter");
@@ -103,7 +103,7 @@ std::optional<std::string_view> MonitorMessage::text(std::string_view name) cons
         return std::nullopt;
     }
     if (!member->text) {
-        throw refusal("the member " + quote(name) + " must be a string");
+        throw invalid_message("the member " + quote(name) + " must be a string");
     }
     return *member->text;
 }

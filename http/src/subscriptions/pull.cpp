@@ -24,7 +24,7 @@ private:
     void move_batch() override {
         const Batch batch = read(source_, limit_, long_poll_time);
         // A wait that was cut short has not heard from the source.
-        if (context().stop.stop_requested() || !pass_gap(batch)) {
+        if (context().stop.stop_requested() || !handle_gap(batch)) {
             return;
         }
         check_not_behind(batch);

@@ -22,7 +22,7 @@ public:
 private:
     void move_batch() override {
         const Batch batch = read(feed_, std::min(limit_, ReadOptions{}.limit), local_wait_time);
-        if (!may_go_on() || !pass_gap(batch)) {
+        if (!may_continue() || !handle_gap(batch)) {
             return;
         }
         const std::size_t size = receiver_.takes_batches() ? batch.size() : 1;
@@ -34,7 +34,7 @@ private:
         commit({.position = batch.position(), .caught_up = !batch.cut()});
     }
 
-    bool may_go_on() const {
+    bool may_continue() const {
         return !context().stop.stop_requested() && context().run.is_current() &&
                context().run.cursor().version == cursor().version;
     }
@@ -53,7 +53,7 @@ private:
         if (events.empty()) {
             return true;
         }
-        if (!may_go_on()) {
+        if (!may_continue()) {
             return false;
         }
         const bool again = tried_ == batch[first].position();
@@ -62,7 +62,7 @@ private:
         try {
             receiver_.deliver(events, context().stop);
         } catch (const Refused& refusal) {
-            return pass_refused(batch[first], count, refusal);
+            return handle_refused(batch[first], count, refusal);
         }
         limit_ += limit_ < ReadOptions{}.limit ? limit_ / 8 + 1 : 0;
         return commit_through(batch, first + count, {.flowed = true});
@@ -74,7 +74,7 @@ private:
                     failure.retry_after()};
     }
 
-    bool pass_refused(const Event& event, std::size_t count, const Refused& refusal) {
+    bool handle_refused(const Event& event, std::size_t count, const Refused& refusal) {
         if (refusal.is_gone()) {
             give_up(fmt::format("stopped at the event {}, since the endpoint is gone: {}",
                                 to_string(event.position()), refusal.what()));

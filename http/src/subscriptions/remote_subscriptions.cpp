@@ -8,7 +8,7 @@ namespace {
 
 /// Throws for any other word, which makes the answer nonsense.
 template <class Enum>
-Enum named(std::initializer_list<Enum> choices, const std::string& word) {
+Enum parse_enum(std::initializer_list<Enum> choices, const std::string& word) {
     for (const Enum choice : choices) {
         if (to_string(choice) == word) {
             return choice;
@@ -27,11 +27,11 @@ SubscriptionStatus read_status(const boost::json::object& object) {
         return is_set(member) ? std::optional{parse_time(text(member))} : std::nullopt;
     };
     return {.name = text("name"),
-            .direction = named({Direction::pull, Direction::push}, text("direction")),
+            .direction = parse_enum({Direction::pull, Direction::push}, text("direction")),
             .from = text("from"),
             .to = text("to"),
-            .desired_running = named({running, stopped}, text("desired")) == running,
-            .state = named({starting, running, retrying, stopped}, text("state")),
+            .desired_running = parse_enum({running, stopped}, text("desired")) == running,
+            .state = parse_enum({starting, running, retrying, stopped}, text("state")),
             .has_runner = object.at("hasRunner").as_bool(),
             .fresh = is_set("fresh") ? std::optional{object.at("fresh").as_bool()} : std::nullopt,
             .position = is_set("position") ? Position::from_text(text("position")) : Position{},
@@ -44,9 +44,9 @@ SubscriptionStatus read_status(const boost::json::object& object) {
             .last_error = is_set("lastError") ? std::optional{text("lastError")} : std::nullopt};
 }
 
-void order(const Resource& subscriptions, std::string_view name, std::string_view action) {
+void post_action(const Resource& subscriptions, std::string_view name, std::string_view action) {
     check_name("subscription", name);
-    (subscriptions / name / action).ask({.method = "POST"}).expect_ok().decode(read_status);
+    (subscriptions / name / action).send({.method = "POST"}).expect_ok().decode(read_status);
 }
 
 } // namespace
@@ -55,9 +55,9 @@ RemoteSubscriptions::RemoteSubscriptions(std::string_view url, const RemoteOptio
     : resource_{std::make_shared<const Resource>(Resource{url, options} / "subscriptions")} {}
 
 std::vector<SubscriptionStatus> RemoteSubscriptions::list() const {
-    return resource_->ask().expect_ok().decode([](const boost::json::object& answer) {
+    return resource_->send().expect_ok().decode([](const boost::json::object& response) {
         std::vector<SubscriptionStatus> statuses;
-        for (const boost::json::value& status : answer.at("subscriptions").as_array()) {
+        for (const boost::json::value& status : response.at("subscriptions").as_array()) {
             statuses.push_back(read_status(status.as_object()));
         }
         return statuses;
@@ -66,19 +66,19 @@ std::vector<SubscriptionStatus> RemoteSubscriptions::list() const {
 
 SubscriptionStatus RemoteSubscriptions::status(std::string_view name) const {
     check_name("subscription", name);
-    return (*resource_ / name).ask().expect_ok().decode(read_status);
+    return (*resource_ / name).send().expect_ok().decode(read_status);
 }
 
 void RemoteSubscriptions::start(std::string_view name) const {
-    order(*resource_, name, "start");
+    post_action(*resource_, name, "start");
 }
 
 void RemoteSubscriptions::stop(std::string_view name) const {
-    order(*resource_, name, "stop");
+    post_action(*resource_, name, "stop");
 }
 
 void RemoteSubscriptions::restart(std::string_view name) const {
-    order(*resource_, name, "restart");
+    post_action(*resource_, name, "restart");
 }
 
 } // namespace feedlog::http

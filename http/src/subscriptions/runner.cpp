@@ -18,12 +18,12 @@ constexpr Duration standby_interval{100};
 constexpr Duration recheck_interval = std::chrono::seconds{5};
 
 /// The thread of one run. It ends the run, which wakes every runner.
-class Shift {
+class RunThread {
 public:
-    Shift(const Log& log, std::unique_ptr<SubscriptionRun> taken, const RunnerOptions& options)
+    RunThread(const Log& log, std::unique_ptr<SubscriptionRun> taken, const RunnerOptions& options)
         : revision_{taken->revision()}, thread_{[this, &log, &options, run = std::move(taken)](
                                                     const std::stop_token& stop) mutable {
-              work_on(log, *run, options, stop);
+              run_subscription(log, *run, options, stop);
               over_ = true;
               run.reset();
           }} {}
@@ -62,36 +62,36 @@ private:
             attempt("", [&] { standing_by = reconcile(); });
             board_.wait(seen, standing_by ? standby_interval : recheck_interval);
         }
-        for (auto& [name, shift] : shifts_) {
-            shift.end();
+        for (auto& [name, thread] : threads_) {
+            thread.end();
         }
-        shifts_.clear();
+        threads_.clear();
     }
 
     /// Returns whether someone else runs a subscription.
     bool reconcile() {
         const auto wanted = board_.wanted();
-        std::erase_if(shifts_, [](const auto& entry) { return entry.second.is_over(); });
+        std::erase_if(threads_, [](const auto& entry) { return entry.second.is_over(); });
         std::erase_if(failures_, [&](const auto& entry) {
             return !entry.first.empty() && !wanted.contains(entry.first);
         });
-        for (auto& [name, shift] : shifts_) {
-            if (!wanted.contains(name) || wanted.at(name) != shift.revision()) {
-                shift.end();
+        for (auto& [name, thread] : threads_) {
+            if (!wanted.contains(name) || wanted.at(name) != thread.revision()) {
+                thread.end();
             }
         }
         bool standing_by = false;
         for (const auto& entry : wanted) {
-            if (const std::string& name = entry.first; !shifts_.contains(name)) {
-                attempt(name, [&] { standing_by = !begin_shift(name) || standing_by; });
+            if (const std::string& name = entry.first; !threads_.contains(name)) {
+                attempt(name, [&] { standing_by = !start_thread(name) || standing_by; });
             }
         }
         return standing_by;
     }
 
-    bool begin_shift(const std::string& name) {
+    bool start_thread(const std::string& name) {
         auto run = board_.take(name);
-        return run && shifts_.try_emplace(name, log_, std::move(run), options_).second;
+        return run && threads_.try_emplace(name, log_, std::move(run), options_).second;
     }
 
     /// Reports a failure unless it is the one before, of that subscription or of none.
@@ -104,7 +104,7 @@ private:
                 return;
             }
             if (!name.empty()) {
-                report_about(name, failure.what(), options_);
+                report_subscription_error(name, failure.what(), options_);
             } else if (options_.on_error) {
                 options_.on_error("subscriptions: " + printable(failure.what()));
             }
@@ -114,7 +114,7 @@ private:
     const Log log_;
     const RunnerOptions options_;
     const SubscriptionBoard board_{log_.subscriptions()};
-    std::map<std::string, Shift> shifts_;
+    std::map<std::string, RunThread> threads_;
     std::map<std::string, std::string> failures_;
     std::once_flag stopped_;
     std::jthread thread_;

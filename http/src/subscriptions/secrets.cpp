@@ -11,18 +11,18 @@ namespace feedlog::http {
 namespace {
 
 /// A shorter part of a secret tells little, and would match ordinary words.
-constexpr std::size_t least_part_bytes = 6;
+constexpr std::size_t min_part_bytes = 6;
 
 bool is_word_character(std::string_view text, std::size_t index) {
     return index < text.size() && std::isalnum(static_cast<unsigned char>(text[index])) != 0;
 }
 
 void mark_parts(std::string_view text, std::string_view secret, std::vector<bool>& hidden) {
-    const std::size_t size = std::min(secret.size(), least_part_bytes);
+    const std::size_t size = std::min(secret.size(), min_part_bytes);
     for (std::size_t start = 0; size > 0 && start + size <= text.size(); ++start) {
         const bool stands_alone = (start == 0 || !is_word_character(text, start - 1)) &&
                                   !is_word_character(text, start + size);
-        if ((size == least_part_bytes || stands_alone) &&
+        if ((size == min_part_bytes || stands_alone) &&
             secret.find(text.substr(start, size)) != std::string_view::npos) {
             std::fill_n(hidden.begin() + static_cast<std::ptrdiff_t>(start), size, true);
         }

@@ -22,8 +22,8 @@ std::optional<Duration> stale_after_of(const Log& log, const Subscription& subsc
 }
 
 std::optional<std::uint64_t> pull_lag(const Activity& activity) {
-    const bool level = activity.state == SubscriptionState::running && activity.caught_up;
-    return level ? std::optional<std::uint64_t>{0} : std::nullopt;
+    const bool caught_up = activity.state == SubscriptionState::running && activity.caught_up;
+    return caught_up ? std::optional<std::uint64_t>{0} : std::nullopt;
 }
 
 void count_push_lags(const Log& log, std::span<SubscriptionStatus> statuses) {

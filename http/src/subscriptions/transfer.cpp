@@ -40,7 +40,7 @@ bool Transfer::commit(SubscriptionStep step) {
     return moved.has_value();
 }
 
-bool Transfer::pass_gap(const Batch& batch) {
+bool Transfer::handle_gap(const Batch& batch) {
     const std::optional<Id> gap = batch.gap();
     // A drop is told as a gap even to a reader that had read all there was.
     if (!gap || gap <= cursor_.position.id()) {

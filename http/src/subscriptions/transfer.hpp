@@ -55,7 +55,7 @@ protected:
     bool commit(SubscriptionStep step);
 
     /// Deals with the loss before a batch, if there is one.
-    bool pass_gap(const Batch& batch);
+    bool handle_gap(const Batch& batch);
 
     /// Commits the step, and with it the event as a dead letter.
     bool commit_dead_letter(SubscriptionStep step, const Event& event, const Error& cause);

@@ -50,10 +50,10 @@ public:
 
 private:
     /// What an operator may change to end a failure.
-    using Circumstances = std::pair<std::uint64_t, bool>;
+    using WatchedState = std::pair<std::uint64_t, bool>;
 
     void attempt() {
-        before_ = circumstances();
+        before_ = watched_state();
         if (const auto left =
                 std::exchange(is_new_, false) ? run_.resume_retry_after() : std::nullopt) {
             pause(new_backoff().next(left));
@@ -91,7 +91,7 @@ private:
             return;
         }
         // An outage starts with the shortest pause, however the one before it ended.
-        if (const auto now = circumstances(); !now || !before_ || now->first != before_->first) {
+        if (const auto now = watched_state(); !now || !before_ || now->first != before_->first) {
             backoff_ = now ? new_backoff() : backoff_;
             before_ = now;
         }
@@ -115,16 +115,16 @@ private:
     void pause(Duration time) const {
         for (; time > Duration{}; time -= pause_slice) {
             if (!pause_for(std::min(time, pause_slice), context_.stop) ||
-                circumstances() != before_) {
+                watched_state() != before_) {
                 return;
             }
         }
     }
 
     /// Nothing if the log cannot be read, which the next attempt reports.
-    std::optional<Circumstances> circumstances() const try {
-        return Circumstances{run_.cursor().version,
-                             context_.log.feed(run_.subscription().feed).exists()};
+    std::optional<WatchedState> watched_state() const try {
+        return WatchedState{run_.cursor().version,
+                            context_.log.feed(run_.subscription().feed).exists()};
     } catch (const Error&) {
         return std::nullopt;
     }
@@ -135,7 +135,7 @@ private:
     }
 
     void warn(const std::string& message) const {
-        report_about(run_.subscription().name, secrets_.redact(message), options_);
+        report_subscription_error(run_.subscription().name, secrets_.redact(message), options_);
     }
 
     const SubscriptionRun& run_;
@@ -143,7 +143,7 @@ private:
     TransferContext context_;
     Secrets secrets_{run_.subscription().url, {}};
     Backoff backoff_ = new_backoff();
-    std::optional<Circumstances> before_;
+    std::optional<WatchedState> before_;
     std::string last_failure_; ///< One that repeats is reported once.
     std::unique_ptr<Transfer> transfer_;
     bool is_new_ = true;
@@ -151,12 +151,13 @@ private:
 
 } // namespace
 
-void work_on(const Log& log, const SubscriptionRun& run, const RunnerOptions& options,
-             const std::stop_token& stop) {
+void run_subscription(const Log& log, const SubscriptionRun& run, const RunnerOptions& options,
+                      const std::stop_token& stop) {
     Worker{log, run, options, stop}.work();
 }
 
-void report_about(std::string_view name, std::string_view message, const RunnerOptions& options) {
+void report_subscription_error(std::string_view name, std::string_view message,
+                               const RunnerOptions& options) {
     if (options.on_error) {
         options.on_error(fmt::format("subscription {}: {}", quote(name), printable(message)));
     }

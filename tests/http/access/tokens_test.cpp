@@ -309,17 +309,17 @@ TEST_CASE_METHOD(Guarded, "a token whose rights are in doubt is not created") {
 }
 
 TEST_CASE_METHOD(Guarded, "a request that will be refused does not get to send its body") {
-    const auto screen = [&](const char* method, const HttpHeaders& token) {
+    const auto reject_early = [&](const char* method, const HttpHeaders& token) {
         http::Request head{.method = method, .target = "/feeds/f", .headers = {{"host", "a"}}};
         for (const auto& header : token) {
             head.headers.push_back({"authorization", header.second});
         }
-        return http::screen(service, head).value_or(http::Response{.status = 100}).status;
+        return http::reject_early(service, head).value_or(http::Response{.status = 100}).status;
     };
-    CHECK(screen("POST", {}) == 401);
-    CHECK(screen("POST", issue(log, read)) == 403);
-    CHECK(screen("GET", owner) == 400);
-    CHECK(screen("POST", owner) == 100);
+    CHECK(reject_early("POST", {}) == 401);
+    CHECK(reject_early("POST", issue(log, read)) == 403);
+    CHECK(reject_early("GET", owner) == 400);
+    CHECK(reject_early("POST", owner) == 100);
 }
 
 TEST_CASE("a public feed opens its events and nothing else") {
@@ -439,7 +439,7 @@ TEST_CASE("every copy of a log keeps its tokens and asks for them") {
     }
     site.log.tokens().revoke(site.log.tokens().list().at(0).id);
     backup(site.log, scratch / "bare");
-    CHECK_FALSE(http::Service{Log::open(scratch / "bare"), {}}.gate.open());
+    CHECK_FALSE(http::Service{Log::open(scratch / "bare"), {}}.access.is_open());
 }
 
 } // namespace feedlog::test

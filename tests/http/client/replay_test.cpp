@@ -41,11 +41,11 @@ TEST_CASE("Pauses double up to the longest and respect what a server asks") {
 }
 
 TEST_CASE_METHOD(Source, "A pace follows the rate and the speed and makes up no lost time") {
-    const auto offsets = [&](http::Pace pace, Duration delay = {}) {
+    const auto offsets = [&](http::RateLimiter limiter, Duration delay = {}) {
         std::vector<Duration> due;
         for (const Event& event : feed.read()) {
-            const http::Pace::Instant now{due.empty() ? 0ms : delay};
-            due.push_back(std::chrono::round<Duration>(pace.due(event, now).time_since_epoch()));
+            const http::RateLimiter::Instant now{due.empty() ? 0ms : delay};
+            due.push_back(std::chrono::round<Duration>(limiter.due(event, now).time_since_epoch()));
         }
         return due;
     };
@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Source, "A pace follows the rate and the speed and makes up no 
     CHECK(offsets({{}, 2}) == std::vector<Duration>{0ms, 500ms, 2500ms});
     CHECK(offsets({1, 2}) == std::vector<Duration>{0ms, 1000ms, 3000ms});
     CHECK(offsets({1, {}}, 60s) == std::vector<Duration>{0ms, 59'900ms, 60'900ms});
-    CHECK_FAILS(http::Pace(0, {}), invalid_argument, "rate");
+    CHECK_FAILS(http::RateLimiter(0, {}), invalid_argument, "rate");
 }
 
 TEST_CASE("Every mode carries each kind of data and text to a server") {

@@ -88,9 +88,9 @@ TEST_CASE_METHOD(Site, "an event may nest 256 deep and no deeper") {
 }
 
 TEST_CASE_METHOD(Site, "only a large body is validated away from the sockets' thread") {
-    CHECK(std::get<http::Deferred>(start("POST", "/feeds/f", an_event)).lane == http::Lane::socket);
-    CHECK(std::get<http::Deferred>(start("POST", "/feeds/f", std::string(1 << 20, ' '))).lane ==
-          http::Lane::compute);
+    CHECK(std::get<http::Deferred>(start("POST", "/feeds/f", an_event)).pool == http::Pool::socket);
+    CHECK(std::get<http::Deferred>(start("POST", "/feeds/f", std::string(1 << 20, ' '))).pool ==
+          http::Pool::compute);
 }
 
 TEST_CASE_METHOD(Site, "If-Match appends only at that tip") {

@@ -156,7 +156,7 @@ TEST_CASE_METHOD(Site, "a claim whose client leaves during its commit gives its 
     REQUIRE_FALSE(wait.attempt(false));
     wait.pending_commit()();
     CHECK(group.claim().events.empty());
-    wait.undoing()();
+    wait.rollback()();
     CHECK(group.claim().attempts == std::vector<std::uint32_t>{1});
 }
 

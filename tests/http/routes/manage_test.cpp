@@ -173,20 +173,20 @@ TEST_CASE_METHOD(Site, "DELETE drops a feed unless it carries a condition") {
 }
 
 TEST_CASE_METHOD(Site, "small commits and counting and long work each keep to their own threads") {
-    using enum http::Lane;
-    const auto [method, target, lane] = GENERATE(
-        table<std::string, std::string, http::Lane>({{"GET", "/healthz?write", commit},
+    using enum http::Pool;
+    const auto [method, target, pool] = GENERATE(
+        table<std::string, std::string, http::Pool>({{"GET", "/healthz?write", commit},
                                                      {"PUT", "/feeds/f/cursors/c", commit},
                                                      {"DELETE", "/feeds/f/cursors/c", commit},
                                                      {"GET", "/feeds/f/cursors/c", compute},
                                                      {"GET", "/feeds/f/cursors", compute},
-                                                     {"DELETE", "/feeds/f", chore},
-                                                     {"PUT", "/feeds/f/settings", chore},
-                                                     {"POST", "/feeds/f/trim", chore},
-                                                     {"POST", "/feeds/f/erase", chore},
-                                                     {"POST", "/feeds/f/compact", chore},
-                                                     {"GET", "/backup", chore}}));
-    CHECK(std::get<http::Deferred>(start(method, target)).lane == lane);
+                                                     {"DELETE", "/feeds/f", bulk},
+                                                     {"PUT", "/feeds/f/settings", bulk},
+                                                     {"POST", "/feeds/f/trim", bulk},
+                                                     {"POST", "/feeds/f/erase", bulk},
+                                                     {"POST", "/feeds/f/compact", bulk},
+                                                     {"GET", "/backup", bulk}}));
+    CHECK(std::get<http::Deferred>(start(method, target)).pool == pool);
 }
 
 TEST_CASE_METHOD(Site, "a full log refuses appends with 507 and stays healthy for reads") {

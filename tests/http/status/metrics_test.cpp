@@ -163,7 +163,7 @@ TEST_CASE_METHOD(Site, "a scrape counts the feeds and cursors that it leaves out
     CHECK_FALSE(chosen.contains(R"(feed_events{feed="a"})"));
     CHECK(chosen.at(R"(scrape_omitted{kind="feeds"})") == 0);
     check_problem(get("/metrics?feed=.."), 400, "invalid_argument", "feed");
-    CHECK(std::get<http::Deferred>(start("GET", "/metrics")).lane == http::Lane::compute);
+    CHECK(std::get<http::Deferred>(start("GET", "/metrics")).pool == http::Pool::compute);
 }
 
 TEST_CASE_METHOD(Site, "a lag too long to count is a lower bound and leaves work for other feeds") {
@@ -175,7 +175,7 @@ TEST_CASE_METHOD(Site, "a lag too long to count is a lower bound and leaves work
     place_cursor(service.log, "g", "near", fill(service.log.feed("g"), 5, a_segment)[0]);
     now = now.load() + 5s;
 
-    const Series series = scrape_within(*this, {.segments = 20, .least_segments_per_feed = 1});
+    const Series series = scrape_within(*this, {.segments = 20, .min_segments_per_feed = 1});
     CHECK(series.at(R"(cursor_lag_events{feed="f",cursor="near"})") == 3);
     CHECK(series.at(R"(cursor_lag_events{feed="f",cursor="far"})") == 10);
     CHECK(series.at(R"(cursor_lag_seconds{feed="f",cursor="far"})") == 5);

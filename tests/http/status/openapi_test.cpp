@@ -27,10 +27,10 @@ Operations routed() {
         for (const std::string_view condition : route.conditions) {
             parameters.emplace(condition);
         }
-        const bool is_open = route.need.kind() == http::Need::Kind::nothing;
+        const bool is_open = route.rule.kind() == http::AccessRule::Kind::nothing;
         operations[fmt::format("{} /{}", http::lower_case(route.method),
                                fmt::join(route.path, "/"))] =
-            terms_of(is_open ? "" : to_string(route.need.scope()), parameters);
+            terms_of(is_open ? "" : to_string(route.rule.scope()), parameters);
     }
     return operations;
 }

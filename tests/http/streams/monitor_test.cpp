@@ -289,9 +289,9 @@ TEST_CASE_METHOD(Site, "a monitor reads no more from a client that has yet to ta
     }
     client.stream->receive(bytes);
     CHECK(server_frames(client.turn()).size() == 1);
-    CHECK_FALSE(client.stream->receptive());
+    CHECK_FALSE(client.stream->wants_input());
     CHECK(server_frames(client.drain()).size() == 999);
-    CHECK(client.stream->receptive());
+    CHECK(client.stream->wants_input());
 }
 
 TEST_CASE_METHOD(Site, "a long backlog comes in small turns and holds up no other subscription") {
