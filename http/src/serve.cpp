@@ -10,9 +10,7 @@
 namespace feedlog::http {
 namespace {
 
-using Deadline = std::chrono::steady_clock::time_point;
-
-void block(const Wait& wait, Deadline deadline, const std::stop_token& stop) {
+void block(const Wait& wait, Instant deadline, const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any changed;
     bool woken = false;
@@ -32,10 +30,10 @@ Response read(const Feed& feed, std::string_view query, const std::stop_token& s
         LongPoll poll{
             feed,     Authorization::unrestricted(), ReadQuery::parse(Query{query}), {}, unbounded,
             unbounded};
-        const Deadline deadline = Deadline::clock::now() + poll.timeout();
+        const Instant deadline = Instant::clock::now() + poll.timeout();
         for (;;) {
             const bool stopped = stop.stop_requested();
-            if (auto response = poll.attempt(stopped || Deadline::clock::now() >= deadline)) {
+            if (auto response = poll.attempt(stopped || Instant::clock::now() >= deadline)) {
                 return std::move(*response);
             }
             if (stopped) {
@@ -55,11 +53,11 @@ Response read(const Feed& feed, std::string_view query, const std::stop_token& s
 FeedResponse serve(const Feed& feed, std::string_view query, const std::stop_token& stop) {
     // Frameworks differ on whether the mark belongs to the query.
     const Response response = read(feed, query.substr(query.starts_with('?') ? 1 : 0), stop);
-    FeedResponse response{.status = response.status, .body = std::string{response.body()}};
+    FeedResponse result{.status = response.status, .body = std::string{response.body()}};
     response.for_each_header([&](std::string_view name, std::string_view value) {
-        response.headers.emplace_back(name, value);
+        result.headers.emplace_back(name, value);
     });
-    return response;
+    return result;
 }
 
 } // namespace feedlog::http

@@ -13,6 +13,13 @@ inline Error bad_request(const std::string& detail) {
     return Error{ErrorCode::invalid_argument, detail};
 }
 
+/// The size limit for a message's first line and headers. It also bounds a chunk's header and the
+/// trailers.
+inline constexpr std::size_t max_head_bytes = std::size_t{32} << 10;
+
+/// Names and values, of headers or of a URL's parameters.
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+
 struct Request {
     struct Header {
         std::string name; ///< In lower case.

@@ -1,10 +1,10 @@
 #include "access/secret.hpp"
 
 #include "internal/base64.hpp"
+#include "message/json.hpp"
 #include "wire/request.hpp"
 
 #include <feedlog/http/tokens.hpp>
-#include <feedlog/text.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -62,8 +62,7 @@ std::string secret_in(std::string_view authorization) {
 }
 
 std::string to_json(const IssuedToken& issued) {
-    return fmt::format(R"({{"id":{},"token":{}}})", json_string(issued.id),
-                       json_string(issued.secret));
+    return json::serialize(json::object{{"id", issued.id}, {"token", issued.secret}});
 }
 
 IssuedToken issue_token(const Log& log, const Token& token) {

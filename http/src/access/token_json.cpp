@@ -1,11 +1,11 @@
 #include "access/token_json.hpp"
 
 #include "access/secret.hpp"
+#include "message/json.hpp"
 
 #include <feedlog/text.hpp>
 
 #include <boost/json/parser.hpp>
-#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,15 +14,13 @@
 namespace feedlog::http {
 namespace {
 
-namespace json = boost::json;
-
 constexpr std::size_t min_secret_bytes = 16;
 constexpr std::size_t max_secret_bytes = 512;
 
-std::size_t count_strings(std::string_view json) {
+std::size_t count_strings(std::string_view text) {
     std::size_t quotes = 0;
-    for (std::size_t at = 0; at < json.size(); at += json[at] == '\\' ? 2U : 1U) {
-        quotes += json[at] == '"' ? 1U : 0U;
+    for (std::size_t at = 0; at < text.size(); at += text[at] == '\\' ? 2U : 1U) {
+        quotes += text[at] == '"' ? 1U : 0U;
     }
     return quotes / 2;
 }
@@ -58,15 +56,15 @@ auto take(json::object& object, const char* name, std::string_view expected, con
 
 std::string read_name(const json::value& value) {
     check_name("token", value.as_string());
-    return std::string{value.get_string()};
+    return string_of(value);
 }
 
 template <class Read>
 auto read_each(const json::value& value, const Read& read) {
-    std::vector<decltype(read(value))> items{read(value.as_array().at(0))};
-    std::transform(value.get_array().begin() + 1, value.get_array().end(),
-                   std::back_inserter(items), read);
-    return items;
+    if (value.as_array().empty()) {
+        throw bad_request("the array is empty");
+    }
+    return read_array(value, read);
 }
 
 std::vector<Scope> read_scopes(const json::value& value) {

@@ -1,7 +1,5 @@
 #include "client/client.hpp"
 
-#include "wire/request.hpp"
-
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>

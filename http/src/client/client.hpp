@@ -3,17 +3,14 @@
 #include "client/client_response.hpp"
 #include "client/response_parser.hpp"
 #include "wire/channel.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/http/remote.hpp>
 
 #include <mutex>
-#include <utility>
 #include <vector>
 
 namespace feedlog::http {
-
-/// Names and values, of headers or of a URL's parameters.
-using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 /// A request, as a client means it.
 struct ClientRequest {

@@ -3,7 +3,6 @@
 #include <feedlog/text.hpp>
 #include <feedlog/units.hpp>
 
-#include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,8 +14,6 @@
 
 namespace feedlog::http {
 namespace {
-
-namespace json = boost::json;
 
 constexpr std::size_t max_detail_bytes = 500;
 
@@ -42,7 +39,7 @@ struct Problem {
     }
 
     static std::string text_of(const json::value& value) {
-        return value.is_string() ? std::string{value.get_string().subview()} : "";
+        return value.is_string() ? string_of(value) : "";
     }
 
     std::string code;
@@ -145,17 +142,6 @@ const ClientResponse& ClientResponse::expect_ok() const {
 Error ClientResponse::protocol_error(const std::string& cause) const {
     return {is_write && ok() ? ErrorCode::outcome_unknown : ErrorCode::bad_response,
             fmt::format("{} answered {}, but {}", url, status, cause)};
-}
-
-json::object ClientResponse::object() const {
-    // A group's filter may nest deeper than the parser allows by default.
-    json::parse_options options;
-    options.max_depth = 256;
-    return std::move(json::parse(body, {}, options).as_object());
-}
-
-Error ClientResponse::unexpected_body() const {
-    return protocol_error("not as a feedlog server does: " + quote(body));
 }
 
 } // namespace feedlog::http

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <feedlog/error.hpp>
+#include "message/json.hpp"
 
-#include <boost/json/object.hpp>
+#include <feedlog/error.hpp>
+#include <feedlog/text.hpp>
 
 #include <functional>
 #include <map>
@@ -42,19 +43,18 @@ struct ClientResponse {
     /// A `bad_response`, or `outcome_unknown` if a change seems to have been made.
     Error protocol_error(const std::string& cause) const;
 
-    /// Gives the body's JSON object to `read`. Whatever that throws means the answer is nonsense.
+    /// Passes the body's JSON object to `read`. If that throws, this throws `protocol_error()`.
     template <class Read>
-    auto decode(const Read& read) const {
+    auto read_body(const Read& read) const {
         try {
-            return read(object());
+            return read(json::parse(body, {}, deep_nesting()).as_object());
         } catch (const std::exception&) {
-            throw unexpected_body();
+            throw protocol_error("not as a feedlog server does: " + quote(body));
         }
     }
 
-private:
-    boost::json::object object() const;
-    Error unexpected_body() const;
+    /// `expect_ok`, and then `read_body`.
+    auto decode(const auto& read) const { return expect_ok().read_body(read); }
 };
 
 } // namespace feedlog::http

@@ -6,7 +6,6 @@
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>
 
-#include <boost/json/parse.hpp>
 #include <boost/url/encode.hpp>
 #include <boost/url/grammar/lut_chars.hpp>
 #include <fmt/format.h>
@@ -77,8 +76,8 @@ Message compose(ContentMode mode, std::span<const std::string> events) {
 /// Any endpoint may answer, so a body of another shape is no error.
 Unstored unstored_in(const ClientResponse& response, std::size_t events) {
     boost::system::error_code ignored;
-    boost::json::value body = boost::json::parse(response.body, ignored);
-    boost::json::object* const receipt = body.if_object();
+    json::value body = json::parse(response.body, ignored);
+    json::object* const receipt = body.if_object();
     if (receipt == nullptr || !receipt->contains("ids")) {
         return {};
     }

@@ -1,5 +1,7 @@
-#include "client/polling.hpp"
+// `RemoteFeed::read`. The server may be any HTTP Feeds server, which can ignore the filter, the
+// limit and the timeout. So the client applies them itself, and sends as many requests as it takes.
 
+#include "client/resource.hpp"
 #include "internal/decoding.hpp"
 #include "internal/pausing.hpp"
 
@@ -181,11 +183,11 @@ private:
 
 } // namespace
 
-Batch poll_feed(const Resource& feed, const ReadOptions& options) {
+Batch RemoteFeed::read(const ReadOptions& options) const {
     if (options.limit == 0) {
         throw Error{ErrorCode::invalid_argument, "a read's limit must be at least 1"};
     }
-    Polling polling{feed, options};
+    Polling polling{*resource_, options};
     try {
         polling.run();
     } catch (const Error& failure) {

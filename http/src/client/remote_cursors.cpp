@@ -8,8 +8,6 @@
 namespace feedlog::http {
 namespace {
 
-namespace json = boost::json;
-
 std::string_view without_query(std::string_view url) {
     return url.substr(0, url.find('?'));
 }
@@ -34,7 +32,7 @@ Cursor read_cursor(const json::object& object) {
     const json::value& position = object.at("position");
     const json::value* const lag = object.if_contains("lag");
     const json::value* const expired = object.if_contains("tombstonesExpiredThrough");
-    return {.name = std::string{object.at("name").as_string().subview()},
+    return {.name = string_of(object.at("name")),
             .position = position.is_null() ? Position{} : Position::from_text(position.as_string()),
             .version = object.at("version").to_number<std::uint64_t>(),
             .updated_at = parse_time(object.at("updatedAt").as_string()),
@@ -49,7 +47,7 @@ Id tip_of(const Resource& feed) {
     if (response.is_absent()) {
         return {};
     }
-    return response.expect_ok().decode(
+    return response.decode(
         [](const json::object& info) { return Id::parse(info.at("tip").as_string()); });
 }
 
@@ -68,20 +66,19 @@ std::optional<Cursor> RemoteCursors::save(const FeedKey& feed, std::string_view 
                                           std::optional<std::uint64_t> if_version) const {
     const Resource cursor = cursor_of(*server_, feed, name);
     const Position place = position.is_tip() ? tip_of(feed_of(*server_, feed)) : position;
-    const std::string body = fmt::format(
-        R"({{"position":{}}})", place.is_oldest() ? "null" : json_string(to_string(place)));
-    ClientRequest request{
-        .method = "PUT", .headers = {{"Content-Type", "application/json"}}, .body = body};
+    const std::string body = json::serialize(json::object{
+        {"position", place.is_oldest() ? json::value() : json::value(to_string(place))}});
+    ClientRequest request{.method = "PUT", .body = body};
     if (if_version == 0U) {
         request.headers.emplace_back("If-None-Match", "*");
     } else if (if_version) {
         request.headers.emplace_back("If-Match", fmt::format("\"{}\"", *if_version));
     }
-    const ClientResponse response = cursor.send(request);
+    const ClientResponse response = cursor.send_json(request);
     if (response.status == 412 && if_version) {
         return std::nullopt;
     }
-    return response.expect_ok().decode(read_cursor);
+    return response.decode(read_cursor);
 }
 
 std::optional<Cursor> RemoteCursors::inspect(const FeedKey& feed, std::string_view name) const {
@@ -89,7 +86,7 @@ std::optional<Cursor> RemoteCursors::inspect(const FeedKey& feed, std::string_vi
     if (response.is_absent()) {
         return std::nullopt;
     }
-    return response.expect_ok().decode(read_cursor);
+    return response.decode(read_cursor);
 }
 
 std::vector<Cursor> RemoteCursors::list(const FeedKey& feed, const ListOptions& options) const {

@@ -1,6 +1,6 @@
-#include "client/polling.hpp"
 #include "client/resource.hpp"
 #include "internal/decoding.hpp"
+#include "internal/group_json.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -8,8 +8,6 @@
 
 namespace feedlog::http {
 namespace {
-
-namespace json = boost::json;
 
 const Pairs batch_type{{"Content-Type", "application/cloudevents-batch+json"}};
 
@@ -36,17 +34,14 @@ AppendResult read_result(const json::object& response) {
     return result;
 }
 
-Scheduled read_scheduled(const json::object& request) {
-    return {.key = std::string{request.at("key").as_string().subview()},
+Scheduled read_scheduled(const json::value& request) {
+    return {.key = string_of(request.at("key")),
             .at = parse_time(request.at("at").as_string()),
             .count = request.at("count").to_number<std::uint64_t>()};
 }
 
 SchedulePage read_schedule_page(const json::object& response) {
-    SchedulePage page;
-    for (const json::value& request : response.at("scheduled").as_array()) {
-        page.requests.push_back(read_scheduled(request.as_object()));
-    }
+    SchedulePage page{.requests = read_array(response.at("scheduled"), read_scheduled)};
     if (const json::value& next = response.at("next"); !next.is_null()) {
         page.next = next.as_string().subview();
     }
@@ -90,9 +85,7 @@ bool RemoteFeed::exists() const {
 }
 
 void RemoteFeed::create() const {
-    resource_->send({.method = "POST", .headers = batch_type, .body = "[]"})
-        .expect_ok()
-        .decode(read_result);
+    resource_->send({.method = "POST", .headers = batch_type, .body = "[]"}).decode(read_result);
 }
 
 AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& options) const {
@@ -109,11 +102,11 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
     }
     const ClientResponse response = resource_->send(request);
     if (response.status == 412 && (options.if_tip || options.if_exists)) {
-        return response.decode([](const json::object& problem) {
+        return response.read_body([](const json::object& problem) {
             return AppendResult{.accepted = false, .tip = Id::parse(problem.at("tip").as_string())};
         });
     }
-    AppendResult result = response.expect_ok().decode(read_result);
+    AppendResult result = response.decode(read_result);
     if (result.ids.size() != drafts.size()) {
         throw response.protocol_error("not with one id for each event");
     }
@@ -138,7 +131,7 @@ Scheduled RemoteFeed::schedule(const Drafts& drafts, const ScheduleOptions& opti
     if (options.key) {
         request.parameters.emplace_back("key", *options.key);
     }
-    return (*resource_ / "scheduled").send(request).expect_ok().decode(read_scheduled);
+    return (*resource_ / "scheduled").send(request).decode(read_scheduled);
 }
 
 Scheduled RemoteFeed::schedule(const NewEvent& event, const ScheduleOptions& options) const {
@@ -150,17 +143,12 @@ Scheduled RemoteFeed::schedule(const NewEvent& event, const ScheduleOptions& opt
 SchedulePage RemoteFeed::scheduled(const ListOptions& options) const {
     return (*resource_ / "scheduled")
         .send({.parameters = {{"after", options.after}, {"limit", std::to_string(options.limit)}}})
-        .expect_ok()
         .decode(read_schedule_page);
 }
 
 bool RemoteFeed::cancel(std::string_view key) const {
     check_name("key", key);
     return (*resource_ / "scheduled" / key).send({.method = "DELETE"}).found();
-}
-
-Batch RemoteFeed::read(const ReadOptions& options) const {
-    return poll_feed(*resource_, options);
 }
 
 std::optional<Event> RemoteFeed::get(Id id) const {
@@ -181,8 +169,15 @@ Id RemoteFeed::tip() const {
 
 FeedInfo RemoteFeed::info() const {
     const ClientResponse response = (*resource_ / "info").send();
-    return response.expect_ok().decode(
-        [&](const json::object&) { return FeedInfo::from_json(response.body); });
+    return response.decode([&](const json::object&) { return FeedInfo::from_json(response.body); });
+}
+
+std::vector<GroupInfo> RemoteFeed::groups(const ListOptions& options) const {
+    std::vector<GroupInfo> groups;
+    (*resource_ / "groups").list("groups", options, [&](const json::value& info) {
+        groups.push_back(parse_group_info(json::serialize(info)));
+    });
+    return groups;
 }
 
 bool RemoteFeed::drop() const {

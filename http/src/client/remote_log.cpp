@@ -2,8 +2,6 @@
 
 #include <feedlog/text.hpp>
 
-#include <boost/json/serialize.hpp>
-
 namespace feedlog::http {
 
 RemoteLog::RemoteLog(std::string_view url, const RemoteOptions& options)
@@ -23,8 +21,8 @@ RemoteFeed RemoteLog::feed(std::string_view name) const {
 
 std::vector<FeedInfo> RemoteLog::feeds(const ListOptions& options) const {
     std::vector<FeedInfo> feeds;
-    (*resource_ / "feeds").list("feeds", options, [&](const boost::json::value& info) {
-        feeds.push_back(FeedInfo::from_json(boost::json::serialize(info)));
+    (*resource_ / "feeds").list("feeds", options, [&](const json::value& info) {
+        feeds.push_back(FeedInfo::from_json(json::serialize(info)));
     });
     return feeds;
 }

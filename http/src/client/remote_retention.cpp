@@ -4,29 +4,16 @@
 
 #include <feedlog/text.hpp>
 
-#include <boost/json/parse.hpp>
-#include <boost/json/serialize.hpp>
-
 #include <algorithm>
 #include <set>
 
 namespace feedlog::http {
 namespace {
 
-namespace json = boost::json;
-
-ClientResponse send_json(const Resource& resource, std::string_view method, std::string_view body,
-                         std::stop_token stop = {}) {
-    return resource.send({.method = method,
-                          .headers = {{"Content-Type", "application/json"}},
-                          .body = body,
-                          .extra_time = long_work_time,
-                          .stop = std::move(stop)});
-}
-
 std::uint64_t remove_by(const Resource& route, std::string_view body, std::stop_token stop = {}) {
-    return send_json(route, "POST", body, std::move(stop))
-        .expect_ok()
+    return route
+        .send_json(
+            {.method = "POST", .body = body, .extra_time = long_work_time, .stop = std::move(stop)})
         .decode([](const json::object& response) {
             return response.at("removed").to_number<std::uint64_t>();
         });
@@ -87,8 +74,8 @@ void RemoteFeed::configure(const Settings& settings) const {
 }
 
 Settings RemoteFeed::patch_settings(std::string_view json) const {
-    return send_json(*resource_ / "settings", "PATCH", json)
-        .expect_ok()
+    return (*resource_ / "settings")
+        .send_json({.method = "PATCH", .body = json, .extra_time = long_work_time})
         .decode([](json::object response) {
             // A newer server has settings that this release does not know.
             json::object known = json::parse(to_json(Settings{})).as_object();
@@ -123,19 +110,20 @@ std::uint64_t RemoteFeed::erase(const EraseOptions& options, const Control& cont
     if (options.dry_run) {
         return count_erased(*this, options, control.stop);
     }
-    std::string member;
+    std::string body;
     if (options.subject) {
-        member = R"("subject":)" + json_string(*options.subject);
+        body = json::serialize(json::object{{"subject", *options.subject}});
     } else if (options.ids) {
         json::array ids;
         for (const Id id : *options.ids) {
             ids.emplace_back(to_string(id));
         }
-        member = R"("ids":)" + json::serialize(ids);
+        body = json::serialize(json::object{{"ids", std::move(ids)}});
     } else {
-        member = R"("filter":)" + options.filter.json();
+        // Parsing and serializing the filter would change how its numbers are written.
+        body = R"({"filter":)" + options.filter.json() + '}';
     }
-    return remove_by(*resource_ / "erase", '{' + member + '}', control.stop);
+    return remove_by(*resource_ / "erase", body, control.stop);
 }
 
 std::uint64_t RemoteFeed::compact(const CompactOptions& options, const Control& control) const {

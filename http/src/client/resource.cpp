@@ -161,8 +161,13 @@ ClientResponse Resource::send(const ClientRequest& request) const {
     }
 }
 
+ClientResponse Resource::send_json(ClientRequest request) const {
+    request.headers.emplace(request.headers.begin(), "Content-Type", "application/json");
+    return send(request);
+}
+
 void Resource::list(const char* member, const ListOptions& options,
-                    const std::function<void(const boost::json::value&)>& take) const {
+                    const std::function<void(const json::value&)>& take) const {
     std::optional<std::string> after = options.after;
     for (std::size_t left = options.limit; after && left > 0;) {
         const ClientResponse response =
@@ -170,13 +175,13 @@ void Resource::list(const char* member, const ListOptions& options,
         if (response.is_absent()) {
             return;
         }
-        response.expect_ok().decode([&](const boost::json::object& page) {
-            const boost::json::array& items = page.at(member).as_array();
+        response.decode([&](const json::object& page) {
+            const json::array& items = page.at(member).as_array();
             for (const auto* item = items.begin(); item != items.end() && left > 0;
                  ++item, --left) {
                 take(*item);
             }
-            const boost::json::string* const next = page.at("next").if_string();
+            const json::string* const next = page.at("next").if_string();
             after =
                 next && !items.empty() ? std::optional<std::string>{next->subview()} : std::nullopt;
         });

@@ -40,10 +40,13 @@ public:
     /// As `Client::send`, with the URL in every message.
     ClientResponse send(const ClientRequest& request = {}) const;
 
+    /// Sends a request with a JSON body.
+    ClientResponse send_json(ClientRequest request) const;
+
     /// The elements of the array `member` in the pages of a list, each given to `take`. The list
     /// of a feed that does not exist is empty.
     void list(const char* member, const ListOptions& options,
-              const std::function<void(const boost::json::value&)>& take) const;
+              const std::function<void(const json::value&)>& take) const;
 
 private:
     std::shared_ptr<Client> client_;

@@ -1,49 +1,25 @@
 #include "client/response_parser.hpp"
 
-#include "wire/request.hpp"
+#include "message/parser_base.hpp"
 
 #include <feedlog/units.hpp>
 
-#include <boost/beast/http/basic_parser.hpp>
-
-#include <limits>
-
 namespace feedlog::http {
-namespace {
 
-namespace beast = boost::beast;
-using beast::error_code;
-using beast::string_view;
-
-/// Beast puts no bound on a chunk's header or on trailers, so this one serves for them too.
-constexpr std::size_t max_head_bytes = std::size_t{32} << 10;
-
-/// Beast asserts that it is never offered less than `0 CRLF CRLF` at the end of a chunked body.
-constexpr std::size_t least_chunked_bytes = 5;
-
-} // namespace
-
-/// Beast finds the parts of the message, and this class keeps them.
-class ResponseParser::Message final : public beast::http::basic_parser<false> {
+class ResponseParser::Message final : public ParserBase<false> {
 public:
-    explicit Message(const ResponseParser& owner) : owner_{owner} {
-        header_limit(2 * max_head_bytes);
-        body_limit(std::numeric_limits<std::uint64_t>::max());
-    }
+    explicit Message(const ResponseParser& owner) : ParserBase{UINT64_MAX}, owner_{owner} {}
 
     ClientResponse& response() { return response_; }
 
     /// Returns how many bytes it used.
     std::size_t parse(std::string_view input) {
-        if (input.size() < (is_header_done() && chunked() ? least_chunked_bytes : 1)) {
-            return 0;
-        }
+
         const bool in_head = !is_header_done();
-        error_code error;
-        const std::size_t used = put(
-            boost::asio::const_buffer{input.data(), std::min(input.size(), max_head_bytes)}, error);
+        ParseError error;
+        const std::size_t used = parse_some(input, error);
         head_bytes_ += in_head ? used : 0;
-        if (error && error != beast::http::error::need_more) {
+        if (error) {
             throw Error{ErrorCode::bad_response, "the answer is not HTTP: " + error.message()};
         }
         if (head_bytes_ > max_head_bytes || (used == 0 && input.size() >= max_head_bytes)) {
@@ -64,20 +40,20 @@ private:
         }
     }
 
-    void on_response_impl(int status, string_view /*reason*/, int /*version*/,
-                          error_code& /*error*/) override {
+    void on_response_impl(int status, Text /*reason*/, int /*version*/,
+                          ParseError& /*error*/) override {
         response_.status = status;
     }
 
-    void on_field_impl(beast::http::field /*known*/, string_view name, string_view value,
-                       error_code& /*error*/) override {
+    void on_field_impl(beast::http::field /*known*/, Text name, Text value,
+                       ParseError& /*error*/) override {
         if (!is_header_done()) {
             response_.headers.emplace(lower_case(name), value);
         }
     }
 
     void on_body_init_impl(const boost::optional<std::uint64_t>& size,
-                           error_code& /*error*/) override {
+                           ParseError& /*error*/) override {
         total_ = size.value_or(0);
         check_size(total_);
         if (streams() && need_eof()) {
@@ -86,7 +62,7 @@ private:
         }
     }
 
-    std::size_t on_body_impl(string_view piece, error_code& /*error*/) override {
+    std::size_t on_body_impl(Text piece, ParseError& /*error*/) override {
         check_size(response_.body.size() + piece.size());
         if (streams()) {
             owner_.sink_(piece, total_);
@@ -95,22 +71,6 @@ private:
         }
         return piece.size();
     }
-
-    std::size_t on_chunk_body_impl(std::uint64_t /*left*/, string_view piece,
-                                   error_code& error) override {
-        return on_body_impl(piece, error);
-    }
-
-    void on_request_impl(beast::http::verb /*verb*/, string_view /*method*/, string_view /*target*/,
-                         int /*version*/, error_code& /*error*/) override {}
-    void on_header_impl(error_code& /*error*/) override {}
-    void on_chunk_header_impl(std::uint64_t /*size*/, string_view /*extensions*/,
-                              error_code& /*error*/) override {}
-    void on_finish_impl(error_code& /*error*/) override {}
-#if BOOST_VERSION >= 109000
-    void on_trailer_field_impl(beast::http::field /*known*/, string_view /*name*/,
-                               string_view /*value*/, error_code& /*error*/) override {}
-#endif
 
     const ResponseParser& owner_;
     ClientResponse response_;
@@ -130,7 +90,7 @@ void ResponseParser::put(std::string_view piece) {
             throw Error{ErrorCode::unavailable,
                         "the connection closed before the answer was whole"};
         }
-        error_code error;
+        beast::error_code error;
         message_->put_eof(error);
         return;
     }

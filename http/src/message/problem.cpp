@@ -1,8 +1,8 @@
 #include "message/problem.hpp"
 
-#include <feedlog/text.hpp>
+#include "message/json.hpp"
 
-#include <fmt/format.h>
+#include <feedlog/text.hpp>
 
 namespace feedlog::http {
 namespace {
@@ -36,13 +36,20 @@ Error no_feed(std::string_view name) {
     return Error{ErrorCode::not_found, "the feed " + quote(name) + " does not exist"};
 }
 
+Response problem(int status, std::string_view code, std::string_view detail) {
+    return problem(status, code, detail, {});
+}
+
 Response problem(int status, std::string_view code, std::string_view detail,
-                 std::string_view members) {
+                 const json::object& extensions) {
     Response response{
         .status = status, .content_type = "application/problem+json", .cause = printable(detail)};
-    response.content =
-        fmt::format(R"({{"status":{},"title":"{}","detail":{},"code":"{}"{}}})", status,
-                    reason_phrase(status), json_string(response.cause), code, members);
+    json::object body{{"status", status},
+                      {"title", reason_phrase(status)},
+                      {"detail", response.cause},
+                      {"code", code}};
+    body.insert(extensions.begin(), extensions.end());
+    response.content = json::serialize(body);
     // A challenge for Basic would have a browser ask for a password, and then send it unasked.
     if (status == 401) {
         response.headers.emplace_back("WWW-Authenticate",
@@ -67,11 +74,11 @@ Response stopping_problem() {
 Response problem(const std::exception_ptr& failure) {
     try {
         std::rethrow_exception(failure);
-    } catch (const HttpError& refusal) {
-        return problem(refusal.status(), refusal.code(), refusal.what());
+    } catch (const HttpError& error) {
+        return problem(error.status(), error.code(), error.what());
     } catch (const Error& error) {
         return problem(status_of(error.code()), to_string(error.code()), error.what(),
-                       error.index() ? fmt::format(R"(,"index":{})", *error.index()) : "");
+                       error.index() ? json::object{{"index", *error.index()}} : json::object{});
     } catch (const std::exception& error) {
         return problem(500, "internal", error.what());
     }

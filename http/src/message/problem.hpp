@@ -5,6 +5,8 @@
 
 #include <feedlog/error.hpp>
 
+#include <boost/json/fwd.hpp>
+
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -28,9 +30,10 @@ private:
 
 Error no_feed(std::string_view name);
 
-/// An RFC 9457 problem. `members` is JSON text to add to it, with a comma before each member.
+/// An RFC 9457 problem response. `extensions` become further members of its body.
+Response problem(int status, std::string_view code, std::string_view detail);
 Response problem(int status, std::string_view code, std::string_view detail,
-                 std::string_view members = {});
+                 const boost::json::object& extensions);
 
 /// Whether the operator should hear of this answer. A fault in the tokens file is told once, where
 /// it is found, since any stranger can run into it.

@@ -1,25 +1,15 @@
 #include "message/request_parser.hpp"
 
+#include "message/parser_base.hpp"
 #include "message/problem.hpp"
 
 #include <feedlog/text.hpp>
 #include <feedlog/units.hpp>
 
-#include <boost/beast/http/basic_parser.hpp>
-
 #include <algorithm>
-#include <cstdint>
 
 namespace feedlog::http {
 namespace {
-
-namespace beast = boost::beast;
-using beast::error_code;
-using ParseError = beast::http::error;
-
-/// No chunked body has less left to read than its end, `0 CRLF CRLF`. Beast asserts that it is
-/// never offered less while it waits for that end.
-constexpr std::size_t least_chunked_bytes = 5;
 
 HttpError headers_too_large(const std::string& part) {
     return {431, "headers_too_large", part + " must fit in " + format_size(max_head_bytes)};
@@ -44,13 +34,10 @@ void reduce_target_to_path(Request& request) {
 
 } // namespace
 
-/// Beast finds the parts of the message, and this class keeps them.
-class RequestParser::Message final : public beast::http::basic_parser<true> {
+class RequestParser::Message final : public ParserBase<true> {
 public:
-    explicit Message(std::size_t max_body_bytes) : max_body_bytes_{max_body_bytes} {
-        // Beast counts from the start of each piece, so `read_head` applies the real limit.
-        header_limit(2 * max_head_bytes);
-        body_limit(max_body_bytes);
+    explicit Message(std::size_t max_body_bytes)
+        : ParserBase{max_body_bytes}, max_body_bytes_{max_body_bytes} {
         request_.headers.reserve(8);
     }
 
@@ -70,8 +57,8 @@ public:
 
     std::size_t read_body(std::string_view input) {
         std::string_view rest = input;
-        while (!is_done() && rest.size() >= (chunked() ? least_chunked_bytes : 1)) {
-            const std::size_t used = parse(rest.substr(0, max_head_bytes));
+        while (!is_done()) {
+            const std::size_t used = parse(rest);
             if (used == 0) {
                 if (rest.size() >= max_head_bytes) {
                     throw headers_too_large("a chunk's header and the trailers");
@@ -85,14 +72,14 @@ public:
 
 private:
     std::size_t parse(std::string_view input) {
-        error_code error;
-        const std::size_t used = put(boost::asio::const_buffer{input.data(), input.size()}, error);
-        if (error == ParseError::body_limit) {
+        ParseError error;
+        const std::size_t used = parse_some(input, error);
+        if (error == beast::http::error::body_limit) {
             throw Error{ErrorCode::too_large, "the request's body is over the limit of " +
                                                   format_size(max_body_bytes_) +
                                                   "; send fewer events at a time"};
         }
-        if (error && error != ParseError::need_more) {
+        if (error) {
             throw bad_request("the request is not valid HTTP/1.1: " + error.message());
         }
         return used;
@@ -109,44 +96,25 @@ private:
         }
     }
 
-    void on_request_impl(beast::http::verb /*verb*/, beast::string_view method,
-                         beast::string_view target, int version, error_code& /*error*/) override {
+    void on_request_impl(beast::http::verb /*verb*/, Text method, Text target, int version,
+                         ParseError& /*error*/) override {
         request_.method = method;
         request_.target = target;
         request_.http_1_0 = version == 10;
     }
 
-    // Before Boost 1.90, trailers come this way too. None may pose as a header.
-    void on_field_impl(beast::http::field /*field*/, beast::string_view name,
-                       beast::string_view value, error_code& /*error*/) override {
+    void on_field_impl(beast::http::field /*field*/, Text name, Text value,
+                       ParseError& /*error*/) override {
         if (!is_header_done()) {
             request_.headers.push_back({lower_case(name), std::string{value}});
         }
     }
 
     // The body grows as it arrives: a declared length reserves nothing.
-    std::size_t on_body_impl(beast::string_view piece, error_code& /*error*/) override {
+    std::size_t on_body_impl(Text piece, ParseError& /*error*/) override {
         request_.body.append(piece.data(), piece.size());
         return piece.size();
     }
-
-    std::size_t on_chunk_body_impl(std::uint64_t /*left*/, beast::string_view piece,
-                                   error_code& error) override {
-        return on_body_impl(piece, error);
-    }
-
-    void on_response_impl(int /*status*/, beast::string_view /*reason*/, int /*version*/,
-                          error_code& /*error*/) override {}
-    void on_header_impl(error_code& /*error*/) override {}
-    void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
-                           error_code& /*error*/) override {}
-    void on_chunk_header_impl(std::uint64_t /*size*/, beast::string_view /*extensions*/,
-                              error_code& /*error*/) override {}
-    void on_finish_impl(error_code& /*error*/) override {}
-#if BOOST_VERSION >= 109000
-    void on_trailer_field_impl(beast::http::field /*known*/, beast::string_view /*name*/,
-                               beast::string_view /*value*/, error_code& /*error*/) override {}
-#endif
 
     std::size_t max_body_bytes_;
     std::size_t head_bytes_ = 0;

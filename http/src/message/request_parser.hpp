@@ -8,10 +8,6 @@
 
 namespace feedlog::http {
 
-/// The most bytes in a request's line and headers. It also bounds a chunk's header and the
-/// trailers.
-inline constexpr std::size_t max_head_bytes = std::size_t{32} << 10;
-
 /// Reads one request after another from bytes that arrive in pieces of any size.
 class RequestParser {
 public:

@@ -1,10 +1,9 @@
 #include "message/single_member.hpp"
 
-#include "message/problem.hpp"
+#include "message/json.hpp"
 
 #include <feedlog/text.hpp>
 
-#include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,13 +11,9 @@
 namespace feedlog::http {
 namespace {
 
-namespace json = boost::json;
-
-/// Text that is not JSON gives null, and sets `error`.
-json::value parse(std::string_view text, boost::system::error_code& error) {
-    json::parse_options options;
-    options.max_depth = 256;
-    return json::parse(text, error, {}, options);
+/// For text that is known to be valid.
+json::value parse_valid(std::string_view text) {
+    return json::parse(text, {}, deep_nesting());
 }
 
 std::string_view trimmed(std::string_view text) {
@@ -32,7 +27,7 @@ std::string_view trimmed(std::string_view text) {
 SingleMember::SingleMember(const Request& request, std::string_view usage) : usage_{usage} {
     const std::string_view body = request.json_body();
     boost::system::error_code error;
-    const json::value whole = parse(body, error);
+    const json::value whole = json::parse(body, error, {}, deep_nesting());
     if (error) {
         throw invalid_body("the body is not JSON (" + error.message() + ")");
     }
@@ -41,38 +36,31 @@ SingleMember::SingleMember(const Request& request, std::string_view usage) : usa
         // The parser hides a repeated member, but what follows the colon is then not one value.
         json_ = trimmed(body.substr(0, body.rfind('}')).substr(body.find(':') + 1));
     }
-    parse(json_, error);
+    json::parse(json_, error, {}, deep_nesting());
     if (error) {
         throw invalid_body("the body must be an object with one member");
     }
 }
 
 std::string SingleMember::text() const {
-    boost::system::error_code error;
-    const json::value value = parse(json_, error);
+    const json::value value = parse_valid(json_);
     if (!value.is_string()) {
         throw wrong_type("a string");
     }
-    return std::string{value.get_string()};
+    return string_of(value);
 }
 
 std::vector<std::string> SingleMember::texts() const {
-    boost::system::error_code error;
-    const json::value value = parse(json_, error);
+    const json::value value = parse_valid(json_);
     if (!value.is_array() || !std::ranges::all_of(value.get_array(), &json::value::is_string)) {
         throw wrong_type("an array of strings");
     }
-    std::vector<std::string> texts;
-    for (const json::value& element : value.get_array()) {
-        texts.emplace_back(element.get_string());
-    }
-    return texts;
+    return read_array(value, string_of);
 }
 
 std::uint64_t SingleMember::count() const {
     boost::system::error_code error;
-    const json::value value = parse(json_, error);
-    const auto count = value.to_number<std::uint64_t>(error);
+    const auto count = parse_valid(json_).to_number<std::uint64_t>(error);
     if (error) {
         throw wrong_type("a whole number that is not negative");
     }

@@ -1,11 +1,9 @@
-#include "routes/append.hpp"
-
+#include "message/json.hpp"
 #include "message/problem.hpp"
 #include "routes/event_body.hpp"
+#include "routes/handlers.hpp"
 
 #include <feedlog/text.hpp>
-
-#include <fmt/format.h>
 
 namespace feedlog::http {
 namespace {
@@ -29,8 +27,9 @@ Response describe(const AppendResult& result, bool if_exists) {
         return problem(412, "tip_mismatch",
                        if_exists ? "the feed does not exist, and If-Match is *"
                                  : "the feed's tip is " + tip + ", not the id in If-Match",
-                       fmt::format(R"(,"tip":"{}")", tip));
+                       json::object{{"tip", tip}});
     }
+    // This is the hot path, so it builds no JSON tree.
     std::string body;
     body.reserve(64 + 24 * result.ids.size());
     body += R"({"ids":[)";
@@ -56,10 +55,7 @@ void start_append(const Call& call, Respond respond) {
 } // namespace
 
 Outcome append_events(Call& call) {
-    const Pool pool = lane_for_events(call.request);
-    return Deferred{
-        [call = std::move(call)](Respond respond) { start_append(call, std::move(respond)); },
-        pool};
+    return defer_with_events(call, start_append);
 }
 
 } // namespace feedlog::http

@@ -1,6 +1,5 @@
-#include "routes/backup.hpp"
-
 #include "message/problem.hpp"
+#include "routes/handlers.hpp"
 
 #include <feedlog/files.hpp>
 

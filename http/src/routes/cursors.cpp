@@ -1,7 +1,6 @@
-#include "routes/cursors.hpp"
-
 #include "message/problem.hpp"
 #include "message/single_member.hpp"
+#include "routes/handlers.hpp"
 #include "service/pagination.hpp"
 
 #include <feedlog/text.hpp>

@@ -63,8 +63,10 @@ Drafts read_drafts(const Call& call) {
     return Drafts::parse(request.body, options);
 }
 
-Pool lane_for_events(const Request& request) {
-    return request.body.size() > max_inline_bytes ? Pool::compute : Pool::socket;
+Deferred defer_with_events(Call& call, void (*start)(const Call&, Respond)) {
+    const Pool pool = call.request.body.size() > max_inline_bytes ? Pool::compute : Pool::socket;
+    return {[call = std::move(call), start](Respond respond) { start(call, std::move(respond)); },
+            pool};
 }
 
 } // namespace feedlog::http

@@ -1,8 +1,7 @@
-#include "routes/groups.hpp"
-
 #include "internal/group_json.hpp"
-#include "message/problem.hpp"
+#include "message/json.hpp"
 #include "routes/claim_wait.hpp"
+#include "routes/handlers.hpp"
 #include "service/long_poll.hpp"
 #include "service/pagination.hpp"
 
@@ -109,7 +108,7 @@ Outcome list_parked(Call& call) {
 Outcome retry_parked(Call& call) {
     return defer(Pool::bulk, call, [](const Call& retry) {
         const auto count = group_of(retry).retry(parse_retry(retry.request.json_body()));
-        return Response{.content = R"({"retried":)" + std::to_string(count) + "}"};
+        return Response{.content = json::serialize(json::object{{"retried", count}})};
     });
 }
 

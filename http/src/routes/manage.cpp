@@ -1,6 +1,5 @@
-#include "routes/manage.hpp"
-
 #include "message/problem.hpp"
+#include "routes/handlers.hpp"
 #include "service/pagination.hpp"
 
 namespace feedlog::http {

@@ -1,6 +1,5 @@
-#include "routes/read.hpp"
-
 #include "message/problem.hpp"
+#include "routes/handlers.hpp"
 #include "service/long_poll.hpp"
 #include "streams/event_stream.hpp"
 

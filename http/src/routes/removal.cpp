@@ -1,7 +1,7 @@
-#include "routes/removal.hpp"
-
+#include "message/json.hpp"
 #include "message/problem.hpp"
 #include "message/single_member.hpp"
+#include "routes/handlers.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -57,7 +57,7 @@ bool parse_by_subject(const Request& request) {
 }
 
 Response removed(std::uint64_t count) {
-    return {.content = R"({"removed":)" + std::to_string(count) + "}"};
+    return {.content = json::serialize(json::object{{"removed", count}})};
 }
 
 } // namespace

@@ -1,8 +1,7 @@
-#include "routes/scheduled.hpp"
-
 #include "message/problem.hpp"
 #include "routes/event_body.hpp"
-#include "service/read_query.hpp"
+#include "routes/handlers.hpp"
+#include "service/pagination.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -37,22 +36,13 @@ void start_scheduling(const Call& call, Respond respond) {
 }
 
 Response describe(const SchedulePage& page) {
-    std::string body = R"({"scheduled":[)";
-    std::string_view separator;
-    for (const Scheduled& request : page.requests) {
-        body.append(std::exchange(separator, ",")).append(to_json(request));
-    }
-    body.append(R"(],"next":)").append(page.next ? json_string(*page.next) : "null").append("}");
-    return {.content = std::move(body)};
+    return list_response("scheduled", page.requests, page.next ? json_string(*page.next) : "null");
 }
 
 } // namespace
 
 Outcome schedule_events(Call& call) {
-    const Pool pool = lane_for_events(call.request);
-    return Deferred{
-        [call = std::move(call)](Respond respond) { start_scheduling(call, std::move(respond)); },
-        pool};
+    return defer_with_events(call, start_scheduling);
 }
 
 Outcome list_scheduled(Call& call) {

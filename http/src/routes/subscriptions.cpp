@@ -1,4 +1,5 @@
-#include "routes/subscriptions.hpp"
+#include "routes/handlers.hpp"
+#include "service/pagination.hpp"
 
 #include <feedlog/http/subscriptions.hpp>
 
@@ -20,11 +21,7 @@ Outcome change_subscription(Call& call, void (Subscriptions::*change)(std::strin
 
 Outcome list_subscriptions(Call& call) {
     return defer(Pool::compute, call, [](const Call& list) {
-        std::string statuses;
-        for (const SubscriptionStatus& status : subscription_statuses(list.service.log)) {
-            statuses.append(statuses.empty() ? "" : ",").append(to_json(status));
-        }
-        return Response{.content = R"({"subscriptions":[)" + statuses + "]}"};
+        return list_response("subscriptions", subscription_statuses(list.service.log));
     });
 }
 

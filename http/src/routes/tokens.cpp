@@ -1,7 +1,7 @@
-#include "routes/tokens.hpp"
-
 #include "access/token_json.hpp"
 #include "message/problem.hpp"
+#include "routes/handlers.hpp"
+#include "service/pagination.hpp"
 
 #include <feedlog/http/tokens.hpp>
 
@@ -9,11 +9,7 @@ namespace feedlog::http {
 
 Outcome list_tokens(Call& call) {
     return defer(Pool::compute, call, [](const Call& list) {
-        std::string tokens;
-        for (const Token& token : list.service.access.tokens()) {
-            tokens.append(tokens.empty() ? "" : ",").append(to_json(token));
-        }
-        return Response{.content = R"({"tokens":[)" + tokens + "]}"};
+        return list_response("tokens", list.service.access.tokens());
     });
 }
 

@@ -9,21 +9,25 @@
 
 namespace feedlog::http {
 
-/// Answers with the page of a list that `after` and `limit` ask for, as `{"KEY": [...], "next"}`.
-/// `list` takes `ListOptions`, and gives things that have a `name` and a `to_json`.
-template <class List>
-Response list_page(std::string_view key, const Query& query, List list) {
+/// Responds with `{"KEY": [...]}`, and a member `next` if its JSON is given. The items' `to_json`
+/// texts are joined without parsing, which would change how a group's filter writes its numbers.
+Response list_response(std::string_view key, const auto& items, const std::string& next = {}) {
+    std::string body = "{" + json_string(key) + ":[";
+    for (const auto& item : items) {
+        body.append(body.ends_with('[') ? "" : ",").append(to_json(item));
+    }
+    return {.content = body + (next.empty() ? "]}" : R"(],"next":)" + next + "}")};
+}
+
+/// Responds with the page of a list that the parameters `after` and `limit` select. `list` takes
+/// `ListOptions`, and returns items that have a `name`.
+Response list_page(std::string_view key, const Query& query, const auto& list) {
     const std::size_t limit = page_limit(query);
-    // One item more than the page holds tells whether another page follows.
+    // One extra item shows whether another page follows.
     const auto items = list(
         ListOptions{.after = std::string{query.get("after").value_or("")}, .limit = limit + 1});
-    std::string body = "{" + json_string(key) + ":[";
-    for (std::size_t i = 0; i < std::min(limit, items.size()); ++i) {
-        body.append(i == 0 ? "" : ",").append(to_json(items[i]));
-    }
-    body.append(R"(],"next":)");
-    body.append(items.size() > limit ? json_string(items[limit - 1].name) : "null").append("}");
-    return {.content = std::move(body)};
+    return list_response(key, std::span{items}.first(std::min(limit, items.size())),
+                         items.size() > limit ? json_string(items[limit - 1].name) : "null");
 }
 
 } // namespace feedlog::http

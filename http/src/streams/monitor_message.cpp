@@ -1,6 +1,6 @@
 #include "streams/monitor_message.hpp"
 
-#include "message/problem.hpp"
+#include "message/json.hpp"
 #include "service/read_query.hpp"
 
 #include <feedlog/text.hpp>
@@ -13,8 +13,6 @@
 namespace feedlog::http {
 namespace {
 
-namespace json = boost::json;
-
 constexpr auto subscribe_members =
     std::to_array<std::string_view>({"subscribe", "feed", "lastEventId", "filter"});
 
@@ -25,9 +23,7 @@ Error invalid_message(const std::string& cause) {
 
 /// Takes one value off the front of `text`, with the white space around it.
 json::value take_value(std::string_view& text) {
-    json::parse_options options;
-    options.max_depth = 256;
-    json::parser parser{{}, options};
+    json::parser parser{{}, deep_nesting()};
     boost::system::error_code error;
     const std::size_t size = parser.write_some(text, error);
     if (error) {
@@ -55,7 +51,7 @@ MonitorMessage::MonitorMessage(std::string_view text) {
         const json::value value = take_value(rest);
         member.json.remove_suffix(rest.size());
         if (value.is_string()) {
-            member.text = std::string{value.get_string()};
+            member.text = string_of(value);
         }
         members_.push_back(std::move(member));
     }

@@ -17,11 +17,9 @@ Enum parse_enum(std::initializer_list<Enum> choices, const std::string& word) {
     throw std::invalid_argument{word};
 }
 
-SubscriptionStatus read_status(const boost::json::object& object) {
+SubscriptionStatus read_status(const json::value& object) {
     using enum SubscriptionState;
-    const auto text = [&](const char* member) {
-        return std::string{object.at(member).as_string().subview()};
-    };
+    const auto text = [&](const char* member) { return string_of(object.at(member)); };
     const auto is_set = [&](const char* member) { return !object.at(member).is_null(); };
     const auto time = [&](const char* member) {
         return is_set(member) ? std::optional{parse_time(text(member))} : std::nullopt;
@@ -46,7 +44,7 @@ SubscriptionStatus read_status(const boost::json::object& object) {
 
 void post_action(const Resource& subscriptions, std::string_view name, std::string_view action) {
     check_name("subscription", name);
-    (subscriptions / name / action).send({.method = "POST"}).expect_ok().decode(read_status);
+    (subscriptions / name / action).send({.method = "POST"}).decode(read_status);
 }
 
 } // namespace
@@ -55,18 +53,14 @@ RemoteSubscriptions::RemoteSubscriptions(std::string_view url, const RemoteOptio
     : resource_{std::make_shared<const Resource>(Resource{url, options} / "subscriptions")} {}
 
 std::vector<SubscriptionStatus> RemoteSubscriptions::list() const {
-    return resource_->send().expect_ok().decode([](const boost::json::object& response) {
-        std::vector<SubscriptionStatus> statuses;
-        for (const boost::json::value& status : response.at("subscriptions").as_array()) {
-            statuses.push_back(read_status(status.as_object()));
-        }
-        return statuses;
+    return resource_->send().decode([](const json::object& response) {
+        return read_array(response.at("subscriptions"), read_status);
     });
 }
 
 SubscriptionStatus RemoteSubscriptions::status(std::string_view name) const {
     check_name("subscription", name);
-    return (*resource_ / name).send().expect_ok().decode(read_status);
+    return (*resource_ / name).send().decode(read_status);
 }
 
 void RemoteSubscriptions::start(std::string_view name) const {

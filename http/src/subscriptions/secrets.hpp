@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/client.hpp"
+#include "wire/request.hpp"
 
 #include <string>
 #include <string_view>

@@ -1,12 +1,11 @@
 #include "internal/backlogs.hpp"
+#include "message/json.hpp"
 #include "subscriptions/push_lags.hpp"
 #include "subscriptions/secrets.hpp"
 #include "subscriptions/transfer.hpp"
 
 #include <feedlog/http/subscriptions.hpp>
 #include <feedlog/text.hpp>
-
-#include <fmt/format.h>
 
 namespace feedlog::http {
 namespace {
@@ -63,12 +62,12 @@ std::optional<SubscriptionStatus> find_status(const Log& log, std::string_view n
 }
 
 template <class T>
-std::string plain_or_null(const std::optional<T>& value) {
-    return value ? fmt::format("{}", *value) : "null";
+json::value or_null(const std::optional<T>& value) {
+    return value ? json::value(*value) : json::value();
 }
 
-std::string time_or_null(std::optional<Time> time) {
-    return time ? json_string(format_time(*time)) : "null";
+json::value or_null(const std::optional<Time>& time) {
+    return time ? json::value(format_time(*time)) : json::value();
 }
 
 } // namespace
@@ -89,17 +88,23 @@ void subscribe(const Log& log, const Subscription& subscription, const AddOption
 }
 
 std::string to_json(const SubscriptionStatus& status) {
-    return fmt::format(
-        R"({{"name":{},"direction":"{}","from":{},"to":{},"desired":"{}","state":"{}",)"
-        R"("hasRunner":{},"fresh":{},"position":{},"lag":{},"deadLettered":{},"lastEventAt":{},)"
-        R"("lastContactAt":{},"lastGapAt":{},"lastError":{}}})",
-        json_string(status.name), to_string(status.direction), json_string(status.from),
-        json_string(status.to), status.desired_running ? "running" : "stopped",
-        to_string(status.state), status.has_runner, plain_or_null(status.fresh),
-        status.position.is_oldest() ? "null" : json_string(to_string(status.position)),
-        plain_or_null(status.lag), status.dead_lettered, time_or_null(status.last_event_at),
-        time_or_null(status.last_contact_at), time_or_null(status.last_gap_at),
-        status.last_error ? json_string(*status.last_error) : "null");
+    return json::serialize(json::object{{"name", status.name},
+                                        {"direction", to_string(status.direction)},
+                                        {"from", status.from},
+                                        {"to", status.to},
+                                        {"desired", status.desired_running ? "running" : "stopped"},
+                                        {"state", to_string(status.state)},
+                                        {"hasRunner", status.has_runner},
+                                        {"fresh", or_null(status.fresh)},
+                                        {"position", status.position.is_oldest()
+                                                         ? json::value()
+                                                         : json::value(to_string(status.position))},
+                                        {"lag", or_null(status.lag)},
+                                        {"deadLettered", status.dead_lettered},
+                                        {"lastEventAt", or_null(status.last_event_at)},
+                                        {"lastContactAt", or_null(status.last_contact_at)},
+                                        {"lastGapAt", or_null(status.last_gap_at)},
+                                        {"lastError", or_null(status.last_error)}});
 }
 
 std::vector<SubscriptionStatus> subscription_statuses(const Log& log,

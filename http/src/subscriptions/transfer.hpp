@@ -1,8 +1,8 @@
 #pragma once
 
-#include "client/client.hpp"
 #include "internal/subscription_run.hpp"
 #include "subscriptions/loop_guard.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/http/delivery.hpp>
 #include <feedlog/log.hpp>

@@ -133,7 +133,7 @@ TEST_CASE_METHOD(Site, "a confined token's metrics do not change with anything e
     place_cursor(log, "hidden", "c", {});
     add_idle_push(log, "s", "hidden");
     log.feed("hidden").read();
-    service.traffic.note_response(200);
+    service.traffic.count_response(200);
     CHECK(get("/metrics", confined).body == before);
     CHECK(get("/metrics?feed=hidden&feed=f", confined).body == before);
     CHECK(get("/metrics?feed=hidden", confined).body == get("/metrics?feed=no", confined).body);
