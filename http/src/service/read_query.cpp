@@ -23,6 +23,11 @@ constexpr auto read_parameters = std::to_array<std::string_view>(
     {"lastEventId", "timeout", "limit", "since", "last", "type", "subject", "source", "filter",
      "partial", "onGap", "tombstonesExpiredThrough"});
 
+/// Ordinary words that resemble a read parameter, but are more likely to be a client's own.
+constexpr auto common_words =
+    std::to_array<std::string_view>({"cast", "east", "fast", "hype", "lash", "lest", "list", "lost",
+                                     "mast", "past", "tape", "time", "tyre", "vast"});
+
 /// A whole number. One that does not fit becomes the nearest that does.
 std::optional<std::int64_t> parse_integer(std::string_view text) {
     using Limits = std::numeric_limits<std::int64_t>;
@@ -65,7 +70,7 @@ bool is_within(std::string_view one, std::string_view other, int edits) {
 /// left of an `&amp;` that was copied from a page.
 bool is_near(std::string_view letters, const std::string& known) {
     const bool is_long = known.size() >= 7 && letters.starts_with(known[0]);
-    const bool is_start = letters.size() >= 4 && known.starts_with(letters) && letters != "time";
+    const bool is_start = letters.size() >= 4 && known.starts_with(letters);
     return is_within(letters, known, is_long ? 2 : 1) || is_start || letters == "event" + known ||
            letters == "ce" + known || letters == "amp" + known;
 }
@@ -74,6 +79,9 @@ bool is_near(std::string_view letters, const std::string& known) {
 std::optional<std::string_view> meant_by(std::string_view name) {
     // Some clients write a list as `type[]=a&type[]=b`.
     const std::string letters = letters_of(name.substr(0, name.find('[')));
+    if (std::ranges::count(common_words, letters) > 0) {
+        return std::nullopt;
+    }
     if (letters.find("lastevent") != std::string::npos || letters == "lastid" ||
         letters == "after") {
         return "lastEventId";

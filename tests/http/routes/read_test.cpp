@@ -97,6 +97,16 @@ TEST_CASE_METHOD(Site, "a near miss of a read parameter is refused and others ar
     }
 }
 
+TEST_CASE_METHOD(Site, "a common word one letter away from a read parameter is ignored") {
+    const Ids ids = fill(feed, 1);
+    for (const std::string name : {"list", "List", "list[]", "fast", "past", "lost", "tape"}) {
+        CAPTURE(name);
+        CHECK(ids_in(get("/feeds/f?" + name + "=0").body) == ids);
+    }
+    check_problem(get("/feeds/f?lasr=1"), 400, "invalid_argument", "use last");
+    check_problem(get("/feeds/f?tyoe=t"), 400, "invalid_argument", "use type");
+}
+
 TEST_CASE_METHOD(Site, "a poll refuses by name what is only for streams") {
     fill(feed, 1);
     check_problem(get("/feeds/f?access_token=x"), 400, "invalid_argument", "access_token");
