@@ -25,7 +25,7 @@ void block(const Wait& wait, Instant deadline, const std::stop_token& stop) {
 
 Response read(const Feed& feed, std::string_view query, const std::stop_token& stop) {
     try {
-        // The caller's own server bounds how many answers it holds.
+        // The caller's own server bounds how many responses it holds.
         Quota unbounded{std::numeric_limits<std::size_t>::max()};
         LongPoll poll{
             feed,     Authorization::unrestricted(), ReadQuery::parse(Query{query}), {}, unbounded,
@@ -51,7 +51,7 @@ Response read(const Feed& feed, std::string_view query, const std::stop_token& s
 } // namespace
 
 FeedResponse serve(const Feed& feed, std::string_view query, const std::stop_token& stop) {
-    // Frameworks differ on whether the mark belongs to the query.
+    // Some frameworks include the `?` in the query.
     const Response response = read(feed, query.substr(query.starts_with('?') ? 1 : 0), stop);
     FeedResponse result{.status = response.status, .body = std::string{response.body()}};
     response.for_each_header([&](std::string_view name, std::string_view value) {

@@ -47,7 +47,7 @@ void set_attribute(NewEvent& event, const Request::Header& header, const Request
     const std::string sent = unquote(header.value);
     std::string value = percent_decode(sent);
     if (name == "dataschema" && !is_uri(value) && is_uri(sent)) {
-        // Some SDKs send a URI as it is, so its escapes are its own and must stay.
+        // Some SDKs do not percent-encode a URI again, so its own escapes must not be decoded.
         value = sent;
     }
     if (!is_utf8(value)) {
@@ -80,8 +80,8 @@ bool opens_json(std::string_view text) {
     return first != std::string_view::npos && text.find_first_of("{[\"") == first;
 }
 
-/// The validator is the judge of what is JSON. If it was an attribute that it refused, it refuses
-/// that again when the event is added with its data in another form.
+/// Returns false if the event is invalid with `json` as its data. If an attribute is the cause, the
+/// caller gets that error when it adds the event again with the data in another form.
 bool try_add_as_json(Drafts& drafts, NewEvent event, std::string_view json) {
     event.data = json;
     try {
@@ -126,7 +126,7 @@ NewEvent attributes_from_headers(const Request& request) {
 Drafts draft_with_body(NewEvent event, const Request& request, const DraftOptions& options) {
     const std::string_view content_type = request.header("content-type").value_or("");
     const std::string media = media_type(content_type);
-    // curl sends the form type unless it is told otherwise, so that type says nothing.
+    // curl sends the form type by default, so that type counts as no type.
     const bool untyped = media.empty() || media == "application/x-www-form-urlencoded";
     Drafts drafts{options};
     if (untyped && try_add_as_json(drafts, event, request.json_body())) {

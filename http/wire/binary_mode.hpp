@@ -1,5 +1,7 @@
 #pragma once
 
+// The binary content mode of CloudEvents: attributes in `ce-*` headers, and the data as the body.
+
 #include "wire/request.hpp"
 
 #include <feedlog/drafts.hpp>
@@ -9,7 +11,7 @@ namespace feedlog::http {
 /// The attributes that the `ce-*` headers give.
 NewEvent attributes_from_headers(const Request& request);
 
-/// The one event that has these attributes, and the request's body as its data.
+/// Validates one event that has these attributes and the request's body as its data.
 Drafts draft_with_body(NewEvent event, const Request& request, const DraftOptions& options);
 
 } // namespace feedlog::http

@@ -42,7 +42,7 @@ bool is_address(const std::string& host) {
     return !error;
 }
 
-/// Nothing can interrupt the system's resolver, so it gets a thread that can be left behind.
+/// The system's resolver cannot be interrupted, so it runs on a detached thread.
 std::vector<tcp::endpoint> resolve(const Peer& peer, const WaitLimit& wait_limit) {
     if (is_address(peer.host)) {
         return {{asio::ip::make_address(peer.host), peer.port}};
@@ -122,7 +122,7 @@ public:
 
     void secure(const Peer& peer, const WaitLimit& wait_limit) {
         SSL* const ssl = tls_.emplace(socket_, peer.trust->context).native_handle();
-        // The first takes an address too, but a server name never is one.
+        // `SSL_set1_host` also accepts an IP address, but the name sent for SNI must not be one.
         if (SSL_set1_host(ssl, peer.host.c_str()) != 1 ||
             (!is_address(peer.host) && SSL_set_tlsext_host_name(ssl, peer.host.c_str()) != 1)) {
             throw Error{ErrorCode::invalid_argument, "TLS cannot check a host of this name"};
@@ -156,7 +156,7 @@ public:
         const error_code error = await(wait_limit, "waiting for the answer", [&](Done done) {
             tls_ ? tls_->async_read_some(buffer, done) : socket_.async_read_some(buffer, done);
         });
-        // Many servers close without ending TLS first. HTTP's framing shows what is missing.
+        // Many servers close without a TLS shutdown. HTTP's framing still detects truncation.
         if (error && error != asio::error::eof && error != asio::ssl::error::stream_truncated) {
             throw Error{ErrorCode::unavailable, "cannot receive: " + error.message()};
         }
@@ -169,7 +169,7 @@ public:
     }
 
 private:
-    /// One handler for every operation keeps Asio's templates few.
+    /// All operations share one handler type, which limits Asio's template instantiations.
     struct Done {
         State* state;
 
@@ -181,7 +181,7 @@ private:
 
     template <class Start>
     error_code await(const WaitLimit& wait_limit, const char* activity, const Start& start) {
-        // A peer that always has more to send must not keep the deadline from being seen.
+        // Check first, or a peer that sends without pause could outlast the deadline.
         if (wait_limit.stop.stop_requested() ||
             std::chrono::steady_clock::now() >= wait_limit.until) {
             throw wait_error(wait_limit, activity);
@@ -197,7 +197,8 @@ private:
             socket_.close();
             loop_.restart();
             loop_.run();
-            // What was done just in time counts: a request that went out whole may take effect.
+            // An operation that completed before the close counts as a success, since a request
+            // that was fully sent may take effect.
             if (*outcome_) {
                 throw wait_error(wait_limit, activity);
             }

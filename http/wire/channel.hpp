@@ -12,19 +12,20 @@
 
 namespace feedlog::http {
 
-/// When a wait on the network ends: it throws `unavailable` at the time, and `cancelled` on a stop.
+/// Bounds a blocking call, which throws `unavailable` at `until` and `cancelled` on a stop.
 struct WaitLimit {
     std::chrono::steady_clock::time_point until;
     std::stop_token stop;
 };
 
-/// The authorities that a server's certificate must come from.
+/// A TLS client context: the certificate authorities to trust, and any client certificate.
 class Trust;
 
-/// Those in a PEM file, or the system's if the path is empty. Throws `invalid_argument`.
+/// Trusts the authorities in a PEM file, or the system's if the path is empty. Throws
+/// `invalid_argument`.
 std::shared_ptr<Trust> load_trust(const std::filesystem::path& ca_cert);
 
-/// Gives a client the certificate and key, in PEM files, to show. Throws `invalid_argument`.
+/// Adds a client certificate and its key, both PEM files. Throws `invalid_argument`.
 void add_identity(Trust& trust, const std::filesystem::path& cert,
                   const std::filesystem::path& key);
 
@@ -34,10 +35,11 @@ struct Peer {
     std::shared_ptr<Trust> trust; ///< Set for TLS.
 };
 
-/// One connection with blocking calls, for one thread at a time. A failure throws `unavailable`.
+/// An outgoing TCP or TLS connection with blocking calls. One thread may use it at a time. A
+/// failure throws `unavailable`.
 class Channel {
 public:
-    /// Connects. A certificate that does not hold for the peer throws `denied`.
+    /// Connects. Throws `denied` if the peer's certificate cannot be verified.
     Channel(const Peer& peer, const WaitLimit& wait_limit);
     Channel(const Channel&) = delete;
     Channel& operator=(const Channel&) = delete;
@@ -48,7 +50,7 @@ public:
     /// Fills the start of `buffer`, and returns how many bytes: 0 once the peer has closed.
     std::size_t read(std::span<char> buffer, const WaitLimit& wait_limit);
 
-    /// Whether the peer has neither closed nor sent anything unasked.
+    /// Whether an idle connection can be reused: it is open, and has no input waiting.
     bool is_quiet() const;
 
 private:

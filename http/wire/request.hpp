@@ -1,5 +1,8 @@
 #pragma once
 
+// An HTTP request as plain data, with helpers for its headers. The server and the bridge both use
+// this folder. Nothing here locks, and the views that a request returns last as long as it does.
+
 #include <feedlog/error.hpp>
 
 #include <optional>
@@ -40,7 +43,7 @@ struct Request {
     /// case, with no white space.
     std::vector<std::string> list(std::string_view name) const;
 
-    /// The body less its byte order mark, for reading as JSON.
+    /// The body without its byte order mark, for parsing as JSON.
     std::string_view json_body() const;
 };
 
@@ -52,7 +55,7 @@ bool wants_event_stream(const Request& request);
 /// Folds ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);
 
-/// An entity tag less its quotes, which people tend to leave out.
+/// An entity tag without its quotes. The quotes are optional, since people often leave them out.
 std::string_view unquoted(std::string_view tag);
 
 /// A `Content-Type` in lower case and without its parameters.

@@ -42,7 +42,7 @@ struct Target {
     /// Throws unless `text` starts with a slash.
     static Target parse(std::string_view text);
 
-    std::vector<std::string> segments; ///< Decoded after splitting, so `%2F` divides nothing.
+    std::vector<std::string> segments; ///< Split before decoding, so `%2F` is no separator.
     Query query;
 };
 

@@ -12,7 +12,7 @@
 namespace feedlog::http {
 namespace {
 
-/// The flag that asks for tokens whatever the log holds, or null.
+/// The command-line flag that makes tokens required even if the log has none, or null.
 const char* flag_for_tokens(const ServerOptions& options) {
     if (options.require_auth) {
         return "--require-auth";
@@ -87,7 +87,7 @@ std::uint64_t AccessControl::stored_revision() const {
     return revision;
 }
 
-// Neither part ever falls, so the sum changes whenever one does.
+// Neither counter ever decreases, so the sum changes whenever one of them does.
 std::uint64_t AccessControl::revision() const {
     return stored_revision() + (file_ ? file_->refresh() : 0);
 }
@@ -140,7 +140,7 @@ std::shared_ptr<const Token> AccessControl::find(const Digest& digest,
     if (!token && file_) {
         token = file_->find(digest);
     }
-    // Misses are not kept, or strangers could fill the memory.
+    // Misses are not cached, or unauthenticated clients could fill the memory.
     if (!token) {
         throw invalid_token("the token is unknown, or was revoked");
     }

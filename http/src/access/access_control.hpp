@@ -1,5 +1,9 @@
 #pragma once
 
+// Authentication and authorisation. Each route has an `AccessRule`. `AccessControl::authorize`
+// checks a request's token against it, and returns an `Authorization` that stays with the request.
+// Tokens can change at any time, also in other processes, so long-lived requests check again.
+
 #include "access/access_rule.hpp"
 #include "access/authorization.hpp"
 #include "wire/request.hpp"
@@ -20,10 +24,12 @@ namespace feedlog::http {
 
 class TokensFile;
 
-/// Decides who is let in. Any thread may call it.
+/// One per server, and thread-safe. Its mutex guards a cache of tokens for the current revision,
+/// and is taken before the mutex of `TokensFile`.
 class AccessControl {
 public:
-    /// Both outlive it. Throws as `check` does, and for `no_auth` on a log that has had a token.
+    /// Both arguments must outlive it. Throws as `check` does, and for `no_auth` on a log that has
+    /// had a token.
     AccessControl(const Log& log, const ServerOptions& options);
     AccessControl(const AccessControl&) = delete;
     AccessControl& operator=(const AccessControl&) = delete;
@@ -42,7 +48,8 @@ public:
     /// Changes whenever a token does. It costs a read of the log, and a look at the tokens file.
     std::uint64_t revision() const;
 
-    /// Throws a `HttpError` unless the request meets the need. `feed` is that of its path, if any.
+    /// Throws an `HttpError` unless the request satisfies the rule. `feed` is the feed in its path,
+    /// if any.
     Authorization authorize(AccessRule rule, std::string_view feed, const Request& request,
                             const Query& query) const;
 
@@ -54,7 +61,7 @@ private:
 
     std::uint64_t stored_revision() const;
 
-    /// The token with this secret, as of `revision` or later, with its feeds in order. Throws a
+    /// The token with this digest, as of `revision` or later, with its feeds sorted. Throws an
     /// `HttpError` if there is none.
     std::shared_ptr<const Token> find(const Digest& digest, std::uint64_t revision) const;
 

@@ -4,12 +4,12 @@
 
 namespace feedlog::http {
 
-/// What a route asks of a request. There is no default, so that no route can leave it out.
+/// The rights that a route requires. It has no default constructor, so every route must state one.
 class AccessRule {
 public:
     enum class Kind { nothing, events, on_feed, on_some_feed, on_all_feeds, monitor };
 
-    /// Anyone gets in, with a pass that allows nothing. A token is not looked at.
+    /// No token is required or checked. The request's `Authorization` allows nothing further.
     static constexpr AccessRule nothing() { return {Kind::nothing, Scope::read}; }
 
     /// `read` on the path's feed, unless that feed is public.
@@ -21,7 +21,7 @@ public:
     /// The scope on the path's feed.
     static constexpr AccessRule on_feed(Scope scope) { return {Kind::on_feed, scope}; }
 
-    /// The scope on any feed. The route shows only the feeds that the pass is for.
+    /// The scope on at least one feed. The route must show only `Authorization::feeds`.
     static constexpr AccessRule on_some_feed(Scope scope) { return {Kind::on_some_feed, scope}; }
 
     static constexpr AccessRule on_all_feeds(Scope scope) { return {Kind::on_all_feeds, scope}; }

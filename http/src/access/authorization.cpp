@@ -22,7 +22,7 @@ bool has_feed(const Token& token, std::string_view feed) {
     return token.feeds.empty() || std::ranges::binary_search(token.feeds, feed, std::less<>{});
 }
 
-/// It is worded from the request alone, and so tells nothing of what the log holds.
+/// The message uses only what the request said, so it reveals nothing about the log.
 HttpError insufficient_scope(Scope scope, const std::string& where = {}) {
     return {403, "insufficient_scope",
             "this needs a token with the scope " + std::string{to_string(scope)} + where};

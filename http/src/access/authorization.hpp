@@ -14,34 +14,34 @@ namespace feedlog::http {
 
 class AccessControl;
 
-/// What one request was let in to do. It is cheap to copy, and its gate outlives it.
+/// What one request is allowed to do. It is cheap to copy and is not thread-safe. The
+/// `AccessControl` that made it must outlive it.
 class Authorization {
 public:
-    /// One that allows nothing.
+    /// Allows nothing.
     Authorization() = default;
 
-    /// One that allows everything for good, where access is decided elsewhere.
+    /// Allows everything and never expires, for callers that do their own access control.
     static Authorization unrestricted();
 
-    /// Throws a `HttpError` unless the request may do this, whether the feed exists or not. `read`
-    /// stands for reading events here, which anyone may do on a public feed.
+    /// Throws an `HttpError` unless the request has this scope on the feed, which need not exist.
+    /// Here `read` means reading events, which anyone may do on a public feed.
     void require(Scope scope, std::string_view feed) const;
 
-    /// Throws a `HttpError` if the request would not be let in now, or with other rights. Whatever
-    /// outlasts its request calls this after it has read events and before it sends them.
+    /// Throws an `HttpError` if the token has expired, was revoked or has changed, or if one has
+    /// become required. Polls and streams call this after reading events and before sending them.
     void recheck();
 
-    /// The same, with what `AccessControl::revision` just returned, which spares each of many
-    /// passes a read.
+    /// The same, given a fresh `AccessControl::revision`, so that many checks can share one read.
     void recheck(std::uint64_t revision);
 
-    /// Whether it comes from a server that asked for no token.
+    /// Whether the server required no token.
     bool is_unrestricted() const noexcept { return unrestricted_; }
 
     /// Whether a client with no token may read this feed's events too.
     bool is_public(std::string_view feed) const;
 
-    /// The feeds that its token is confined to, in order. None if it is not.
+    /// The sorted feeds that the token is limited to. Empty means all feeds.
     std::span<const std::string> feeds() const;
 
 private:

@@ -71,7 +71,7 @@ void check_origin(const Request& request, const ServerOptions& options,
     if (!host && !request.http_1_0) {
         throw bad_request("an HTTP/1.1 request needs a Host header");
     }
-    // Where tokens are needed, such a page gains nothing: it has none.
+    // DNS rebinding gains nothing where tokens are required, since the page has none.
     if (host && !options.no_auth && !is_local(*host) && access.is_open()) {
         throw HttpError{
             403, "forbidden_host",
@@ -101,8 +101,8 @@ bool is_preflight(const Request& request, const ServerOptions& options) {
            !listed_origin(request, options).empty();
 }
 
-// The answer is the same for every path, so that the page gets to see the real request's refusal.
-// The star is for the `ce-*` headers. It does not cover `Authorization`.
+// The response is the same for every path, so that the page can see the real request's error. The
+// `*` allows the `ce-*` headers. It does not cover `Authorization`.
 Response preflight_response() {
     return {.status = 204,
             .content_type = "",
@@ -117,7 +117,7 @@ void add_cors_headers(const std::string& origin, Response& response) {
         return;
     }
     auto& headers = response.headers;
-    // Whatever may be cached names `Origin` already, also for a request that had none.
+    // A cacheable response always has `Vary` with `Origin` in it already.
     if (std::ranges::none_of(headers, [](const auto& header) { return header.first == "Vary"; })) {
         headers.emplace_back("Vary", "Origin");
     }

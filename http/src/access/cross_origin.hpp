@@ -1,6 +1,6 @@
 #pragma once
 
-// Which web pages may use the server.
+// CORS, and protection against requests that a foreign web page makes through a user's browser.
 
 #include "access/access_control.hpp"
 #include "message/response.hpp"
@@ -16,15 +16,15 @@ namespace feedlog::http {
 /// Throws `invalid_argument` unless the text is an origin as a browser would send it.
 void check_listed_origin(std::string_view origin);
 
-/// Throws if a web page of a site that is not listed may have made the request. Such a page shows
-/// itself in `Origin`, or, if it has pointed its own name at this machine, in `Host`.
+/// Throws if the request may come from a page whose origin is not listed. Such a page is detected
+/// by `Origin`, or by `Host` in the case of DNS rebinding.
 void check_origin(const Request& request, const ServerOptions& options,
                   const AccessControl& access);
 
 /// The request's `Origin` if it is listed, and otherwise nothing. The request may be malformed.
 std::string listed_origin(const Request& request, const ServerOptions& options);
 
-/// Whether a page of a listed origin is asking what it may send. It asks with no token.
+/// Whether this is a CORS preflight from a listed origin. A preflight carries no token.
 bool is_preflight(const Request& request, const ServerOptions& options);
 Response preflight_response();
 

@@ -41,8 +41,8 @@ json::value parse(std::string_view text) {
     return value;
 }
 
-/// Takes a member out of the object, and gives it to `read`. One that is absent is null. Whatever
-/// `read` throws may quote the value, so it gives way to `expected`.
+/// Removes a member from the object and passes it to `read`, as null if it is absent. An error from
+/// `read` may quote a secret, so it is replaced by one that says what was `expected`.
 template <class Read>
 auto take(json::object& object, const char* name, std::string_view expected, const Read& read) {
     const json::value value = std::move(object[name]);
@@ -74,7 +74,7 @@ std::vector<Scope> read_scopes(const json::value& value) {
     return scopes;
 }
 
-/// An empty array is what a script makes of an unset variable, and must not come to mean all feeds.
+/// An empty array is an error, not "all feeds": a script can produce one from an unset variable.
 std::vector<std::string> read_feeds(const json::value& value) {
     return value.is_null() ? std::vector<std::string>{} : read_each(value, read_name);
 }

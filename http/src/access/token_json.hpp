@@ -1,7 +1,7 @@
 #pragma once
 
-// Both parsers throw `invalid_argument`. A secret may be anywhere in a text that is wrong, so their
-// messages repeat nothing of it.
+// Both parsers throw `invalid_argument`. Their messages never quote the input, since malformed
+// input may have a secret anywhere.
 
 #include <feedlog/tokens.hpp>
 
@@ -13,7 +13,7 @@ namespace feedlog::http {
 /// Reads `{"name", "scopes", "feeds", "expiresAt"}`.
 Token parse_token(std::string_view text);
 
-/// A token whose secret an operator chose.
+/// An entry of the tokens file, whose secret the operator chose.
 struct FileToken {
     Digest digest{};
     Token token{};

@@ -68,7 +68,7 @@ std::uint64_t TokensFile::refresh() {
         stamped_at_ = now;
     }
     load();
-    // A fault may pass with no change to the file, as a lack of descriptors does.
+    // Keep reloading after an error, which may clear with no change to the file (as EMFILE does).
     settled_ = error_.empty() && now - stamped_at_ >= stamp_granularity;
     return revision_;
 }

@@ -15,8 +15,9 @@
 
 namespace feedlog::http {
 
-/// The tokens in a file that an operator keeps. While the file cannot be used, none of them holds:
-/// the edit that broke it may have been meant to take one away. Any thread may call it.
+/// The tokens in a file that an operator maintains. While the file is unreadable or malformed, none
+/// of them is valid, since the edit that broke it may have been meant to revoke one. It is
+/// thread-safe.
 class TokensFile {
 public:
     using Report = std::function<void(std::string_view message)>;
@@ -27,13 +28,14 @@ public:
     /// Reads the file again if it has changed, and returns a number that rises with each change.
     std::uint64_t refresh();
 
-    /// As of the last `refresh`. Throws a `HttpError` while the file cannot be used.
+    /// As of the last `refresh`. Throws an `HttpError` while the file cannot be used.
     std::optional<Token> find(const Digest& digest) const;
 
     std::vector<Token> list() const;
 
 private:
-    /// What changes when the file is written or replaced, or a link on the way to it is.
+    /// The file's device, inode, size and ctime. It changes when the file is written or replaced,
+    /// or when a symbolic link in its path is.
     using Stamp = std::array<std::int64_t, 5>;
 
     Stamp stamp() const;

@@ -14,13 +14,14 @@ using namespace std::chrono_literals;
 constexpr std::size_t max_idle_connections = 8;
 constexpr std::size_t read_bytes = std::size_t{64} << 10;
 
-/// Routers forget a silent connection without telling either end.
+/// Routers can drop an idle connection without telling either end.
 constexpr Duration max_idle_time = 30s;
 
-/// Longer than any wait that is meant to end, and short enough to add to the clock.
+/// Effectively infinite, but small enough not to overflow the clock.
 constexpr Duration max_timeout = std::chrono::days{365};
 
-/// A refusal that came before the end of the request has arrived already, or never will.
+/// How long to wait for an error response after sending has failed. If the server sent one, it has
+/// arrived already.
 constexpr Duration early_response_time = 200ms;
 
 bool is_token_character(char c) {
@@ -70,8 +71,8 @@ ClientResponse Client::send(std::string_view target, const ClientRequest& reques
         try {
             return exchange(std::move(kept), head, request, parser);
         } catch (const Error& failure) {
-            // The server may have closed the connection just as it was taken. A change is
-            // `unavailable` only if it did not go out whole, so that it too can be sent again.
+            // The server may have closed the idle connection just now, so retry on a new one. That
+            // is safe for a write too, which fails as `unavailable` only if it was not fully sent.
             if (failure.code() != ErrorCode::unavailable || parser.started() ||
                 Instant::clock::now() >= first_try.until) {
                 throw;

@@ -1,5 +1,9 @@
 #pragma once
 
+// The blocking HTTP client behind remote feeds, deliveries and replay. `Client` holds the
+// connections to one server, `Resource` adds a URL, and the public `Remote*` classes wrap
+// resources. All I/O runs on the calling thread.
+
 #include "client/client_response.hpp"
 #include "client/response_parser.hpp"
 #include "wire/channel.hpp"
@@ -12,7 +16,7 @@
 
 namespace feedlog::http {
 
-/// A request, as a client means it.
+/// A request to send. `method` and `body` are views, and must outlive the call.
 struct ClientRequest {
     std::string_view method = "GET";
     Pairs parameters{}; ///< Not encoded. Each replaces the URL's own of that name.
@@ -20,7 +24,7 @@ struct ClientRequest {
     std::string_view body{};
     Duration extra_time{}; ///< How long the server may take, on top of the timeout.
     std::stop_token stop{};
-    BodySink sink{}; ///< With it, the timeout counts for each piece of the body.
+    BodySink sink{}; ///< If set, the timeout applies to each piece of the body.
 
     bool is_write() const { return method != "GET"; }
 };
@@ -29,15 +33,15 @@ struct ClientRequest {
 /// does not show the value.
 void check_header(std::string_view name, std::string_view value);
 
-/// Asks one server, over connections that it keeps alive. Any thread may call it at any time, and
-/// calls do not wait for each other.
+/// Sends requests to one server, over a pool of keep-alive connections. It is thread-safe. Its
+/// mutex guards only the pool, so calls do not wait for each other.
 class Client {
 public:
     /// `headers` go with every request, unless it has its own of that name.
     Client(Peer peer, Pairs headers, const RemoteOptions& options);
 
-    /// Returns the answer, whatever its status. A change that went out whole is never sent again:
-    /// if its answer is lost, this throws `outcome_unknown`.
+    /// Returns the response, whatever its status. A write that was fully sent is never sent again:
+    /// if its response is lost, this throws `outcome_unknown`.
     ClientResponse send(std::string_view target, const ClientRequest& request);
 
 private:

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t max_detail_bytes = 500;
 
-/// What a server can say about a request, with the same meaning for its client.
+/// The error codes in a problem response that the client throws unchanged.
 constexpr std::array shared_codes{ErrorCode::invalid_argument, ErrorCode::invalid_event,
                                   ErrorCode::too_large,        ErrorCode::not_found,
                                   ErrorCode::conflict,         ErrorCode::read_only,
@@ -25,7 +25,7 @@ constexpr std::array shared_codes{ErrorCode::invalid_argument, ErrorCode::invali
                                   ErrorCode::damaged,          ErrorCode::io,
                                   ErrorCode::outcome_unknown};
 
-/// The members of an RFC 9457 problem that say something here. They are empty for another body.
+/// The members of an RFC 9457 problem that the client uses. They are empty for any other body.
 struct Problem {
     explicit Problem(std::string_view body) {
         boost::system::error_code error;
@@ -54,7 +54,7 @@ ErrorCode code_of(const ClientResponse& response, const Problem& problem) {
         }
     }
     if (response.is_retryable()) {
-        // A gateway that gives up, or a server that breaks down, may have passed the change on.
+        // After a gateway timeout or a server failure, a write may still have taken effect.
         const bool unsure = response.is_write && response.status >= 500 && response.status != 503;
         return unsure ? ErrorCode::outcome_unknown : ErrorCode::unavailable;
     }
@@ -83,7 +83,7 @@ ErrorCode code_of(const ClientResponse& response, const Problem& problem) {
 
 std::string cause_of(const ClientResponse& response, const Problem& problem) {
     if (const auto location = response.header("location"); location && response.status / 100 == 3) {
-        // The query may repeat a secret from ours.
+        // Omit the query, which may repeat a secret from the request's URL.
         return ": it redirects to " + quote(location->substr(0, location->find('?'))) +
                ", and redirects are not followed";
     }

@@ -15,8 +15,8 @@ namespace feedlog::http {
 
 /// A response, as a client has received it.
 struct ClientResponse {
-    std::string url{};     ///< What was asked, as a message may show it.
-    bool is_write = false; ///< Whether the request was one that changes something.
+    std::string url{};     ///< The request's URL without secrets, for messages.
+    bool is_write = false; ///< Whether the request's method was not GET.
     int status = 0;
     std::map<std::string, std::string, std::less<>> headers{}; ///< Names are in lower case.
     std::string body{};
@@ -31,7 +31,7 @@ struct ClientResponse {
     /// Whether the status asks for another try: 408, 429 or 5xx.
     bool is_retryable() const;
 
-    /// What a status other than 2xx means.
+    /// The error for a status other than 2xx.
     Error failure() const;
 
     /// Throws `failure()` unless the status is 2xx.
@@ -40,7 +40,8 @@ struct ClientResponse {
     /// False if `is_absent`, and otherwise true if `expect_ok` returns.
     bool found() const { return !is_absent() && expect_ok().ok(); }
 
-    /// A `bad_response`, or `outcome_unknown` if a change seems to have been made.
+    /// The error for a malformed response: `bad_response`, or `outcome_unknown` for a 2xx to a
+    /// write.
     Error protocol_error(const std::string& cause) const;
 
     /// Passes the body's JSON object to `read`. If that throws, this throws `protocol_error()`.

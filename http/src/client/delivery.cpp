@@ -20,7 +20,7 @@ namespace {
 constexpr auto own_headers = std::to_array<std::string_view>(
     {"content-type", "content-length", "transfer-encoding", "connection", "expect", "upgrade"});
 
-/// What the binding lets stand in a `ce-` header.
+/// The characters that the CloudEvents HTTP binding allows unescaped in a `ce-` header.
 constexpr boost::urls::grammar::lut_chars literal_characters{
     [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '%'; }};
 
@@ -43,7 +43,7 @@ Message batch(std::span<const std::string> events) {
 
 Message binary(const std::string& event) {
     EventParts parts = EventParts::of(event);
-    // Under such a type, a receiver would take the data for the event itself.
+    // With a CloudEvents content type, the receiver would mistake the data for the event.
     if (media_type(parts.content_type).starts_with("application/cloudevents") ||
         parts.is_ambiguous) {
         return structured(event);
@@ -73,7 +73,7 @@ Message compose(ContentMode mode, std::span<const std::string> events) {
     return mode == ContentMode::binary ? binary(events.front()) : structured(events.front());
 }
 
-/// Any endpoint may answer, so a body of another shape is no error.
+/// The endpoint need not be a feedlog server, so a body of another shape is not an error.
 Unstored unstored_in(const ClientResponse& response, std::size_t events) {
     boost::system::error_code ignored;
     json::value body = json::parse(response.body, ignored);
@@ -123,7 +123,7 @@ Unstored HttpReceiver::deliver_and_count(std::span<const std::string> events,
                          .body = message.body,
                          .stop = stop});
     if (response.is_retryable()) {
-        // Here the status decides, and not the code: a disk that is full may get room again.
+        // Retry by status and not by error code, since even a full disk may get space again.
         const Error failure = response.failure();
         throw Error{ErrorCode::unavailable, failure.what(), {}, failure.retry_after()};
     }

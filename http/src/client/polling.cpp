@@ -16,17 +16,17 @@ namespace {
 using namespace std::chrono_literals;
 using Steady = std::chrono::steady_clock;
 
-/// Servers clamp a longer one, and proxies cut it off.
+/// Servers clamp a longer `timeout`, and proxies cut the request off.
 constexpr Duration max_poll_time = 30s;
 
-/// How often a server is asked that answers at once, whatever `timeout` says.
+/// Limits the polling rate for a server that ignores `timeout` and responds at once.
 constexpr Duration min_poll_interval = 1s;
 
 Duration time_since(Steady::time_point start) {
     return std::chrono::floor<Duration>(Steady::now() - start);
 }
 
-/// Whether the read starts where HTTP Feeds has no word for.
+/// Whether the read's start (the tip, `since` or `last`) is an extension to HTTP Feeds.
 bool needs_feedlog(const ReadOptions& options) {
     return options.after.is_tip() || (options.after.is_oldest() && (options.since || options.last));
 }
@@ -69,7 +69,7 @@ Batch decode(const ClientResponse& response) {
     }
 }
 
-/// The events that match and fit. The batch is cut, and has a position, only if some did not fit.
+/// Applies the filter and the limits. It sets `cut` and `position` only if some events did not fit.
 Batch::Contents select(const Batch& all, const ReadOptions& options) {
     Batch::Contents batch{.json = "["};
     batch.json.reserve(std::min(all.json().size(), options.max_bytes));
@@ -121,7 +121,7 @@ Batch::Contents interpret(const ClientResponse& response, const ReadOptions& opt
     }
     const Position& last = all.empty() ? options.after : all.position();
     batch.position = has_position && !all.cut() ? reported : last;
-    // Where the tip is not told, only an empty answer shows that nothing more is ready.
+    // Without `Feed-Tip`, only an empty response shows that the reader has caught up.
     const bool behind = batch.tip ? batch.position.id() < batch.tip : !all.empty();
     batch.cut = (behind && batch.position != options.after) || all.cut() ||
                 batch.ends.size() == options.limit;
@@ -140,7 +140,7 @@ public:
     void run() {
         for (;;) {
             const auto sent_at = Steady::now();
-            // A server that does not understand the start must not be waited for.
+            // Do not long-poll until the server has shown that it understands the start.
             const bool waits = !needs_feedlog(options_);
             send(waits ? std::min(time_left(), max_poll_time) : Duration{});
             if (!batch_.ends.empty() || (batch_.cut ? options_.partial : time_left() == 0ms)) {
@@ -191,7 +191,8 @@ Batch RemoteFeed::read(const ReadOptions& options) const {
     try {
         polling.run();
     } catch (const Error& failure) {
-        // A stop ends a wait as it does on a file. Without a wait, no batch would be true.
+        // As on a file, a stop ends a wait with an empty batch. A read with no wait throws, since
+        // an empty batch would wrongly say that there are no events.
         if (failure.code() != ErrorCode::cancelled || options.wait <= Duration{}) {
             throw;
         }

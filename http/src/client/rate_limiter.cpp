@@ -10,10 +10,11 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-/// Events may fall due this far back, so that those of one round trip can share a batch.
+/// How far in the past an event may be due. This lets the events that fell due during one round
+/// trip share a batch.
 constexpr Duration slack{100};
 
-/// Short enough to add to the clock.
+/// Keeps the clock from overflowing.
 constexpr Seconds longest_step = std::chrono::days{365};
 
 std::optional<double> checked(std::optional<double> number, const std::string& name) {

@@ -8,7 +8,7 @@
 
 namespace feedlog::http {
 
-/// Says when each event of a replay is due. Time that was lost is not made up for with a burst.
+/// Computes when each event of a replay is due. After a delay, it does not catch up in a burst.
 class RateLimiter {
 public:
     using Instant = std::chrono::steady_clock::time_point;
@@ -16,7 +16,7 @@ public:
     /// As in `ReplayOptions`. Throws `invalid_argument` for a number that is not above zero.
     RateLimiter(std::optional<double> rate, std::optional<double> speed);
 
-    /// Takes the next event.
+    /// Call this once for each event, in order.
     Instant due(const Event& event, Instant now);
 
 private:

@@ -48,8 +48,8 @@ SchedulePage read_schedule_page(const json::object& response) {
     return page;
 }
 
-/// The answer to an append tells the tip only if the append moved it. Failing to learn it must not
-/// fail an append that succeeded, as it would for a token that may only write.
+/// Fetches the tip, which an append's response shows only if it stored events. A failure here, as
+/// with a write-only token, must not fail the append, so it returns `known`.
 Id tip_or(const Resource& feed, Id known, const std::stop_token& stop) {
     try {
         return FeedInfo::from_json((feed / "info").send({.stop = stop}).expect_ok().body).tip;

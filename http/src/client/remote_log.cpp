@@ -33,7 +33,7 @@ RemoteCursors RemoteLog::cursors() const {
 
 void RemoteLog::backup(const std::function<void(std::string_view)>& write,
                        const Control& control) const {
-    // A failure of the caller's own must not come back as one of the server's.
+    // Rethrow an exception from `write` unchanged, so that it does not look like a server error.
     std::exception_ptr unwritten;
     const auto sink = [&](std::string_view piece, std::uint64_t total) {
         try {

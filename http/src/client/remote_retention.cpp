@@ -25,7 +25,7 @@ void expect_one_of(std::string_view choices, std::initializer_list<bool> given) 
     }
 }
 
-/// The server has no dry run, so this reads the events in question, up to the first that is not.
+/// The server has no dry run, so this reads and counts events until `in_range` is false.
 std::uint64_t count_while(const RemoteFeed& feed, ReadOptions options,
                           const std::function<bool(Id)>& in_range) {
     std::uint64_t count = 0;

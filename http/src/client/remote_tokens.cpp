@@ -5,7 +5,7 @@
 namespace feedlog::http {
 namespace {
 
-/// It passes over members from a newer release.
+/// Ignores members that a newer release may add.
 Token read_token(const json::value& object) {
     Token token{.name = string_of(object.at("name"))};
     for (const json::value& scope : object.at("scopes").as_array()) {

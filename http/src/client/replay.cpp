@@ -13,7 +13,7 @@
 namespace feedlog::http {
 namespace {
 
-/// A replay's place in its source: the reader, and the cursor if there is one.
+/// Reads a replay's source, and keeps its cursor up to date if there is one.
 class ReplayReader {
 public:
     ReplayReader(const Readable& source, const ReplayOptions& options, const Control& control)
@@ -51,7 +51,7 @@ public:
             ++attempts;
             return options_.cursors->save(key_, options_.cursor, position, cursor_.version);
         });
-        // An attempt whose answer was lost may be what changed the version.
+        // The version may have been changed by an earlier attempt whose response was lost.
         cursor_ = saved ? *saved : load();
         if (!saved && (attempts == 1 || cursor_.position != position)) {
             throw Error{ErrorCode::conflict,
@@ -59,8 +59,8 @@ public:
         }
     }
 
-    /// `since` and `last` would mean a later start in another run, so what they meant is stored
-    /// before anything is sent.
+    /// Saves the position that `since` or `last` resolved to before anything is sent, because a
+    /// later run would resolve them to a later position.
     void pin_start(const Batch& first) {
         // A cursor that starts at the oldest event notes which tombstones had expired by then.
         if (cursor_.version == 0 && options_.range.after.is_oldest() &&
@@ -91,7 +91,7 @@ private:
         return cursor;
     }
 
-    /// `since` and `last` may mean a later start than they did the first time, and would skip.
+    /// Resumes from the cursor. `since` and `last` are dropped then, since they could skip events.
     Range range() const {
         Range range = options_.range;
         if (!cursor_.position.is_oldest()) {
@@ -147,7 +147,8 @@ private:
         }
     }
 
-    /// A replay is meant to send events down their way again, so that must not look like a loop.
+    /// Clears the loop-detection stamps, since a replay sends events along the same path on
+    /// purpose.
     std::string copy_of(const Event& event) const {
         const std::string json = origin_.mark(event);
         return event.attribute(via_attribute) ? with_members(json, {{via_attribute, ""}}) : json;

@@ -10,7 +10,7 @@ inline constexpr Duration long_work_time = std::chrono::hours{1};
 /// The value of an `Authorization` header.
 std::string basic_credentials(const std::string& user, const std::string& password);
 
-/// Something at a URL. Copies, and the resources that come from it, share its connections.
+/// An immutable URL with its client. Copies and derived resources share the client's connections.
 class Resource {
 public:
     /// Throws `invalid_argument`, with a message that does not repeat the URL's secrets.
@@ -28,7 +28,7 @@ public:
     /// The URL with no credentials and no query, which may hold a secret.
     std::string display_url() const;
 
-    /// The URL with no credentials, in one spelling for all that mean the same.
+    /// The URL with no credentials, in a canonical form.
     std::string key() const;
 
     /// The value of a parameter in the URL, decoded.
@@ -43,8 +43,8 @@ public:
     /// Sends a request with a JSON body.
     ClientResponse send_json(ClientRequest request) const;
 
-    /// The elements of the array `member` in the pages of a list, each given to `take`. The list
-    /// of a feed that does not exist is empty.
+    /// Fetches the pages of a list, and calls `take` for each element of the array `member`. The
+    /// list of a feed that does not exist is empty.
     void list(const char* member, const ListOptions& options,
               const std::function<void(const json::value&)>& take) const;
 

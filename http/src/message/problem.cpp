@@ -50,7 +50,8 @@ Response problem(int status, std::string_view code, std::string_view detail,
                       {"code", code}};
     body.insert(extensions.begin(), extensions.end());
     response.content = json::serialize(body);
-    // A challenge for Basic would have a browser ask for a password, and then send it unasked.
+    // Offer only Bearer. With Basic, a browser would prompt for a password and then attach it to
+    // later requests by itself.
     if (status == 401) {
         response.headers.emplace_back("WWW-Authenticate",
                                       code == "invalid_token"

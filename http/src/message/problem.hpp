@@ -14,7 +14,7 @@
 
 namespace feedlog::http {
 
-/// A failure that only HTTP has, so that no `ErrorCode` fits. `code` is a literal.
+/// An HTTP-specific failure, for which there is no `ErrorCode`. `code` must be a string literal.
 class HttpError : public std::runtime_error {
 public:
     HttpError(int status, std::string_view code, const std::string& detail)
@@ -35,11 +35,11 @@ Response problem(int status, std::string_view code, std::string_view detail);
 Response problem(int status, std::string_view code, std::string_view detail,
                  const boost::json::object& extensions);
 
-/// Whether the operator should hear of this answer. A fault in the tokens file is told once, where
-/// it is found, since any stranger can run into it.
+/// Whether to report this response to `on_error`. An unreadable tokens file is reported once by
+/// `TokensFile` instead, since any unauthenticated client could flood the log with it.
 bool should_report(const Response& response);
 
-/// The answer to a request that a stop cuts short.
+/// The response to a request that the server's shutdown interrupts.
 Response stopping_problem();
 
 /// The problem that describes an exception.

@@ -88,7 +88,7 @@ private:
     void check_head() {
         request_.keep_alive = keep_alive();
         reduce_target_to_path(request_);
-        // Beast takes another coding for "no body", and would read the body as the next request.
+        // Beast treats any other coding as "no body", and would parse the body as the next request.
         const auto coding = request_.header("transfer-encoding");
         if (coding && (request_.http_1_0 || lower_case(*coding) != "chunked")) {
             throw bad_request("Transfer-Encoding " + quote(*coding) +

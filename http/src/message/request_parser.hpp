@@ -18,8 +18,8 @@ public:
     RequestParser& operator=(const RequestParser&) = delete;
     ~RequestParser();
 
-    /// Reads up to the end of one request, and returns how many bytes it used. The caller offers
-    /// the rest again, with what arrives later. After a throw the stream cannot be read further.
+    /// Parses up to the end of one request, and returns how many bytes it consumed. The caller
+    /// passes the rest again, followed by new input. After a throw, the parser cannot continue.
     std::size_t put(std::string_view input);
 
     Stage stage() const noexcept;

@@ -1,5 +1,8 @@
 #pragma once
 
+// This folder turns bytes into requests, and responses and errors into bytes. It uses no sockets
+// and no locks: each object belongs to one thread at a time.
+
 #include <feedlog/event.hpp>
 
 #include <cstdint>
@@ -19,14 +22,15 @@ public:
 
     virtual std::uint64_t size() const = 0;
 
-    /// The bytes at hand: none before the first `advance`.
+    /// The current part, which is empty before the first `advance`.
     virtual std::string_view part() const = 0;
 
     /// Moves to the next part, or returns false at the end. It may throw.
     virtual bool advance() = 0;
 };
 
-/// Header names and the content type are literals, and no header holds a user's text.
+/// Header names and the content type must be string literals. Header values are not escaped, so
+/// none may hold text from a user.
 struct Response {
     int status = 200;
     std::string_view content_type = "application/json"; ///< Empty if there is no content.
@@ -34,12 +38,12 @@ struct Response {
         content{}; ///< A batch is sent without a copy.
     std::string cache_control = "no-store";
     std::vector<std::pair<std::string_view, std::string>> headers{};
-    std::string cause{}; ///< Of a failure, for the operator.
+    std::string cause{}; ///< A failure's cause, for the operator's log.
 
-    /// Of a download, this is the part at hand.
+    /// For a download, this is the current part.
     std::string_view body() const;
 
-    /// Null unless the content is one.
+    /// Null unless the content is a download.
     Download* download() const;
 
     /// Calls `visit(name, value)` for each header but those that frame the message.

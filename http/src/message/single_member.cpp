@@ -33,7 +33,8 @@ SingleMember::SingleMember(const Request& request, std::string_view usage) : usa
     }
     if (whole.is_object() && !whole.get_object().empty()) {
         name_ = whole.get_object().begin()->key();
-        // The parser hides a repeated member, but what follows the colon is then not one value.
+        // The parser drops a repeated member silently. To detect any second member, check below
+        // that the text after the first colon is a single value.
         json_ = trimmed(body.substr(0, body.rfind('}')).substr(body.find(':') + 1));
     }
     json::parse(json_, error, {}, deep_nesting());

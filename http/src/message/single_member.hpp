@@ -11,8 +11,9 @@
 
 namespace feedlog::http {
 
-/// The member of a JSON body that must have exactly one. Whatever does not fit throws
-/// `invalid_argument`, with `usage` as advice. The request and `usage` outlive it.
+/// Parses a request body that must be a JSON object with exactly one member, such as `{"keep": 5}`.
+/// Any mismatch throws `invalid_argument`, with `usage` in the message. The request and `usage`
+/// must outlive this object.
 class SingleMember {
 public:
     SingleMember(const Request& request, std::string_view usage);
@@ -27,7 +28,7 @@ public:
     std::uint64_t count() const;
     bool flag() const;
 
-    /// What to throw for a name that the route does not take.
+    /// The error for a member name that the route does not accept.
     Error unknown() const;
 
 private:

@@ -49,7 +49,7 @@ std::function<void()> ClaimWait::rollback() {
         try {
             group.release({token});
         } catch (const std::exception&) {
-            // The end of the lease gives the events back too.
+            // The events are released anyway when the lease expires.
             return;
         }
     };

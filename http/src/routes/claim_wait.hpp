@@ -6,7 +6,9 @@
 
 namespace feedlog::http {
 
-/// One claim. Its attempts only look, and leave the commit to an errand.
+/// A claim that waits for events. `attempt` only reads. Once it finds events, `pending_commit`
+/// claims them on the commit pool. If the client leaves before the response, `rollback` releases
+/// them.
 class ClaimWait final : public Wait {
 public:
     ClaimWait(const Service& service, Authorization authorization, Group group,
@@ -28,7 +30,7 @@ private:
     ClaimPoll poll_;
     RegexShare regexes_;
     ClaimPoll::Next next_ = ClaimPoll::Next::look;
-    Claim claim_; ///< Committed, and not yet part of an answer.
+    Claim claim_; ///< Committed, and not yet part of a response.
     Quota::Share claim_memory_;
     std::exception_ptr failure_;
 };

@@ -86,8 +86,8 @@ std::optional<Response> failed_condition(const Call& call, const std::optional<C
     return mismatch("already exists, as If-None-Match names it");
 }
 
-/// Checks the conditions, and calls `change` with the version for which they hold, or with none if
-/// there are no conditions. `change` returns nothing if someone else came first.
+/// Checks the preconditions, and calls `change` with the version that satisfied them, or with none
+/// if there are no preconditions. `change` returns nothing if it lost a race, and is then retried.
 Response change_cursor(const Call& call, const auto& change) {
     const bool is_conditional =
         has_header(call.request, "if-match") || has_header(call.request, "if-none-match");

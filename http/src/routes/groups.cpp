@@ -39,7 +39,7 @@ Outcome get_group(Call& call) {
 }
 
 Outcome put_group(Call& call) {
-    // The answer counts the group's lag, which may span the whole feed.
+    // The response counts the group's lag, which may span the whole feed.
     return defer(Pool::bulk, call, [](const Call& put) {
         const Group group = group_of(put);
         const GroupSettings settings = parse_group_settings(put.request.json_body());
@@ -63,7 +63,7 @@ Outcome delete_group(Call& call) {
 }
 
 Outcome claim_events(Call& call) {
-    // This is read on a thread that serves sockets.
+    // The body is parsed on a socket thread, so it must be small.
     constexpr std::size_t max_body_bytes = 4096;
     if (call.request.body.size() > max_body_bytes) {
         throw Error{ErrorCode::too_large, "the body of a claim has at most 4 KiB"};

@@ -5,7 +5,8 @@
 namespace feedlog::http {
 namespace {
 
-/// Where tokens are needed, strangers must not be able to keep the disk busy with commits.
+/// The health check needs no token, so a server that requires tokens commits for it once a second
+/// at most.
 void probe_writes(const Service& service) {
     const Time now = service.log.now();
     if (service.access.is_open() ||
@@ -16,7 +17,7 @@ void probe_writes(const Service& service) {
 }
 
 Response probe(const Service& service, bool writes) {
-    // This reads the tokens too, so that a fault in them is reported while no client comes.
+    // Refresh the tokens too, so that a broken tokens file is reported even with no other traffic.
     service.access.revision();
     try {
         service.log.feeds({.limit = 1});
@@ -55,7 +56,7 @@ Outcome get_settings(Call& call) {
 }
 
 Outcome put_settings(Call& call) {
-    // New retention is applied before the answer, and may trim much.
+    // New retention is applied before the response, and may trim much.
     return defer(Pool::bulk, call, [](const Call& put) {
         const Settings settings = Settings::from_json(put.request.json_body());
         put.feed().configure(settings);

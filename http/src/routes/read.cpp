@@ -11,7 +11,7 @@ Outcome read_events(Call& call) {
     if (wants_event_stream(call.request)) {
         return stream_events(call);
     }
-    // A poll that ignored it would be a replay.
+    // Ignoring the header would send the client events that it already has.
     if (call.request.header("last-event-id")) {
         throw bad_request("Last-Event-ID is for text/event-stream; a poll takes lastEventId");
     }

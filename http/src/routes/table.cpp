@@ -128,8 +128,8 @@ void check_parameters(const Names& known, const Query& query) {
     }
 }
 
-/// A change must never go ahead with a condition or an encoding left unread. HTTP has
-/// `If-Modified-Since` and `If-Range` ignored on anything but a read.
+/// Rejects a write with a precondition or an encoding that its route would ignore.
+/// `If-Modified-Since` and `If-Range` are allowed, since HTTP says to ignore them on writes.
 void check_change(const Route& route, const Request& request) {
     static const Names conditions{"if-match", "if-none-match", "if-unmodified-since"};
     for (const auto& [name, value] : request.headers) {

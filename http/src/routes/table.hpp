@@ -1,5 +1,8 @@
 #pragma once
 
+// The route table, and the dispatch of a request: check its origin, find its route, authorise it,
+// and call the handler. The table is immutable, and any socket thread may dispatch.
+
 #include "access/access_rule.hpp"
 #include "service/call.hpp"
 
@@ -11,19 +14,19 @@ namespace feedlog::http {
 using Names = std::vector<std::string_view>;
 
 struct Route {
-    std::string_view method; ///< A `GET` route serves `HEAD` too. Any other makes a change.
-    Names path;              ///< A segment in braces stands for any.
+    std::string_view method; ///< `GET` serves `HEAD` too. Any other method is a write.
+    Names path;              ///< A segment in braces matches any value.
     AccessRule rule;
     Outcome (*handle)(Call&);
-    Names parameters{}; ///< Those that a change takes.
+    Names parameters{}; ///< The query parameters that a write accepts.
     Names conditions{}; ///< The conditional headers that it obeys.
 };
 
 /// Every route of the server.
 const std::vector<Route>& routes();
 
-/// The refusal, if there is one, of a request whose body is yet to come. Nobody who would be turned
-/// away gets to send a body, and so to take the memory that others need.
+/// Checks a request whose body has not arrived yet, and returns the error response if it would be
+/// rejected. This keeps unauthorised clients from using up body memory.
 std::optional<Response> reject_early(const Service& service, const Request& head);
 
 /// Checks access and runs the request's route. A failure comes back as a problem response.

@@ -68,8 +68,8 @@ void Connection::await_input() {
 
 void Connection::receive() {
     const std::span<char> buffer = loop_.buffer();
-    // A waiting poll reads only to notice that its client left. It keeps the requests behind it,
-    // and leaves them in the socket once it has a bufferful.
+    // A waiting poll reads only to notice a disconnect. It buffers pipelined requests, up to one
+    // buffer's worth.
     if (state_ == State::waiting && unparsed_.size() >= buffer.size()) {
         return;
     }
@@ -233,8 +233,9 @@ void Connection::run_commit(std::function<void()> pending_commit) {
                    loop_.post([this] {
                        const auto self = shared_from_this();
                        state_ = State::waiting;
-                       // This notices a client that has left meanwhile. One that asked for no wait
-                       // may have closed only its own half, and still be listening.
+                       // Notice a client that disconnected during the commit. Skip that for a
+                       // request with no wait, whose client may have half-closed and still be
+                       // reading.
                        if (wait_->timeout() > Duration{}) {
                            receive();
                        }
@@ -253,7 +254,7 @@ void Connection::end_wait() {
     }
 }
 
-/// Answers before the request was read to its end, after which the stream is of no more use.
+/// Responds before the whole request was read. The connection cannot be reused afterwards.
 void Connection::refuse(Response response) {
     origin_ = listed_origin(parser_.request(), options());
     head_only_ = parser_.take().method == "HEAD";
@@ -290,7 +291,7 @@ void Connection::write() {
     if (!taken) {
         close();
     } else if (written_ < head.size() + body.size()) {
-        // A client that is turned away holds no slot, so it gets little time to shake hands.
+        // A rejected client may hold no connection slot, so it gets little time, even for TLS.
         if (begins || *taken > 0) {
             set_timeout(input_unread_ ? drain_timeout : options().transfer_timeout);
         }
@@ -311,7 +312,7 @@ void Connection::await_output() {
     });
 }
 
-/// The head is long gone, so a client learns of a failure from a body that falls short.
+/// The headers are already sent, so the client sees a failure only as a truncated body.
 void Connection::write_next_part() {
     bool more = false;
     try {

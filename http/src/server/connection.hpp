@@ -6,21 +6,22 @@
 
 namespace feedlog::http {
 
-/// Drives one client's socket: reads a request, runs its route, writes the answer, and starts over.
-/// Its loop owns it until it closes, and every member runs on that loop's thread.
+/// The state machine of one client's socket: it reads a request, dispatches it, writes the
+/// response, and repeats. A stream moves the socket to a `StreamConnection`. The loop owns the
+/// connection until it closes, and all its methods run on that loop's thread.
 class Connection : public std::enable_shared_from_this<Connection> {
 public:
     Connection(Loop& loop, Socket socket);
 
     void start();
 
-    /// Ends the connection once the request under way, if any, is answered.
+    /// Ends the connection once the request under way, if any, has its response.
     void stop();
 
 private:
     enum class State {
         reading,
-        working, ///< Nothing closes the connection now, so a deferred answer always finds it.
+        working, ///< It cannot close in this state, so other threads may keep `this`.
         waiting,
         writing,
         draining,
@@ -66,15 +67,14 @@ private:
     std::string unparsed_;
     Quota::Share body_memory_;
     bool awaiting_input_ = false;
-    bool stopped_before_head_ =
-        false; ///< The server began to stop before the request's head was in.
+    bool stopped_before_head_ = false; ///< Such a request gets 503.
 
     std::unique_ptr<Wait> wait_;
     Instant wait_ends_;
     Watch watch_;
-    bool turn_due_ = false; ///< An attempt is in the loop's queue, and one is enough.
+    bool turn_due_ = false; ///< An attempt is already queued on the loop.
 
-    std::string origin_; ///< Of the request under way, if its page may read the answer.
+    std::string origin_; ///< The current request's `Origin`, if CORS allows it.
     std::string head_;
     Response response_;
     Quota::Share response_memory_;

@@ -61,7 +61,7 @@ Error cannot_listen(const ServerOptions& options, const std::string& cause) {
     return {ErrorCode::io, "cannot listen on " + quote(options.listen) + ": " + cause};
 }
 
-/// A server that was killed leaves its socket's file behind, with nobody to answer there.
+/// Whether nobody listens on a Unix socket's file, as after a server was killed.
 bool is_abandoned(const Protocol::endpoint& endpoint, const Executor& executor) {
     Socket probe{executor, endpoint.protocol()};
     probe.non_blocking(true);
@@ -136,7 +136,8 @@ std::string ListenSocket::listen() {
                        endpoint.address().is_v6() ? "[" + address + "]" : address, endpoint.port());
 }
 
-/// The file goes first: while the socket still answers, no other server takes the name.
+/// Unlink before closing. Otherwise another server could replace the file, and we would remove its
+/// file.
 void ListenSocket::close() noexcept {
     if (!file_.empty()) {
         ::unlink(file_.c_str());

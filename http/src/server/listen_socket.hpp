@@ -20,12 +20,12 @@ bool is_local(const Protocol::endpoint& endpoint);
 /// A child of the embedding program would otherwise keep the socket open after we close it.
 void close_on_exec(int descriptor);
 
-/// Holds a server's address: a TCP port, or a Unix socket with its file.
+/// A bound socket: a TCP port, or a Unix socket with its file.
 class ListenSocket {
 public:
     using Acceptor = asio::basic_socket_acceptor<Protocol, Executor>;
 
-    /// Throws `io` if the address cannot be had.
+    /// Throws `io` if the address cannot be bound.
     ListenSocket(const ServerOptions& options, const Executor& executor);
     ListenSocket(const ListenSocket&) = delete;
     ListenSocket& operator=(const ListenSocket&) = delete;

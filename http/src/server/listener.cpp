@@ -36,7 +36,7 @@ void Listener::accept() {
         });
 }
 
-/// With no descriptor left, the client stays in the queue, and accepting at once would spin.
+/// Out of descriptors, the client stays in the backlog, so retrying at once would spin.
 void Listener::back_off(const error_code& error) {
     if (!std::exchange(failing_, true)) {
         loops_.front().resources().report("cannot accept a connection: " + error.message());

@@ -8,7 +8,7 @@
 
 namespace feedlog::http {
 
-/// Accepts connections on the first loop's thread, and deals them out to all loops in turn.
+/// Accepts connections on the first loop's thread, and assigns them to the loops round-robin.
 class Listener {
 public:
     /// Binds to the address in the options, and throws as `Server` does.

@@ -102,8 +102,9 @@ void Loop::join() {
     }
 }
 
-/// Asio keeps a small record for each socket it has had open at once, and never frees one. Made one
-/// by one among a crowd's memory, they would pin every page of it, so they are made side by side.
+/// Asio allocates a small record for each concurrently open socket, and never frees it. Allocated
+/// one at a time, the records would be scattered and pin many heap pages, so this allocates a
+/// batch.
 void Loop::reserve_socket_records() {
     constexpr std::size_t records_at_once = 64;
     std::vector<Socket> sockets;
@@ -157,7 +158,7 @@ void Loop::await_tick() {
     });
 }
 
-/// Tokens change in other processes too, so they are looked at, once for all streams.
+/// Other processes can change tokens, so this polls the revision, once for all streams.
 void Loop::tick() {
     std::optional<std::uint64_t> revision;
     const Instant now = Instant::clock::now();

@@ -1,5 +1,10 @@
 #pragma once
 
+// The server's threads. Each `Loop` is one socket thread with its own connections, which the
+// `Listener` assigns in turn. Blocking work runs on the pools in `Resources`, and posts its result
+// back to the loop. `posting_` is the only lock, and is not held while a task runs. `Resources`
+// must outlive the loops.
+
 #include "routes/table.hpp"
 #include "server/socket.hpp"
 #include "server/tls.hpp"
@@ -28,10 +33,10 @@ using Timer =
 struct Resources {
     Resources(Log log, ServerOptions options);
 
-    /// Tells the operator.
+    /// Passes the message to `on_error`.
     void report(const std::string& message) const;
 
-    /// The threads of any lane but `Pool::socket`.
+    /// The threads of any pool but `Pool::socket`.
     asio::thread_pool& workers(Pool pool);
 
     Service service;
@@ -62,8 +67,8 @@ public:
     /// Runs `task` on the loop's thread. Any thread may call this.
     void post(Task task);
 
-    /// The same for a woken reader's turn, which lets the tasks that wait by then go first. So a
-    /// producer's answer does not wait for the thousands that its event has woken.
+    /// Like `post`, for a reader that an append has woken, but tasks from `post` run first. So the
+    /// response to a producer does not wait behind the thousands of readers that its event woke.
     template <class Turn>
     void post_turn(Turn turn) {
         const std::scoped_lock lock{posting_};
@@ -73,7 +78,7 @@ public:
         });
     }
 
-    /// Has the thread end once its connections are done. Any thread may call this.
+    /// Makes the thread exit once its connections have closed. Any thread may call this.
     void stop();
     void join();
 
@@ -85,7 +90,7 @@ public:
     void forget(const std::shared_ptr<StreamConnection>& stream);
     bool stopping() const noexcept { return cutoff_ != Instant::max(); }
 
-    /// The time after which no client is waited for.
+    /// During shutdown, the time at which the remaining clients are disconnected.
     Instant cutoff() const noexcept { return cutoff_; }
 
     /// Where sockets are read into. It is shared, so that a quiet connection holds no buffer.

@@ -16,7 +16,7 @@ StreamConnection::StreamConnection(Loop& loop, Transport transport, std::unique_
     slot_.hold(1);
 }
 
-/// The head may be long gone, so all that a client learns of a failure is that the stream ends.
+/// Runs `step`, and closes the connection if it throws, since the headers may be sent already.
 template <class Step>
 void StreamConnection::guard(Step step) {
     try {
@@ -74,7 +74,7 @@ void StreamConnection::end(const Response& problem) {
 
 void StreamConnection::tick(Instant now) {
     const Service& service = loop_.resources().service;
-    // It resumes from its position, so cutting it off for the sake of the others loses nothing.
+    // Disconnecting a stalled client frees memory and loses nothing: it resumes from its position.
     const bool stalled = state_ == State::writing && service.response_memory.left() == 0 &&
                          now - progress_at_ >= service.options.transfer_timeout;
     if (now >= cutoff_ || stalled) {

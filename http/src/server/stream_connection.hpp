@@ -5,23 +5,24 @@
 
 namespace feedlog::http {
 
-/// Drives the socket of a client whose request became a stream. It holds one turn's output at most,
-/// and waits for the client to take it for as long as memory lasts. Its loop owns it until it
-/// closes, and every member runs on that loop's thread.
+/// Drives the socket of a client whose request became a stream. It buffers at most one turn's
+/// output, and waits for a slow client unless response memory runs out. The loop owns it until it
+/// closes, and all its methods run on that loop's thread.
 class StreamConnection : public std::enable_shared_from_this<StreamConnection> {
 public:
     StreamConnection(Loop& loop, Transport transport, std::unique_ptr<Stream> stream);
 
-    /// `origin` is as for `add_cors_headers`. `early` is what the client sent behind its request.
+    /// `origin` is as for `add_cors_headers`. `early` is input that arrived right after the
+    /// request.
     void start(const std::string& origin, std::string_view early);
 
-    /// Throws if the stream's pass is void.
+    /// Throws if the stream is no longer authorised.
     void recheck(std::uint64_t revision);
 
-    /// Lets the stream say why it ends, to a client that is quick to take it.
+    /// Has the stream send `problem`, and closes within `drain_timeout`.
     void end(const Response& problem);
 
-    /// Does what has fallen due.
+    /// Handles timeouts and heartbeats. The loop calls it periodically.
     void tick(Instant now);
 
 private:
@@ -53,7 +54,7 @@ private:
     Instant progress_at_ = Instant::clock::now();
     Quota::Share output_memory_;
 
-    Instant cutoff_ = Instant::max(); ///< Set once the end is near.
+    Instant cutoff_ = Instant::max(); ///< When to close, once the stream is ending.
 };
 
 } // namespace feedlog::http

@@ -24,7 +24,7 @@ public:
     /// Reads the files again. If it throws, the pair before stays.
     void reload();
 
-    /// The server's side of a connection that has yet to shake hands. Null if memory is short.
+    /// A new server-side TLS session, before its handshake. Null if memory runs out.
     TlsSession accept(int socket) const;
 
 private:
@@ -34,7 +34,7 @@ private:
     std::shared_ptr<SSL_CTX> context_;
 };
 
-/// Null if the options name none.
+/// Null if the options do not enable TLS.
 std::unique_ptr<Certificate> load_certificate(const ServerOptions& options);
 
 } // namespace feedlog::http

@@ -61,7 +61,7 @@ std::optional<std::size_t> Transport::write(std::string_view first, std::string_
     return unless_failed(taken, error);
 }
 
-/// A head shares its record with the start of the body, so that a small answer is one packet.
+/// A head shares its record with the start of the body, so that a small response is one packet.
 std::optional<std::size_t> Transport::write_records(std::string_view first,
                                                     std::string_view second) {
     constexpr std::size_t record_bytes = SSL3_RT_MAX_PLAIN_LENGTH;
@@ -85,7 +85,7 @@ std::optional<std::size_t> Transport::write_records(std::string_view first,
     return taken;
 }
 
-/// While hands are shaken, a read may wait for room to write, and a write for input.
+/// During the handshake, a read may have to wait for writability, and a write for input.
 std::optional<std::size_t> Transport::tls_stalled(Socket::wait_type& awaits) {
     const int error = SSL_get_error(tls_.get(), 0);
     if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) {

@@ -15,25 +15,26 @@ namespace feedlog::http {
 /// input is read and dropped for this long first.
 inline constexpr Duration drain_timeout = std::chrono::seconds{2};
 
-/// The bytes to and from one client, in the clear or through TLS. No call blocks. Its thread must
-/// have SIGPIPE blocked, since OpenSSL does not ask the system to hold it back.
+/// Non-blocking I/O with one client, in plain text or through TLS. Its thread must have SIGPIPE
+/// blocked, since OpenSSL does not write with MSG_NOSIGNAL.
 class Transport {
 public:
     explicit Transport(Socket socket) : socket_{std::move(socket)} {}
 
-    /// With a certificate, the first reads and writes shake hands. Returns false on a failure.
+    /// With a certificate, the first reads and writes do the TLS handshake. Returns false on
+    /// failure.
     bool open(const Certificate* certificate);
 
     /// What has arrived, which may be nothing yet. Absent once the client has left. `buffer` must
     /// hold 16 KiB, so that no part of a TLS record stays behind where a wait would miss it.
     std::optional<std::string_view> read(std::span<char> buffer);
 
-    /// Whether `read` gave up as the client spoke HTTP where TLS was due. It can be told so in the
-    /// clear.
+    /// Whether `read` failed because the client sent plain HTTP to a TLS port. Writes are then in
+    /// plain text, so that it can get an error response.
     bool got_plaintext() const noexcept { return got_plaintext_; }
 
-    /// How much of the two parts was taken. Absent once the client has left. What was not taken
-    /// must be offered again as it is.
+    /// Returns how many bytes of the two parts were written, or nothing if the client has left. The
+    /// caller must pass the rest again unchanged.
     std::optional<std::size_t> write(std::string_view first, std::string_view second = {});
 
     /// These call `ready` when `read` or `write` is worth another try, or the socket closes.
@@ -46,7 +47,7 @@ public:
         socket_.async_wait(write_awaits_, std::move(ready));
     }
 
-    /// Has the system hold little that is not yet sent, where it would take megabytes.
+    /// Limits the unsent data in the kernel's buffer, which could otherwise grow to megabytes.
     void limit_unsent_bytes();
 
     bool has_input() const;

@@ -1,5 +1,10 @@
 #pragma once
 
+// What route handlers work with. A handler takes a `Call` and returns an `Outcome`: a finished
+// `Response`, a `Wait` (long poll), `Deferred` work or a `Stream`. None of these touches a socket;
+// the connection drives them. All threads share the `Service`. Everything else belongs to one
+// request, and is used by one thread at a time.
+
 #include "access/access_control.hpp"
 #include "message/response.hpp"
 #include "service/quota.hpp"
@@ -38,7 +43,7 @@ struct Traffic {
     }
 };
 
-/// What routes work on. It outlives every request.
+/// The state that all requests share. It is thread-safe, and outlives every request.
 struct Service {
     Log log;
     ServerOptions options;
@@ -47,7 +52,7 @@ struct Service {
     mutable Quota regexes{options.max_regexes};
     mutable Quota backups{options.max_backups};
     mutable Traffic traffic{};
-    mutable std::atomic<Time> found_writable_at{}; ///< By the last health check that tried.
+    mutable std::atomic<Time> found_writable_at{}; ///< The last write probe that succeeded.
     std::stop_source stopping{};
 
     /// Ends long work when the server stops.
@@ -57,7 +62,7 @@ struct Service {
     void check_not_read_only() const;
 };
 
-/// A request that has found its route, which may move it away.
+/// A routed and authorised request. The handler may move from it.
 struct Call {
     const Service& service;
     Request request;
@@ -68,54 +73,56 @@ struct Call {
     Feed feed() const { return service.log.feed(arguments.at(0)); }
 };
 
-/// An answer that may need many turns, or a change to the log first. Waiting for it holds no
-/// thread.
+/// A response that is not ready yet, such as a long poll's. The connection calls `attempt` on its
+/// socket thread until that returns one. No thread is blocked between attempts.
 class Wait {
 public:
     virtual ~Wait() = default;
 
     virtual Duration timeout() const = 0;
 
-    /// Whether the attempt before left work undone, so that the next is due at once.
+    /// Whether the last attempt left work undone, so that the next should follow without waiting.
     virtual bool unfinished() const = 0;
 
-    /// After an attempt that finished, has `woken` called when another is worth making, as
+    /// After a finished attempt, arranges for `woken` to be called when another may succeed, as
     /// `Feed::watch` does.
     virtual Watch watch(std::function<void()> woken) const = 0;
 
-    /// The answer, if there is one yet. Once `expired`, every attempt that finishes gives one. It
+    /// Returns the response if it is ready. With `expired`, every finished attempt returns one. It
     /// may throw.
     virtual std::optional<Response> attempt(bool expired) = 0;
 
-    /// After an attempt that finished, how soon another is worth making even if `watch` is silent.
+    /// After a finished attempt, how soon to make another even if `watch` does not fire.
     virtual std::optional<Duration> due_in() const { return std::nullopt; }
 
-    /// After an attempt with no answer, the commit that has to come before the next, if any. It
-    /// runs on `Pool::commit` while nothing else uses the wait, and does not throw.
+    /// After an attempt with no response, the commit that must run before the next, if any. It runs
+    /// on `Pool::commit` while nothing else uses the wait, and must not throw.
     virtual std::function<void()> pending_commit() { return {}; }
 
-    /// At the wait's end, what takes back an errand whose result no answer holds, if any. It runs
-    /// on `Pool::commit`, outlives the wait and does not throw.
+    /// When the wait ends, a task that undoes a commit whose result is in no response, if any. It
+    /// runs on `Pool::commit` after the wait is destroyed, and must not throw.
     virtual std::function<void()> rollback() { return {}; }
 };
 
 using Respond = std::function<void(Response)>;
 
-/// Where work runs. Each lane has threads of its own, so that no kind of work holds up another.
+/// The thread pool that runs a piece of work. They are separate so that slow work cannot delay fast
+/// work.
 enum class Pool {
-    socket,  ///< It is quick enough for a thread that serves sockets.
-    commit,  ///< It waits for one small commit.
-    compute, ///< It takes a while, but waits for no commit.
-    bulk,    ///< It may rewrite or copy a whole feed or file.
+    socket,  ///< Inline on the socket thread, for work that never blocks.
+    commit,  ///< For work that waits for one small commit.
+    compute, ///< For longer work that does not commit.
+    bulk,    ///< For work that may rewrite or copy a whole feed or file.
 };
 
-/// An answer that comes later. `start` either throws, or has `respond` called once, on any thread.
+/// Work that responds later. `start` runs on `pool`, and either throws or arranges for `respond` to
+/// be called once, on any thread.
 struct Deferred {
     std::function<void(Respond respond)> start;
     Pool pool = Pool::socket;
 };
 
-/// Moves the call to a lane, where `work` answers it if its pass still holds.
+/// Moves the call to a pool, which checks its authorisation again and then runs `work`.
 Deferred defer(Pool pool, Call& call, std::function<Response(const Call&)> work);
 
 /// Starts the work. Whether it fails or not, `respond` is called once.
@@ -123,8 +130,8 @@ void run(const Deferred& deferred, const Respond& respond);
 
 using Outcome = std::variant<Response, std::unique_ptr<Wait>, Deferred, std::unique_ptr<Stream>>;
 
-/// One page of those of `names`, which are in order, that exist. Other feeds are not even looked
-/// at, so that no error can name one.
+/// One page of the existing feeds among `names`, which must be sorted. No other feed is read, so no
+/// error can reveal another's name.
 std::vector<FeedInfo> feeds_among(std::span<const std::string> names, const Log& log,
                                   const ListOptions& options);
 

@@ -9,7 +9,7 @@
 namespace feedlog::http {
 namespace {
 
-/// A socket's buffer takes this much at once, so that it is hardly ever held.
+/// A batch may always be this large: it fits a socket's buffer, so it seldom stays in memory.
 constexpr std::size_t min_batch_bytes = std::size_t{16} << 10;
 
 ReadOptions cut_at(ReadOptions options, std::size_t max_bytes) {

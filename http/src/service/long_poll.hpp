@@ -9,11 +9,11 @@ namespace feedlog::http {
 /// How many bytes of events the next response may hold.
 std::size_t response_budget(const Quota& memory);
 
-/// The answer to a reader that has lost the events through `gap`, and asked to be stopped.
+/// The 410 response for a reader with `onGap=error` that has missed the events through `gap`.
 Response gap_problem(Id gap);
 
-/// One read of a feed, a slice at each attempt, until it finds events or is at the tip with its
-/// time up.
+/// A read that scans one slice of the feed in each attempt. It responds once it finds events, or is
+/// at the tip when its timeout ends.
 class LongPoll final : public Wait {
 public:
     struct Caching {
@@ -40,7 +40,7 @@ private:
     Caching caching_;
     Quota& memory_;
     std::size_t max_bytes_;
-    Quota::Share matches_; ///< Stands for what an unfinished scan may have gathered.
+    Quota::Share matches_; ///< Reserved for what an unfinished scan has collected.
     RegexShare regexes_;
     Scan scan_;
     bool unfinished_ = false;

@@ -7,10 +7,11 @@
 
 namespace feedlog::http {
 
-/// A limited amount of something, which threads take shares of.
+/// A lock-free counter with a limit, for bytes or slots. It is thread-safe, and must outlive its
+/// shares.
 class Quota {
 public:
-    /// What one user holds. It is given back at the latest when this is destroyed.
+    /// The amount that one owner holds, released on destruction. A share is not thread-safe.
     class Share {
     public:
         explicit Share(Quota& quota) : quota_{quota} {}
@@ -18,7 +19,7 @@ public:
         Share& operator=(const Share&) = delete;
         ~Share() { release(); }
 
-        /// Returns false, and holds what it held, if there is not enough left.
+        /// Returns false, and changes nothing, if not enough is left.
         bool grow_to(std::size_t amount) {
             std::size_t used = quota_.used_;
             while (used - held_ + amount <= quota_.total_) {

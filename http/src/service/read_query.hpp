@@ -14,8 +14,8 @@ inline constexpr Duration max_timeout{30'000};
 
 /// The parameters of a feed read.
 struct ReadQuery {
-    /// Throws for a parameter that, if ignored, would give the client events it did not ask for.
-    /// Other unknown ones pass, since clients add their own to get past caches.
+    /// Throws for a malformed or misspelled parameter. Unrelated ones are ignored, since clients
+    /// add their own to bypass caches.
     static ReadQuery parse(const Query& query);
 
     ReadOptions options; ///< Never with a `wait`.
@@ -23,17 +23,17 @@ struct ReadQuery {
     bool gap_is_error = false;
 };
 
-/// Counts a filter's regexes among those of all reads under way, for as long as it lives.
+/// Holds a filter's share of the server's regex quota.
 class RegexShare {
 public:
-    /// Throws a `HttpError` if there are too many.
+    /// Throws an `HttpError` if there are too many.
     RegexShare(Quota& regexes, const Filter& filter);
 
 private:
     Quota::Share share_;
 };
 
-/// Where a read starts. `name` is what the client calls it.
+/// Parses the position at which a read starts. `name` is the parameter's, for the error message.
 Position parse_position(std::string_view name, std::string_view text);
 
 /// A time in a query. The `+` of an offset is seldom escaped, and so arrives as a space.

@@ -12,9 +12,10 @@ namespace feedlog::http {
 
 using Instant = std::chrono::steady_clock::time_point;
 
-/// An answer that goes on until either side ends it, and its connection with it. It knows no
-/// socket. It is asked for more only once the client has taken what it gave before, so a slow
-/// client is paced from the log. One thread calls all of it.
+/// A response that continues until either side ends it, which also closes the connection. It works
+/// in turns and touches no socket. The next turn comes only when the previous output has been
+/// written, so a slow client falls behind in the log and uses no more memory. One thread makes all
+/// calls.
 class Stream {
 public:
     enum class Next {
@@ -38,13 +39,13 @@ public:
     /// When an idle stream wants its next turn.
     virtual Instant due() const = 0;
 
-    /// Whether it has room for more of what the client sends. It is asked again after each turn.
+    /// Whether it can accept more input. The connection checks after each turn.
     virtual bool wants_input() const = 0;
 
     /// Takes at most 64 KiB that the client sent. A turn follows.
     virtual void receive(std::string_view input) = 0;
 
-    /// The server stops, or the pass is void. The next turn gives the last words, and the end.
+    /// Called on shutdown, or when authorisation is lost. The next turn sends `problem` and ends.
     virtual void end(const Response& problem) = 0;
 
 private:

@@ -12,7 +12,7 @@ namespace feedlog::http {
 
 /// A family of series. All its texts are literals.
 struct Metric {
-    std::string_view name; ///< Less `feedlog_`. A counter's ends in `_total`.
+    std::string_view name; ///< Without `feedlog_`. A counter's ends in `_total`.
     std::string_view help;
 };
 

@@ -137,7 +137,7 @@ void add_subscription_metrics(Exposition& out, const SubscriptionStatus& status)
              status.last_gap_at);
 }
 
-/// The feeds that the query and the pass narrow a scrape to, in order, if they do.
+/// The sorted feeds that the query and the token limit a scrape to, or nothing for all feeds.
 std::optional<std::vector<std::string>> chosen_feeds(const Call& call) {
     const auto own = call.authorization.feeds();
     std::vector<std::string> names = call.query.all("feed");
@@ -160,7 +160,7 @@ public:
     Scrape(const Call& call, const ScrapeLimits& limits) : call_{call}, limits_{limits} {}
 
     std::string text() {
-        // Totals, and what is left out of them, would tell a confined token of other feeds.
+        // Totals would reveal other feeds to a token that is limited to some.
         if (call_.authorization.feeds().empty()) {
             add_engine_metrics(out_, log_);
             add_traffic_metrics(out_, call_.service);
@@ -192,7 +192,7 @@ private:
         }
     }
 
-    /// Has `count` count lags with its share of the segments that are left.
+    /// Calls `count` with its share of the remaining segments, and deducts those that it read.
     template <class Count>
     Backlogs count_within(std::uint64_t& segments_left, const Count& count) {
         Backlogs found = count(std::max(segments_left / 2, limits_.min_segments_per_feed));

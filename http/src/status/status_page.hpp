@@ -4,7 +4,7 @@
 
 namespace feedlog::http {
 
-// The page's shell is the same for everyone and says nothing of the log, so it needs no token.
+// These static files reveal nothing about the log, so they need no token.
 
 Outcome get_status_page(Call& call);
 Outcome get_openapi(Call& call);

@@ -19,7 +19,7 @@ void put_id(std::string& output, std::optional<Id> position) {
     }
 }
 
-/// With no data, an `EventSource` notes the position and tells its page nothing.
+/// A message with no data updates an `EventSource`'s last event id, but fires no event.
 void put_comment(std::string& output, std::string_view text, std::optional<Id> position) {
     output.append(": ").append(text).append("\n");
     put_id(output, position);
@@ -36,7 +36,8 @@ void put_event(std::string& output, std::string_view name, std::optional<Id> pos
     output.append("data: ").append(json).append("\n\n");
 }
 
-/// No append stores a line break. One in a file that was made by other means would start a field.
+/// An append never stores a line break, but a damaged or crafted file could have one, which would
+/// inject an SSE field.
 void check_one_line(const Batch& batch) {
     constexpr auto absent = std::string_view::npos;
     if (batch.json().find('\n') != absent || batch.json().find('\r') != absent) {
@@ -72,7 +73,7 @@ public:
             }
         }
         if (problem_) {
-            // An `EventSource` keeps the name "error" for its own connection.
+            // `EventSource` reserves the event name "error" for connection failures.
             put_event(output, "problem", sent_position_, problem_->body());
             return Next::end;
         }
@@ -87,7 +88,7 @@ public:
 
     Instant due() const override { return due_; }
 
-    // The client has nothing to say, but only a read shows that it has left.
+    // The client sends nothing, but reading is the only way to notice a disconnect.
     bool wants_input() const override { return true; }
     void receive(std::string_view /*input*/) override {}
 
@@ -139,9 +140,8 @@ private:
     bool gap_is_error_;
     std::function<void()> woken_;
     Follower follower_;
-    std::optional<Id>
-        sent_position_; ///< All up to here is in the output. The follower may be further.
-    std::optional<Follower::Step> first_; ///< Taken early, since it decides the status.
+    std::optional<Id> sent_position_;     ///< The follower may be ahead of this.
+    std::optional<Follower::Step> first_; ///< Read early, to decide the status.
     bool opened_ = false;
     Instant due_;
     std::optional<Response> problem_;
@@ -151,7 +151,7 @@ private:
 
 Outcome stream_events(Call& call) {
     ReadQuery query = ReadQuery::parse(call.query);
-    // An `EventSource` comes back with its first URL, whose start is long out of date.
+    // An `EventSource` reconnects with its original URL, so the header overrides the query.
     if (const auto resumed = call.request.header("last-event-id"); resumed && !resumed->empty()) {
         query.options.after = parse_position("Last-Event-ID", *resumed);
     }

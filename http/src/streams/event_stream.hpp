@@ -4,8 +4,8 @@
 
 namespace feedlog::http {
 
-/// Answers a read with Server-Sent Events. What is wrong from the start gets its own status, at
-/// which an `EventSource` stops trying.
+/// Responds to a read with Server-Sent Events. An error that is found before the stream starts gets
+/// its own status, which stops an `EventSource` from reconnecting.
 Outcome stream_events(Call& call);
 
 } // namespace feedlog::http

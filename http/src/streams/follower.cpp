@@ -40,7 +40,7 @@ std::optional<Follower::Step> Follower::step() {
 
     const Id reached = batch->position().id().value_or(Id{});
     const std::optional<Id> gap = batch->gap();
-    // A start that was searched for is not searched for again, since the answer may have changed.
+    // Fix the start once it is resolved, since `since` or `last` could resolve differently later.
     const Id found = batch->empty() ? reached : predecessor((*batch)[0].id());
     const Id from = position().value_or(gap ? std::min(found, predecessor(*gap)) : found);
     options_.after = reached;

@@ -1,5 +1,9 @@
 #pragma once
 
+// This folder has the two kinds of `Stream`: Server-Sent Events, and the monitor's WebSocket. Both
+// read feeds through a `Follower`. They run on their connection's thread. Only the watch callback
+// runs elsewhere, and it just sets an atomic flag and asks for a turn.
+
 #include "internal/scan.hpp"
 #include "service/call.hpp"
 #include "service/read_query.hpp"
@@ -10,9 +14,9 @@
 
 namespace feedlog::http {
 
-/// Reads a feed from a position on, a small batch at a time, and for good. Catching up and being
-/// live are the same read from the log, so no event can fall between the two. Between steps it
-/// holds a position and no events.
+/// Follows a feed from a position, a small batch at a time. Catching up and following live use the
+/// same read from the log, so no event can be missed between the two. Between steps it holds a
+/// position and no events.
 class Follower {
 public:
     /// What one step found, in the order in which a client is told.
@@ -24,15 +28,16 @@ public:
         bool caught_up = false; ///< Whether it was the first to reach the tip.
     };
 
-    /// Settles what `$` means, and so throws `not_found` for it if there is no such feed.
+    /// Resolves `$` to the current tip, which throws `not_found` if the feed does not exist.
     Follower(const Service& service, Feed feed, ReadOptions options);
 
     const Feed& feed() const noexcept { return feed_; }
 
-    /// Where the steps so far have led. `since`, `last` and the oldest event take a step to find.
+    /// The position reached. With `since`, `last` or the oldest event, it is unknown before the
+    /// first step.
     std::optional<Id> position() const noexcept { return options_.after.id(); }
 
-    /// Whether a step is due. Once it is not, `watch` makes it so again.
+    /// Whether a step may find something. It is false from `watch` until the feed changes.
     bool ready() const noexcept { return ready_; }
 
     /// Scans at most a slice. It returns nothing while it looks for where `last` starts. If it
@@ -52,11 +57,11 @@ private:
     bool at_tip_ = false;
     bool caught_up_ = false;
     std::atomic<bool> ready_ = true;
-    Watch watch_; ///< Last, so that its callback ends before the rest goes.
+    Watch watch_; ///< Declared last, so that its callback ends before other members are destroyed.
 };
 
-/// The problem that ends a stream for the exception being handled. The status line is long gone, so
-/// this also tells the operator of a failure that is the server's.
+/// The problem that ends a stream, for the exception being handled. It also counts and reports a
+/// server failure, since no 5xx status can be sent any more.
 Response stream_problem(const Service& service, const Feed& feed);
 
 } // namespace feedlog::http

@@ -48,8 +48,8 @@ CloseCode close_code(const Response& problem) {
     return problem.status == 503 ? CloseCode::going_away : CloseCode::failure;
 }
 
-/// A turn obeys at most one message and reads at most one batch. Since a turn comes only once the
-/// client has taken the output before, one that sends and never reads is soon not read either.
+/// Each turn handles at most one message and reads at most one batch. A turn comes only after the
+/// previous output was written, so a client that sends without reading gets backpressure.
 class Monitor final : public Stream {
 public:
     Monitor(Call& call, Response handshake)
@@ -65,7 +65,8 @@ public:
         if (!problem_) {
             take_turn(output, now);
         } else {
-            // Between turns, all that a follower has passed was sent or left out by its filter.
+            // Each follower's position is safe to send: all events before it were sent or filtered
+            // out.
             send_positions(output);
         }
         if (problem_) {
@@ -115,7 +116,7 @@ private:
         });
     }
 
-    /// Whether the pass still holds. If not, the whole socket ends.
+    /// Checks the token again. If it is no longer valid, the whole socket ends.
     bool still_authorized() {
         try {
             authorization().recheck();
@@ -130,7 +131,7 @@ private:
         try {
             const MonitorMessage message{text};
             key = message.key();
-            // Also for a bad message, so that an error always means that its key is free.
+            // Unsubscribe even if the message is invalid, so that an error always frees its key.
             subscriptions_.remove_if([&](const Subscription& old) { return old.key == key; });
             if (const auto wanted = message.subscription()) {
                 authorization().require(Scope::read, wanted->feed);
@@ -185,8 +186,8 @@ private:
         }
     }
 
-    /// A client whose filter seldom matches learns how far it has come. From an old position it
-    /// would scan all that again, or be told of a gap that took nothing it wanted.
+    /// Sends the positions that have advanced with no matching event. A client that resumed from an
+    /// old one would scan again, or be told of a gap in which it missed nothing.
     void send_positions(std::string& output) {
         for (Subscription& subscription : subscriptions_) {
             if (const auto position = subscription.follower.position();

@@ -4,7 +4,7 @@
 
 namespace feedlog::http {
 
-/// Answers with a WebSocket on which a client follows many feeds, each under a key of its choosing.
+/// Opens a WebSocket on which a client follows many feeds, each under a key of its choosing.
 Outcome open_monitor(Call& call);
 
 } // namespace feedlog::http

@@ -9,8 +9,8 @@
 
 namespace feedlog::http {
 
-/// What a client of the monitor sends. The key is read first, so that whatever else is wrong with
-/// the message can be told under it. Every refusal is `invalid_argument`.
+/// A message from a client of the monitor. The key is parsed first, so that any other error can be
+/// reported under it. All errors are `invalid_argument`.
 class MonitorMessage {
 public:
     struct Subscribe {
@@ -23,7 +23,7 @@ public:
 
     const std::string& key() const noexcept { return key_; }
 
-    /// What the key is to stand for from now on: nothing, if the message unsubscribes.
+    /// The subscription that the message asks for, or nothing if it unsubscribes.
     std::optional<Subscribe> subscription() const;
 
 private:

@@ -46,7 +46,7 @@ std::string accept_value(std::string_view key) {
     return to_base64(std::string{digest.begin(), digest.end()});
 }
 
-/// Whatever else wslay reports means that the socket is closing, which needs no telling.
+/// Any other wslay error means that the socket is closing, and can be ignored.
 void check_memory(int result) {
     if (result == WSLAY_ERR_NOMEM) {
         throw std::bad_alloc{};

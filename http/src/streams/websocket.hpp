@@ -15,7 +15,7 @@ struct wslay_event_context;
 
 namespace feedlog::http {
 
-/// The answer to a request for a WebSocket: 101, or a problem that says what the request lacks.
+/// The response to a request for a WebSocket: 101, or a problem that says what the request lacks.
 Response websocket_handshake(const Request& request);
 
 /// Why a WebSocket was closed, as RFC 6455 numbers it.
@@ -27,8 +27,8 @@ enum class CloseCode : std::uint16_t {
     failure = 1011,
 };
 
-/// The server's side of a WebSocket that carries text. It answers pings and closes by itself. What
-/// is to be sent goes straight into an `output`, so nothing queues up here.
+/// The server's side of a text WebSocket, built on wslay. It replies to ping and close frames by
+/// itself. Outgoing frames are appended to the caller's `output`, and never queued here.
 class WebSocket {
 public:
     explicit WebSocket(std::size_t max_message_bytes);
@@ -41,7 +41,7 @@ public:
     /// Whether `next_message` has yet to get through what was received.
     bool has_input() const noexcept { return !input_.empty() || !messages_.empty(); }
 
-    /// Reads on by a few kilobytes at most, so it may return nothing though there is more input.
+    /// Parses a few kilobytes at most, so it may return nothing although more input remains.
     std::optional<std::string> next_message(std::string& output);
 
     void send(std::string& output, std::string_view text);

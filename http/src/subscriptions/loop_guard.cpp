@@ -17,10 +17,10 @@
 namespace feedlog::http {
 namespace {
 
-/// Applications may derive event from event without end, so the oldest stamps go past this size.
+/// A chain of derived events can grow without limit, so the oldest stamps are dropped at this size.
 constexpr std::size_t max_via_bytes = 3000;
 
-/// What a copy keeps of its event, in whichever mode it travels.
+/// The parts of an event that every content mode preserves.
 std::string identity_of(std::string_view json) {
     std::map<std::string_view, std::string> kept{{"type", {}},    {"source", {}},
                                                  {"subject", {}}, {"originid", {}},
@@ -49,7 +49,7 @@ LoopGuard::LoopGuard(const SubscriptionRun& run)
       url_{without_credentials(run.subscription().url)} {}
 
 std::optional<std::string> LoopGuard::stamp(const Event& event, std::string_view json) {
-    // A backup has its original's identity, so the URL counts too.
+    // A restored backup has the same identity as its original, so the URL is hashed too.
     const std::string own = fmt::format("{}/{:016x}", name_, run_.hash(url_ + identity_of(json)));
     std::string via = event.attribute(via_attribute).value_or("");
     if (const std::size_t place = via.find(own); place != std::string::npos) {

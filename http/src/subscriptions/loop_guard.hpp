@@ -20,7 +20,7 @@ namespace feedlog::http {
 
 class LoopGuard {
 public:
-    /// The run outlives it.
+    /// The run must outlive it.
     explicit LoopGuard(const SubscriptionRun& run);
 
     /// The JSON of a copy of the event, with this subscription's stamp added. Nothing if it has
@@ -33,7 +33,7 @@ public:
 private:
     const SubscriptionRun& run_;
     std::string name_; ///< Percent-encoded.
-    std::string url_;  ///< With no secret, which a reader could otherwise guess against the hash.
+    std::string url_;  ///< Without secrets, which could be brute-forced from the hash.
     std::optional<std::string> loop_;
 };
 

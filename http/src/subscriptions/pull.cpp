@@ -23,7 +23,7 @@ public:
 private:
     void move_batch() override {
         const Batch batch = read(source_, limit_, long_poll_time);
-        // A wait that was cut short has not heard from the source.
+        // A read that was stopped returns an empty batch, which is no contact with the source.
         if (context().stop.stop_requested() || !handle_gap(batch)) {
             return;
         }
@@ -40,7 +40,8 @@ private:
         }
     }
 
-    /// A feed that was dropped has the tip `0-0`, and tells of that as a gap.
+    /// Detects a source that has gone back in time. A dropped feed, with the tip `0-0`, reports a
+    /// gap instead.
     void check_not_behind(const Batch& batch) const {
         if (const auto tip = batch.tip(); tip && *tip != Id{} && tip < cursor().position.id()) {
             throw Error{ErrorCode::conflict,
@@ -90,7 +91,7 @@ private:
 
     /// Returns why the event is invalid, if it is.
     std::optional<Error> add(const Event& event, std::string_view json, Drafts& drafts) const {
-        // No event of such a source would do, so that is no case for the dead-letter feed.
+        // Every event of this source would fail, so do not send them to the dead-letter feed.
         if (subscription().keep_ids && !event.position().id()) {
             throw Error{ErrorCode::conflict,
                         "the source's id " + quote(to_string(event.position())) +
@@ -104,7 +105,7 @@ private:
         }
     }
 
-    /// Stores what came before the event, and fails unless someone has changed the subscription.
+    /// Commits the events before the invalid one, and throws unless the subscription has changed.
     void block_at(const Event& event, const Error& refusal, const SubscriptionStep& before) {
         if (before.pulled.empty() || commit(before)) {
             throw Error{refusal.code(),
@@ -113,8 +114,8 @@ private:
         }
     }
 
-    /// A reader from the oldest event is not told what was trimmed, but one from `0-0` is. Only a
-    /// feedlog server takes that position.
+    /// The id through which the source was trimmed, for a new mirror. Only a read from `0-0`
+    /// reports that as a gap, and only a feedlog server accepts that position.
     std::optional<Id> horizon_before(const Batch& batch) const {
         const bool is_feedlog = batch.tip() || batch.stable();
         if (!subscription().keep_ids || !cursor().position.is_oldest() || !is_feedlog) {

@@ -10,7 +10,7 @@
 namespace feedlog::http {
 namespace {
 
-/// Nothing wakes a wait when the subscription is changed, so that is noticed within this time.
+/// A change to the subscription does not wake a waiting read, so reads time out this often.
 constexpr Duration local_wait_time = std::chrono::seconds{1};
 
 class Push final : public Transfer {
@@ -39,7 +39,8 @@ private:
                context().run.cursor().version == cursor().version;
     }
 
-    /// Returns whether the push may go on behind the events. A failure names the first of them.
+    /// Delivers the events, and returns whether the step may continue. An error names the first
+    /// event.
     bool send(const Batch& batch, std::size_t first, std::size_t count) try {
         std::vector<std::string> events;
         for (std::size_t index = first; index < first + count; ++index) {
@@ -96,7 +97,7 @@ private:
             {.contact = true, .dead_attempts = attempts_, .source = feed_.key()}, event, refusal);
     }
 
-    /// The last delivery of a batch ends it too, which saves a commit.
+    /// The last delivery of a batch also commits the batch's end position, which saves a commit.
     bool commit_through(const Batch& batch, std::size_t end, SubscriptionStep step) {
         step.position = end == batch.size() ? batch.position() : batch[end - 1].position();
         step.caught_up = end == batch.size() && !batch.cut();

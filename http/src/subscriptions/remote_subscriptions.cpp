@@ -6,7 +6,7 @@
 namespace feedlog::http {
 namespace {
 
-/// Throws for any other word, which makes the answer nonsense.
+/// Throws for an unknown word, which `decode` reports as a malformed response.
 template <class Enum>
 Enum parse_enum(std::initializer_list<Enum> choices, const std::string& word) {
     for (const Enum choice : choices) {

@@ -11,13 +11,15 @@
 namespace feedlog::http {
 namespace {
 
-/// A process that dies tells nobody, so a subscription that another runs is tried this often.
+/// How often to try to take over a subscription that another process runs, since no signal comes if
+/// that process dies.
 constexpr Duration standby_interval{100};
 
 /// Covers a writer that died between its commit and its signal.
 constexpr Duration recheck_interval = std::chrono::seconds{5};
 
-/// The thread of one run. It ends the run, which wakes every runner.
+/// The thread that runs one subscription. It releases the run when it ends, which wakes every
+/// runner.
 class RunThread {
 public:
     RunThread(const Log& log, std::unique_ptr<SubscriptionRun> taken, const RunnerOptions& options)
@@ -68,7 +70,8 @@ private:
         threads_.clear();
     }
 
-    /// Returns whether someone else runs a subscription.
+    /// Starts and stops threads to match the subscriptions that should run. Returns whether another
+    /// runner has one of them.
     bool reconcile() {
         const auto wanted = board_.wanted();
         std::erase_if(threads_, [](const auto& entry) { return entry.second.is_over(); });
@@ -94,7 +97,8 @@ private:
         return run && threads_.try_emplace(name, log_, std::move(run), options_).second;
     }
 
-    /// Reports a failure unless it is the one before, of that subscription or of none.
+    /// Runs `work`, and reports a failure unless it repeats the last one for this name. The empty
+    /// name stands for the runner itself.
     void attempt(const std::string& name, const std::function<void()>& work) {
         try {
             work();

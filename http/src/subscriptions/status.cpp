@@ -78,7 +78,7 @@ void check_subscription(const Subscription& subscription) {
     for (const SecretHeader& header : subscription.headers) {
         headers.emplace_back(header.name, "");
     }
-    // A pull's requests are made of the same parts, under the same rules.
+    // Building a receiver validates the URL, headers and certificate, for a pull as well.
     receiver_for(subscription, std::move(headers));
 }
 

@@ -11,7 +11,7 @@ bool Transfer::step() {
     cursor_ = context_.run.cursor();
     const Position before = cursor_.position;
     move_batch();
-    // Once all that has come back is passed, a start goes on with no seek.
+    // Stop on a loop only after skipping all the looped events, so that a restart needs no seek.
     if (const auto loop = caught_up_ ? loop_guard_.loop() : std::nullopt) {
         give_up(*loop);
     }
@@ -42,7 +42,7 @@ bool Transfer::commit(SubscriptionStep step) {
 
 bool Transfer::handle_gap(const Batch& batch) {
     const std::optional<Id> gap = batch.gap();
-    // A drop is told as a gap even to a reader that had read all there was.
+    // A dropped feed reports a gap even to a reader that had read all its events.
     if (!gap || gap <= cursor_.position.id()) {
         return true;
     }

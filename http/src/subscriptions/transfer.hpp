@@ -1,5 +1,10 @@
 #pragma once
 
+// Runs subscriptions. The runner (runner.cpp) starts a thread for each subscription that this
+// process takes. On it, a worker (worker.cpp) calls `Transfer::step` in a loop, and backs off after
+// failures. A pull or a push moves one batch in each step, and commits its progress only if nobody
+// has moved the cursor. A transfer is used by that one thread, and has no locks.
+
 #include "internal/subscription_run.hpp"
 #include "subscriptions/loop_guard.hpp"
 #include "wire/request.hpp"
@@ -13,7 +18,7 @@
 
 namespace feedlog::http {
 
-/// What a transfer works with. It outlives the transfer.
+/// A transfer's dependencies. They must outlive it.
 struct TransferContext {
     Log log;
     const SubscriptionRun& run;
@@ -33,9 +38,10 @@ public:
     Transfer& operator=(const Transfer&) = delete;
     virtual ~Transfer() = default;
 
-    /// Moves one batch from where the cursor stands, and may wait for it. It returns early if the
-    /// cursor or the subscription is changed meanwhile. After a failure it can be called again.
-    /// The result is whether it has waited or moved on, since a source may fail only long polls.
+    /// Moves one batch from the cursor's position, and may wait for it. It returns early if the
+    /// cursor or the subscription changes, and can be called again after a failure. Returns true if
+    /// it long-polled or advanced. Only that proves the source healthy, since a source may fail
+    /// long polls alone.
     bool step();
 
 protected:
@@ -51,10 +57,11 @@ protected:
     /// step has found the source caught up, so that the status is soon known.
     Batch read(const Readable& source, std::size_t limit, Duration wait);
 
-    /// Returns false, as the next one does, if the step must end.
+    /// Saves progress. Returns false if the cursor or the subscription has changed, which ends the
+    /// step.
     bool commit(SubscriptionStep step);
 
-    /// Deals with the loss before a batch, if there is one.
+    /// Records a gap before the batch, or stops on it. Returns false if the step must end.
     bool handle_gap(const Batch& batch);
 
     /// Commits the step, and with it the event as a dead letter.

@@ -49,7 +49,7 @@ public:
     }
 
 private:
-    /// What an operator may change to end a failure.
+    /// The cursor's version, and whether the feed exists. A change to either ends a backoff early.
     using WatchedState = std::pair<std::uint64_t, bool>;
 
     void attempt() {
@@ -90,7 +90,7 @@ private:
         if (context_.stop.stop_requested()) {
             return;
         }
-        // An outage starts with the shortest pause, however the one before it ended.
+        // If the cursor has moved, this is a new outage, which starts with the shortest backoff.
         if (const auto now = watched_state(); !now || !before_ || now->first != before_->first) {
             backoff_ = now ? new_backoff() : backoff_;
             before_ = now;

@@ -16,13 +16,13 @@
 
 namespace feedlog::http {
 
-/// How many of the events of a delivery a feed took but did not store.
+/// Counts the events of a delivery that a feed accepted but did not store.
 struct Unstored {
-    std::size_t skipped = 0;    ///< An import passed them over, since their range was removed.
+    std::size_t skipped = 0;    ///< By an import, since their id range was removed.
     std::size_t duplicates = 0; ///< The feed had them already.
 };
 
-/// Where events go. Any thread may call it at any time.
+/// A destination for events. It is thread-safe.
 class Receiver {
 public:
     virtual ~Receiver() = default;
@@ -33,13 +33,13 @@ public:
     /// Whether events keep their ids there. If not, they need an `originid`: see `Origin`.
     virtual bool keeps_ids() const = 0;
 
-    /// Makes one attempt with events in CloudEvents JSON, and returns once they are accepted.
-    /// The result is how many of them an import skipped.
-    /// `may_pass` tells a failure that is worth another attempt from a refusal.
+    /// Makes one attempt to deliver events in CloudEvents JSON, and returns once they are accepted.
+    /// The result is how many of them an import skipped. If it throws, `may_pass` says whether the
+    /// failure is temporary.
     virtual std::size_t deliver(std::span<const std::string> events,
                                 const std::stop_token& stop) const = 0;
 
-    /// As `deliver`. A receiver that can tell duplicates overrides this too.
+    /// As `deliver`. A receiver that can count duplicates overrides this too.
     virtual Unstored deliver_and_count(std::span<const std::string> events,
                                        const std::stop_token& stop) const {
         return {.skipped = deliver(events, stop)};
@@ -61,7 +61,7 @@ struct DeliveryOptions {
     RemoteOptions remote{};
 };
 
-/// An endpoint's answer that is neither acceptance nor worth another attempt.
+/// An endpoint's response that rejects a delivery, so that retrying would not help.
 class Refused : public Error {
 public:
     Refused(const Error& failure, int status) : Error{failure}, status_{status} {}
@@ -78,8 +78,8 @@ private:
     int status_;
 };
 
-/// POSTs to any endpoint. Every 2xx is acceptance. 408, 429, 5xx and a failure of the network may
-/// pass, and any other status throws `Refused`.
+/// POSTs to any endpoint. Any 2xx accepts the events. 408, 429, 5xx and network failures are
+/// temporary, and any other status throws `Refused`.
 class HttpReceiver final : public Receiver {
 public:
     /// Throws `invalid_argument` for a bad URL or header.

@@ -3,10 +3,10 @@
 // Feeds, cursors and logs on a server. Each class is a cheap handle that any thread may call at any
 // time, and that connects only when called. Handles that come from one another share connections.
 //
-// A feedlog server's refusal throws the code that the same call throws on a file. Beyond those:
-// `unavailable` for a failure that may pass, `denied` for a token or a certificate that is not
-// accepted, and `bad_response` for an answer that makes no sense. No call is retried, and no
-// redirect is followed. An append whose answer is lost throws `outcome_unknown`.
+// An error from a feedlog server throws the code that the same call throws on a file. There are
+// three more: `unavailable` for a temporary failure, `denied` for a token or a certificate that is
+// not accepted, and `bad_response` for a malformed response. No call is retried, and no redirect is
+// followed. An append whose response is lost throws `outcome_unknown`.
 
 #include <feedlog/cursors.hpp>
 #include <feedlog/endpoint.hpp>
@@ -38,11 +38,11 @@ struct RemoteOptions {
     /// A PEM file with the authorities to trust, in place of the system's.
     std::filesystem::path ca_cert{};
 
-    /// How long connecting, sending and being answered may each take. A read has its wait on top.
-    /// Work that grows with the feed (trim, erase, compact, backup) has an hour on top.
+    /// The timeout for each of connecting, sending and receiving the response. A read adds its wait
+    /// to it. Work that grows with the feed (trim, erase, compact, backup) adds an hour.
     Duration timeout = std::chrono::seconds{30};
 
-    /// A longer answer throws `bad_response`. A backup has no such bound.
+    /// A longer response throws `bad_response`. This does not limit a backup.
     std::size_t max_response_bytes = std::size_t{64} << 20;
 
     /// Sent with every request, in place of any that the URL or `token` would give.
@@ -100,9 +100,9 @@ public:
     void configure(const Settings& settings) const;
     Settings patch_settings(std::string_view json) const;
 
-    /// A dry run of the first two reads the events, and one of `compact` throws `invalid_argument`.
-    /// That of `erase` does not count scheduled events.
-    /// A stop ends the wait for the answer, and the server may still finish the work.
+    /// A dry run of `trim` or `erase` reads the events to count them, and that of `erase` does not
+    /// count scheduled events. A dry run of `compact` throws `invalid_argument`. A stop ends the
+    /// wait for the response, but the server may still finish the work.
     std::uint64_t trim(const TrimOptions& options) const;
     std::uint64_t erase(const EraseOptions& options, const Control& control = {}) const;
     std::uint64_t compact(const CompactOptions& options = {}, const Control& control = {}) const;
@@ -148,7 +148,7 @@ public:
     std::vector<FeedInfo> feeds(const ListOptions& options = {}) const;
     RemoteCursors cursors() const;
 
-    /// Hands a backup to `write`, piece by piece. It is whole only if this returns.
+    /// Passes a backup to `write`, piece by piece. The backup is incomplete if this throws.
     void backup(const std::function<void(std::string_view)>& write,
                 const Control& control = {}) const;
 

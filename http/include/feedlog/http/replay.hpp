@@ -19,7 +19,8 @@ struct ReplayOptions {
     /// At most this many events a second.
     std::optional<double> rate{};
 
-    /// Keep the time between appends, divided by this. With ids of another form, `time` counts.
+    /// Reproduces the original intervals between events, divided by this factor. They come from the
+    /// ids, or from `time` if the ids are not feedlog's.
     std::optional<double> speed{};
 
     /// Where to keep progress, and under what name. The cursor moves after each delivery. Once it
@@ -28,26 +29,27 @@ struct ReplayOptions {
     const CursorStore* cursors = nullptr;
     std::string cursor{};
 
-    /// For failures that may pass, of the source, the receiver and the cursors alike.
+    /// For temporary failures of the source, the receiver or the cursor store.
     BackoffOptions backoff{};
 
     /// As `RangeOptions::on_gap`.
     std::function<void(const Position& after, Id through)> on_gap{};
 
-    /// Told of events that an import skipped, since the target has removed the range of their ids.
+    /// Called with the number of events that an import skipped, because the target has removed
+    /// their id range.
     std::function<void(std::size_t count)> on_skipped{};
 
-    /// Told of events that the target did not store, since it had them already.
+    /// Called with the number of events that the target already had.
     std::function<void(std::size_t count)> on_duplicates{};
 };
 
-/// Delivers a range of a feed in order and at least once, and returns how many events that were.
-/// Failures that may pass are tried again without end. A refusal throws with its own code, and a
-/// message that names the event. If someone else moves the cursor, this throws `conflict`.
+/// Delivers a range of a feed in order and at least once, and returns the number of events.
+/// Temporary failures are retried indefinitely. A rejection throws with its own code, and a message
+/// that names the event. If someone else moves the cursor, this throws `conflict`.
 std::uint64_t replay(const Readable& source, const Receiver& receiver, const ReplayOptions& options,
                      const Control& control = {});
 
-/// How many events `replay` would deliver now. It changes nothing and keeps no pace.
+/// How many events `replay` would deliver now. It changes nothing, and ignores `rate` and `speed`.
 std::uint64_t count_replay(const Readable& source, const ReplayOptions& options,
                            const Control& control = {});
 

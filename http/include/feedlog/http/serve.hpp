@@ -17,10 +17,10 @@ struct FeedResponse {
     std::string body{};
 };
 
-/// Answers one `GET` of a feed as `Server` would, for a program that has a web server of its own.
+/// Handles one `GET` of a feed as `Server` would, for a program that has a web server of its own.
 /// `query` is the part of the URL after `?`, still percent-encoded. The call blocks for up to the
 /// query's `timeout` and as long as a filter takes to scan, or until `stop` is requested, which
-/// gives 503 in the middle of a scan. A failure is an answer too.
+/// gives 503 in the middle of a scan. Failures are returned as responses, not thrown.
 FeedResponse serve(const Feed& feed, std::string_view query, const std::stop_token& stop = {});
 
 } // namespace feedlog::http

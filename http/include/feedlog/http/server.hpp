@@ -29,11 +29,11 @@ struct ServerOptions {
     std::filesystem::path tls_cert{};
     std::filesystem::path tls_key{};
 
-    /// Asks for tokens even if the log never had one. TLS, `tokens_file` and `public_read` do too.
+    /// Requires tokens even if the log never had one. So do TLS, `tokens_file` and `public_read`.
     bool require_auth = false;
 
-    /// Lets anyone who can reach the server use it: it may listen beyond loopback, and takes any
-    /// `Host`. It is refused where tokens are asked for.
+    /// Lets anyone who can reach the server use it: it may listen beyond loopback, and accepts any
+    /// `Host`. It is an error if the log or another option requires tokens.
     bool no_auth = false;
 
     /// A JSON array of further tokens, each with its secret. It is read again when it changes.
@@ -57,28 +57,28 @@ struct ServerOptions {
     std::size_t max_event_bytes = default_max_event_bytes;
     std::size_t max_request_bytes = std::size_t{16} << 20;
 
-    /// One connection more is answered with 503.
+    /// A connection over this limit gets 503.
     std::size_t max_connections = 20'000;
 
-    /// The most bytes of request bodies held at once. A request that would pass it gets 503. It is
-    /// raised to `max_request_bytes` if it is less.
+    /// The most bytes of request bodies held at once. A request that would exceed it gets 503. It
+    /// is raised to `max_request_bytes` if it is less.
     std::size_t max_body_memory_bytes = std::size_t{128} << 20;
 
-    /// The most bytes of responses held for clients that have yet to take them. Beyond it, a read
-    /// gets a batch of 16 KiB, or of one event if that is larger.
+    /// The most bytes of responses buffered for slow clients. Beyond it, a read gets a batch of 16
+    /// KiB, or of one event if that is larger.
     std::size_t max_response_memory_bytes = std::size_t{256} << 20;
 
     /// The most regexes in the filters of all polls and streams under way. One more gets 503.
     std::size_t max_regexes = 1024;
 
-    /// Each backup under way holds a copy of the log on disk. One more is answered with 503.
+    /// Each backup in progress holds a copy of the log on disk. One over this limit gets 503.
     std::size_t max_backups = 2;
 
     /// How long a client may take over a request's headers.
     Duration header_timeout = std::chrono::seconds{10};
 
-    /// How long a request's body or a response may make no progress. A stream may for longer, until
-    /// response memory runs out.
+    /// How long a request's body or a response may make no progress. A stream may stall for longer,
+    /// unless response memory runs out.
     Duration transfer_timeout = std::chrono::seconds{30};
 
     /// How long a connection is kept between requests.
@@ -90,20 +90,20 @@ struct ServerOptions {
     /// How long `Server::stop` waits for clients.
     Duration stop_timeout = std::chrono::seconds{5};
 
-    /// Told what an operator should see: answers of 500 and above, failures to accept, and the
-    /// troubles of subscriptions. The message is one printable line. It is called on the server's
-    /// threads, and must not throw.
+    /// Receives what an operator should see: responses of 500 and above, failures to accept a
+    /// connection, and subscription errors. The message is one printable line. It is called on the
+    /// server's threads, and must not throw.
     std::function<void(std::string_view message)> on_error{};
 
-    // These tell what `Server` would refuse, with no need of a log.
+    // These run the checks of `Server`'s constructor without opening a log.
 
-    /// Throws `invalid_argument` for what no log can be served with.
+    /// Throws `invalid_argument` for options that are invalid whatever the log holds.
     void check() const;
 
     /// Throws `invalid_argument` if a log that never had a token would lie open to the network.
     void check_without_tokens() const;
 
-    /// Throws `io` if the address is taken or not ours to use.
+    /// Throws `io` if the address is in use or cannot be bound.
     void check_address() const;
 };
 
@@ -123,14 +123,14 @@ public:
     /// `http://HOST:PORT` or `https://HOST:PORT`, with the port that was picked, or `unix:PATH`.
     const std::string& url() const noexcept;
 
-    /// Reads the certificate and its key again, for the connections to come. If it throws, the pair
-    /// before stays in use. Without TLS it does nothing. Any thread may call it.
+    /// Reads the certificate and its key again, for new connections. If it throws, the previous
+    /// pair stays in use. Without TLS it does nothing. Any thread may call it.
     void reload();
 
-    /// Stops listening, answers waiting polls, finishes the requests under way and answers further
-    /// ones with 503, as it does scans, erasures, compactions and backups that it cuts short.
-    /// Clients that are not done within `stop_timeout` are cut off. Any thread but the server's own
-    /// may call it, more than once.
+    /// Stops listening, responds to waiting polls and finishes the requests in progress. Further
+    /// requests get 503, as do the scans, erasures, compactions and backups that it interrupts.
+    /// Clients that are not done within `stop_timeout` are disconnected. Any thread but the
+    /// server's own may call it, more than once.
     void stop();
 
 private:

@@ -31,7 +31,7 @@ struct SubscriptionStatus {
     SubscriptionState state = SubscriptionState::stopped;
     bool has_runner = false; ///< Whether a living process runs it.
 
-    /// Whether an event has passed within `stale_after`. Unknown without that setting.
+    /// Whether an event was transferred within `stale_after`. Unknown without that setting.
     std::optional<bool> fresh{};
 
     Position position{};
@@ -46,7 +46,7 @@ struct SubscriptionStatus {
     std::optional<Time> last_gap_at{};
     std::optional<std::string> last_error{}; ///< Unset once an attempt has succeeded.
 
-    /// The feed of the log.
+    /// The name of the local feed.
     const std::string& feed() const { return direction == Direction::pull ? to : from; }
 };
 
@@ -60,11 +60,11 @@ struct SubscriptionStatus {
 std::string to_json(const SubscriptionStatus& status);
 
 struct StatusOptions {
-    bool count_lags = true; ///< Without, a push's lag is unknown.
+    bool count_lags = true; ///< If false, a push's lag is left unknown.
 };
 
-/// In the order of their names. Any opener of the file gets the same answer, also one that only
-/// reads. Counting a push's lag takes time in proportion to it.
+/// Sorted by name. Every process that opens the file gets the same result, even a read-only one.
+/// Counting a push's lag takes time in proportion to the lag.
 std::vector<SubscriptionStatus> subscription_statuses(const Log& log,
                                                       const StatusOptions& options = {});
 
@@ -72,8 +72,8 @@ std::vector<SubscriptionStatus> subscription_statuses(const Log& log,
 SubscriptionStatus subscription_status(const Log& log, std::string_view name);
 
 struct RunnerOptions {
-    /// Told of failures, gaps and dead letters, as one printable line with no credentials. It is
-    /// called on the runner's threads, and must not throw.
+    /// Receives failures, gaps and dead letters, each as one printable line with no credentials. It
+    /// is called on the runner's threads, and must not throw.
     std::function<void(std::string_view message)> on_error{};
 
     /// Gives the value of a `FEEDLOG_SECRET_*` variable. By default it is the environment's.
@@ -93,8 +93,8 @@ public:
     /// Stops the runner.
     ~SubscriptionRunner();
 
-    /// Cuts requests short and waits for the threads. No subscription's intent changes. Any thread
-    /// but the runner's own may call it, more than once.
+    /// Cancels requests in progress and joins the threads. Each subscription keeps its desired
+    /// state. Any thread but the runner's own may call it, more than once.
     void stop();
 
 private:

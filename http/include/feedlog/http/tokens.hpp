@@ -21,8 +21,8 @@ struct IssuedToken {
 std::string to_json(const IssuedToken& issued);
 
 /// Makes a random secret, and stores its digest with the token's rights. Once this returns, every
-/// server of the file takes the secret, and asks all its clients for a token from then on. Throws
-/// `invalid_argument` for what `Token::check` refuses, and for an expiry that has passed.
+/// server of the file accepts the secret, and requires a token of all its clients. Throws
+/// `invalid_argument` if `Token::check` does, or if the expiry is in the past.
 IssuedToken issue_token(const Log& log, const Token& token);
 
 /// The tokens of a feedlog server, for a client with `admin` on all feeds. It is a handle like
@@ -32,10 +32,10 @@ public:
     /// `url` is the server's, with a proxy's path prefix if there is one.
     explicit RemoteTokens(std::string_view url, const RemoteOptions& options = {});
 
-    /// As `issue_token`. A server that is open refuses with `denied`.
+    /// As `issue_token`. Throws `denied` if the server does not require tokens.
     IssuedToken issue(const Token& token) const;
 
-    /// Those from the server's tokens file are among them, with no id.
+    /// Includes the tokens of the server's tokens file, which have no id.
     std::vector<Token> list() const;
 
     /// Returns false if no token has this id.
