@@ -2,6 +2,7 @@
 
 #include "message/json.hpp"
 #include "service/read_query.hpp"
+#include "wire/request.hpp"
 
 #include <feedlog/text.hpp>
 
