@@ -3,7 +3,6 @@
 #include <feedlog/text.hpp>
 #include <feedlog/units.hpp>
 
-#include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,11 +15,9 @@
 namespace feedlog::http {
 namespace {
 
-namespace json = boost::json;
-
 constexpr std::size_t max_detail_bytes = 500;
 
-/// What a server can say about a request, with the same meaning for its client.
+/// The error codes in a problem response that the client throws unchanged.
 constexpr std::array shared_codes{ErrorCode::invalid_argument, ErrorCode::invalid_event,
                                   ErrorCode::too_large,        ErrorCode::not_found,
                                   ErrorCode::conflict,         ErrorCode::read_only,
@@ -28,7 +25,7 @@ constexpr std::array shared_codes{ErrorCode::invalid_argument, ErrorCode::invali
                                   ErrorCode::damaged,          ErrorCode::io,
                                   ErrorCode::outcome_unknown};
 
-/// The members of an RFC 9457 problem that say something here. They are empty for another body.
+/// The members of an RFC 9457 problem that the client uses. They are empty for any other body.
 struct Problem {
     explicit Problem(std::string_view body) {
         boost::system::error_code error;
@@ -42,7 +39,7 @@ struct Problem {
     }
 
     static std::string text_of(const json::value& value) {
-        return value.is_string() ? std::string{value.get_string().subview()} : "";
+        return value.is_string() ? string_of(value) : "";
     }
 
     std::string code;
@@ -50,18 +47,18 @@ struct Problem {
     std::optional<std::size_t> index;
 };
 
-ErrorCode code_of(const ClientResponse& answer, const Problem& problem) {
+ErrorCode code_of(const ClientResponse& response, const Problem& problem) {
     for (const ErrorCode code : shared_codes) {
         if (problem.code == to_string(code)) {
             return code;
         }
     }
-    if (answer.invites_retry()) {
-        // A gateway that gives up, or a server that breaks down, may have passed the change on.
-        const bool unsure = answer.changes && answer.status >= 500 && answer.status != 503;
+    if (response.is_retryable()) {
+        // After a gateway timeout or a server failure, a write may still have taken effect.
+        const bool unsure = response.is_write && response.status >= 500 && response.status != 503;
         return unsure ? ErrorCode::outcome_unknown : ErrorCode::unavailable;
     }
-    switch (answer.status) {
+    switch (response.status) {
     case 400:
     case 414:
     case 415:
@@ -84,16 +81,16 @@ ErrorCode code_of(const ClientResponse& answer, const Problem& problem) {
     }
 }
 
-std::string cause_of(const ClientResponse& answer, const Problem& problem) {
-    if (const auto location = answer.header("location"); location && answer.status / 100 == 3) {
-        // The query may repeat a secret from ours.
+std::string cause_of(const ClientResponse& response, const Problem& problem) {
+    if (const auto location = response.header("location"); location && response.status / 100 == 3) {
+        // Omit the query, which may repeat a secret from the request's URL.
         return ": it redirects to " + quote(location->substr(0, location->find('?'))) +
                ", and redirects are not followed";
     }
     if (!problem.detail.empty()) {
         return ": " + printable(problem.detail, max_detail_bytes);
     }
-    return answer.body.empty() ? "" : ": " + quote(answer.body);
+    return response.body.empty() ? "" : ": " + quote(response.body);
 }
 
 /// `Retry-After` is a number of seconds, or a date.
@@ -123,7 +120,7 @@ bool ClientResponse::is_absent() const {
     return status == 404 && Problem{body}.code == to_string(ErrorCode::not_found);
 }
 
-bool ClientResponse::invites_retry() const {
+bool ClientResponse::is_retryable() const {
     return status == 408 || status == 429 || status >= 500;
 }
 
@@ -142,20 +139,9 @@ const ClientResponse& ClientResponse::expect_ok() const {
     return *this;
 }
 
-Error ClientResponse::nonsense(const std::string& cause) const {
-    return {changes && ok() ? ErrorCode::outcome_unknown : ErrorCode::bad_response,
+Error ClientResponse::protocol_error(const std::string& cause) const {
+    return {is_write && ok() ? ErrorCode::outcome_unknown : ErrorCode::bad_response,
             fmt::format("{} answered {}, but {}", url, status, cause)};
-}
-
-json::object ClientResponse::object() const {
-    // A group's filter may nest deeper than the parser allows by default.
-    json::parse_options options;
-    options.max_depth = 256;
-    return std::move(json::parse(body, {}, options).as_object());
-}
-
-Error ClientResponse::unexpected_body() const {
-    return nonsense("not as a feedlog server does: " + quote(body));
 }
 
 } // namespace feedlog::http

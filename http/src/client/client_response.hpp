@@ -1,8 +1,9 @@
 #pragma once
 
-#include <feedlog/error.hpp>
+#include "message/json.hpp"
 
-#include <boost/json/object.hpp>
+#include <feedlog/error.hpp>
+#include <feedlog/text.hpp>
 
 #include <functional>
 #include <map>
@@ -14,8 +15,8 @@ namespace feedlog::http {
 
 /// A response, as a client has received it.
 struct ClientResponse {
-    std::string url{};    ///< What was asked, as a message may show it.
-    bool changes = false; ///< Whether the request was one that changes something.
+    std::string url{};     ///< The request's URL without secrets, for messages.
+    bool is_write = false; ///< Whether the request's method was not GET.
     int status = 0;
     std::map<std::string, std::string, std::less<>> headers{}; ///< Names are in lower case.
     std::string body{};
@@ -28,9 +29,9 @@ struct ClientResponse {
     bool is_absent() const;
 
     /// Whether the status asks for another try: 408, 429 or 5xx.
-    bool invites_retry() const;
+    bool is_retryable() const;
 
-    /// What a status other than 2xx means.
+    /// The error for a status other than 2xx.
     Error failure() const;
 
     /// Throws `failure()` unless the status is 2xx.
@@ -39,22 +40,22 @@ struct ClientResponse {
     /// False if `is_absent`, and otherwise true if `expect_ok` returns.
     bool found() const { return !is_absent() && expect_ok().ok(); }
 
-    /// A `bad_response`, or `outcome_unknown` if a change seems to have been made.
-    Error nonsense(const std::string& cause) const;
+    /// The error for a malformed response: `bad_response`, or `outcome_unknown` for a 2xx to a
+    /// write.
+    Error protocol_error(const std::string& cause) const;
 
-    /// Gives the body's JSON object to `read`. Whatever that throws means the answer is nonsense.
+    /// Passes the body's JSON object to `read`. If that throws, this throws `protocol_error()`.
     template <class Read>
-    auto decode(const Read& read) const {
+    auto read_body(const Read& read) const {
         try {
-            return read(object());
+            return read(json::parse(body, {}, deep_nesting()).as_object());
         } catch (const std::exception&) {
-            throw unexpected_body();
+            throw protocol_error("not as a feedlog server does: " + quote(body));
         }
     }
 
-private:
-    boost::json::object object() const;
-    Error unexpected_body() const;
+    /// `expect_ok`, and then `read_body`.
+    auto decode(const auto& read) const { return expect_ok().read_body(read); }
 };
 
 } // namespace feedlog::http

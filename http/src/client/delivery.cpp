@@ -6,7 +6,6 @@
 #include <feedlog/text.hpp>
 #include <feedlog/transit.hpp>
 
-#include <boost/json/parse.hpp>
 #include <boost/url/encode.hpp>
 #include <boost/url/grammar/lut_chars.hpp>
 #include <fmt/format.h>
@@ -21,7 +20,7 @@ namespace {
 constexpr auto own_headers = std::to_array<std::string_view>(
     {"content-type", "content-length", "transfer-encoding", "connection", "expect", "upgrade"});
 
-/// What the binding lets stand in a `ce-` header.
+/// The characters that the CloudEvents HTTP binding allows unescaped in a `ce-` header.
 constexpr boost::urls::grammar::lut_chars literal_characters{
     [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '%'; }};
 
@@ -44,7 +43,7 @@ Message batch(std::span<const std::string> events) {
 
 Message binary(const std::string& event) {
     EventParts parts = EventParts::of(event);
-    // Under such a type, a receiver would take the data for the event itself.
+    // With a CloudEvents content type, the receiver would mistake the data for the event.
     if (media_type(parts.content_type).starts_with("application/cloudevents") ||
         parts.is_ambiguous) {
         return structured(event);
@@ -74,11 +73,11 @@ Message compose(ContentMode mode, std::span<const std::string> events) {
     return mode == ContentMode::binary ? binary(events.front()) : structured(events.front());
 }
 
-/// Any endpoint may answer, so a body of another shape is no error.
-Unstored unstored_in(const ClientResponse& answer, std::size_t events) {
+/// The endpoint need not be a feedlog server, so a body of another shape is not an error.
+Unstored unstored_in(const ClientResponse& response, std::size_t events) {
     boost::system::error_code ignored;
-    boost::json::value body = boost::json::parse(answer.body, ignored);
-    boost::json::object* const receipt = body.if_object();
+    json::value body = json::parse(response.body, ignored);
+    json::object* const receipt = body.if_object();
     if (receipt == nullptr || !receipt->contains("ids")) {
         return {};
     }
@@ -117,21 +116,21 @@ Unstored HttpReceiver::deliver_and_count(std::span<const std::string> events,
                                          const std::stop_token& stop) const {
     Message message = compose(options_.mode, events);
     message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
-    const ClientResponse answer =
-        resource_->ask({.method = "POST",
-                        .parameters = options_.keep_ids ? Pairs{{"keepIds", "true"}} : Pairs{},
-                        .headers = std::move(message.headers),
-                        .body = message.body,
-                        .stop = stop});
-    if (answer.invites_retry()) {
-        // Here the status decides, and not the code: a disk that is full may get room again.
-        const Error failure = answer.failure();
+    const ClientResponse response =
+        resource_->send({.method = "POST",
+                         .parameters = options_.keep_ids ? Pairs{{"keepIds", "true"}} : Pairs{},
+                         .headers = std::move(message.headers),
+                         .body = message.body,
+                         .stop = stop});
+    if (response.is_retryable()) {
+        // Retry by status and not by error code, since even a full disk may get space again.
+        const Error failure = response.failure();
         throw Error{ErrorCode::unavailable, failure.what(), {}, failure.retry_after()};
     }
-    if (!answer.ok()) {
-        throw Refused{answer.failure(), answer.status};
+    if (!response.ok()) {
+        throw Refused{response.failure(), response.status};
     }
-    return unstored_in(answer, events.size());
+    return unstored_in(response, events.size());
 }
 
 Unstored FeedReceiver::deliver_and_count(std::span<const std::string> events,

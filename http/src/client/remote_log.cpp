@@ -2,8 +2,6 @@
 
 #include <feedlog/text.hpp>
 
-#include <boost/json/serialize.hpp>
-
 namespace feedlog::http {
 
 RemoteLog::RemoteLog(std::string_view url, const RemoteOptions& options)
@@ -13,7 +11,7 @@ RemoteLog::RemoteLog(Resource resource)
     : resource_{std::make_shared<const Resource>(std::move(resource))} {}
 
 std::string RemoteLog::url() const {
-    return resource_->shown();
+    return resource_->display_url();
 }
 
 RemoteFeed RemoteLog::feed(std::string_view name) const {
@@ -23,8 +21,8 @@ RemoteFeed RemoteLog::feed(std::string_view name) const {
 
 std::vector<FeedInfo> RemoteLog::feeds(const ListOptions& options) const {
     std::vector<FeedInfo> feeds;
-    (*resource_ / "feeds").list("feeds", options, [&](const boost::json::value& info) {
-        feeds.push_back(FeedInfo::from_json(boost::json::serialize(info)));
+    (*resource_ / "feeds").list("feeds", options, [&](const json::value& info) {
+        feeds.push_back(FeedInfo::from_json(json::serialize(info)));
     });
     return feeds;
 }
@@ -35,7 +33,7 @@ RemoteCursors RemoteLog::cursors() const {
 
 void RemoteLog::backup(const std::function<void(std::string_view)>& write,
                        const Control& control) const {
-    // A failure of the caller's own must not come back as one of the server's.
+    // Rethrow an exception from `write` unchanged, so that it does not look like a server error.
     std::exception_ptr unwritten;
     const auto sink = [&](std::string_view piece, std::uint64_t total) {
         try {
@@ -51,7 +49,7 @@ void RemoteLog::backup(const std::function<void(std::string_view)>& write,
     };
     try {
         (*resource_ / "backup")
-            .ask({.extra_time = long_work_time, .stop = control.stop, .sink = sink})
+            .send({.extra_time = long_work_time, .stop = control.stop, .sink = sink})
             .expect_ok();
     } catch (const Error&) {
         std::rethrow_exception(unwritten ? unwritten : std::current_exception());

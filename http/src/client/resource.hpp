@@ -10,7 +10,7 @@ inline constexpr Duration long_work_time = std::chrono::hours{1};
 /// The value of an `Authorization` header.
 std::string basic_credentials(const std::string& user, const std::string& password);
 
-/// Something at a URL. Copies, and the resources that come from it, share its connections.
+/// An immutable URL with its client. Copies and derived resources share the client's connections.
 class Resource {
 public:
     /// Throws `invalid_argument`, with a message that does not repeat the URL's secrets.
@@ -26,9 +26,9 @@ public:
     std::string name() const;
 
     /// The URL with no credentials and no query, which may hold a secret.
-    std::string shown() const;
+    std::string display_url() const;
 
-    /// The URL with no credentials, in one spelling for all that mean the same.
+    /// The URL with no credentials, in a canonical form.
     std::string key() const;
 
     /// The value of a parameter in the URL, decoded.
@@ -37,13 +37,16 @@ public:
     /// The same resource with no parameter of this name.
     Resource without(std::string_view parameter) const;
 
-    /// As `Client::ask`, with the URL in every message.
-    ClientResponse ask(const ClientRequest& question = {}) const;
+    /// As `Client::send`, with the URL in every message.
+    ClientResponse send(const ClientRequest& request = {}) const;
 
-    /// The elements of the array `member` in the pages of a list, each given to `take`. The list
-    /// of a feed that does not exist is empty.
+    /// Sends a request with a JSON body.
+    ClientResponse send_json(ClientRequest request) const;
+
+    /// Fetches the pages of a list, and calls `take` for each element of the array `member`. The
+    /// list of a feed that does not exist is empty.
     void list(const char* member, const ListOptions& options,
-              const std::function<void(const boost::json::value&)>& take) const;
+              const std::function<void(const json::value&)>& take) const;
 
 private:
     std::shared_ptr<Client> client_;

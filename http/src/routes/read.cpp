@@ -1,6 +1,5 @@
-#include "routes/read.hpp"
-
 #include "message/problem.hpp"
+#include "routes/handlers.hpp"
 #include "service/long_poll.hpp"
 #include "streams/event_stream.hpp"
 
@@ -12,7 +11,7 @@ Outcome read_events(Call& call) {
     if (wants_event_stream(call.request)) {
         return stream_events(call);
     }
-    // A poll that ignored it would be a replay.
+    // Ignoring the header would send the client events that it already has.
     if (call.request.header("last-event-id")) {
         throw bad_request("Last-Event-ID is for text/event-stream; a poll takes lastEventId");
     }
@@ -22,7 +21,7 @@ Outcome read_events(Call& call) {
     }
     const ServerOptions& options = call.service.options;
     auto poll =
-        std::make_unique<LongPoll>(call.feed(), std::move(call.pass), std::move(query),
+        std::make_unique<LongPoll>(call.feed(), std::move(call.authorization), std::move(query),
                                    LongPoll::Caching{options.cache_max_age, options.public_cache},
                                    call.service.response_memory, call.service.regexes);
     if (poll->timeout() == Duration{}) {

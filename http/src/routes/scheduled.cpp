@@ -1,8 +1,7 @@
-#include "routes/scheduled.hpp"
-
 #include "message/problem.hpp"
 #include "routes/event_body.hpp"
-#include "service/read_query.hpp"
+#include "routes/handlers.hpp"
+#include "service/pagination.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -37,26 +36,17 @@ void start_scheduling(const Call& call, Respond respond) {
 }
 
 Response describe(const SchedulePage& page) {
-    std::string body = R"({"scheduled":[)";
-    std::string_view separator;
-    for (const Scheduled& request : page.requests) {
-        body.append(std::exchange(separator, ",")).append(to_json(request));
-    }
-    body.append(R"(],"next":)").append(page.next ? json_string(*page.next) : "null").append("}");
-    return {.content = std::move(body)};
+    return list_response("scheduled", page.requests, page.next ? json_string(*page.next) : "null");
 }
 
 } // namespace
 
 Outcome schedule_events(Call& call) {
-    const Lane lane = lane_for_events(call.request);
-    return Deferred{
-        [call = std::move(call)](Respond respond) { start_scheduling(call, std::move(respond)); },
-        lane};
+    return defer_with_events(call, start_scheduling);
 }
 
 Outcome list_scheduled(Call& call) {
-    return defer(Lane::compute, call, [](const Call& list) {
+    return defer(Pool::compute, call, [](const Call& list) {
         return describe(
             list.feed().scheduled({.after = std::string{list.query.get("after").value_or("")},
                                    .limit = page_limit(list.query)}));
@@ -64,7 +54,7 @@ Outcome list_scheduled(Call& call) {
 }
 
 Outcome cancel_scheduled(Call& call) {
-    return defer(Lane::commit, call, [](const Call& cancel) {
+    return defer(Pool::commit, call, [](const Call& cancel) {
         const Feed feed = cancel.feed();
         if (const std::string& key = cancel.arguments.at(1); !feed.cancel(key)) {
             throw Error{ErrorCode::not_found, "the feed " + quote(feed.name()) +

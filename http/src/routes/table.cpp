@@ -2,16 +2,7 @@
 
 #include "access/cross_origin.hpp"
 #include "message/problem.hpp"
-#include "routes/append.hpp"
-#include "routes/backup.hpp"
-#include "routes/cursors.hpp"
-#include "routes/groups.hpp"
-#include "routes/manage.hpp"
-#include "routes/read.hpp"
-#include "routes/removal.hpp"
-#include "routes/scheduled.hpp"
-#include "routes/subscriptions.hpp"
-#include "routes/tokens.hpp"
+#include "routes/handlers.hpp"
 #include "status/metrics.hpp"
 #include "status/status_page.hpp"
 #include "streams/monitor.hpp"
@@ -27,97 +18,71 @@ namespace feedlog::http {
 
 const std::vector<Route>& routes() {
     using enum Scope;
+    constexpr auto feed_read = AccessRule::on_feed(read);
+    constexpr auto feed_consume = AccessRule::on_feed(consume);
+    constexpr auto feed_write = AccessRule::on_feed(write);
+    constexpr auto feed_admin = AccessRule::on_feed(admin);
+    constexpr auto log_admin = AccessRule::on_all_feeds(admin);
+    static const Names etags{"if-match", "if-none-match"};
     static const std::vector<Route> table{
-        {"GET", {"feeds", "{feed}"}, Need::events_or_stream(), read_events},
+        {"GET", {"feeds", "{feed}"}, AccessRule::events_or_stream(), read_events},
         {"POST",
          {"feeds", "{feed}"},
-         Need::on_feed(write),
+         feed_write,
          append_events,
          Names{"type", "subject", "keepIds"},
          {"if-match"}},
-        {"DELETE", {"feeds", "{feed}"}, Need::on_feed(admin), drop_feed},
-        {"GET", {"feeds", "{feed}", "events", "{id}"}, Need::events(), get_event},
-        {"GET", {"feeds", "{feed}", "info"}, Need::on_feed(read), get_info},
-        {"GET", {"feeds", "{feed}", "settings"}, Need::on_feed(read), get_settings},
-        {"PUT", {"feeds", "{feed}", "settings"}, Need::on_feed(admin), put_settings},
-        {"PATCH", {"feeds", "{feed}", "settings"}, Need::on_feed(admin), patch_settings},
-        {"POST", {"feeds", "{feed}", "trim"}, Need::on_feed(admin), trim_feed},
-        {"POST", {"feeds", "{feed}", "erase"}, Need::on_feed(admin), erase_events},
-        {"POST", {"feeds", "{feed}", "compact"}, Need::on_feed(admin), compact_feed},
-        {"GET", {"feeds", "{feed}", "cursors"}, Need::on_feed(read), list_cursors},
-        {"GET", {"feeds", "{feed}", "cursors", "{name}"}, Need::on_feed(read), get_cursor},
-        {"PUT",
-         {"feeds", "{feed}", "cursors", "{name}"},
-         Need::on_feed(consume),
-         put_cursor,
-         {},
-         {"if-match", "if-none-match"}},
+        {"DELETE", {"feeds", "{feed}"}, feed_admin, drop_feed},
+        {"GET", {"feeds", "{feed}", "events", "{id}"}, AccessRule::events(), get_event},
+        {"GET", {"feeds", "{feed}", "info"}, feed_read, get_info},
+        {"GET", {"feeds", "{feed}", "settings"}, feed_read, get_settings},
+        {"PUT", {"feeds", "{feed}", "settings"}, feed_admin, put_settings},
+        {"PATCH", {"feeds", "{feed}", "settings"}, feed_admin, patch_settings},
+        {"POST", {"feeds", "{feed}", "trim"}, feed_admin, trim_feed},
+        {"POST", {"feeds", "{feed}", "erase"}, feed_admin, erase_events},
+        {"POST", {"feeds", "{feed}", "compact"}, feed_admin, compact_feed},
+        {"GET", {"feeds", "{feed}", "cursors"}, feed_read, list_cursors},
+        {"GET", {"feeds", "{feed}", "cursors", "{name}"}, feed_read, get_cursor},
+        {"PUT", {"feeds", "{feed}", "cursors", "{name}"}, feed_consume, put_cursor, {}, etags},
         {"DELETE",
          {"feeds", "{feed}", "cursors", "{name}"},
-         Need::on_feed(consume),
+         feed_consume,
          delete_cursor,
          {},
-         {"if-match", "if-none-match"}},
-        {"GET", {"feeds", "{feed}", "groups"}, Need::on_feed(read), list_groups},
-        {"GET", {"feeds", "{feed}", "groups", "{group}"}, Need::on_feed(read), get_group},
-        {"PUT", {"feeds", "{feed}", "groups", "{group}"}, Need::on_feed(admin), put_group},
-        {"DELETE", {"feeds", "{feed}", "groups", "{group}"}, Need::on_feed(admin), delete_group},
-        {"POST",
-         {"feeds", "{feed}", "groups", "{group}", "claim"},
-         Need::on_feed(consume),
-         claim_events},
-        {"POST",
-         {"feeds", "{feed}", "groups", "{group}", "ack"},
-         Need::on_feed(consume),
-         ack_events},
-        {"POST",
-         {"feeds", "{feed}", "groups", "{group}", "nack"},
-         Need::on_feed(consume),
-         nack_events},
-        {"POST",
-         {"feeds", "{feed}", "groups", "{group}", "extend"},
-         Need::on_feed(consume),
-         extend_claim},
-        {"GET",
-         {"feeds", "{feed}", "groups", "{group}", "parked"},
-         Need::on_feed(read),
-         list_parked},
-        {"POST",
-         {"feeds", "{feed}", "groups", "{group}", "retry"},
-         Need::on_feed(admin),
-         retry_parked},
+         etags},
+        {"GET", {"feeds", "{feed}", "groups"}, feed_read, list_groups},
+        {"GET", {"feeds", "{feed}", "groups", "{group}"}, feed_read, get_group},
+        {"PUT", {"feeds", "{feed}", "groups", "{group}"}, feed_admin, put_group},
+        {"DELETE", {"feeds", "{feed}", "groups", "{group}"}, feed_admin, delete_group},
+        {"POST", {"feeds", "{feed}", "groups", "{group}", "claim"}, feed_consume, claim_events},
+        {"POST", {"feeds", "{feed}", "groups", "{group}", "ack"}, feed_consume, ack_events},
+        {"POST", {"feeds", "{feed}", "groups", "{group}", "nack"}, feed_consume, nack_events},
+        {"POST", {"feeds", "{feed}", "groups", "{group}", "extend"}, feed_consume, extend_claim},
+        {"GET", {"feeds", "{feed}", "groups", "{group}", "parked"}, feed_read, list_parked},
+        {"POST", {"feeds", "{feed}", "groups", "{group}", "retry"}, feed_admin, retry_parked},
         {"POST",
          {"feeds", "{feed}", "scheduled"},
-         Need::on_feed(write),
+         feed_write,
          schedule_events,
          Names{"at", "in", "key", "type", "subject"}},
-        {"GET", {"feeds", "{feed}", "scheduled"}, Need::on_feed(write), list_scheduled},
-        {"DELETE",
-         {"feeds", "{feed}", "scheduled", "{key}"},
-         Need::on_feed(write),
-         cancel_scheduled},
-        {"GET", {"feeds"}, Need::on_some_feed(read), list_feeds},
-        {"GET", {"monitor"}, Need::monitor(), open_monitor},
-        {"GET", {"subscriptions"}, Need::on_all_feeds(admin), list_subscriptions},
-        {"GET", {"subscriptions", "{name}"}, Need::on_all_feeds(admin), get_subscription},
-        {"POST",
-         {"subscriptions", "{name}", "start"},
-         Need::on_all_feeds(admin),
-         start_subscription},
-        {"POST", {"subscriptions", "{name}", "stop"}, Need::on_all_feeds(admin), stop_subscription},
-        {"POST",
-         {"subscriptions", "{name}", "restart"},
-         Need::on_all_feeds(admin),
-         restart_subscription},
-        {"GET", {"tokens"}, Need::on_all_feeds(admin), list_tokens},
-        {"POST", {"tokens"}, Need::on_all_feeds(admin), create_token},
-        {"DELETE", {"tokens", "{id}"}, Need::on_all_feeds(admin), revoke_token},
-        {"GET", {"backup"}, Need::on_all_feeds(admin), get_backup},
-        {"GET", {"healthz"}, Need::nothing(), check_health},
-        {"GET", {"metrics"}, Need::on_some_feed(read), get_metrics},
-        {"GET", {"openapi.json"}, Need::nothing(), get_openapi},
-        {"GET", {}, Need::nothing(), get_status_page},
-        {"GET", {"status", "{file}"}, Need::nothing(), get_status_file},
+        {"GET", {"feeds", "{feed}", "scheduled"}, feed_write, list_scheduled},
+        {"DELETE", {"feeds", "{feed}", "scheduled", "{key}"}, feed_write, cancel_scheduled},
+        {"GET", {"feeds"}, AccessRule::on_some_feed(read), list_feeds},
+        {"GET", {"monitor"}, AccessRule::monitor(), open_monitor},
+        {"GET", {"subscriptions"}, log_admin, list_subscriptions},
+        {"GET", {"subscriptions", "{name}"}, log_admin, get_subscription},
+        {"POST", {"subscriptions", "{name}", "start"}, log_admin, start_subscription},
+        {"POST", {"subscriptions", "{name}", "stop"}, log_admin, stop_subscription},
+        {"POST", {"subscriptions", "{name}", "restart"}, log_admin, restart_subscription},
+        {"GET", {"tokens"}, log_admin, list_tokens},
+        {"POST", {"tokens"}, log_admin, create_token},
+        {"DELETE", {"tokens", "{id}"}, log_admin, revoke_token},
+        {"GET", {"backup"}, log_admin, get_backup},
+        {"GET", {"healthz"}, AccessRule::nothing(), check_health},
+        {"GET", {"metrics"}, AccessRule::on_some_feed(read), get_metrics},
+        {"GET", {"openapi.json"}, AccessRule::nothing(), get_openapi},
+        {"GET", {}, AccessRule::nothing(), get_status_page},
+        {"GET", {"status", "{file}"}, AccessRule::nothing(), get_status_file},
     };
     return table;
 }
@@ -163,8 +128,8 @@ void check_parameters(const Names& known, const Query& query) {
     }
 }
 
-/// A change must never go ahead with a condition or an encoding left unread. HTTP has
-/// `If-Modified-Since` and `If-Range` ignored on anything but a read.
+/// Rejects a write with a precondition or an encoding that its route would ignore.
+/// `If-Modified-Since` and `If-Range` are allowed, since HTTP says to ignore them on writes.
 void check_change(const Route& route, const Request& request) {
     static const Names conditions{"if-match", "if-none-match", "if-unmodified-since"};
     for (const auto& [name, value] : request.headers) {
@@ -188,28 +153,28 @@ const Route* find_route(const Request& request, const Target& target) {
     return route == routes().end() ? nullptr : &*route;
 }
 
-Authorization admit(const Route& route, const Service& service, const Request& request,
-                    const Target& target) {
+Authorization authorize(const Route& route, const Service& service, const Request& request,
+                        const Target& target) {
     const auto place =
         static_cast<std::size_t>(std::ranges::find(route.path, "{feed}") - route.path.begin());
     const std::string_view feed =
         place < route.path.size() ? target.segments[place] : std::string_view{};
-    Authorization pass = service.gate.admit(route.need, feed, request, target.query);
+    Authorization authorization = service.access.authorize(route.rule, feed, request, target.query);
     if (route.method != "GET") {
         service.check_not_read_only();
     }
-    return pass;
+    return authorization;
 }
 
 Outcome call_route(const Route& route, const Service& service, Request request, Target target) {
-    Authorization pass = admit(route, service, request, target);
+    Authorization authorization = authorize(route, service, request, target);
     target.query.remove("access_token");
     // Clients add parameters of their own to a read, to get past caches.
     if (route.method != "GET") {
         check_parameters(route.parameters, target.query);
         check_change(route, request);
     }
-    Call call{service, std::move(request), std::move(target.query), {}, std::move(pass)};
+    Call call{service, std::move(request), std::move(target.query), {}, std::move(authorization)};
     for (std::size_t i = 0; i < route.path.size(); ++i) {
         if (route.path[i].starts_with('{')) {
             call.arguments.push_back(std::move(target.segments[i]));
@@ -220,16 +185,16 @@ Outcome call_route(const Route& route, const Service& service, Request request, 
 
 } // namespace
 
-std::optional<Response> screen(const Service& service, const Request& head) {
+std::optional<Response> reject_early(const Service& service, const Request& head) {
     try {
-        check_origin(head, service.options, service.gate);
+        check_origin(head, service.options, service.access);
         const Target target = Target::parse(head.target);
         const Route* const route = find_route(head, target);
         if (route == nullptr) {
             return no_route(head, target.segments);
         }
-        admit(*route, service, head, target);
-        if (route->method == "GET" && !service.gate.open()) {
+        authorize(*route, service, head, target);
+        if (route->method == "GET" && !service.access.is_open()) {
             throw bad_request("a " + head.method + " takes no body");
         }
         return std::nullopt;
@@ -240,9 +205,9 @@ std::optional<Response> screen(const Service& service, const Request& head) {
 
 Outcome dispatch(const Service& service, Request request) {
     try {
-        check_origin(request, service.options, service.gate);
+        check_origin(request, service.options, service.access);
         if (is_preflight(request, service.options)) {
-            return preflight_answer();
+            return preflight_response();
         }
         Target target = Target::parse(request.target);
         const Route* const route = find_route(request, target);

@@ -7,13 +7,13 @@
 namespace feedlog::http {
 
 /// How many bytes of events the next response may hold.
-std::size_t room_in(const Quota& memory);
+std::size_t response_budget(const Quota& memory);
 
-/// The answer to a reader that has lost the events through `gap`, and asked to be stopped.
+/// The 410 response for a reader with `onGap=error` that has missed the events through `gap`.
 Response gap_problem(Id gap);
 
-/// One read of a feed, a slice at each attempt, until it finds events or is at the tip with its
-/// time up.
+/// A read that scans one slice of the feed in each attempt. It responds once it finds events, or is
+/// at the tip when its timeout ends.
 class LongPoll final : public Wait {
 public:
     struct Caching {
@@ -22,8 +22,8 @@ public:
     };
 
     /// The batch is cut to what is left of `memory`.
-    LongPoll(Feed feed, Authorization pass, ReadQuery query, Caching caching, Quota& memory,
-             Quota& regexes);
+    LongPoll(Feed feed, Authorization authorization, ReadQuery query, Caching caching,
+             Quota& memory, Quota& regexes);
 
     Duration timeout() const override { return timeout_; }
     bool unfinished() const override { return unfinished_; }
@@ -34,13 +34,13 @@ private:
     Response deliver(Batch batch) const;
 
     Feed feed_;
-    Authorization pass_;
+    Authorization authorization_;
     Duration timeout_;
     bool gap_is_error_;
     Caching caching_;
     Quota& memory_;
     std::size_t max_bytes_;
-    Quota::Share matches_; ///< Stands for what an unfinished scan may have gathered.
+    Quota::Share matches_; ///< Reserved for what an unfinished scan has collected.
     RegexShare regexes_;
     Scan scan_;
     bool unfinished_ = false;

@@ -19,7 +19,7 @@ void put_id(std::string& output, std::optional<Id> position) {
     }
 }
 
-/// With no data, an `EventSource` notes the position and tells its page nothing.
+/// A message with no data updates an `EventSource`'s last event id, but fires no event.
 void put_comment(std::string& output, std::string_view text, std::optional<Id> position) {
     output.append(": ").append(text).append("\n");
     put_id(output, position);
@@ -36,7 +36,8 @@ void put_event(std::string& output, std::string_view name, std::optional<Id> pos
     output.append("data: ").append(json).append("\n\n");
 }
 
-/// No append stores a line break. One in a file that was made by other means would start a field.
+/// An append never stores a line break, but a damaged or crafted file could have one, which would
+/// inject an SSE field.
 void check_one_line(const Batch& batch) {
     constexpr auto absent = std::string_view::npos;
     if (batch.json().find('\n') != absent || batch.json().find('\r') != absent) {
@@ -48,9 +49,9 @@ void check_one_line(const Batch& batch) {
 class EventStream final : public Stream {
 public:
     EventStream(Call& call, const ReadQuery& query)
-        : Stream{std::move(call.pass)}, service_{call.service},
+        : Stream{std::move(call.authorization)}, service_{call.service},
           head_only_{call.request.method == "HEAD"}, gap_is_error_{query.gap_is_error},
-          follower_{service_, call.feed(), query.options}, told_{follower_.position()},
+          follower_{service_, call.feed(), query.options}, sent_position_{follower_.position()},
           first_{follower_.step()} {}
 
     std::optional<Id> gap_at_start() const { return first_ ? first_->gap : std::nullopt; }
@@ -72,12 +73,12 @@ public:
             }
         }
         if (problem_) {
-            // An `EventSource` keeps the name "error" for its own connection.
-            put_event(output, "problem", told_, problem_->body());
+            // `EventSource` reserves the event name "error" for connection failures.
+            put_event(output, "problem", sent_position_, problem_->body());
             return Next::end;
         }
         if (output.empty() && now >= due_) {
-            put_comment(output, "heartbeat", told_);
+            put_comment(output, "heartbeat", sent_position_);
         }
         if (!output.empty()) {
             due_ = now + service_.options.heartbeat;
@@ -87,8 +88,8 @@ public:
 
     Instant due() const override { return due_; }
 
-    // The client has nothing to say, but only a read shows that it has left.
-    bool receptive() const override { return true; }
+    // The client sends nothing, but reading is the only way to notice a disconnect.
+    bool wants_input() const override { return true; }
     void receive(std::string_view /*input*/) override {}
 
     void end(const Response& problem) override { problem_ = problem; }
@@ -99,18 +100,18 @@ private:
         if (!step) {
             return;
         }
-        pass().recheck();
+        authorization().recheck();
         check_one_line(step->events);
         if (!std::exchange(opened_, true)) {
-            told_ = step->from;
-            put_comment(output, "open", told_);
+            sent_position_ = step->from;
+            put_comment(output, "open", sent_position_);
         }
         if (step->gap && gap_is_error_) {
             problem_ = gap_problem(*step->gap);
             return;
         }
         put_step(output, *step);
-        told_ = follower_.position();
+        sent_position_ = follower_.position();
         follower_.watch(woken_);
     }
 
@@ -139,8 +140,8 @@ private:
     bool gap_is_error_;
     std::function<void()> woken_;
     Follower follower_;
-    std::optional<Id> told_; ///< All up to here is in the output. The follower may be further.
-    std::optional<Follower::Step> first_; ///< Taken early, since it decides the status.
+    std::optional<Id> sent_position_;     ///< The follower may be ahead of this.
+    std::optional<Follower::Step> first_; ///< Read early, to decide the status.
     bool opened_ = false;
     Instant due_;
     std::optional<Response> problem_;
@@ -150,7 +151,7 @@ private:
 
 Outcome stream_events(Call& call) {
     ReadQuery query = ReadQuery::parse(call.query);
-    // An `EventSource` comes back with its first URL, whose start is long out of date.
+    // An `EventSource` reconnects with its original URL, so the header overrides the query.
     if (const auto resumed = call.request.header("last-event-id"); resumed && !resumed->empty()) {
         query.options.after = parse_position("Last-Event-ID", *resumed);
     }

@@ -10,7 +10,7 @@
 namespace feedlog::http {
 namespace {
 
-/// Nothing wakes a wait when the subscription is changed, so that is noticed within this time.
+/// A change to the subscription does not wake a waiting read, so reads time out this often.
 constexpr Duration local_wait_time = std::chrono::seconds{1};
 
 class Push final : public Transfer {
@@ -22,7 +22,7 @@ public:
 private:
     void move_batch() override {
         const Batch batch = read(feed_, std::min(limit_, ReadOptions{}.limit), local_wait_time);
-        if (!may_go_on() || !pass_gap(batch)) {
+        if (!may_continue() || !handle_gap(batch)) {
             return;
         }
         const std::size_t size = receiver_.takes_batches() ? batch.size() : 1;
@@ -34,12 +34,13 @@ private:
         commit({.position = batch.position(), .caught_up = !batch.cut()});
     }
 
-    bool may_go_on() const {
+    bool may_continue() const {
         return !context().stop.stop_requested() && context().run.is_current() &&
                context().run.cursor().version == cursor().version;
     }
 
-    /// Returns whether the push may go on behind the events. A failure names the first of them.
+    /// Delivers the events, and returns whether the step may continue. An error names the first
+    /// event.
     bool send(const Batch& batch, std::size_t first, std::size_t count) try {
         std::vector<std::string> events;
         for (std::size_t index = first; index < first + count; ++index) {
@@ -53,7 +54,7 @@ private:
         if (events.empty()) {
             return true;
         }
-        if (!may_go_on()) {
+        if (!may_continue()) {
             return false;
         }
         const bool again = tried_ == batch[first].position();
@@ -62,7 +63,7 @@ private:
         try {
             receiver_.deliver(events, context().stop);
         } catch (const Refused& refusal) {
-            return pass_refused(batch[first], count, refusal);
+            return handle_refused(batch[first], count, refusal);
         }
         limit_ += limit_ < ReadOptions{}.limit ? limit_ / 8 + 1 : 0;
         return commit_through(batch, first + count, {.flowed = true});
@@ -74,7 +75,7 @@ private:
                     failure.retry_after()};
     }
 
-    bool pass_refused(const Event& event, std::size_t count, const Refused& refusal) {
+    bool handle_refused(const Event& event, std::size_t count, const Refused& refusal) {
         if (refusal.is_gone()) {
             give_up(fmt::format("stopped at the event {}, since the endpoint is gone: {}",
                                 to_string(event.position()), refusal.what()));
@@ -96,7 +97,7 @@ private:
             {.contact = true, .dead_attempts = attempts_, .source = feed_.key()}, event, refusal);
     }
 
-    /// The last delivery of a batch ends it too, which saves a commit.
+    /// The last delivery of a batch also commits the batch's end position, which saves a commit.
     bool commit_through(const Batch& batch, std::size_t end, SubscriptionStep step) {
         step.position = end == batch.size() ? batch.position() : batch[end - 1].position();
         step.caught_up = end == batch.size() && !batch.cut();

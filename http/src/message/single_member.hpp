@@ -11,11 +11,12 @@
 
 namespace feedlog::http {
 
-/// The member of a JSON body that must have exactly one. Whatever does not fit throws
-/// `invalid_argument`, with `usage` as advice. The request and `usage` outlive it.
-class Member {
+/// Parses a request body that must be a JSON object with exactly one member, such as `{"keep": 5}`.
+/// Any mismatch throws `invalid_argument`, with `usage` in the message. The request and `usage`
+/// must outlive this object.
+class SingleMember {
 public:
-    Member(const Request& request, std::string_view usage);
+    SingleMember(const Request& request, std::string_view usage);
 
     const std::string& name() const noexcept { return name_; }
 
@@ -27,11 +28,11 @@ public:
     std::uint64_t count() const;
     bool flag() const;
 
-    /// What to throw for a name that the route does not take.
+    /// The error for a member name that the route does not accept.
     Error unknown() const;
 
 private:
-    Error refusal(const std::string& cause) const;
+    Error invalid_body(const std::string& cause) const;
     Error wrong_type(std::string_view expected) const;
 
     std::string_view usage_;

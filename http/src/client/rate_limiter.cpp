@@ -1,4 +1,4 @@
-#include "client/pace.hpp"
+#include "client/rate_limiter.hpp"
 
 #include <feedlog/error.hpp>
 
@@ -10,10 +10,11 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-/// Events may fall due this far back, so that those of one round trip can share a batch.
+/// How far in the past an event may be due. This lets the events that fell due during one round
+/// trip share a batch.
 constexpr Duration slack{100};
 
-/// Short enough to add to the clock.
+/// Keeps the clock from overflowing.
 constexpr Seconds longest_step = std::chrono::days{365};
 
 std::optional<double> checked(std::optional<double> number, const std::string& name) {
@@ -37,17 +38,17 @@ double seconds_of(const Event& event) {
 
 } // namespace
 
-Pace::Pace(std::optional<double> rate, std::optional<double> speed)
+RateLimiter::RateLimiter(std::optional<double> rate, std::optional<double> speed)
     : rate_{checked(rate, "rate")}, speed_{checked(speed, "speed")} {}
 
-Pace::Instant Pace::due(const Event& event, Instant now) {
+RateLimiter::Instant RateLimiter::due(const Event& event, Instant now) {
     const auto step = std::chrono::round<Instant::duration>(
         std::min(Seconds{seconds_before(event)}, longest_step));
     due_ = due_ ? std::max(*due_ + step, now - slack) : now;
     return *due_;
 }
 
-double Pace::seconds_before(const Event& event) {
+double RateLimiter::seconds_before(const Event& event) {
     double seconds = rate_ ? 1 / *rate_ : 0;
     if (speed_) {
         const double at = seconds_of(event);

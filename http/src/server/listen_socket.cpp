@@ -1,4 +1,4 @@
-#include "server/port.hpp"
+#include "server/listen_socket.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -61,7 +61,7 @@ Error cannot_listen(const ServerOptions& options, const std::string& cause) {
     return {ErrorCode::io, "cannot listen on " + quote(options.listen) + ": " + cause};
 }
 
-/// A server that was killed leaves its socket's file behind, with nobody to answer there.
+/// Whether nobody listens on a Unix socket's file, as after a server was killed.
 bool is_abandoned(const Protocol::endpoint& endpoint, const Executor& executor) {
     Socket probe{executor, endpoint.protocol()};
     probe.non_blocking(true);
@@ -94,7 +94,7 @@ void close_on_exec(int descriptor) {
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 }
 
-Port::Port(const ServerOptions& options, const Executor& executor) try
+ListenSocket::ListenSocket(const ServerOptions& options, const Executor& executor) try
     : options_{options}, acceptor_{executor} {
     const Protocol::endpoint endpoint = resolve(options.listen);
     acceptor_.open(endpoint.protocol());
@@ -119,11 +119,11 @@ Port::Port(const ServerOptions& options, const Executor& executor) try
     throw cannot_listen(options, error.code().message());
 }
 
-Port::~Port() {
+ListenSocket::~ListenSocket() {
     close();
 }
 
-std::string Port::listen() {
+std::string ListenSocket::listen() {
     if (error_code error; acceptor_.listen(Acceptor::max_listen_connections, error)) {
         throw cannot_listen(options_, error.message());
     }
@@ -136,8 +136,9 @@ std::string Port::listen() {
                        endpoint.address().is_v6() ? "[" + address + "]" : address, endpoint.port());
 }
 
-/// The file goes first: while the socket still answers, no other server takes the name.
-void Port::close() noexcept {
+/// Unlink before closing. Otherwise another server could replace the file, and we would remove its
+/// file.
+void ListenSocket::close() noexcept {
     if (!file_.empty()) {
         ::unlink(file_.c_str());
         file_.clear();
