@@ -382,4 +382,31 @@ TEST_CASE_METHOD(Crossing, "bad usage of the bridge is refused with its cause") 
     CHECK_THAT(run({BRIDGE_PROGRAM, "--help"}).out, Contains("Usage: feedlog-bridge FILE FEED"));
 }
 
+TEST_CASE_METHOD(Crossing, "tombstones that expired before a bridge began are no gap") {
+    const auto broker = EACH_BROKER;
+    // These take more than one batch.
+    const std::string large(600'000, '2');
+    const Words payloads{"1", large, large, large, large, large};
+    const auto ids = append(payloads);
+    const auto expire_a_tombstone = [&] {
+        outbox.append(Drafts::parse(R"({"type":"t","method":"DELETE","subject":"s"})"));
+        REQUIRE(eventually([&] {
+            outbox.compact();
+            return outbox.info().count == payloads.size();
+        }));
+    };
+    outbox.configure({.compact = true, .tombstone_age = std::chrono::milliseconds{1}});
+    expire_a_tombstone();
+    const Words command = to(broker->url(), {"--name", "b", "--on-gap", "stop"});
+    once(command);
+    out_log.cursors().save(outbox.key(), "b", ids[0], {});
+    once(command);
+    // Catch would take minutes to print a difference.
+    const bool same = broker->payloads() == payloads;
+    CHECK(same);
+
+    expire_a_tombstone();
+    check_refusal(fails(command), 1, "were removed");
+}
+
 } // namespace feedlog::test

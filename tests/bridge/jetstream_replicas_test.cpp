@@ -6,10 +6,14 @@
 
 #include <feedlog/transit.hpp>
 
+#include <set>
 #include <thread>
 
 namespace feedlog::test {
 namespace {
+
+/// The bridge can set no condition on the messages of such a stream.
+constexpr const char* republishing = R"(,"republish":{"src":"s.>","dest":"copy.>"})";
 
 /// The `Nats-Msg-Id` with which a bridge to `s.a` first sends an event.
 std::string message_id_of(const Feed& feed, const Event& event) {
@@ -172,7 +176,8 @@ TEST_CASE_METHOD(Crossing,
                  "a bridge that stalls for longer than the duplicate window repeats nothing",
                  "[replicas]") {
     const std::chrono::milliseconds window{100};
-    const auto nats = Nats::with_three_replicas(duplicate_window(window));
+    const std::string settings = GENERATE(false, true) ? republishing : "";
+    const auto nats = Nats::with_three_replicas(duplicate_window(window) + settings);
     append(numbers(1, 1));
     Process stalled{to(nats->url())};
     await(stalled, [&] { return sent_through() == outbox.tip(); });
@@ -238,6 +243,101 @@ TEST_CASE_METHOD(Crossing, "events cross a cluster whose leader and bridges are 
     const bool inbox_is_same = payloads_in(inbox) == numbers(1, count);
     CHECK(stream_is_same);
     CHECK(inbox_is_same);
+}
+
+TEST_CASE_METHOD(Crossing, "a bridge that stalls on an empty subject repeats nothing",
+                 "[replicas]") {
+    const std::chrono::milliseconds window{100};
+    const auto nats = Nats::with_three_replicas(duplicate_window(window));
+    const auto ids = append(numbers(0, 0));
+    // The bridge saves this position once it has looked at the stream.
+    const Words command = to(nats->url(), {"--after", to_string(ids[0])});
+    Process stalled{command};
+    await(stalled, [&] { return sent_through() == outbox.tip(); });
+    stalled.freeze();
+    append(numbers(1, 5));
+    once(command);
+    outlast(*nats, window);
+    stalled.signal(SIGCONT);
+    append(numbers(6, 6));
+    await(stalled, [&] { return sent_through() == outbox.tip(); });
+    CHECK(nats->payloads() == numbers(1, 6));
+}
+
+TEST_CASE_METHOD(Crossing, "the feed's last message is found behind those of other publishers",
+                 "[replicas]") {
+    const std::chrono::milliseconds window{100};
+    const auto nats = Nats::with_three_replicas(duplicate_window(window));
+    const Words command = to(nats->url(), {"--name", "b"});
+    const auto ids = append(numbers(1, 20));
+    once(command);
+    for (const std::string& data : numbers(21, 30)) {
+        nats->add_event(data);
+        nats->publish("s.other", "x");
+    }
+    // A bridge that is killed during a batch leaves its cursor behind.
+    out_log.cursors().save(outbox.key(), "b", ids[0], {});
+    outlast(*nats, window);
+    append(numbers(31, 35));
+    once(command);
+    CHECK(nats->payloads() == numbers(1, 35));
+}
+
+TEST_CASE_METHOD(Crossing, "every bridge fills a stream that was created anew", "[replicas]") {
+    const auto nats = Nats::with_three_replicas();
+    const Words first = to(nats->url(), {"--name", "a"});
+    const Words second = to(nats->url() + "b", {"--name", "b"});
+    append(numbers(1, 10));
+    once(first);
+    once(second);
+    nats->wipe();
+    nats->publish("s.other", "x");
+    SECTION("it has removed nothing") {
+        once(first);
+        once(second);
+        CHECK(nats->payloads_on("s.ab") == numbers(1, 10));
+    }
+    SECTION("it has removed messages, which may have been the feed's") {
+        nats->keep_newest(0);
+        check_refusal(fails(first + Words{"--on-gap", "stop"}), 1, "may never have had");
+        CHECK_THAT(once(first).err, Contains("may never have had"));
+        out_log.cursors().save(outbox.key(), "a", {}, {});
+        once(first);
+    }
+    CHECK(nats->payloads() == numbers(1, 10));
+}
+
+TEST_CASE_METHOD(Crossing, "a running bridge fills a republishing stream that was created anew",
+                 "[replicas]") {
+    const auto nats = Nats::with_three_replicas(republishing);
+    append(numbers(1, 10));
+    Process out{to(nats->url())};
+    await(out, [&] { return sent_through() == outbox.tip(); });
+    nats->client().manage("STREAM.DELETE.S");
+    nats->create_stream(republishing);
+    for (int left = GENERATE(0, 12); left > 0; --left) {
+        nats->publish("s.other", "x");
+    }
+    append(numbers(11, 15));
+    await(out, [&] { return sent_through() == outbox.tip(); });
+    CHECK(nats->payloads() == numbers(1, 15));
+}
+
+TEST_CASE_METHOD(Crossing, "a stream that is created anew during a batch gets every event") {
+    const auto nats = Nats::with_stream(republishing);
+    append(numbers(1, 1500));
+    Process out{to(nats->url())};
+    await(out, [&] { return last_sequence_of(*nats) > 5; });
+    out.freeze();
+    nats->client().manage("STREAM.DELETE.S");
+    nats->create_stream(republishing);
+    out.signal(SIGCONT);
+    append({"1501"});
+    await(out, [&] { return sent_through() == outbox.tip(); });
+    // The event that was on its way may come first.
+    const Words held = nats->payloads();
+    CHECK(held.size() == 1501);
+    CHECK(std::set(held.begin(), held.end()).size() == 1501);
 }
 
 } // namespace feedlog::test

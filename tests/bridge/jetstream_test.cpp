@@ -242,4 +242,47 @@ TEST_CASE_METHOD(Crossing, "a stream's limits for its consumers do not hold the 
     CHECK(payloads_in(inbox) == numbers(1, 50));
 }
 
+TEST_CASE_METHOD(Crossing,
+                 "a bridge waits until an interest stream has a consumer of its subject") {
+    const auto nats = Nats::with_stream(R"(,"retention":"interest")");
+    const auto add_consumer = [&](const std::string& name, const std::string& filter) {
+        nats->client().manage(
+            "CONSUMER.DURABLE.CREATE.S." + name,
+            R"({"stream_name":"S","config":{"ack_policy":"explicit","durable_name":")" + name +
+                R"(","filter_subject":")" + filter + "\"}}");
+    };
+    append(numbers(1, 10));
+    check_refusal(fails(to(nats->url())), 1, "no consumer");
+    add_consumer("other", "s.other");
+    Process out{to(nats->url())};
+    await_warning(out, "no consumer");
+    add_consumer("reader", GENERATE("", "s.*"));
+    await(out, [&] { return sent_through() == outbox.tip(); });
+    CHECK(nats->payloads() == numbers(1, 10));
+}
+
+TEST_CASE_METHOD(Crossing, "unread messages that a limit per subject may have removed are a gap") {
+    const auto nats = Nats::with_stream(R"(,"max_msgs_per_subject":5)");
+    const Words command = from(nats->url(), {"--on-gap", "stop"});
+    const auto add = [&](int first, int last) {
+        for (const std::string& data : numbers(first, last)) {
+            nats->publish("s.other", "x");
+            nats->add_event(data);
+        }
+    };
+    nats->publish("s.old", "x");
+    add(1, 7);
+    once(command);
+    add(8, 10);
+    once(command);
+    CHECK(payloads_in(inbox) == numbers(3, 10));
+    const Id read = inbox.tip();
+    add(11, 20);
+    check_refusal(fails(command), 1, "may have removed");
+    CHECK_THAT(once(from(nats->url())).err, Contains("max_msgs_per_subject"));
+    CHECK(inbox.read({.after = read}).gap());
+    CHECK(payloads_in(inbox, read) == numbers(16, 20));
+    once(command);
+}
+
 } // namespace feedlog::test

@@ -48,6 +48,8 @@ TEST_CASE_METHOD(Crossing, "a bridge reads what was published to its subject und
 
     nats->update_stream(renaming("s.*", "t.{{partition(3,1)}}"));
     check_refusal(run(from(nats->url())), 2, "read all of \"s.*\"");
+    nats->update_stream(renaming("s.old.*", "s.new.{{wildcard(1)}}"));
+    check_refusal(run(from(url_of(*nats, "s.old.a"))), 2, "read all of \"s.new.a\"");
 }
 
 TEST_CASE_METHOD(Crossing, "events cross once and in order while a transform comes and goes",
@@ -69,6 +71,25 @@ TEST_CASE_METHOD(Crossing, "events cross once and in order while a transform com
     }
     CHECK(nats->payloads_on(">") == numbers(1, 9));
     CHECK(payloads_in(inbox) == numbers(1, 9));
+}
+
+TEST_CASE_METHOD(Crossing, "messages that are unread when the transform changes still come in",
+                 "[replicas][nats-2.10]") {
+    const std::string window = R"(,"duplicate_window":100000000)";
+    const auto nats = Nats::with_stream(window + renaming("s.>", "t.>"));
+    const Words command = from(nats->url(), {"--on-gap", "stop"});
+    const auto send = [&](int first, int last) {
+        append(numbers(first, last));
+        once(to(nats->url()));
+        nats->publish("s.other", R"({"type":"t","data":0})");
+    };
+    send(1, 5);
+    once(command);
+    send(6, 10);
+    nats->update_stream(window + GENERATE(renaming("s.>", "u.>"), std::string{}));
+    send(11, 15);
+    once(command);
+    CHECK(payloads_in(inbox) == numbers(1, 15));
 }
 
 } // namespace feedlog::test

@@ -156,6 +156,26 @@ TEST_CASE_METHOD(Crossing, "a deleted entry and a trim of entries that were read
     }
 }
 
+TEST_CASE_METHOD(Crossing, "a gap that Redis cannot confirm is reported as possible") {
+    const Redis redis;
+    for (const std::string& number : numbers(1, 15)) {
+        redis.ask(Redis::adding(number, number + "-0"));
+        if (number == "10") {
+            once(from(redis.url()));
+        }
+    }
+    SECTION("several unread entries are deleted") {
+        redis.ask({"XDEL", Redis::key, "3-0", "13-0", "14-0"});
+        redis.ask({"XTRIM", Redis::key, "MINID", "11"});
+        CHECK_THAT(once(from(redis.url())).err, Contains("may have removed"));
+        CHECK(payloads_in(inbox, Id{10, 0}) == Words{"11", "12", "15"});
+    }
+    SECTION("none is deleted") {
+        redis.ask({"XTRIM", Redis::key, "MINID", "12"});
+        CHECK_THAT(once(from(redis.url())).err, Contains("has removed"));
+    }
+}
+
 TEST_CASE_METHOD(Crossing, "a deleted entry that the bridge has passed is no gap after a trim") {
     const Redis redis;
     for (const std::string& number : numbers(1, 3)) {

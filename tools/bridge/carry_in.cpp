@@ -1,9 +1,7 @@
 #include "attempts.hpp"
 #include "carrying.hpp"
-#include "console/output.hpp"
 
 #include <future>
-#include <stdexcept>
 
 namespace feedlog::bridge {
 namespace {
@@ -71,7 +69,9 @@ private:
         }
         Transaction transaction;
         if (arrival.loss) {
-            report(*arrival.loss);
+            if (!arrival.loss->description.empty()) {
+                job_.report_loss(arrival.loss->description);
+            }
             transaction.mark_gap(feed_, arrival.loss->through);
         }
         transaction.advance(source, job_.name, position, cursor.version);
@@ -82,16 +82,6 @@ private:
         }
         cursor = committed->cursors.front();
         count_ += committed->appends.front().appended();
-    }
-
-    void report(const Loss& loss) const {
-        if (loss.description.empty()) {
-            return;
-        }
-        if (job_.stop_on_gap) {
-            throw std::runtime_error{loss.description + ", and --on-gap is stop"};
-        }
-        tools::warn(loss.description);
     }
 
     const Log& log_;

@@ -25,7 +25,7 @@ public:
         tools::require_usage(floor_ <= std::max(end_, clock_id_),
                              "--after lies in the future: the feed's tip is " + to_string(end_));
         // From now on, `keepUnconsumed` spares what the broker does not have.
-        const bool is_new = cursors_.save(feed_.key(), job_.name, {}, 0).has_value();
+        is_new_ = cursors_.save(feed_.key(), job_.name, {}, 0).has_value();
         try {
             attempts_.run([&] {
                 const auto outlet = transport.outlet(feed_);
@@ -35,7 +35,7 @@ public:
             });
         } catch (const Error&) {
             // A mistyped URL must not hold retention back for good.
-            if (is_new && !attempts_.has_connected()) {
+            if (is_new_ && !attempts_.has_connected()) {
                 cursors_.remove(feed_.key(), job_.name);
             }
             throw;
@@ -45,48 +45,74 @@ public:
 
 private:
     void resume(Sink& outlet) {
-        const auto cursor = cursors_.load(feed_.key(), job_.name);
-        saved_ = cursor ? cursor->position : Position{};
-        note_stored(raised(outlet.resume(raised(saved_))));
-        sending_ = {};
-        attempts_.note_connection();
+        do {
+            cursor_ = cursors_.load(feed_.key(), job_.name).value_or(Cursor{});
+            // A new cursor says nothing about the tombstones that the broker has missed.
+            if (!is_new_) {
+                tombstones_ = std::max(tombstones_, cursor_.tombstones_expired_through);
+            }
+            note_stored(raised(outlet.resume(raised(cursor_.position), cursor_.updated_at)));
+            sending_ = {};
+            attempts_.note_connection();
+            report_rewind(cursor_.position);
+        } while (!save());
+    }
+
+    void report_rewind(const Position& saved) const {
         // A read from the oldest event would show no gap.
-        if (stored_.is_oldest() && !saved_.is_oldest()) {
-            if (const auto gap = feed_.read({.after = saved_, .limit = 1}).gap()) {
-                job_.on_gap(saved_, *gap);
+        if (stored_.is_oldest() && !saved.is_oldest()) {
+            const Batch next =
+                feed_.read({.after = saved, .limit = 1, .tombstones_expired_through = tombstones_});
+            if (const auto gap = next.gap()) {
+                job_.on_gap(saved, *gap);
             }
         }
-        if (stored_.id() < saved_.id() && !feed_.read({.after = stored_, .limit = 1}).empty()) {
-            tools::warn("the broker lacks events through " + to_string(saved_) +
+        if (stored_.id() < saved.id() && !feed_.read({.after = stored_, .limit = 1}).empty()) {
+            tools::warn("the broker lacks events through " + to_string(saved) +
                         ", where the cursor stood, so they are sent again");
         }
-        save();
     }
 
     Position raised(const Position& position) const {
         return position.id() < floor_ ? Position{*floor_} : position;
     }
 
-    /// Returns false if the work is over.
+    /// Returns true if the caller must resume and call again, and false if the work is over.
     bool send_until_idle(Sink& outlet) {
         while (!job_.stop.stop_requested() && !(job_.once && stored_.id() >= end_)) {
-            sending_ = feed_.read({.after = stored_,
-                                   .limit = batch_events,
-                                   .max_bytes = batch_bytes,
-                                   .wait = job_.once ? Duration{} : idle_check,
-                                   .stop = job_.stop});
-            if (sending_.gap()) {
-                job_.on_gap(stored_, *sending_.gap());
-            } else if (sending_.empty()) {
+            const Position after = stored_;
+            const Batch batch = feed_.read({.after = after,
+                                            .limit = batch_events,
+                                            .max_bytes = batch_bytes,
+                                            .wait = job_.once ? Duration{} : idle_check,
+                                            .stop = job_.stop,
+                                            .tombstones_expired_through = tombstones_});
+            if (!batch.empty() && !outlet.is_conditional()) {
+                resume(outlet);
+            }
+            if (stored_ != after) {
+                continue;
+            }
+            if (const auto gap = batch.gap()) {
+                job_.on_gap(stored_, *gap);
+            } else if (batch.empty()) {
                 attempts_.note_progress();
                 return !job_.once && !job_.stop.stop_requested();
             }
-            send(outlet);
+            tombstones_ = batch.tombstones_expired_through();
+            // Saving a cursor at the oldest event records which tombstones have expired so far.
+            const bool is_outdated =
+                stored_.is_oldest() && tombstones_ > cursor_.tombstones_expired_through;
+            if ((is_outdated && !save_position({})) || !send(outlet, batch)) {
+                return !job_.stop.stop_requested();
+            }
         }
         return false;
     }
 
-    void send(Sink& outlet) {
+    /// Returns what `save` does.
+    bool send(Sink& outlet, const Batch& batch) {
+        sending_ = batch;
         Position reached = stored_;
         try {
             if (!sending_.empty()) {
@@ -100,7 +126,8 @@ private:
         const bool is_whole =
             sending_.empty() || reached.id() == sending_[sending_.size() - 1].id();
         note_stored(is_whole ? sending_.position() : reached);
-        save();
+        sending_ = {};
+        return save();
     }
 
     void note_stored(const Position& position) {
@@ -110,17 +137,21 @@ private:
         stored_ = position;
     }
 
-    /// A broker is ahead of the tip if the file was restored from a backup.
-    void save() {
+    /// Saves `stored_`. Returns false if someone else has moved the cursor since it was loaded.
+    bool save() {
+        // A broker is ahead of the tip if the file was restored from a backup.
         const Position position = stored_.id() > feed_.tip() ? Position{feed_.tip()} : stored_;
-        if (position != saved_) {
-            cursors_.save(feed_.key(), job_.name, position, std::nullopt);
-            saved_ = position;
-        }
         if (position.id() > furthest_) {
             furthest_ = position.id();
             attempts_.note_progress();
         }
+        return position == cursor_.position || save_position(position);
+    }
+
+    bool save_position(const Position& position) {
+        const auto saved = cursors_.save(feed_.key(), job_.name, position, cursor_.version);
+        cursor_ = saved.value_or(cursor_);
+        return saved.has_value();
     }
 
     Cursors cursors_;
@@ -132,7 +163,9 @@ private:
     std::optional<Id> floor_;
     Batch sending_; ///< After a failure, the next connection tells how far it got.
     Position stored_;
-    Position saved_;
+    Cursor cursor_;              ///< As it was last loaded or saved.
+    bool is_new_ = false;        ///< Whether this run created the cursor.
+    Id tombstones_;              ///< For `ReadOptions::tombstones_expired_through`.
     std::optional<Id> furthest_; ///< Going over the same ground again is no progress.
     std::uint64_t count_ = 0;
 };

@@ -4,6 +4,7 @@
 // throws `unavailable`, and the object is then spent.
 
 #include "address.hpp"
+#include "console/output.hpp"
 
 #include <feedlog/log.hpp>
 
@@ -11,6 +12,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <stop_token>
 #include <string>
 
@@ -39,6 +41,14 @@ struct Job {
     /// The first ends the work, and the second the wait for what has been sent.
     std::stop_token stop{};
     std::stop_token abandon{};
+
+    /// Reports that the broker has lost events, or may have. Throws under `--on-gap stop`.
+    void report_loss(const std::string& description) const {
+        if (stop_on_gap) {
+            throw std::runtime_error{description + ", and --on-gap is stop"};
+        }
+        tools::warn(description);
+    }
 };
 
 /// The broker refused a write because the stream had changed since the bridge last looked, as when
@@ -52,11 +62,16 @@ class Sink {
 public:
     virtual ~Sink() = default;
 
-    /// Where sending must start. `known` is where the bridge believes the broker to stand.
-    virtual Position resume(const Position& known) = 0;
+    /// Asks the broker for the position after which sending must start. `known` is the position of
+    /// the bridge's cursor, which was saved at `saved_at`.
+    virtual Position resume(const Position& known, Time saved_at) = 0;
 
-    /// Stores a batch that is not empty, or its first part if the job is stopped. It moves `stored`
-    /// to each event that the broker acknowledges, so a failure still tells how far the batch got.
+    /// Whether the broker refuses the next write if the stream has changed since the last one. If
+    /// not, the caller must call `resume` before each batch.
+    virtual bool is_conditional() const { return true; }
+
+    /// Stores a batch that is not empty, or only its first part. It moves `stored` to each event
+    /// that the broker acknowledges, so a failure still tells how far the batch got.
     virtual void store(const Batch& batch, Position& stored) = 0;
 };
 

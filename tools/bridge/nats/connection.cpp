@@ -139,15 +139,19 @@ ClientResponse::ClientResponse(const Message& message) {
     json = boost::json::parse(body_of(message), failure);
 }
 
+const boost::json::value* ClientResponse::find(std::string_view pointer) const {
+    boost::json::error_code failure;
+    return json.find_pointer(pointer, failure);
+}
+
 std::uint64_t ClientResponse::number(std::string_view pointer) const {
     boost::json::error_code failure;
-    const boost::json::value* const member = json.find_pointer(pointer, failure);
+    const boost::json::value* const member = find(pointer);
     return member != nullptr ? member->to_number<std::uint64_t>(failure) : 0;
 }
 
 std::string ClientResponse::text(std::string_view pointer) const {
-    boost::json::error_code failure;
-    const boost::json::value* const member = json.find_pointer(pointer, failure);
+    const boost::json::value* const member = find(pointer);
     return member != nullptr && member->is_string() ? std::string{member->get_string()} : "";
 }
 
@@ -270,6 +274,9 @@ StreamInfo Connection::info() const {
 }
 
 Message Connection::message_at(std::uint64_t sequence) const {
+    if (sequence == 0) {
+        return nullptr;
+    }
     natsMsg* made = nullptr;
     jsErrCode code{};
     const natsStatus status =
@@ -304,12 +311,48 @@ std::optional<Transform> Connection::transform() const {
     return Transform{source.empty() ? ">" : source, destination};
 }
 
-Message Connection::first_after(std::uint64_t sequence, const std::string& filter) const {
-    const std::uint64_t found =
-        request("STREAM.MSG.GET", {{"seq", sequence + 1}, {"next_by_subj", filter}},
-                "look for the next message")
-            .number("/message/seq");
-    return found > 0 ? message_at(found) : nullptr;
+std::uint64_t Connection::sequence_after(std::uint64_t sequence, const std::string& filter) const {
+    return request("STREAM.MSG.GET", {{"seq", sequence + 1}, {"next_by_subj", filter}},
+                   "look for the next message")
+        .number("/message/seq");
+}
+
+std::vector<std::string> Connection::subjects_holding(std::int64_t count,
+                                                      const std::string& filter) const {
+    const ClientResponse info =
+        request("STREAM.INFO", {{"subjects_filter", filter}}, "count each subject's messages");
+    std::vector<std::string> subjects;
+    if (const auto* const counts = info.find("/state/subjects"); counts && counts->is_object()) {
+        for (const auto& [subject, held] : counts->get_object()) {
+            if (held.is_int64() && held.get_int64() >= count) {
+                subjects.emplace_back(subject);
+            }
+        }
+    }
+    return subjects;
+}
+
+bool Connection::has_consumer_of(const std::string& subject) const {
+    for (std::size_t offset = 0;;) {
+        const ClientResponse page =
+            request("CONSUMER.LIST", {{"offset", offset}}, "list the stream's consumers");
+        const auto* const consumers = page.find("/consumers");
+        if (consumers == nullptr || !consumers->is_array() || consumers->get_array().empty()) {
+            return false;
+        }
+        for (std::size_t index = 0; index < consumers->get_array().size(); ++index, ++offset) {
+            // A consumer has one filter, a list of them, or none.
+            const std::string member = fmt::format("/consumers/{}/config/filter_subject", index);
+            const auto* const list = page.find(member + 's');
+            const auto takes_it = [&](const boost::json::value& filter) {
+                return filter == "" || matches(filter.as_string(), subject);
+            };
+            if (list != nullptr ? std::ranges::any_of(list->as_array(), takes_it)
+                                : takes_it(boost::json::string{page.text(member)})) {
+                return true;
+            }
+        }
+    }
 }
 
 Message Connection::last_on(const std::string& filter) const {

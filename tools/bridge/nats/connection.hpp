@@ -10,6 +10,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace feedlog::bridge::nats {
 
@@ -31,6 +32,11 @@ std::string_view body_of(const Message& message);
 /// Empty if the message has no such header.
 std::string_view header_of(const Message& message, const char* name);
 
+/// Whether messages have been removed from the middle or the end of a stream.
+inline bool has_holes(const jsStreamState& state) {
+    return state.Msgs != state.LastSeq - state.FirstSeq + 1;
+}
+
 /// What JetStream answers to a request or a publish.
 struct ClientResponse {
     /// A message that holds no JSON object gives an answer with no members.
@@ -39,6 +45,9 @@ struct ClientResponse {
     /// The member at a JSON pointer, such as `/error/code`. It is 0 or empty if there is none.
     std::uint64_t number(std::string_view pointer) const;
     std::string text(std::string_view pointer) const;
+
+    /// The same for a member of any type. It is null if there is none.
+    const boost::json::value* find(std::string_view pointer) const;
 
     jsErrCode error() const { return static_cast<jsErrCode>(number("/error/err_code")); }
 
@@ -74,8 +83,16 @@ public:
 
     /// Each is null if there is no such message.
     Message message_at(std::uint64_t sequence) const;
-    Message first_after(std::uint64_t sequence, const std::string& filter) const;
     Message last_on(const std::string& filter) const;
+
+    /// The sequence of the next message that matches the filter, or 0 if there is none.
+    std::uint64_t sequence_after(std::uint64_t sequence, const std::string& filter) const;
+
+    /// The subjects that match the filter and hold at least `count` messages.
+    std::vector<std::string> subjects_holding(std::int64_t count, const std::string& filter) const;
+
+    /// Whether any consumer of the stream takes messages that are stored under this subject.
+    bool has_consumer_of(const std::string& subject) const;
 
     /// A connection has one subscription at most.
     natsSubscription* subscription() const { return subscription_.get(); }

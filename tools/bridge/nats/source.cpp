@@ -3,10 +3,13 @@
 
 #include <feedlog/text.hpp>
 
+#include <boost/algorithm/string/split.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <deque>
+#include <span>
 
 namespace feedlog::bridge::nats {
 namespace {
@@ -18,6 +21,9 @@ constexpr std::size_t arrival_bytes = std::size_t{4} << 20;
 
 /// Each of these takes a round trip, during which the bridge cannot be stopped.
 constexpr std::size_t fetched_messages = 100;
+
+/// With more subjects at their limit than this, a gap is assumed without asking about each one.
+constexpr std::size_t checked_subjects = 100;
 
 /// A busy stream is given a moment for its next message, so that commits do not get small.
 constexpr Duration busy_wait = 2ms;
@@ -42,8 +48,9 @@ struct Mark {
 
 /// The stored subjects that hold what was published to `subject`. It is among them itself, since a
 /// transform leaves alone the messages that do not match it and those that are older than it.
-std::vector<std::string> wanted_subjects(const std::string& subject,
+std::vector<std::string> wanted_subjects(const Connection& connection,
                                          const std::optional<Transform>& transform) {
+    const std::string& subject = connection.subject();
     const auto stored = transform ? transform->apply(subject) : std::nullopt;
     if (!stored) {
         return {subject};
@@ -53,6 +60,17 @@ std::vector<std::string> wanted_subjects(const std::string& subject,
                     fmt::format("the stream's subject transform stores {} as {}, along with other "
                                 "subjects: read all of {}",
                                 quote(subject), quote(stored->filter), quote(transform->source))};
+    }
+    const StreamInfo info = connection.info();
+    const std::span accepted{info->Config->Subjects,
+                             static_cast<std::size_t>(info->Config->SubjectsLen)};
+    const auto overlaps = [&](const char* filter) { return matches(filter, stored->filter); };
+    if (std::ranges::any_of(accepted, overlaps) && !covers(transform->source, stored->filter) &&
+        !covers(subject, stored->filter)) {
+        throw Error{ErrorCode::invalid_argument,
+                    fmt::format("the stream's subject transform stores {0} as {1}, along with what "
+                                "is published there directly: read all of {1}",
+                                quote(subject), quote(stored->filter))};
     }
     return {subject, stored->filter};
 }
@@ -67,7 +85,7 @@ class NatsSource final : public Source {
 public:
     NatsSource(Cluster& cluster, const Job& job)
         : job_{job}, connection_{cluster}, transform_{connection_.transform()},
-          wanted_{wanted_subjects(connection_.subject(), transform_)} {}
+          wanted_{wanted_subjects(connection_, transform_)}, current_filters_{wanted_.size()} {}
 
     std::string place() const override {
         return "jetstream:" + connection_.stream() + '/' + connection_.subject();
@@ -75,8 +93,10 @@ public:
 
     void resume(const std::string& position) override {
         const StreamInfo info = connection_.info();
-        if (!position.empty()) {
-            mark_ = Mark::parse(position);
+        last_at_start_ = info->State.LastSeq;
+        is_first_run_ = position.empty();
+        if (!is_first_run_) {
+            restore(position);
         } else {
             // What was removed before the first run is no loss.
             const std::uint64_t first = job_.after.empty() ? info->State.FirstSeq : 0;
@@ -111,6 +131,12 @@ public:
         if (waiting_.empty() && !has_nothing_to_wait_for) {
             collect();
         }
+        if (const auto subject = std::exchange(overflowed_, std::nullopt)) {
+            arrival.loss = {fmt::format("the stream {} may have removed messages after sequence {} "
+                                        "unread, since {} has reached max_msgs_per_subject",
+                                        quote(connection_.stream()), mark_.sequence,
+                                        quote(*subject))};
+        }
         if (waiting_.empty()) {
             note_loss_before(has_nothing_to_wait_for ? oldest_ : sequence_to_come(), arrival);
         } else {
@@ -118,7 +144,7 @@ public:
             take_waiting(arrival);
         }
         started_ = true;
-        arrival.position = mark_.text();
+        arrival.position = position();
         arrival.caught_up = mark_.sequence >= end_;
         return arrival;
     }
@@ -128,6 +154,31 @@ private:
         Message message;
         Mark mark;
     };
+
+    /// The mark, and then the filters that unread messages are stored under besides the subject
+    /// itself. A stream keeps no record of its earlier transforms, so the position has to.
+    std::string position() const {
+        const auto renamed = filters_at(mark_.sequence + 1).subspan(1);
+        return fmt::format("{}{}{}", mark_.text(), renamed.empty() ? "" : " ",
+                           fmt::join(renamed, " "));
+    }
+
+    void restore(const std::string& position) {
+        std::vector<std::string> words;
+        boost::split(words, position, [](char c) { return c == ' '; });
+        mark_ = Mark::parse(words.front());
+        for (const std::string& filter : std::span{words}.subspan(1)) {
+            if (std::ranges::count(wanted_, filter) == 0) {
+                wanted_.push_back(filter);
+            }
+        }
+    }
+
+    /// The filters of earlier transforms apply only to messages that are older than this
+    /// connection.
+    std::span<const std::string> filters_at(std::uint64_t sequence) const {
+        return {wanted_.data(), sequence <= last_at_start_ ? wanted_.size() : current_filters_};
+    }
 
     /// A stream is found by its name, so this follows each new way of reading it.
     void check_stream(const jsStreamInfo& info) const {
@@ -162,12 +213,12 @@ private:
     /// nats.c 3.4 knows one filter for a consumer, so with more the bridge does the filtering.
     std::string server_filter() const { return wanted_.size() == 1 ? wanted_.front() : ">"; }
 
-    bool is_wanted(const Message& message) const {
+    bool is_wanted(const Message& message, std::uint64_t sequence) const {
         const auto holds_it = [&](const std::string& filter) {
             return matches(filter, natsMsg_GetSubject(message.get()));
         };
         return !is_delete_marker(message) &&
-               (wanted_.size() == 1 || std::ranges::any_of(wanted_, holds_it));
+               (wanted_.size() == 1 || std::ranges::any_of(filters_at(sequence), holds_it));
     }
 
     /// A new transform may have renamed the messages that the bridge waits for or passes over.
@@ -202,7 +253,8 @@ private:
                 note_missed();
                 break;
             }
-            jumps = jumps || data->Sequence.Stream > before + 1 || !is_wanted(message);
+            jumps = jumps || data->Sequence.Stream > before + 1 ||
+                    !is_wanted(message, data->Sequence.Stream);
             wait = data->NumPending > 0 ? busy_wait : Duration{};
             bytes += body_of(message).size();
             waiting_.push_back(
@@ -211,7 +263,33 @@ private:
         }
         if (jumps) {
             check_transform();
-            oldest_ = connection_.info()->State.FirstSeq;
+            note_removals(*connection_.info());
+        }
+    }
+
+    /// Learns what the stream may have removed from among the sequences that `waiting_` skips.
+    /// `max_msgs_per_subject` removes a subject's oldest message, wherever that lies in the stream.
+    /// So a skipped sequence may have been lost if a full subject has no message before it.
+    void note_removals(const jsStreamInfo& info) {
+        oldest_ = info.State.FirstSeq;
+        std::uint64_t skipped = mark_.sequence + 1;
+        for (const Waiting& waiting : waiting_) {
+            skipped += waiting.mark.sequence == skipped ? 1 : 0;
+        }
+        const std::int64_t limit = info.Config->MaxMsgsPerSubject;
+        if (limit <= 0 || !has_holes(info.State) || skipped > waiting_.back().mark.sequence ||
+            (is_first_run_ && waiting_.front().mark.sequence <= last_at_start_)) {
+            return;
+        }
+        for (const std::string& filter : wanted_) {
+            const auto full = connection_.subjects_holding(limit, filter);
+            for (const std::string& subject : full) {
+                if (full.size() > checked_subjects ||
+                    connection_.sequence_after(0, subject) > skipped) {
+                    overflowed_ = subject;
+                    return;
+                }
+            }
         }
     }
 
@@ -237,7 +315,8 @@ private:
         std::uint64_t sequence = mark_.sequence;
         while (waiting_.empty() ||
                (body_of(waiting_.back().message).empty() && waiting_.size() < fetched_messages)) {
-            Message message = connection_.first_after(sequence, server_filter());
+            Message message =
+                connection_.message_at(connection_.sequence_after(sequence, server_filter()));
             if (!message) {
                 break;
             }
@@ -251,7 +330,7 @@ private:
         if (waiting_.empty()) {
             throw Error{*broken_};
         }
-        oldest_ = info->State.FirstSeq;
+        note_removals(*info);
         connection_.unsubscribe();
         broken_.reset();
     }
@@ -300,7 +379,8 @@ private:
                 return fmt::format("the message at sequence {}", next->mark.sequence);
             };
             if (is_lost_before(next->mark.sequence) ||
-                (is_wanted(next->message) && !add_message(arrival, job_, add, name))) {
+                (is_wanted(next->message, next->mark.sequence) &&
+                 !add_message(arrival, job_, add, name))) {
                 break;
             }
             mark_ = next->mark;
@@ -311,14 +391,20 @@ private:
     const Job& job_;
     Connection connection_;
     std::optional<Transform> transform_;
-    std::vector<std::string> wanted_;
+    std::vector<std::string>
+        wanted_; ///< The current filters, and then those of earlier transforms.
+    std::size_t current_filters_;
+    std::optional<std::string>
+        overflowed_;              ///< A subject whose limit may have cost unread messages.
     std::optional<Error> broken_; ///< Why nothing more is taken from the subscription.
     std::deque<Waiting> waiting_;
     Mark mark_;
-    std::uint64_t oldest_ = 0; ///< The stream's first sequence, when that was last asked.
-    std::uint64_t end_ = 0;    ///< The subject's last sequence, at the start.
+    std::uint64_t oldest_ = 0;        ///< The stream's first sequence, when that was last asked.
+    std::uint64_t end_ = 0;           ///< The subject's last sequence, at the start.
+    std::uint64_t last_at_start_ = 0; ///< The stream's last sequence, at the start.
     std::uint64_t delivered_ = 0;
     std::uint64_t known_sent_ = 0;
+    bool is_first_run_ = false;
     bool started_ = false;
 };
 

@@ -67,6 +67,10 @@ bool matches(std::string_view filter, std::string_view subject) {
     return overlap(tokens_of(filter), tokens_of(subject)).has_value();
 }
 
+bool covers(std::string_view wide, std::string_view narrow) {
+    return overlap(tokens_of(wide), tokens_of(narrow)) == tokens_of(narrow);
+}
+
 std::optional<Renamed> Transform::apply(std::string_view filter) const {
     const auto subject = overlap(tokens_of(source), tokens_of(filter));
     if (!subject) {

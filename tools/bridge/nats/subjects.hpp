@@ -11,6 +11,9 @@ namespace feedlog::bridge::nats {
 
 bool matches(std::string_view filter, std::string_view subject);
 
+/// Whether every subject that matches `narrow` also matches `wide`.
+bool covers(std::string_view wide, std::string_view narrow);
+
 /// Where a stream stores messages that it has renamed.
 struct Renamed {
     std::string filter;

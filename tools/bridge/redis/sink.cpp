@@ -38,7 +38,7 @@ public:
     RedisSink(const Server& server, const Feed& feed, const Job& job)
         : job_{job}, feed_{feed}, connection_{server, job.abandon} {}
 
-    Position resume(const Position& known) override {
+    Position resume(const Position& known, Time /*saved_at*/) override {
         connection_.send({"XINFO", "STREAM", job_.address.topic});
         const Reply reply = connection_.receive();
         const StreamState state = StreamState::of(*reply).value_or(StreamState{});

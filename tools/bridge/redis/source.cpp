@@ -170,10 +170,12 @@ private:
             return;
         }
         const bool matters = (started_ || !is_new_) && through > floor_;
-        arrival.loss = {
-            matters ? fmt::format("Redis has removed entries after {} unread", to_string(place_.id))
-                    : "",
-            through};
+        const bool is_certain =
+            state_.added && state_.last_deleted == Id{} && removed > place_.added;
+        arrival.loss = {matters ? fmt::format("Redis {} removed entries after {} unread",
+                                              is_certain ? "has" : "may have", to_string(place_.id))
+                                : "",
+                        through};
         // `removed` also counts what was deleted further on.
         place_ = {through, state_.last_deleted > through ? place_.added : removed};
     }
