@@ -5,7 +5,6 @@
 
 #include <feedlog/text.hpp>
 
-#include <boost/algorithm/string/split.hpp>
 #include <boost/url/authority_view.hpp>
 #include <fmt/format.h>
 
@@ -45,9 +44,8 @@ void add_host(Address& address, const std::string& text, std::uint16_t default_p
 }
 
 void check_subject(const std::string& subject) {
-    std::vector<std::string> tokens;
-    boost::split(tokens, subject, [](char c) { return c == '.'; });
-    require_usage(std::ranges::count(tokens, "") == 0 && subject == printable(subject) &&
+    require_usage(std::ranges::count(tools::split(subject, '.'), "") == 0 &&
+                      subject == printable(subject) &&
                       subject.find_first_of(" \"\\") == std::string::npos,
                   quote(subject) + " is not a subject, such as orders.eu");
 }
@@ -86,7 +84,7 @@ Address Address::parse(const std::string& url) {
     if (address.broker == Broker::nats) {
         // A comma before the last @ is part of the password.
         const std::size_t start = rest.rfind('@', slash) + 1;
-        boost::split(hosts, rest.substr(start, slash - start), [](char c) { return c == ','; });
+        hosts = tools::split(rest.substr(start, slash - start), ',');
         hosts.front().insert(0, rest.substr(0, start));
     }
     for (const std::string& host : hosts) {

@@ -9,7 +9,7 @@ namespace feedlog::bridge {
 enum class Broker : std::uint8_t { nats, redis };
 
 struct Host {
-    std::string name; ///< Or an address, with no brackets.
+    std::string name; ///< A host name or an IP address, with no brackets.
     std::uint16_t port = 0;
 
     std::string text() const;
@@ -21,7 +21,7 @@ struct Address {
     /// with a message that holds no password.
     static Address parse(const std::string& url);
 
-    /// The URL with no credentials, and whether or not TLS is used.
+    /// The URL without credentials. It has the same scheme with and without TLS.
     std::string text() const;
 
     Broker broker = Broker::nats;

@@ -1,15 +1,14 @@
-#include "carrying.hpp"
 #include "console/output.hpp"
 #include "console/program.hpp"
 #include "flags/command_line.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/range_flags.hpp"
 #include "flags/values.hpp"
 #include "process/stop_signals.hpp"
+#include "transfer.hpp"
 
 #include <feedlog/text.hpp>
 
-#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -27,7 +26,6 @@ struct BridgeFlags {
     std::optional<Address> from;
     Address access;
     std::optional<std::uint64_t> max_event_bytes;
-    GapFlag gap;
     Job job;
     bool json = false;
 };
@@ -63,8 +61,6 @@ Job job_of(const BridgeFlags& flags) {
     Job job = flags.job;
     job.address = address_of(flags);
     job.max_event_bytes = flags.max_event_bytes.value_or(default_max_event_bytes);
-    job.on_gap = flags.gap.handler();
-    job.stop_on_gap = flags.gap.stops();
     if (job.name.empty()) {
         constexpr std::size_t max_name_bytes = 200;
         job.name = flags.to ? printable(job.address.text()) : "bridge";
@@ -84,7 +80,8 @@ std::string parse_type(const std::string& text) {
     return text;
 }
 
-/// Under a new spelling of a broker's hosts, a new cursor would send again what that has expired.
+/// Refuses a URL that differs from an existing cursor's only in its hosts. If it is the same
+/// broker, a new cursor would resend the events that the broker has expired.
 void check_same_hosts(const Log& log, const Feed& feed, const Job& job) {
     const auto cursors = log.cursors().list(feed.key());
     if (std::ranges::count(cursors, job.name, &Cursor::name) > 0) {
@@ -102,10 +99,10 @@ void check_same_hosts(const Log& log, const Feed& feed, const Job& job) {
     }
 }
 
-/// The threads of nats.c wake each other for every message that comes in. Under this policy a woken
-/// thread waits for its turn, and then finds many. Any other policy than the default is the
-/// operator's choice.
-void prefer_long_turns() {
+/// The threads of nats.c wake each other for every message that comes in. Under `SCHED_BATCH` a
+/// woken thread does not preempt the running one, and so finds many messages when it runs. A policy
+/// that the operator has set is left alone.
+void use_batch_scheduling() {
     if (const sched_param parameters{}; ::sched_getscheduler(0) == SCHED_OTHER) {
         ::sched_setscheduler(0, SCHED_BATCH, &parameters);
     }
@@ -113,9 +110,9 @@ void prefer_long_turns() {
 
 void bridge(const BridgeFlags& flags) {
     Job job = job_of(flags);
-    // A bridge out waits for each answer, which the policy would only delay.
+    // Sending waits for each acknowledgement, which that policy would only delay.
     if (flags.from) {
-        prefer_long_turns();
+        use_batch_scheduling();
     }
     const StopSignals signals;
     job.stop = signals.first().get_token();
@@ -126,15 +123,14 @@ void bridge(const BridgeFlags& flags) {
     if (flags.to && flags.job.name.empty()) {
         check_same_hosts(log, log.feed(flags.feed), job);
     }
-    const auto carry = flags.to ? carry_out : carry_in;
-    const std::uint64_t count = carry(log, log.feed(flags.feed), *transport, job);
-    const std::string_view verb = flags.to ? "sent" : "received";
-    print(flags.json ? fmt::format("{{\"{}\":{}}}\n", verb, count)
-                     : fmt::format("{} {}\n", verb, count_of_events(count)));
+    const auto transfer = flags.to ? send_feed : receive_feed;
+    const std::uint64_t count = transfer(log, log.feed(flags.feed), *transport, job);
+    const std::string verb = flags.to ? "sent" : "received";
+    print_result(flags.json, {{verb, count}}, verb + ' ' + count_of_events(count));
 }
 
 std::vector<Parameter> access_parameters(Address& access) {
-    std::vector<Parameter> parameters{
+    const std::vector<Parameter> parameters{
         {"--ca-cert", "FILE", "Use TLS, and trust the authorities in this PEM file",
          into(access.ca_cert, parse_text)},
         {"--tls-cert", "FILE", "Use TLS, and show this certificate",
@@ -143,10 +139,8 @@ std::vector<Parameter> access_parameters(Address& access) {
         {"--creds", "FILE", "A NATS credentials file", into(access.creds, parse_text)},
         {"--database", "N", "The Redis database (default 0)", into(access.database, parse_count)},
     };
-    for (Parameter& parameter : parameters) {
-        parameter.group = "Access (a password goes in the URL or in FEEDLOG_BROKER_PASSWORD)";
-    }
-    return parameters;
+    return in_group("Access (a password goes in the URL or in FEEDLOG_BROKER_PASSWORD)",
+                    parameters);
 }
 
 std::vector<Parameter> bridge_parameters(BridgeFlags& flags) {
@@ -166,7 +160,7 @@ std::vector<Parameter> bridge_parameters(BridgeFlags& flags) {
                 into(flags.job.name, parse_consumer_name)},
                {"--max-event-size", "SIZE", "The largest event to take in (default 1MiB)",
                 into(flags.max_event_bytes, parse_positive_size)},
-               flags.gap.parameter(),
+               flags.job.gap.parameter(),
                json_flag(flags.json),
            } +
            access_parameters(flags.access);

@@ -1,18 +1,19 @@
 #pragma once
 
-// What the bridge needs from a broker. Each object is one connection. A failure that may pass
-// throws `unavailable`, and the object is then spent.
+// The interface between the bridge and a broker. A `Sink` stores a feed's events in the broker, and
+// a `Source` reads the broker's messages. Each is one connection and is used by one thread.
+//
+// Neither reconnects. A transient failure throws `unavailable`, and the caller then makes a new one
+// from the `Transport` and resumes, since only the broker can tell what the failed one had stored.
 
 #include "address.hpp"
-#include "console/output.hpp"
+#include "flags/range_flags.hpp"
 
 #include <feedlog/log.hpp>
 
 #include <chrono>
-#include <functional>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <stop_token>
 #include <string>
 
@@ -21,38 +22,29 @@ namespace feedlog::bridge {
 /// How long a broker may be silent before its connection counts as lost.
 inline constexpr std::chrono::seconds broker_timeout{5};
 
-/// What is asked of the bridge.
+/// The settings of one run of the bridge.
 struct Job {
     Address address{};
-    std::string name{}; ///< Of its cursor.
+    std::string name{}; ///< The name of the bridge's cursor.
     bool once = false;
 
-    /// Pass over everything up to this id or sequence.
+    /// Skip everything up to this id or sequence.
     std::string after{};
 
-    /// The type of the events that wrap messages which are none.
+    /// If set, a message that is not an event is wrapped in an event of this type.
     std::string wrap_type{};
     std::size_t max_event_bytes = default_max_event_bytes;
 
-    /// Told of a loss before the bridge goes past it. It may throw.
-    std::function<void(const Position& after, Id through)> on_gap{};
-    bool stop_on_gap = false;
+    /// Reports a loss before the bridge goes past it, and throws under `--on-gap stop`.
+    tools::GapFlag gap{};
 
-    /// The first ends the work, and the second the wait for what has been sent.
+    /// `stop` ends the work. `abandon` also ends the wait for an outstanding acknowledgement.
     std::stop_token stop{};
     std::stop_token abandon{};
-
-    /// Reports that the broker has lost events, or may have. Throws under `--on-gap stop`.
-    void report_loss(const std::string& description) const {
-        if (stop_on_gap) {
-            throw std::runtime_error{description + ", and --on-gap is stop"};
-        }
-        tools::warn(description);
-    }
 };
 
 /// The broker refused a write because the stream had changed since the bridge last looked, as when
-/// another publisher gets in between. Resuming again settles it or shows the cause.
+/// another publisher gets in between. Resuming again either succeeds or reports the cause.
 struct StreamChanged : Error {
     explicit StreamChanged(const std::string& message) : Error{ErrorCode::unavailable, message} {}
 };
@@ -78,15 +70,15 @@ public:
 /// Events that a broker has removed unread.
 struct Loss {
     std::string description{};   ///< Empty for what was removed before the bridge first ran.
-    std::optional<Id> through{}; ///< Where ids are kept.
+    std::optional<Id> through{}; ///< The last id lost, if the broker uses event ids.
 };
 
-/// What is to be committed together.
-struct Arrival {
-    std::optional<Loss> loss{}; ///< It lies before the events.
+/// Events and the stream position after them, which are committed together.
+struct ReceivedBatch {
+    std::optional<Loss> loss{}; ///< A gap that comes before the events.
     Drafts events{};
     std::string position{};
-    bool caught_up = false; ///< With what the stream held when this connection began.
+    bool caught_up = false; ///< Whether it reaches the stream's end as of connecting.
 };
 
 /// Reads a broker's stream in order.
@@ -94,18 +86,18 @@ class Source {
 public:
     virtual ~Source() = default;
 
-    /// Tells the stream from others, whichever host serves it.
-    virtual std::string place() const = 0;
+    /// Identifies the stream, independently of the host that serves it.
+    virtual std::string stream_id() const = 0;
 
-    /// Starts after the position of an earlier arrival, or at the oldest message if it is empty.
+    /// Starts after the position of an earlier batch, or at the oldest message if it is empty.
     virtual void resume(const std::string& position) = 0;
 
-    /// Waits for a few seconds at most. A message that is no event ends the arrival before it, and
-    /// throws once it comes first.
-    virtual Arrival receive() = 0;
+    /// Waits for a few seconds at most. A batch ends before a message that is not an event, and
+    /// the next call throws for that message.
+    virtual ReceivedBatch receive() = 0;
 
-    /// Brings along what the broker keeps beside the stream, once an arrival is committed.
-    virtual void follow_up(const Log& /*log*/, const Feed& /*feed*/, bool /*caught_up*/) {}
+    /// Called after each commit, to copy other state from the broker, such as consumers' positions.
+    virtual void after_commit(const Log& /*log*/, const Feed& /*feed*/, bool /*caught_up*/) {}
 };
 
 /// Makes connections to one broker. The job must outlive it, and it must outlive them.
@@ -113,23 +105,38 @@ class Transport {
 public:
     virtual ~Transport() = default;
 
-    virtual std::unique_ptr<Sink> outlet(const Feed& feed) = 0;
-    virtual std::unique_ptr<Source> inlet() = 0;
+    virtual std::unique_ptr<Sink> sink(const Feed& feed) = 0;
+    virtual std::unique_ptr<Source> source() = 0;
+};
+
+/// The transport of one kind of broker. `Shared` is what its connections share, and its namespace
+/// has the functions `make_sink` and `make_source`.
+template <class Shared>
+class BrokerTransport final : public Transport {
+public:
+    explicit BrokerTransport(const Job& job) : job_{job}, shared_{job.address} {}
+
+    std::unique_ptr<Sink> sink(const Feed& feed) override { return make_sink(shared_, feed, job_); }
+    std::unique_ptr<Source> source() override { return make_source(shared_, job_); }
+
+private:
+    const Job& job_;
+    Shared shared_;
 };
 
 /// Both throw `invalid_argument` for settings that cannot work.
 std::unique_ptr<Transport> nats_transport(const Job& job);
 std::unique_ptr<Transport> redis_transport(const Job& job);
 
-/// Adds one message to an arrival's events. If it is refused, this returns false, or throws with
-/// `name()` in the message if it would be the first.
+/// Adds one message to a batch. If it cannot be stored as an event, this returns false so that the
+/// batch is committed first. If the batch is still empty, it throws with `name()` in the message.
 template <class Add, class Name>
-bool add_message(Arrival& arrival, const Job& job, const Add& add, const Name& name) {
+bool add_message(ReceivedBatch& batch, const Job& job, const Add& add, const Name& name) {
     try {
-        add(arrival.events);
+        add(batch.events);
         return true;
     } catch (const Error& refusal) {
-        if (!arrival.events.empty() || arrival.loss) {
+        if (!batch.events.empty() || batch.loss) {
             return false;
         }
         const std::string remedy =

@@ -1,5 +1,7 @@
 #include "nats/connection.hpp"
 
+#include "flags/values.hpp"
+
 #include <feedlog/text.hpp>
 
 #include <boost/json/parse.hpp>
@@ -15,20 +17,23 @@
 namespace feedlog::bridge::nats {
 namespace {
 
-/// A wait in nats.c cannot be interrupted, so it is taken in slices.
+using tools::require_usage;
+
+/// A wait in nats.c cannot be interrupted, so a long one is split into waits of this length.
 constexpr Duration wait_slice{100};
 
 /// nats.c 3.4 leaves the signature out of one connection in a few hundred, and is then refused.
 constexpr int signed_attempts = 4;
 
-/// The library's own account of the failure on this thread, less the place in its source.
+/// nats.c's description of this thread's last failure, without its source location.
 std::string last_error(natsStatus status) {
     natsStatus last = NATS_OK;
     const char* const detail = nats_GetLastError(&last);
     const std::string text =
         detail != nullptr && last == status ? detail : natsStatus_GetText(status);
-    const std::size_t place_end = text.starts_with('(') ? text.find("): ") : std::string::npos;
-    const std::string cause = place_end == std::string::npos ? text : text.substr(place_end + 3);
+    const std::size_t location_end = text.starts_with('(') ? text.find("): ") : std::string::npos;
+    const std::string cause =
+        location_end == std::string::npos ? text : text.substr(location_end + 3);
     return cause.empty() ? natsStatus_GetText(status) : cause;
 }
 
@@ -43,19 +48,15 @@ void set_credentials(natsOptions* options, const Address& address) {
         // The library reads the file at each connection, and fails as if the server were away.
         std::ostringstream text;
         text << std::ifstream{address.creds}.rdbuf();
-        if (text.view().find("USER JWT") == std::string::npos ||
-            text.view().find("NKEY SEED") == std::string::npos) {
-            throw Error{ErrorCode::invalid_argument,
-                        quote(address.creds.c_str()) +
-                            " is not a readable credentials file, with a user's JWT and seed"};
-        }
-        if (text.view().find('\r') != std::string::npos ||
-            text.view().find(" \n") != std::string::npos) {
-            throw Error{ErrorCode::invalid_argument,
-                        quote(address.creds.c_str()) +
-                            " has a carriage return or a space at the end of a line, which nats.c "
-                            "would take for a part of the key: remove those"};
-        }
+        require_usage(text.view().find("USER JWT") != std::string::npos &&
+                          text.view().find("NKEY SEED") != std::string::npos,
+                      quote(address.creds.c_str()) +
+                          " is not a readable credentials file, with a user's JWT and seed");
+        require_usage(text.view().find('\r') == std::string::npos &&
+                          text.view().find(" \n") == std::string::npos,
+                      quote(address.creds.c_str()) +
+                          " has a carriage return or a space at the end of a line, which nats.c "
+                          "would take for a part of the key: remove those");
         check_setting(
             natsOptions_SetUserCredentialsFromFiles(options, address.creds.c_str(), nullptr));
     }
@@ -69,12 +70,10 @@ void set_credentials(natsOptions* options, const Address& address) {
 
 void set_tls(natsOptions* options, const Address& address) {
     check_setting(natsOptions_SetSecure(options, true));
-    // The library's account of these failures names no cause.
-    if (!address.ca_cert.empty() &&
-        natsOptions_LoadCATrustedCertificates(options, address.ca_cert.c_str()) != NATS_OK) {
-        throw Error{ErrorCode::invalid_argument,
-                    quote(address.ca_cert.c_str()) + " is not a readable PEM file of certificates"};
-    }
+    // nats.c's own messages for these failures name no cause.
+    require_usage(address.ca_cert.empty() || natsOptions_LoadCATrustedCertificates(
+                                                 options, address.ca_cert.c_str()) == NATS_OK,
+                  quote(address.ca_cert.c_str()) + " is not a readable PEM file of certificates");
     if (!address.tls_cert.empty() &&
         natsOptions_LoadCertificatesChain(options, address.tls_cert.c_str(),
                                           address.tls_key.c_str()) != NATS_OK) {
@@ -99,29 +98,6 @@ ErrorCode code_of_status(natsStatus status, std::string_view text) {
     }
 }
 
-class NatsTransport final : public Transport {
-public:
-    explicit NatsTransport(const Job& job) : job_{job}, cluster_{job.address} {}
-
-    std::unique_ptr<Sink> outlet(const Feed& feed) override {
-        return make_outlet(cluster_, feed, job_);
-    }
-    std::unique_ptr<Source> inlet() override { return make_inlet(cluster_, job_); }
-
-private:
-    /// The library's threads must be gone before the process runs its exit handlers.
-    struct Library {
-        Library() { check_setting(nats_Open(-1)); }
-        Library(const Library&) = delete;
-        Library& operator=(const Library&) = delete;
-        ~Library() { nats_CloseAndWait(Duration{broker_timeout}.count()); }
-    };
-
-    const Job& job_;
-    Library library_;
-    Cluster cluster_;
-};
-
 } // namespace
 
 std::string_view body_of(const Message& message) {
@@ -134,23 +110,23 @@ std::string_view header_of(const Message& message, const char* name) {
     return natsMsgHeader_Get(message.get(), name, &value) == NATS_OK ? value : "";
 }
 
-ClientResponse::ClientResponse(const Message& message) {
+ApiResponse::ApiResponse(const Message& message) {
     boost::json::error_code failure;
     json = boost::json::parse(body_of(message), failure);
 }
 
-const boost::json::value* ClientResponse::find(std::string_view pointer) const {
+const boost::json::value* ApiResponse::find(std::string_view pointer) const {
     boost::json::error_code failure;
     return json.find_pointer(pointer, failure);
 }
 
-std::uint64_t ClientResponse::number(std::string_view pointer) const {
+std::uint64_t ApiResponse::number(std::string_view pointer) const {
     boost::json::error_code failure;
     const boost::json::value* const member = find(pointer);
     return member != nullptr ? member->to_number<std::uint64_t>(failure) : 0;
 }
 
-std::string ClientResponse::text(std::string_view pointer) const {
+std::string ApiResponse::text(std::string_view pointer) const {
     const boost::json::value* const member = find(pointer);
     return member != nullptr && member->is_string() ? std::string{member->get_string()} : "";
 }
@@ -177,6 +153,10 @@ ErrorCode code_of(jsErrCode code) {
     }
 }
 
+Library::Library() {
+    check_setting(nats_Open(-1));
+}
+
 Cluster::Cluster(const Address& target) : address{target} {
     natsOptions* made = nullptr;
     check_setting(natsOptions_Create(&made));
@@ -184,9 +164,9 @@ Cluster::Cluster(const Address& target) : address{target} {
     check_setting(natsOptions_SetName(made, "feedlog-bridge"));
     check_setting(natsOptions_SetAllowReconnect(made, false));
     check_setting(natsOptions_SetWriteDeadline(made, Duration{broker_timeout}.count()));
-    // The default holds a message back for a millisecond, in case more follow.
+    // By default nats.c holds a message back for a millisecond, in case more follow.
     check_setting(natsOptions_SetSendAsap(made, true));
-    // The default prints. `Connection::check` reports these errors when they matter.
+    // The default handler prints. `Connection::check` reports these errors when they matter.
     check_setting(natsOptions_SetErrorHandler(
         made, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr));
     set_credentials(made, address);
@@ -226,7 +206,8 @@ void Connection::connect(Cluster& cluster) {
     connection_.reset(made);
     check(status, "connect");
 
-    // Servers tell of each other by address, which their certificates seldom hold.
+    // Servers advertise each other by IP address, which their certificates seldom include, so
+    // discovered servers are used only without TLS.
     char** found = nullptr;
     int count = 0;
     if (!cluster.address.tls &&
@@ -266,43 +247,30 @@ void Connection::find_stream() {
 }
 
 StreamInfo Connection::info() const {
-    jsStreamInfo* made = nullptr;
-    jsErrCode code{};
-    const natsStatus status = js_GetStreamInfo(&made, jetstream(), stream_.c_str(), nullptr, &code);
-    check(status, "read the stream's state", code);
-    return StreamInfo{made};
+    return get<StreamInfo>("read the stream's state", js_GetStreamInfo);
 }
 
 Message Connection::message_at(std::uint64_t sequence) const {
-    if (sequence == 0) {
-        return nullptr;
-    }
-    natsMsg* made = nullptr;
-    jsErrCode code{};
-    const natsStatus status =
-        js_GetMsg(&made, jetstream(), stream_.c_str(), sequence, nullptr, &code);
-    check(code == JSNoMessageFoundErr ? NATS_OK : status, "read a message", code);
-    return Message{made};
+    return sequence > 0 ? get<Message>("read a message", js_GetMsg, sequence) : nullptr;
 }
 
-ClientResponse Connection::request(const std::string& operation,
-                                   const boost::json::object& question,
-                                   std::string_view activity) const {
+ApiResponse Connection::request(const std::string& operation, const boost::json::object& body,
+                                std::string_view activity) const {
     natsMsg* made = nullptr;
     check(natsConnection_RequestString(
               &made, handle(), ("$JS.API." + operation + '.' + stream_).c_str(),
-              boost::json::serialize(question).c_str(), Duration{broker_timeout}.count()),
+              boost::json::serialize(body).c_str(), Duration{broker_timeout}.count()),
           activity);
-    ClientResponse answer{Message{made}};
-    if (answer.number("/error/code") != 0 && answer.error() != JSNoMessageFoundErr) {
-        throw Error{code_of(answer.error()),
-                    fmt::format("cannot {}: {}", activity, answer.text("/error/description"))};
+    ApiResponse response{Message{made}};
+    if (response.number("/error/code") != 0 && response.error() != JSNoMessageFoundErr) {
+        throw Error{code_of(response.error()),
+                    fmt::format("cannot {}: {}", activity, response.text("/error/description"))};
     }
-    return answer;
+    return response;
 }
 
 std::optional<Transform> Connection::transform() const {
-    const ClientResponse info = request("STREAM.INFO", {}, "read the stream's settings");
+    const ApiResponse info = request("STREAM.INFO", {}, "read the stream's settings");
     const std::string source = info.text("/config/subject_transform/src");
     const std::string destination = info.text("/config/subject_transform/dest");
     if (destination.empty()) {
@@ -319,7 +287,7 @@ std::uint64_t Connection::sequence_after(std::uint64_t sequence, const std::stri
 
 std::vector<std::string> Connection::subjects_holding(std::int64_t count,
                                                       const std::string& filter) const {
-    const ClientResponse info =
+    const ApiResponse info =
         request("STREAM.INFO", {{"subjects_filter", filter}}, "count each subject's messages");
     std::vector<std::string> subjects;
     if (const auto* const counts = info.find("/state/subjects"); counts && counts->is_object()) {
@@ -334,7 +302,7 @@ std::vector<std::string> Connection::subjects_holding(std::int64_t count,
 
 bool Connection::has_consumer_of(const std::string& subject) const {
     for (std::size_t offset = 0;;) {
-        const ClientResponse page =
+        const ApiResponse page =
             request("CONSUMER.LIST", {{"offset", offset}}, "list the stream's consumers");
         const auto* const consumers = page.find("/consumers");
         if (consumers == nullptr || !consumers->is_array() || consumers->get_array().empty()) {
@@ -356,12 +324,7 @@ bool Connection::has_consumer_of(const std::string& subject) const {
 }
 
 Message Connection::last_on(const std::string& filter) const {
-    natsMsg* made = nullptr;
-    jsErrCode code{};
-    const natsStatus status =
-        js_GetLastMsg(&made, jetstream(), stream_.c_str(), filter.c_str(), nullptr, &code);
-    check(code == JSNoMessageFoundErr ? NATS_OK : status, "read the last message", code);
-    return Message{made};
+    return get<Message>("read the last message", js_GetLastMsg, filter.c_str());
 }
 
 void Connection::consume(const std::string& filter, std::uint64_t first_sequence) {
@@ -399,19 +362,15 @@ void Connection::consume(const std::string& filter, std::uint64_t first_sequence
 }
 
 ConsumerInfo Connection::consumer_info() const {
-    jsConsumerInfo* made = nullptr;
-    jsErrCode code{};
-    const natsStatus status =
-        js_GetConsumerInfo(&made, jetstream(), stream_.c_str(), consumer_.c_str(), nullptr, &code);
-    check(status, "reach the consumer", code);
-    return ConsumerInfo{made};
+    return get<ConsumerInfo>("reach the consumer", js_GetConsumerInfo, consumer_.c_str());
 }
 
 void Connection::unsubscribe() {
     natsSubscription_Unsubscribe(subscription());
     // If the consumer cannot be deleted, the server removes it once it has been idle.
     js_DeleteConsumer(jetstream(), stream_.c_str(), consumer_.c_str(), nullptr, nullptr);
-    // The thread that takes in this answer is done with every message before it.
+    // Once the flush returns, nats.c's reader thread has handled every earlier message, so the
+    // subscription can be freed.
     check(natsConnection_FlushTimeout(handle(), Duration{broker_timeout}.count()), "unsubscribe");
     subscription_.reset();
 }
@@ -442,7 +401,7 @@ void Connection::check(natsStatus status, std::string_view activity, jsErrCode c
     if (status == NATS_SSL_ERROR && cause.find(":cert=") != std::string::npos) {
         cause.insert(0, "the server's certificate is refused: ");
     }
-    // A request that is not permitted gets no answer, and the reason comes by itself.
+    // A request that is not permitted just times out. The server reports the reason separately.
     if (const char* refusal = nullptr;
         connection_ && natsConnection_GetLastError(handle(), &refusal) == NATS_NOT_PERMITTED) {
         status = NATS_NOT_PERMITTED;
@@ -455,5 +414,5 @@ void Connection::check(natsStatus status, std::string_view activity, jsErrCode c
 } // namespace feedlog::bridge::nats
 
 std::unique_ptr<feedlog::bridge::Transport> feedlog::bridge::nats_transport(const Job& job) {
-    return std::make_unique<nats::NatsTransport>(job);
+    return std::make_unique<BrokerTransport<nats::Cluster>>(job);
 }

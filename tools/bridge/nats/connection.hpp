@@ -1,5 +1,10 @@
 #pragma once
 
+// The bridge's use of nats.c: a connection to one JetStream stream, and the calls on it that the
+// sink and the source need. Every call blocks, for `broker_timeout` at most, and throws `Error`.
+// A connection is used by one thread, though nats.c runs threads of its own behind it. The
+// `Cluster` closes the library, so it must outlive its connections.
+
 #include "nats/subjects.hpp"
 #include "transport.hpp"
 
@@ -37,10 +42,10 @@ inline bool has_holes(const jsStreamState& state) {
     return state.Msgs != state.LastSeq - state.FirstSeq + 1;
 }
 
-/// What JetStream answers to a request or a publish.
-struct ClientResponse {
-    /// A message that holds no JSON object gives an answer with no members.
-    explicit ClientResponse(const Message& message);
+/// JetStream's JSON response to a request or a publish.
+struct ApiResponse {
+    /// A message that holds no JSON object gives a response with no members.
+    explicit ApiResponse(const Message& message);
 
     /// The member at a JSON pointer, such as `/error/code`. It is 0 or empty if there is none.
     std::uint64_t number(std::string_view pointer) const;
@@ -54,19 +59,28 @@ struct ClientResponse {
     boost::json::value json;
 };
 
+/// Keeps nats.c open. Its threads must be gone before the process runs its exit handlers.
+struct Library {
+    Library();
+    Library(const Library&) = delete;
+    Library& operator=(const Library&) = delete;
+    ~Library() { nats_CloseAndWait(Duration{broker_timeout}.count()); }
+};
+
 /// What the connections of one bridge share.
 struct Cluster {
     explicit Cluster(const Address& target);
 
+    Library library;
     const Address& address;
     Options options;
 
-    /// The servers that were given, and those that they have told of.
+    /// The servers that were given, and those that were discovered through them.
     std::set<std::string> servers;
 };
 
 /// A connection to the stream that holds the address's subject. It never reconnects by itself,
-/// since only starting over shows what was stored.
+/// since the caller must first find out what was stored.
 class Connection {
 public:
     explicit Connection(Cluster& cluster);
@@ -114,10 +128,22 @@ private:
     void connect(Cluster& cluster);
     void find_stream();
 
+    /// Calls a JetStream function of nats.c that returns an object for this stream. `arguments` are
+    /// those after the stream's name. The result is null if there is no such message.
+    template <class Pointer>
+    Pointer get(std::string_view activity, auto function, auto... arguments) const {
+        typename Pointer::pointer made = nullptr;
+        jsErrCode code{};
+        const natsStatus status =
+            function(&made, jetstream(), stream_.c_str(), arguments..., nullptr, &code);
+        check(code == JSNoMessageFoundErr ? NATS_OK : status, activity, code);
+        return Pointer{made};
+    }
+
     /// Calls JetStream's API directly, for what nats.c 3.4 cannot express. `operation` is such as
     /// "STREAM.INFO". A refusal throws, unless it only says that there is no such message.
-    ClientResponse request(const std::string& operation, const boost::json::object& question,
-                           std::string_view activity) const;
+    ApiResponse request(const std::string& operation, const boost::json::object& body,
+                        std::string_view activity) const;
 
     /// It must outlive `connection_`: nats.c 3.4 crashes if it is freed while a message comes in.
     Owned<natsSubscription, natsSubscription_Destroy> subscription_;
@@ -131,10 +157,10 @@ private:
 /// A subject for replies that no other client uses.
 std::string new_inbox();
 
-/// The code of our own for one of JetStream's.
+/// Maps JetStream's error code to feedlog's.
 ErrorCode code_of(jsErrCode code);
 
-std::unique_ptr<Sink> make_outlet(Cluster& cluster, const Feed& feed, const Job& job);
-std::unique_ptr<Source> make_inlet(Cluster& cluster, const Job& job);
+std::unique_ptr<Sink> make_sink(Cluster& cluster, const Feed& feed, const Job& job);
+std::unique_ptr<Source> make_source(Cluster& cluster, const Job& job);
 
 } // namespace feedlog::bridge::nats

@@ -34,7 +34,8 @@ std::string value_of(const Request& request, std::string_view name) {
     return found == request.headers.end() ? "" : found->value;
 }
 
-/// The binding has the content type as an attribute, and the Go SDK as a header of its own.
+/// Replaces both spellings of the content type: the NATS binding uses `ce-datacontenttype`, and the
+/// Go SDK uses `content-type`.
 Request with_content_type(Request request, const std::string& type) {
     std::erase_if(request.headers, [](const Request::Header& header) {
         return header.name == "content-type" || header.name == "ce-datacontenttype";
@@ -51,7 +52,8 @@ void add_binary(const Request& given, Drafts& drafts) {
         http::draft_with_body(http::attributes_from_headers(request), request, drafts.options()));
 }
 
-/// Plain records often have a `type`, so where they are expected it takes more to be an event.
+/// With `strict`, a JSON body needs a `specversion` to count as an event. That is for streams with
+/// plain records, which often have a `type` too.
 void add_unwrapped(const Message& message, bool strict, Drafts& drafts) {
     const std::string_view body = body_of(message);
     if (header_of(message, "Content-Type") == "application/cloudevents+json") {

@@ -7,6 +7,8 @@
 // `Nats-Expected-Last-Msg-Id` must not be used. Each replica checks it against what it remembers,
 // so one that was away drops messages that the others have stored.
 
+#include "console/output.hpp"
+#include "flags/values.hpp"
 #include "nats/connection.hpp"
 
 #include <feedlog/text.hpp>
@@ -22,7 +24,7 @@ namespace {
 
 constexpr const char* message_id_header = "Nats-Msg-Id";
 
-/// Enough for what a stream stores beside a message's body.
+/// An upper bound on the headers and metadata that a stream stores with a message's body.
 constexpr std::int64_t header_bytes = 512;
 
 /// How long a batch may go on without a condition, if the duplicate window allows that long.
@@ -45,7 +47,8 @@ struct Ack {
     bool is_duplicate = false;
 };
 
-/// JetStream drops a repeated id whatever its subject, and a feed may go to two of one stream.
+/// Message ids include the subject, since JetStream deduplicates across a whole stream and one feed
+/// may be sent to two of its subjects.
 Origin message_ids_of(const Feed& feed, const std::string& subject) {
     return Origin{{feed.key().place + ' ' + subject, feed.name()}};
 }
@@ -58,17 +61,17 @@ bool suits_subject_condition(const jsStreamConfig& config) {
 
 /// Throws if the reply is a refusal.
 Ack parse_ack(const Message& reply, Id id) {
-    const ClientResponse answer{reply};
-    const std::uint64_t error = answer.number("/error/err_code");
-    const std::string cause = answer.text("/error/description");
+    const ApiResponse response{reply};
+    const std::uint64_t error = response.number("/error/err_code");
+    const std::string cause = response.text("/error/description");
     if (error == message_id_in_process) {
         return {};
     }
     if (error == JSStreamWrongLastSequenceErr || error == subject_in_process) {
         throw StreamChanged{"the stream has another publisher: " + cause};
     }
-    if (answer.number("/error/code") != 0) {
-        const ErrorCode code = code_of(answer.error());
+    if (response.number("/error/code") != 0) {
+        const ErrorCode code = code_of(response.error());
         const bool too_large = code == ErrorCode::too_large;
         throw Error{
             code,
@@ -76,12 +79,12 @@ Ack parse_ack(const Message& reply, Id id) {
                         too_large ? "too large for the stream" : "refused", cause,
                         too_large ? ". Raise its limit, or pass over the event with --after" : "")};
     }
-    if (answer.text("/stream").empty()) {
+    if (response.text("/stream").empty()) {
         throw Error{ErrorCode::unavailable,
                     "something other than a stream answers on the subject: " +
                         quote(body_of(reply))};
     }
-    return {answer.number("/seq"), answer.find("/duplicate") != nullptr};
+    return {response.number("/seq"), response.find("/duplicate") != nullptr};
 }
 
 class NatsSink final : public Sink {
@@ -138,7 +141,7 @@ public:
             id = std::max(id, search_back(">", state.LastSeq));
         }
         if (id && id > known.id()) {
-            check_passes_over_nothing(known, *id);
+            check_skips_nothing(known, *id);
         }
         return id ? Position{*id} : Position{};
     }
@@ -179,10 +182,9 @@ private:
 
     void check_keeps_messages(const jsStreamConfig& config, const std::string& subject) const {
         const std::string stream = "the stream " + quote(connection_.stream());
-        if (config.NoAck) {
-            throw Error{ErrorCode::invalid_argument,
-                        stream + " is set to acknowledge nothing, so events could be lost unseen"};
-        }
+        tools::require_usage(!config.NoAck,
+                             stream +
+                                 " is set to acknowledge nothing, so events could be lost unseen");
         if (config.Retention == js_InterestPolicy && !connection_.has_consumer_of(subject)) {
             throw Error{ErrorCode::unavailable,
                         stream + " has `interest` retention and no consumer of " + quote(subject) +
@@ -226,15 +228,16 @@ private:
     void report_if_newer(const Position& known, Time saved_at) {
         const auto created = std::chrono::floor<Duration>(std::chrono::nanoseconds{created_});
         if (created > saved_at.time_since_epoch() && !std::exchange(reported_newer_, true)) {
-            job_.report_loss(fmt::format(
+            job_.gap.report(fmt::format(
                 "the stream {} is newer than the cursor {} and may never have had the events "
                 "through {} (`feedlog cursor reset` sends them again)",
                 quote(connection_.stream()), quote(job_.name), to_string(known)));
         }
     }
 
-    /// A file that was restored, or a feed that was filled anew, has another history than was sent.
-    void check_passes_over_nothing(const Position& known, Id sent) const {
+    /// Throws if resuming after `sent` could skip events that were never sent. That happens when
+    /// the file was restored from a backup, or the feed was dropped and filled again.
+    void check_skips_nothing(const Position& known, Id sent) const {
         const Batch next = feed_.read({.after = known, .limit = 1});
         if (!next.empty() && next[0].id() < sent && !feed_.get(sent)) {
             throw Error{
@@ -262,9 +265,9 @@ private:
             if (const Ack ack = publish(event, message_id, condition); ack.sequence > 0) {
                 return ack;
             }
-            // The same answer is given while a message is still being replicated, so another id is
-            // safe only under a condition. The first id is tried once more after the condition is
-            // set, since it may have been stored just before.
+            // The same response is given while a message is still being replicated, so another id
+            // is safe only under a condition. The first id is tried once more after the condition
+            // is set, since it may have been stored just before.
             if (condition) {
                 ++retry;
             } else {
@@ -325,7 +328,7 @@ private:
     std::string inbox_ = new_inbox() + '.';
     std::uint64_t published_ = 0;
     std::int64_t max_stream_bytes_ = 0;
-    std::uint64_t subject_sequence_ = 0; ///< Of the subject's last message, or 0 if it has none.
+    std::uint64_t subject_sequence_ = 0; ///< The subject's last sequence, or 0 if it is empty.
     bool checks_subject_ = false;        ///< Whether each message expects `subject_sequence_`.
     std::int64_t created_ = 0;           ///< The stream's creation time, in nanoseconds.
     std::chrono::nanoseconds batch_time_{};
@@ -338,7 +341,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Sink> make_outlet(Cluster& cluster, const Feed& feed, const Job& job) {
+std::unique_ptr<Sink> make_sink(Cluster& cluster, const Feed& feed, const Job& job) {
     return std::make_unique<NatsSink>(cluster, feed, job);
 }
 

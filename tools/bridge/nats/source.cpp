@@ -1,9 +1,16 @@
+// Reads a JetStream stream through a temporary push consumer that needs no acknowledgements, since
+// the position is kept in the log. Delivered messages are queued, and leave the queue as they are
+// added to a batch.
+//
+// Sequences are shared by all subjects of a stream, so a skipped sequence is usually no loss. Each
+// time one is skipped, the stream's state is read to see whether retention may have removed it.
+// The consumer numbers its deliveries, which shows whether a message was dropped on the way.
+
 #include "flags/values.hpp"
 #include "nats/message.hpp"
 
 #include <feedlog/text.hpp>
 
-#include <boost/algorithm/string/split.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -16,10 +23,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t arrival_messages = 10'000;
-constexpr std::size_t arrival_bytes = std::size_t{4} << 20;
+constexpr std::size_t max_batch_messages = 10'000;
+constexpr std::size_t max_batch_bytes = std::size_t{4} << 20;
 
-/// Each of these takes a round trip, during which the bridge cannot be stopped.
+/// The most messages to fetch one by one. Each takes a round trip and cannot be interrupted.
 constexpr std::size_t fetched_messages = 100;
 
 /// With more subjects at their limit than this, a gap is assumed without asking about each one.
@@ -29,13 +36,13 @@ constexpr std::size_t checked_subjects = 100;
 constexpr Duration busy_wait = 2ms;
 constexpr Duration idle_wait = 1s;
 
-/// A place in a stream. The time tells the stream from one that was created anew.
-struct Mark {
+/// A position in a stream. The time distinguishes the stream from a later one of the same name.
+struct StreamPosition {
     std::uint64_t sequence = 0;
     std::uint64_t time_ns = 0; ///< A time at which the stream existed.
     bool is_message = false;   ///< Whether that is the time of the message at `sequence`.
 
-    static Mark parse(const std::string& text) {
+    static StreamPosition parse(const std::string& text) {
         const std::size_t at = text.find_first_of("@~");
         return {tools::parse_count(text.substr(0, at)), tools::parse_count(text.substr(at + 1)),
                 text.find('@') != std::string::npos};
@@ -46,7 +53,7 @@ struct Mark {
     }
 };
 
-/// The stored subjects that hold what was published to `subject`. It is among them itself, since a
+/// The stored subjects that hold what was published to `subject`. They include `subject`, since a
 /// transform leaves alone the messages that do not match it and those that are older than it.
 std::vector<std::string> wanted_subjects(const Connection& connection,
                                          const std::optional<Transform>& transform) {
@@ -55,12 +62,11 @@ std::vector<std::string> wanted_subjects(const Connection& connection,
     if (!stored) {
         return {subject};
     }
-    if (!stored->is_exact) {
-        throw Error{ErrorCode::invalid_argument,
-                    fmt::format("the stream's subject transform stores {} as {}, along with other "
-                                "subjects: read all of {}",
-                                quote(subject), quote(stored->filter), quote(transform->source))};
-    }
+    tools::require_usage(
+        stored->is_exact,
+        fmt::format("the stream's subject transform stores {} as {}, along with other "
+                    "subjects: read all of {}",
+                    quote(subject), quote(stored->filter), quote(transform->source)));
     const StreamInfo info = connection.info();
     const std::span accepted{info->Config->Subjects,
                              static_cast<std::size_t>(info->Config->SubjectsLen)};
@@ -80,14 +86,13 @@ bool is_delete_marker(const Message& message) {
     return body_of(message).empty() && !header_of(message, "Nats-Marker-Reason").empty();
 }
 
-/// Reads through a consumer of its own that nobody acknowledges: the position is in the log.
 class NatsSource final : public Source {
 public:
     NatsSource(Cluster& cluster, const Job& job)
         : job_{job}, connection_{cluster}, transform_{connection_.transform()},
           wanted_{wanted_subjects(connection_, transform_)}, current_filters_{wanted_.size()} {}
 
-    std::string place() const override {
+    std::string stream_id() const override {
         return "jetstream:" + connection_.stream() + '/' + connection_.subject();
     }
 
@@ -100,15 +105,15 @@ public:
         } else {
             // What was removed before the first run is no loss.
             const std::uint64_t first = job_.after.empty() ? info->State.FirstSeq : 0;
-            mark_ = {first > 0 ? first - 1 : 0, static_cast<std::uint64_t>(info->Created)};
+            position_ = {first > 0 ? first - 1 : 0, static_cast<std::uint64_t>(info->Created)};
         }
         check_stream(*info);
         if (const std::uint64_t floor = job_.after.empty() ? 0 : tools::parse_count(job_.after);
-            floor > mark_.sequence) {
+            floor > position_.sequence) {
             tools::require_usage(
                 floor <= info->State.LastSeq,
                 fmt::format("--after is past the stream's last sequence, {}", info->State.LastSeq));
-            mark_ = {floor, static_cast<std::uint64_t>(info->Created)};
+            position_ = {floor, static_cast<std::uint64_t>(info->Created)};
         }
         oldest_ = info->State.FirstSeq;
         for (const std::string& filter : wanted_) {
@@ -118,55 +123,54 @@ public:
         }
     }
 
-    Arrival receive() override {
-        if (broken_ && waiting_.empty()) {
+    ReceivedBatch receive() override {
+        if (broken_ && queue_.empty()) {
             fetch_missed();
-        } else if (!connection_.subscription() && waiting_.empty()) {
-            // A cluster may place the consumer on a server that has just died, which is worth a
-            // retry.
+        } else if (!connection_.subscription() && queue_.empty()) {
+            // This is not done in `resume`, so that a failure is retried even under `--once`: a
+            // cluster may put the consumer on a server that has just died.
             subscribe();
         }
-        Arrival arrival{.events = Drafts{{.max_event_bytes = job_.max_event_bytes}}};
-        const bool has_nothing_to_wait_for = !started_ && mark_.sequence >= end_;
-        if (waiting_.empty() && !has_nothing_to_wait_for) {
+        ReceivedBatch batch{.events = Drafts{{.max_event_bytes = job_.max_event_bytes}}};
+        const bool has_nothing_to_wait_for = !started_ && position_.sequence >= end_;
+        if (queue_.empty() && !has_nothing_to_wait_for) {
             collect();
         }
         if (const auto subject = std::exchange(overflowed_, std::nullopt)) {
-            arrival.loss = {fmt::format("the stream {} may have removed messages after sequence {} "
-                                        "unread, since {} has reached max_msgs_per_subject",
-                                        quote(connection_.stream()), mark_.sequence,
-                                        quote(*subject))};
+            batch.loss = {fmt::format("the stream {} may have removed messages after sequence {} "
+                                      "unread, since {} has reached max_msgs_per_subject",
+                                      quote(connection_.stream()), position_.sequence,
+                                      quote(*subject))};
         }
-        if (waiting_.empty()) {
-            note_loss_before(has_nothing_to_wait_for ? oldest_ : sequence_to_come(), arrival);
+        if (queue_.empty()) {
+            note_loss_before(has_nothing_to_wait_for ? oldest_ : next_sequence_when_idle(), batch);
         } else {
-            note_loss_before(waiting_.front().mark.sequence, arrival);
-            take_waiting(arrival);
+            note_loss_before(queue_.front().position.sequence, batch);
+            take_queued(batch);
         }
         started_ = true;
-        arrival.position = position();
-        arrival.caught_up = mark_.sequence >= end_;
-        return arrival;
+        batch.position = position_text();
+        batch.caught_up = position_.sequence >= end_;
+        return batch;
     }
 
 private:
-    struct Waiting {
+    struct QueuedMessage {
         Message message;
-        Mark mark;
+        StreamPosition position;
     };
 
-    /// The mark, and then the filters that unread messages are stored under besides the subject
-    /// itself. A stream keeps no record of its earlier transforms, so the position has to.
-    std::string position() const {
-        const auto renamed = filters_at(mark_.sequence + 1).subspan(1);
-        return fmt::format("{}{}{}", mark_.text(), renamed.empty() ? "" : " ",
+    /// The stream position, and then the filters that unread messages are stored under besides the
+    /// subject itself. A stream keeps no record of its earlier transforms, so the position has to.
+    std::string position_text() const {
+        const auto renamed = filters_at(position_.sequence + 1).subspan(1);
+        return fmt::format("{}{}{}", position_.text(), renamed.empty() ? "" : " ",
                            fmt::join(renamed, " "));
     }
 
     void restore(const std::string& position) {
-        std::vector<std::string> words;
-        boost::split(words, position, [](char c) { return c == ' '; });
-        mark_ = Mark::parse(words.front());
+        const std::vector<std::string> words = tools::split(position, ' ');
+        position_ = StreamPosition::parse(words.front());
         for (const std::string& filter : std::span{words}.subspan(1)) {
             if (std::ranges::count(wanted_, filter) == 0) {
                 wanted_.push_back(filter);
@@ -180,37 +184,38 @@ private:
         return {wanted_.data(), sequence <= last_at_start_ ? wanted_.size() : current_filters_};
     }
 
-    /// A stream is found by its name, so this follows each new way of reading it.
+    /// Throws if this is not the stream that was read before. A stream is addressed only by name,
+    /// so this is checked after each new subscription or direct fetch.
     void check_stream(const jsStreamInfo& info) const {
         const std::string stream = "the stream " + quote(connection_.stream());
-        if (info.Config->Retention != js_LimitsPolicy) {
-            throw Error{ErrorCode::invalid_argument,
-                        stream + " removes messages as they are read, so a crash would lose some: "
-                                 "use one whose retention is `limits`"};
-        }
+        tools::require_usage(info.Config->Retention == js_LimitsPolicy,
+                             stream +
+                                 " removes messages as they are read, so a crash would lose some: "
+                                 "use one whose retention is `limits`");
         const std::string remedy = ". If it was created anew, give another --name to start over";
         // A leader that was just elected may still be catching up.
-        if (info.State.LastSeq < mark_.sequence) {
+        if (info.State.LastSeq < position_.sequence) {
             throw Error{ErrorCode::unavailable,
                         fmt::format("{} ends at sequence {}, but {} was read from it{}", stream,
-                                    info.State.LastSeq, mark_.sequence, remedy)};
+                                    info.State.LastSeq, position_.sequence, remedy)};
         }
-        const Message held = mark_.is_message ? connection_.message_at(mark_.sequence) : nullptr;
-        if (!held && mark_.sequence > 0 &&
-            static_cast<std::uint64_t>(info.Created) > mark_.time_ns) {
+        const Message held =
+            position_.is_message ? connection_.message_at(position_.sequence) : nullptr;
+        if (!held && position_.sequence > 0 &&
+            static_cast<std::uint64_t>(info.Created) > position_.time_ns) {
             throw Error{ErrorCode::conflict,
                         fmt::format("{} is newer than the one that was read to sequence {}{}",
-                                    stream, mark_.sequence, remedy)};
+                                    stream, position_.sequence, remedy)};
         }
-        if (held && static_cast<std::uint64_t>(natsMsg_GetTime(held.get())) != mark_.time_ns) {
+        if (held && static_cast<std::uint64_t>(natsMsg_GetTime(held.get())) != position_.time_ns) {
             throw Error{ErrorCode::conflict,
                         fmt::format("{} holds another message at sequence {} than the one that was "
                                     "read from it{}",
-                                    stream, mark_.sequence, remedy)};
+                                    stream, position_.sequence, remedy)};
         }
     }
 
-    /// nats.c 3.4 knows one filter for a consumer, so with more the bridge does the filtering.
+    /// nats.c 3.4 supports one filter for a consumer, so with more the bridge does the filtering.
     std::string server_filter() const { return wanted_.size() == 1 ? wanted_.front() : ">"; }
 
     bool is_wanted(const Message& message, std::uint64_t sequence) const {
@@ -229,7 +234,7 @@ private:
     }
 
     void subscribe() {
-        connection_.consume(server_filter(), mark_.sequence + 1);
+        connection_.consume(server_filter(), position_.sequence + 1);
         delivered_ = 0;
         known_sent_ = 0;
         check_stream(*connection_.info());
@@ -239,7 +244,7 @@ private:
         std::size_t bytes = 0;
         bool jumps = false;
         for (Duration wait = idle_wait;
-             waiting_.size() < arrival_messages && bytes < arrival_bytes;) {
+             queue_.size() < max_batch_messages && bytes < max_batch_bytes;) {
             Message message = next_delivered(wait);
             if (!message) {
                 break;
@@ -248,7 +253,8 @@ private:
             connection_.check(natsMsg_GetMetaData(&made, message.get()),
                               "read a message's sequence");
             const Owned<jsMsgMetaData, jsMsgMetaData_Destroy> data{made};
-            const std::uint64_t before = (waiting_.empty() ? mark_ : waiting_.back().mark).sequence;
+            const std::uint64_t before =
+                (queue_.empty() ? position_ : queue_.back().position).sequence;
             if (data->Sequence.Consumer != ++delivered_ || data->Sequence.Stream <= before) {
                 note_missed();
                 break;
@@ -257,7 +263,7 @@ private:
                     !is_wanted(message, data->Sequence.Stream);
             wait = data->NumPending > 0 ? busy_wait : Duration{};
             bytes += body_of(message).size();
-            waiting_.push_back(
+            queue_.push_back(
                 {std::move(message),
                  {data->Sequence.Stream, static_cast<std::uint64_t>(data->Timestamp), true}});
         }
@@ -272,13 +278,13 @@ private:
     /// So a skipped sequence may have been lost if a full subject has no message before it.
     void note_removals(const jsStreamInfo& info) {
         oldest_ = info.State.FirstSeq;
-        std::uint64_t skipped = mark_.sequence + 1;
-        for (const Waiting& waiting : waiting_) {
-            skipped += waiting.mark.sequence == skipped ? 1 : 0;
+        std::uint64_t skipped = position_.sequence + 1;
+        for (const QueuedMessage& queued : queue_) {
+            skipped += queued.position.sequence == skipped ? 1 : 0;
         }
         const std::int64_t limit = info.Config->MaxMsgsPerSubject;
-        if (limit <= 0 || !has_holes(info.State) || skipped > waiting_.back().mark.sequence ||
-            (is_first_run_ && waiting_.front().mark.sequence <= last_at_start_)) {
+        if (limit <= 0 || !has_holes(info.State) || skipped > queue_.back().position.sequence ||
+            (is_first_run_ && queue_.front().position.sequence <= last_at_start_)) {
             return;
         }
         for (const std::string& filter : wanted_) {
@@ -312,9 +318,9 @@ private:
     /// nats.c takes some stored messages with no body for the server's own signals, and drops them
     /// or fails. Asking the stream for them one by one gets past that, up to the next with a body.
     void fetch_missed() {
-        std::uint64_t sequence = mark_.sequence;
-        while (waiting_.empty() ||
-               (body_of(waiting_.back().message).empty() && waiting_.size() < fetched_messages)) {
+        std::uint64_t sequence = position_.sequence;
+        while (queue_.empty() ||
+               (body_of(queue_.back().message).empty() && queue_.size() < fetched_messages)) {
             Message message =
                 connection_.message_at(connection_.sequence_after(sequence, server_filter()));
             if (!message) {
@@ -322,12 +328,12 @@ private:
             }
             sequence = natsMsg_GetSequence(message.get());
             const auto time_ns = static_cast<std::uint64_t>(natsMsg_GetTime(message.get()));
-            waiting_.push_back({std::move(message), {sequence, time_ns, true}});
+            queue_.push_back({std::move(message), {sequence, time_ns, true}});
         }
         const StreamInfo info = connection_.info();
         check_stream(*info);
         check_transform();
-        if (waiting_.empty()) {
+        if (queue_.empty()) {
             throw Error{*broken_};
         }
         note_removals(*info);
@@ -335,57 +341,59 @@ private:
         broken_.reset();
     }
 
-    /// Checks that the silent consumer lives, and learns how far it has passed over other subjects.
-    std::uint64_t sequence_to_come() {
+    /// Called when nothing was delivered. Checks that the consumer still exists, and returns the
+    /// next sequence that it may deliver, which moves on as it skips other subjects.
+    std::uint64_t next_sequence_when_idle() {
         if (broken_) {
-            return mark_.sequence + 1;
+            return position_.sequence + 1;
         }
         const ConsumerInfo info = connection_.consumer_info();
         check_transform();
         if (std::exchange(known_sent_, info->Delivered.Consumer) > delivered_) {
             note_missed();
         }
-        if (info->Delivered.Consumer != delivered_ || info->Delivered.Stream <= mark_.sequence) {
-            return mark_.sequence + 1;
+        if (info->Delivered.Consumer != delivered_ ||
+            info->Delivered.Stream <= position_.sequence) {
+            return position_.sequence + 1;
         }
         oldest_ = connection_.info()->State.FirstSeq;
         return info->Delivered.Stream + 1;
     }
 
     bool is_lost_before(std::uint64_t next) const {
-        return std::min(next, oldest_) > mark_.sequence + 1;
+        return std::min(next, oldest_) > position_.sequence + 1;
     }
 
-    /// Moves on to just before `next`.
-    void note_loss_before(std::uint64_t next, Arrival& arrival) {
+    /// Reports what retention removed before `next`, and moves the position to just before it.
+    void note_loss_before(std::uint64_t next, ReceivedBatch& batch) {
         if (is_lost_before(next)) {
-            arrival.loss = {fmt::format("the stream {} has removed sequences {} to {} unread",
-                                        quote(connection_.stream()), mark_.sequence + 1,
-                                        std::min(next, oldest_) - 1)};
+            batch.loss = {fmt::format("the stream {} has removed sequences {} to {} unread",
+                                      quote(connection_.stream()), position_.sequence + 1,
+                                      std::min(next, oldest_) - 1)};
         }
-        if (next > mark_.sequence + 1) {
-            mark_ = {next - 1, mark_.time_ns};
+        if (next > position_.sequence + 1) {
+            position_ = {next - 1, position_.time_ns};
         }
     }
 
     /// The messages are destroyed together, since each one alone would wake a thread of nats.c.
-    void take_waiting(Arrival& arrival) {
-        auto next = waiting_.begin();
-        for (; next != waiting_.end(); ++next) {
+    void take_queued(ReceivedBatch& batch) {
+        auto next = queue_.begin();
+        for (; next != queue_.end(); ++next) {
             const auto add = [&](Drafts& drafts) {
                 add_event_of(next->message, job_.wrap_type, drafts);
             };
             const auto name = [&] {
-                return fmt::format("the message at sequence {}", next->mark.sequence);
+                return fmt::format("the message at sequence {}", next->position.sequence);
             };
-            if (is_lost_before(next->mark.sequence) ||
-                (is_wanted(next->message, next->mark.sequence) &&
-                 !add_message(arrival, job_, add, name))) {
+            if (is_lost_before(next->position.sequence) ||
+                (is_wanted(next->message, next->position.sequence) &&
+                 !add_message(batch, job_, add, name))) {
                 break;
             }
-            mark_ = next->mark;
+            position_ = next->position;
         }
-        waiting_.erase(waiting_.begin(), next);
+        queue_.erase(queue_.begin(), next);
     }
 
     const Job& job_;
@@ -397,8 +405,8 @@ private:
     std::optional<std::string>
         overflowed_;              ///< A subject whose limit may have cost unread messages.
     std::optional<Error> broken_; ///< Why nothing more is taken from the subscription.
-    std::deque<Waiting> waiting_;
-    Mark mark_;
+    std::deque<QueuedMessage> queue_;
+    StreamPosition position_;
     std::uint64_t oldest_ = 0;        ///< The stream's first sequence, when that was last asked.
     std::uint64_t end_ = 0;           ///< The subject's last sequence, at the start.
     std::uint64_t last_at_start_ = 0; ///< The stream's last sequence, at the start.
@@ -410,7 +418,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Source> make_inlet(Cluster& cluster, const Job& job) {
+std::unique_ptr<Source> make_source(Cluster& cluster, const Job& job) {
     return std::make_unique<NatsSource>(cluster, job);
 }
 

@@ -1,9 +1,9 @@
 #include "nats/subjects.hpp"
 
+#include "flags/values.hpp"
 #include "wire/request.hpp"
 
 #include <boost/algorithm/string/join.hpp>
-#include <boost/algorithm/string/split.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,9 +15,7 @@ namespace {
 using Tokens = std::vector<std::string>;
 
 Tokens tokens_of(std::string_view subject) {
-    Tokens tokens;
-    boost::split(tokens, subject, [](char c) { return c == '.'; });
-    return tokens;
+    return tools::split(subject, '.');
 }
 
 /// The filter for the subjects that match both, or nothing if none does.
@@ -41,7 +39,7 @@ std::optional<Tokens> overlap(const Tokens& left, const Tokens& right) {
 struct Capture {
     std::string value;
     Tokens spellings;
-    bool is_kept = false; ///< Whether the new subject still tells it from other values.
+    bool is_kept = false; ///< Whether the value can still be told from the new subject.
 };
 
 std::vector<Capture> captures_of(const Tokens& source, const Tokens& subject) {
@@ -88,11 +86,11 @@ std::optional<Renamed> Transform::apply(std::string_view filter) const {
             renamed.push_back(copied->value);
             copied->is_kept = true;
         } else if (call.starts_with("{{split") || call.starts_with("{{slice")) {
-            // These make any number of tokens.
+            // These functions produce any number of tokens.
             renamed.emplace_back(">");
             break;
         } else {
-            // The other functions, such as `partition`, make one.
+            // The other functions, such as `partition`, produce one token.
             renamed.push_back(call.starts_with("{{") ? "*" : token);
         }
     }

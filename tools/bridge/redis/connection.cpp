@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::size_t read_bytes = std::size_t{16} << 10;
 
-/// An error starts with its kind, which a script's error has further in.
+/// An error starts with its kind, but a script's error has it in the middle, so all of it is
+/// searched.
 bool is_one_of(std::string_view error, std::initializer_list<std::string_view> kinds) {
     return std::ranges::any_of(
         kinds, [&](std::string_view kind) { return error.find(kind) != std::string_view::npos; });
@@ -44,20 +45,6 @@ void expect_shape(bool holds) {
         throw Error{ErrorCode::bad_response, "the answer is not one that Redis would give"};
     }
 }
-
-class RedisTransport final : public Transport {
-public:
-    explicit RedisTransport(const Job& job) : job_{job}, server_{job.address} {}
-
-    std::unique_ptr<Sink> outlet(const Feed& feed) override {
-        return make_outlet(server_, feed, job_);
-    }
-    std::unique_ptr<Source> inlet() override { return make_inlet(server_, job_); }
-
-private:
-    const Job& job_;
-    Server server_;
-};
 
 } // namespace
 
@@ -96,12 +83,12 @@ Connection::Connection(const Server& server, std::stop_token stop)
     : stop_{std::move(stop)}, channel_{server.peer, wait_limit()}, buffer_(read_bytes) {
     const Address& address = server.address;
     if (!address.user.empty()) {
-        ask({"AUTH", address.user, address.password});
+        call({"AUTH", address.user, address.password});
     } else if (!address.password.empty()) {
-        ask({"AUTH", address.password});
+        call({"AUTH", address.password});
     }
     if (address.database != 0) {
-        ask({"SELECT", std::to_string(address.database)});
+        call({"SELECT", std::to_string(address.database)});
     }
 }
 
@@ -151,7 +138,7 @@ Reply Connection::receive() {
     }
 }
 
-Reply Connection::ask(const std::vector<std::string_view>& command) {
+Reply Connection::call(const std::vector<std::string_view>& command) {
     send(command);
     Reply reply = receive();
     check_not_error(*reply);
@@ -186,5 +173,5 @@ std::optional<StreamState> StreamState::of(const redisReply& reply) {
 } // namespace feedlog::bridge::redis
 
 std::unique_ptr<feedlog::bridge::Transport> feedlog::bridge::redis_transport(const Job& job) {
-    return std::make_unique<redis::RedisTransport>(job);
+    return std::make_unique<BrokerTransport<redis::Server>>(job);
 }

@@ -1,5 +1,9 @@
 #pragma once
 
+// A blocking connection to Redis, and accessors for its replies. Commands may be pipelined: replies
+// come in the order sent. A connection is used by one thread, and the `Server` must outlive it.
+// References and views into a reply are valid for as long as its `Reply` exists.
+
 #include "transport.hpp"
 #include "wire/channel.hpp"
 
@@ -42,11 +46,11 @@ public:
 
     void send(const std::vector<std::string_view>& command);
 
-    /// The reply to the oldest command that has had none. It may be an error.
+    /// The reply to the oldest outstanding command. An error reply is returned, not thrown.
     Reply receive();
 
-    /// Both at once. An error throws.
-    Reply ask(const std::vector<std::string_view>& command);
+    /// Sends a command and receives its reply. An error reply throws.
+    Reply call(const std::vector<std::string_view>& command);
 
 private:
     struct ReaderDeleter {
@@ -61,7 +65,7 @@ private:
     std::vector<char> buffer_;
 };
 
-/// What `XINFO STREAM` tells. It holds views of the reply.
+/// The parsed reply to `XINFO STREAM`. It points into that reply.
 struct StreamState {
     /// Nothing if the key does not exist.
     static std::optional<StreamState> of(const redisReply& reply);
@@ -74,7 +78,7 @@ struct StreamState {
     const redisReply* last_entry = nullptr;
 };
 
-std::unique_ptr<Sink> make_outlet(const Server& server, const Feed& feed, const Job& job);
-std::unique_ptr<Source> make_inlet(const Server& server, const Job& job);
+std::unique_ptr<Sink> make_sink(const Server& server, const Feed& feed, const Job& job);
+std::unique_ptr<Source> make_source(const Server& server, const Job& job);
 
 } // namespace feedlog::bridge::redis

@@ -26,20 +26,20 @@ std::string consumer_in(std::string_view encoded) {
 
 } // namespace
 
-CursorCopier::CursorCopier(const Server& server, const Job& job, std::string place)
+CursorCopier::CursorCopier(const Server& server, const Job& job, std::string stream_id)
     : server_{server}, job_{job}, prefix_{job.address.topic + ":cursor:"},
-      place_of_copies_{std::move(place) + ":cursor:"} {}
+      copies_id_{std::move(stream_id) + ":cursor:"} {}
 
 void CursorCopier::copy_all(const Log& log, const Feed& feed) {
     Connection connection{server_, job_.stop};
     const std::string pattern = pattern_for(prefix_);
     std::string page = "0";
     do {
-        const Reply found = connection.ask({"SCAN", page, "MATCH", pattern, "COUNT", "5000"});
+        const Reply found = connection.call({"SCAN", page, "MATCH", pattern, "COUNT", "5000"});
         page = text_of(item_of(*found, 0));
         for (const redisReply* const key : items_of(item_of(*found, 1))) {
             // Unlike GET, this gives nil for a key of another type.
-            const Reply values = connection.ask({"MGET", text_of(*key)});
+            const Reply values = connection.call({"MGET", text_of(*key)});
             if (const redisReply& value = item_of(*values, 0); value.type != REDIS_REPLY_NIL) {
                 copy(log, feed, text_of(*key), text_of(value));
             }
@@ -53,7 +53,8 @@ void CursorCopier::copy(const Log& log, const Feed& feed, std::string_view key,
     Position position;
     try {
         check_name("consumer", name);
-        // An earlier position costs a repeat, and the next round corrects it.
+        // A position past the tip is lowered to it. At worst the consumer gets an event twice, and
+        // the next copy corrects the position.
         position = value.empty() ? Position{} : Position{std::min(Id::parse(value), feed.tip())};
     } catch (const Error& refusal) {
         if (refused_.emplace(key).second) {
@@ -61,7 +62,7 @@ void CursorCopier::copy(const Log& log, const Feed& feed, std::string_view key,
         }
         return;
     }
-    const FeedKey copies{place_of_copies_, feed.name()};
+    const FeedKey copies{copies_id_, feed.name()};
     const auto own = log.cursors().load(feed.key(), name);
     const auto copied = log.cursors().load(copies, name);
     const bool untouched = own && copied ? own->position == copied->position : !own && !copied;
@@ -69,13 +70,13 @@ void CursorCopier::copy(const Log& log, const Feed& feed, std::string_view key,
         Transaction transaction;
         transaction.advance(feed.key(), name, position, own ? own->version : 0);
         transaction.advance(copies, name, position, copied ? copied->version : 0);
-        // If this is refused, the consumer has just come over.
+        // A failed version check means that the consumer has just migrated and moved its cursor.
         static_cast<void>(log.commit(transaction));
     }
 }
 
 void CursorCopier::forget_copies(const Log& log, const Feed& feed) const {
-    const FeedKey copies{place_of_copies_, feed.name()};
+    const FeedKey copies{copies_id_, feed.name()};
     for (const Cursor& cursor : log.cursors().list(copies, {.limit = SIZE_MAX})) {
         if (!log.cursors().load(feed.key(), cursor.name)) {
             log.cursors().remove(copies, cursor.name);

@@ -7,16 +7,17 @@
 
 namespace feedlog::bridge::redis {
 
-/// Copies the positions under `KEY:cursor:CONSUMER` to the feed's cursors. One that anybody else
-/// has made, moved or removed is left alone: its consumer has come over.
+/// Copies the positions under `KEY:cursor:CONSUMER` to the feed's cursors. A second cursor
+/// records each copy. If the feed's cursor differs from that record, its consumer has migrated to
+/// the feed, and the cursor is left alone.
 class CursorCopier {
 public:
-    /// `place` tells the stream from others.
-    CursorCopier(const Server& server, const Job& job, std::string place);
+    /// `stream_id` is that of `Source::stream_id`.
+    CursorCopier(const Server& server, const Job& job, std::string stream_id);
 
     void copy_all(const Log& log, const Feed& feed);
 
-    /// Starts over, for a feed that is filled anew.
+    /// Forgets the copies whose cursors are gone, for a feed that is filled again from the start.
     void forget_copies(const Log& log, const Feed& feed) const;
 
 private:
@@ -25,7 +26,7 @@ private:
     const Server& server_;
     const Job& job_;
     std::string prefix_;
-    std::string place_of_copies_;
+    std::string copies_id_;
     std::set<std::string, std::less<>> refused_;
 };
 

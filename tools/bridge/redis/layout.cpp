@@ -28,7 +28,7 @@ enum Field : std::uint8_t {
 constexpr std::string_view no_data = "null";
 constexpr std::string_view no_extensions = "[]";
 
-/// The same JSON value as `no_data`, for an event that does have it.
+/// The same JSON value as `no_data`, for an event whose data is null.
 constexpr std::string_view null_data = "null ";
 
 std::size_t index_of(std::string_view name) {

@@ -10,7 +10,7 @@
 
 namespace feedlog::bridge::redis {
 
-/// The last field is ours, and is written only for an event with binary data.
+/// The last field is feedlog's addition, and is written only for an event with binary data.
 inline constexpr auto field_names =
     std::to_array<std::string_view>({"type", "source", "subject", "datacontenttype", "dataschema",
                                      "time", "data", "extensions", "data_base64"});

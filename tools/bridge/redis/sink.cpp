@@ -1,3 +1,6 @@
+// Stores events in a Redis stream under their own ids. A Lua script adds a whole batch atomically,
+// and only if the stream's top id is the expected one, so a late or repeated batch adds nothing.
+
 #include "redis/layout.hpp"
 
 #include <feedlog/text.hpp>
@@ -80,7 +83,7 @@ public:
     }
 
 private:
-    /// Whether going on after the stream's top passes over no event that the stream never got.
+    /// Whether the stream's top id came from this feed, so that resuming after it skips no event.
     bool is_ours(const StreamState& state, const Position& known) const {
         const auto first = feed_.info().first_id;
         if (top_ <= known.id() || top_ < first) {
@@ -100,7 +103,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Sink> make_outlet(const Server& server, const Feed& feed, const Job& job) {
+std::unique_ptr<Sink> make_sink(const Server& server, const Feed& feed, const Job& job) {
     return std::make_unique<RedisSink>(server, feed, job);
 }
 

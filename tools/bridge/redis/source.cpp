@@ -1,3 +1,7 @@
+// Reads a Redis stream a page at a time, and keeps the entries' ids. Each page is read in one
+// transaction with the stream's state. Ids are not consecutive, so a gap is found by comparing the
+// number of entries that Redis has removed with the number that the bridge has read.
+
 #include "flags/values.hpp"
 #include "internal/id_order.hpp"
 #include "redis/cursors.hpp"
@@ -23,26 +27,26 @@ constexpr std::size_t wanted_bytes = std::size_t{2} << 20;
 constexpr std::chrono::seconds least_copy_interval{2};
 constexpr int copy_interval_factor = 20;
 
-/// The feed would refuse the entry, and with it the good ones of its commit.
+/// Checked here because the feed would refuse the whole commit for one such id.
 void check_not_ahead(Id id) {
     if (is_too_far_ahead(id, system_time())) {
         throw Error{ErrorCode::invalid_event, "its id is over five minutes ahead of the clock"};
     }
 }
 
-/// An entry's place in its stream. The count tells whether trimming has gone past it.
-struct Place {
+/// A position in a stream. The count shows whether a trim has gone past it.
+struct StreamPosition {
     Id id{};
 
     /// The entries ever added, through this one. Deleted entries can make it too low, which never
     /// hides a loss, until the bridge has caught up.
     std::uint64_t added = 0;
 
-    static Place parse(const std::string& text) {
+    static StreamPosition parse(const std::string& text) {
         const std::size_t at = text.find('#');
-        return text.empty()
-                   ? Place{}
-                   : Place{Id::parse(text.substr(0, at)), tools::parse_count(text.substr(at + 1))};
+        return text.empty() ? StreamPosition{}
+                            : StreamPosition{Id::parse(text.substr(0, at)),
+                                             tools::parse_count(text.substr(at + 1))};
     }
 
     std::string text() const { return fmt::format("{}#{}", to_string(id), added); }
@@ -52,43 +56,43 @@ class RedisSource final : public Source {
 public:
     RedisSource(const Server& server, const Job& job)
         : job_{job}, key_{job.address.topic}, connection_{server, job.stop},
-          copier_{server, job, place()} {}
+          copier_{server, job, stream_id()} {}
 
-    std::string place() const override {
+    std::string stream_id() const override {
         return fmt::format("redis:{}/{}", job_.address.database, printable(job_.address.topic));
     }
 
     void resume(const std::string& position) override {
         is_new_ = position.empty();
-        place_ = Place::parse(position);
+        position_ = StreamPosition::parse(position);
         floor_ = job_.after.empty() ? Id{} : Id::parse(job_.after);
-        request(place_.id);
+        request(position_.id);
         take_page();
         end_ = state_.top;
         tools::require_usage(floor_ <= end_,
                              "--after is past the stream's last id, " + to_string(end_));
     }
 
-    Arrival receive() override {
+    ReceivedBatch receive() override {
         if (!page_) {
             take_page();
         }
         if (entries_.empty() && started_) {
-            connection_.ask(
-                {"XREAD", "COUNT", "1", "BLOCK", "1000", "STREAMS", key_, to_string(place_.id)});
+            connection_.call(
+                {"XREAD", "COUNT", "1", "BLOCK", "1000", "STREAMS", key_, to_string(position_.id)});
             take_page();
         }
-        Arrival arrival{.events =
-                            Drafts{{.keep_ids = true, .max_event_bytes = job_.max_event_bytes}}};
-        note_loss(arrival);
+        ReceivedBatch batch{
+            .events = Drafts{{.keep_ids = true, .max_event_bytes = job_.max_event_bytes}}};
+        note_loss(batch);
         started_ = true;
-        take_entries(arrival);
-        arrival.position = place_.text();
-        arrival.caught_up = place_.id >= end_;
-        return arrival;
+        take_entries(batch);
+        batch.position = position_.text();
+        batch.caught_up = position_.id >= end_;
+        return batch;
     }
 
-    void follow_up(const Log& log, const Feed& feed, bool caught_up) override {
+    void after_commit(const Log& log, const Feed& feed, bool caught_up) override {
         if (std::exchange(is_new_, false)) {
             copier_.forget_copies(log, feed);
         }
@@ -102,7 +106,8 @@ public:
     }
 
 private:
-    /// The state and the entries are of one moment, so that a trim between them cannot hide.
+    /// The state and the entries are read in one transaction, so that no trim can come between
+    /// them.
     void request(Id after) {
         connection_.send({"MULTI"});
         connection_.send({"XINFO", "STREAM", key_});
@@ -114,7 +119,7 @@ private:
 
     void take_page() {
         if (!is_requested_) {
-            request(place_.id);
+            request(position_.id);
         }
         is_requested_ = false;
         for (int queued = 0; queued < 3; ++queued) {
@@ -139,11 +144,11 @@ private:
         if (!state) {
             throw Error{ErrorCode::unavailable, "there is no stream with the key " + quote(key_)};
         }
-        if (state->top < place_.id) {
+        if (state->top < position_.id) {
             throw Error{ErrorCode::unavailable,
                         fmt::format("the stream ends at {}, but {} was read from it. If Redis has "
                                     "lost its last entries, this passes with the next one",
-                                    to_string(state->top), to_string(place_.id))};
+                                    to_string(state->top), to_string(position_.id))};
         }
         state_ = *state;
     }
@@ -161,26 +166,28 @@ private:
     /// Once the last entry read is gone, only counting shows whether a trim took unread ones too.
     /// Redis 7 counts the entries that were removed, and names the last that `XDEL` took. Whatever
     /// these do not explain is reported, since it may have been trimmed.
-    void note_loss(Arrival& arrival) {
+    void note_loss(ReceivedBatch& batch) {
         const Id through =
             state_.first_entry ? predecessor(id_of(item_of(*state_.first_entry, 0))) : state_.top;
         const std::uint64_t removed = state_.added.value_or(state_.length) - state_.length;
-        const std::uint64_t deleted_unread = state_.last_deleted > place_.id ? 1 : 0;
-        if (through <= place_.id || (state_.added && removed == place_.added + deleted_unread)) {
+        const std::uint64_t deleted_unread = state_.last_deleted > position_.id ? 1 : 0;
+        if (through <= position_.id ||
+            (state_.added && removed == position_.added + deleted_unread)) {
             return;
         }
         const bool matters = (started_ || !is_new_) && through > floor_;
         const bool is_certain =
-            state_.added && state_.last_deleted == Id{} && removed > place_.added;
-        arrival.loss = {matters ? fmt::format("Redis {} removed entries after {} unread",
-                                              is_certain ? "has" : "may have", to_string(place_.id))
-                                : "",
-                        through};
+            state_.added && state_.last_deleted == Id{} && removed > position_.added;
+        batch.loss = {matters
+                          ? fmt::format("Redis {} removed entries after {} unread",
+                                        is_certain ? "has" : "may have", to_string(position_.id))
+                          : "",
+                      through};
         // `removed` also counts what was deleted further on.
-        place_ = {through, state_.last_deleted > through ? place_.added : removed};
+        position_ = {through, state_.last_deleted > through ? position_.added : removed};
     }
 
-    void take_entries(Arrival& arrival) {
+    void take_entries(ReceivedBatch& batch) {
         for (; !entries_.empty(); entries_ = entries_.subspan(1)) {
             const redisReply& entry = *entries_.front();
             const Id id = id_of(item_of(entry, 0));
@@ -189,15 +196,16 @@ private:
                 add_event_of(entry, job_.wrap_type, drafts);
             };
             const auto name = [&] { return "the entry " + to_string(id); };
-            if (id > floor_ && !add_message(arrival, job_, add, name)) {
+            if (id > floor_ && !add_message(batch, job_, add, name)) {
                 return;
             }
-            const bool passes_deleted = place_.id < state_.last_deleted && state_.last_deleted < id;
-            place_ = {id, place_.added + (passes_deleted ? 2 : 1)};
+            const bool passes_deleted =
+                position_.id < state_.last_deleted && state_.last_deleted < id;
+            position_ = {id, position_.added + (passes_deleted ? 2 : 1)};
         }
         // This passes over what was deleted, and corrects the count for it.
         if (is_last_page_) {
-            place_ = {state_.top, state_.added.value_or(0)};
+            position_ = {state_.top, state_.added.value_or(0)};
         }
         page_.reset();
     }
@@ -206,7 +214,7 @@ private:
     const std::string& key_;
     Connection connection_;
     CursorCopier copier_;
-    Place place_;
+    StreamPosition position_;
     Id floor_;
     Id end_; ///< The stream's top at the start.
     bool is_new_ = false;
@@ -217,13 +225,13 @@ private:
     bool is_requested_ = false;
     Reply page_;
     StreamState state_;
-    std::span<redisReply* const> entries_; ///< Those of the page that are still to be taken.
+    std::span<redisReply* const> entries_; ///< The page's entries that are not yet in a batch.
     bool is_last_page_ = false;
 };
 
 } // namespace
 
-std::unique_ptr<Source> make_inlet(const Server& server, const Job& job) {
+std::unique_ptr<Source> make_source(const Server& server, const Job& job) {
     return std::make_unique<RedisSource>(server, job);
 }
 

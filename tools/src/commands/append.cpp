@@ -1,7 +1,7 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 #include "internal/input_reader.hpp"
 
@@ -18,9 +18,9 @@ namespace feedlog::tools {
 namespace {
 
 struct AppendFlags {
-    Place place;
+    LogAddress address;
     std::vector<std::filesystem::path> inputs{"-"};
-    InputReaderOptions intake;
+    InputReaderOptions input;
     ScheduleOptions schedule;
     bool print_ids = false;
     bool json = false;
@@ -55,11 +55,11 @@ private:
 
     /// The log is opened late, so that refused input creates no file.
     const AnyFeed& feed() {
-        if (!feed_ && flags_.place.is_remote()) {
-            feed_ = flags_.place.remote_feed();
+        if (!feed_ && flags_.address.is_remote()) {
+            feed_ = flags_.address.remote_feed();
         } else if (!feed_) {
-            log_ = open_delivering_log(flags_.place.location, Access::create);
-            feed_ = flags_.place.feed_in(*log_);
+            log_ = open_delivering_log(flags_.address.location, Access::create);
+            feed_ = flags_.address.feed_in(*log_);
         }
         return *feed_;
     }
@@ -70,7 +70,7 @@ private:
         const bool typed =
             ::isatty(STDIN_FILENO) == 1 && std::ranges::count(flags_.inputs, "-") > 0;
         ProgressLine line{"appending", !typed && (!flags_.print_ids || output_is_file())};
-        read_inputs(flags_.inputs, flags_.intake, [&](const Drafts& drafts) {
+        read_inputs(flags_.inputs, flags_.input, [&](const Drafts& drafts) {
             commit(drafts);
             line.progress().done += drafts.size();
         });
@@ -88,7 +88,7 @@ private:
             if (error.code() == ErrorCode::too_large && !error.index() && drafts.size() > 1) {
                 commit(drafts.slice(0, drafts.size() / 2));
                 commit(drafts.slice(drafts.size() / 2, drafts.size()));
-            } else if (const auto index = error.index(); index && flags_.place.is_remote()) {
+            } else if (const auto index = error.index(); index && flags_.address.is_remote()) {
                 throw Error{error.code(),
                             fmt::format("the server refused event number {} of the input: {}",
                                         appended_ + duplicates_ + skipped_ + *index + 1,
@@ -114,27 +114,25 @@ private:
                 lines += flags_.json ? json_string(to_string(id)) : to_string(id);
                 lines += '\n';
             }
-            // Appending goes on if the reader has left: to stop quietly would lose the rest.
+            // A closed pipe is ignored, since stopping here would silently drop the remaining
+            // input.
             print(lines);
         }
     }
 
     void report() const {
-        const std::string summary = flags_.json ? json() : sentence();
         if (flags_.print_ids && !flags_.json) {
-            tell(summary);
+            print_message(sentence());
         } else {
-            print(summary + '\n');
+            print_result(flags_.json, json(), sentence());
         }
     }
 
-    std::string json() const {
+    boost::json::object json() const {
         if (flags_.schedules()) {
-            return fmt::format(R"({{"scheduled":{},"at":{}}})", appended_,
-                               last_due_ ? json_string(format_time(*last_due_)) : "null");
+            return {{"scheduled", appended_}, {"at", or_null(last_due_, format_time)}};
         }
-        return fmt::format(R"({{"appended":{},"duplicates":{},"skipped":{}}})", appended_,
-                           duplicates_, skipped_);
+        return {{"appended", appended_}, {"duplicates", duplicates_}, {"skipped", skipped_}};
     }
 
     std::string sentence() const {
@@ -157,14 +155,14 @@ private:
     std::optional<Log> log_;
     std::optional<AnyFeed> feed_;
     std::optional<Time> last_due_;
-    std::uint64_t appended_ = 0; ///< Or scheduled.
+    std::uint64_t appended_ = 0; ///< With `--at` or `--in`, the number scheduled.
     std::uint64_t duplicates_ = 0;
     std::uint64_t skipped_ = 0;
 };
 
 void append(const AppendFlags& flags) {
     require_usage(!flags.schedule.at || !flags.schedule.in, "give only one of --at and --in");
-    require_usage(!flags.schedules() || !(flags.intake.drafts.keep_ids || flags.print_ids),
+    require_usage(!flags.schedules() || !(flags.input.drafts.keep_ids || flags.print_ids),
                   "scheduled events get their ids when they fall due, so --at and --in do not go "
                   "with --keep-ids or --print-ids");
     if (flags.schedules()) {
@@ -174,7 +172,7 @@ void append(const AppendFlags& flags) {
 }
 
 std::vector<Parameter> parameters(AppendFlags& flags) {
-    auto& [input, drafts] = flags.intake;
+    auto& [input, drafts] = flags.input;
     const std::vector<Parameter> own{
         {"INPUT", "", "Files of events. None, or -, is standard input",
          each_into(flags.inputs, parse_text), Occurs::repeatedly},
@@ -194,7 +192,7 @@ std::vector<Parameter> parameters(AppendFlags& flags) {
          into(flags.print_ids, parse_switch)},
         json_flag(flags.json),
     };
-    return flags.place.parameters(Occurs::once) + own;
+    return flags.address.parameters(Occurs::once) + own;
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/files.hpp>
@@ -17,17 +17,17 @@ namespace {
 constexpr std::size_t piece_bytes = std::size_t{1} << 20;
 
 struct BackupFlags {
-    Place place;
+    LogAddress address;
     std::string destination;
     bool json = false;
 };
 
-/// Ends the copying once the reader of standard output has left.
-struct ReaderLeft : std::exception {};
+/// Thrown to end the copy when the reader of standard output closes the pipe.
+struct PipeClosed : std::exception {};
 
 void print_piece(std::string_view piece) {
     if (!print(piece)) {
-        throw ReaderLeft{};
+        throw PipeClosed{};
     }
 }
 
@@ -45,28 +45,28 @@ void print_backup_of(const Log& log) {
     }
 }
 
-void to_standard_output(const Place& place) {
+void to_standard_output(const LogAddress& address) {
     require_usage(!output_is_terminal(),
                   "a backup is not for a terminal: redirect it, or name a new file");
     try {
-        if (place.is_remote()) {
+        if (address.is_remote()) {
             ProgressLine line{"copying"};
-            place.remote_log().backup(print_piece, line.control());
+            address.remote_log().backup(print_piece, line.control());
         } else {
-            print_backup_of(open_log(place.location, Access::read));
+            print_backup_of(open_log(address.location, Access::read));
         }
-    } catch (const ReaderLeft&) {
+    } catch (const PipeClosed&) {
         return;
     }
 }
 
-void to_file(const Place& place, const std::string& destination) {
+void to_file(const LogAddress& address, const std::string& destination) {
     ProgressLine line{"copying"};
-    if (place.is_remote()) {
-        const http::RemoteLog log = place.remote_log();
+    if (address.is_remote()) {
+        const http::RemoteLog log = address.remote_log();
         receive_backup(destination, [&](const auto& write) { log.backup(write, line.control()); });
     } else {
-        feedlog::backup(open_log(place.location, Access::read), destination, line.control());
+        feedlog::backup(open_log(address.location, Access::read), destination, line.control());
     }
 }
 
@@ -74,14 +74,13 @@ void backup(const BackupFlags& flags) {
     if (flags.destination == "-") {
         require_usage(!flags.json,
                       "with -, standard output holds the backup, so there is no --json");
-        to_standard_output(flags.place);
+        to_standard_output(flags.address);
         return;
     }
-    to_file(flags.place, flags.destination);
+    to_file(flags.address, flags.destination);
     const std::uint64_t bytes = std::filesystem::file_size(flags.destination);
-    print(flags.json
-              ? fmt::format("{{\"bytes\":{}}}\n", bytes)
-              : fmt::format("wrote {} ({})\n", printable(flags.destination), format_size(bytes)));
+    print_result(flags.json, {{"bytes", bytes}},
+                 fmt::format("wrote {} ({})", printable(flags.destination), format_size(bytes)));
 }
 
 std::string parse_destination(const std::string& text) {
@@ -99,7 +98,7 @@ Command backup_command() {
             .summary = "Make a consistent copy of a log, which may be in use",
             .example = "feedlog backup shop.feedlog monday.feedlog",
             .parameters =
-                flags->place.log_parameters() + std::vector{destination, json_flag(flags->json)},
+                flags->address.log_parameters() + std::vector{destination, json_flag(flags->json)},
             .run = [flags] { backup(*flags); }};
 }
 

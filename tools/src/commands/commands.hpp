@@ -1,5 +1,10 @@
 #pragma once
 
+// The commands of `feedlog`, one file each. A function here returns the command's parameters and a
+// `run` function. Both refer to one struct of flags, which `run` owns through a shared pointer.
+// A command runs once, on the main thread, and fails by throwing: `run_program` prints the message
+// and chooses the exit code.
+
 #include "flags/command.hpp"
 
 #include <vector>

@@ -1,8 +1,8 @@
 #include "commands/commands.hpp"
-#include "commands/pages.hpp"
+#include "commands/paging.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/files.hpp>
@@ -15,41 +15,38 @@ namespace feedlog::tools {
 namespace {
 
 struct CompactFlags {
-    Place place;
+    LogAddress address;
     TidyOptions tidy;
     std::optional<std::string> output;
     bool no_shrink = false;
     bool json = false;
 };
 
-/// What was done. The sizes are known only if a file was rewritten.
-struct Outcome {
+/// The sizes are known only if a file was rewritten.
+struct CompactResult {
     Tidied removed;
     std::optional<std::uint64_t> bytes_before{};
     std::optional<std::uint64_t> bytes_after{};
 };
 
-std::string to_json(std::optional<std::uint64_t> bytes) {
-    return bytes ? std::to_string(*bytes) : "null";
-}
-
-void report(const Outcome& outcome, const CompactFlags& flags) {
-    const auto [trimmed, compacted] = outcome.removed;
+void report(const CompactResult& result, const CompactFlags& flags) {
+    const auto [trimmed, compacted] = result.removed;
     if (flags.json) {
-        print(fmt::format(
-            R"({{"trimmed":{},"compacted":{},"bytesBefore":{},"bytesAfter":{},"dryRun":{}}}{})",
-            trimmed, compacted, to_json(outcome.bytes_before), to_json(outcome.bytes_after),
-            flags.tidy.dry_run, '\n'));
+        print_json({{"trimmed", trimmed},
+                    {"compacted", compacted},
+                    {"bytesBefore", or_null(result.bytes_before)},
+                    {"bytesAfter", or_null(result.bytes_after)},
+                    {"dryRun", flags.tidy.dry_run}});
         return;
     }
     print(fmt::format("{} {} by retention and {}{} by subject\n",
                       flags.tidy.dry_run ? "would remove" : "removed", count_of_events(trimmed),
                       flags.tidy.dry_run && trimmed > 0 && compacted > 0 ? "up to " : "",
                       compacted));
-    if (outcome.bytes_after) {
+    if (result.bytes_after) {
         print(fmt::format("{} {}: {}, from {}\n", flags.output ? "wrote" : "rewrote",
-                          printable(flags.output.value_or(flags.place.location)),
-                          format_size(*outcome.bytes_after), format_size(*outcome.bytes_before)));
+                          printable(flags.output.value_or(flags.address.location)),
+                          format_size(*result.bytes_after), format_size(*result.bytes_before)));
     }
 }
 
@@ -66,31 +63,31 @@ std::uint64_t shrink_file(const std::string& path) {
 }
 
 void compact_in_place(const CompactFlags& flags) {
-    const std::string& path = flags.place.location;
+    const std::string& path = flags.address.location;
     const Tidied removed = tidy_file(path, flags.tidy);
     if (flags.no_shrink || flags.tidy.dry_run) {
         report({removed}, flags);
         return;
     }
-    Outcome outcome{removed, std::filesystem::file_size(path)};
+    CompactResult result{removed, std::filesystem::file_size(path)};
     try {
-        outcome.bytes_after = shrink_file(path);
+        result.bytes_after = shrink_file(path);
     } catch (const Error& error) {
         report({removed}, flags);
         const std::string remedy =
             error.code() == ErrorCode::busy ? ": stop what uses it and run this again" : "";
         throw Error{error.code(), "the file was not rewritten: " + (error.what() + remedy)};
     }
-    report(outcome, flags);
+    report(result, flags);
 }
 
 /// The original is only read, so it may be in use, and it keeps every event.
 void compact_a_copy(const CompactFlags& flags) {
     const std::string& copy = *flags.output;
-    const Log original = open_log(flags.place.location, Access::read);
-    if (flags.place.feed) {
-        // A missing feed is noticed before the copy is made.
-        flags.place.feed_in(original).info();
+    const Log original = open_log(flags.address.location, Access::read);
+    if (flags.address.feed) {
+        // This throws for a missing feed, before the copy is made.
+        flags.address.feed_in(original).info();
     }
     with_progress("copying", [&](const Control& control) { backup(original, copy, control); });
     const Tidied removed = tidy_file(copy, flags.tidy);
@@ -100,34 +97,34 @@ void compact_a_copy(const CompactFlags& flags) {
            flags);
 }
 
-/// A server applies retention as it falls due, which leaves compaction by subject.
+/// A server applies retention by itself, so only compaction by subject is requested.
 Tidied compact_remotely(const CompactFlags& flags) {
     const ProgressLine line{"compacting"};
     Tidied removed;
     const auto compact_feed = [&](const http::RemoteFeed& feed, const FeedInfo& info) {
         removed.compacted += flags.tidy.by_subject || info.settings.compact ? feed.compact() : 0;
     };
-    if (flags.place.names_feed()) {
-        const http::RemoteFeed feed = flags.place.remote_feed();
+    if (flags.address.names_feed()) {
+        const http::RemoteFeed feed = flags.address.remote_feed();
         compact_feed(feed, feed.info());
     } else {
-        const http::RemoteLog log = flags.place.remote_log();
+        const http::RemoteLog log = flags.address.remote_log();
         for_each_feed(log, [&](const FeedInfo& info) { compact_feed(log.feed(info.name), info); });
     }
     return removed;
 }
 
 void compact(CompactFlags& flags) {
-    flags.tidy.feed = flags.place.feed;
-    require_usage(!flags.tidy.by_subject || flags.place.names_feed(),
+    flags.tidy.feed = flags.address.feed;
+    require_usage(!flags.tidy.by_subject || flags.address.names_feed(),
                   "--by-subject removes events for good, so name the feed");
     require_usage(!flags.output || !flags.no_shrink, "give --output or --no-shrink, not both");
-    if (flags.place.is_remote()) {
+    if (flags.address.is_remote()) {
         require_usage(!flags.output && !flags.tidy.dry_run,
                       "--output and --dry-run need the file itself, not a URL");
         report({compact_remotely(flags)}, flags);
         if (!flags.no_shrink) {
-            tell(
+            print_message(
                 "The file was not rewritten: that needs the file itself, with the server stopped.");
         }
     } else if (flags.output && !flags.tidy.dry_run) {
@@ -149,7 +146,7 @@ std::vector<Parameter> parameters(CompactFlags& flags) {
                dry_run_flag(flags.tidy.dry_run),
                json_flag(flags.json),
            } +
-           flags.place.parameters(Occurs::at_most_once);
+           flags.address.parameters(Occurs::at_most_once);
 }
 
 } // namespace

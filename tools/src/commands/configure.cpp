@@ -2,14 +2,13 @@
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
 #include "console/reports.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/text.hpp>
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
-#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -27,7 +26,7 @@ std::string json_name(std::string name) {
     return name;
 }
 
-/// The flags that change a feed's settings, and what they have asked for.
+/// The flags that change a feed's settings, and the changes that they collect.
 class SettingChanges {
 public:
     template <typename Value, typename Parser>
@@ -45,7 +44,7 @@ public:
 
     const std::vector<std::string>& names() const { return names_; }
 
-    /// A setting that no flag gave is off in `wanted_`.
+    /// Marks a setting as changed. It is off in `wanted_`, so the patch turns it off.
     void unset(const std::string& name) {
         require_usage(std::ranges::count(changed_, name) == 0, name + " is given twice");
         changed_.push_back(name);
@@ -70,7 +69,7 @@ private:
 };
 
 struct ConfigureFlags {
-    Place place;
+    LogAddress address;
     SettingChanges changes;
     std::vector<std::string> unset;
     OpenOptions file{.upkeep = false};
@@ -86,7 +85,7 @@ void change(const AnyFeed& feed, const SettingChanges& changes) {
     const ProgressLine line{"applying retention"};
     feed.patch_settings(changes.patch());
     if (const FeedInfo after = feed.info(); after.count < before.count) {
-        tell("Retention removed " + count_of_events(before.count - after.count) + '.');
+        print_message("Retention removed " + count_of_events(before.count - after.count) + '.');
     }
 }
 
@@ -94,36 +93,34 @@ void configure_feed(const ConfigureFlags& flags) {
     require_usage(!flags.changes_file(),
                   "max-file-size and durability belong to the whole file, so name no feed");
     const Access access = flags.changes.empty() ? Access::read : Access::create;
-    flags.place.with_feed(access, [&](const auto& feed) {
+    flags.address.with_feed(access, [&](const auto& feed) {
         if (!flags.changes.empty()) {
             change(feed, flags.changes);
         }
         if (const Settings settings = feed.info().settings; flags.json) {
             print(to_json(settings) + '\n');
         } else {
-            print_facts(facts_of(settings));
+            print_properties(properties_of(settings));
         }
     });
 }
 
 void configure_file(ConfigureFlags& flags) {
     require_usage(flags.changes.empty(), "these settings belong to a feed, so name one");
-    require_usage(!flags.place.is_remote(),
+    require_usage(!flags.address.is_remote(),
                   "name a feed: the file's own settings need the file itself, not a URL");
     require_usage(!flags.lift_cap || !flags.file.max_file_bytes, cap_name + " is given twice");
     flags.file.access = flags.changes_file() ? Access::create : Access::read;
-    const Log log = Log::open(flags.place.location, flags.file);
+    const Log log = Log::open(flags.address.location, flags.file);
     if (flags.lift_cap) {
         log.set_max_file_bytes(std::nullopt);
     }
     if (flags.json) {
         const LogInfo info = log.info();
-        print(fmt::format(R"({{"durability":"{}","maxFileBytes":{}}})"
-                          "\n",
-                          to_string(info.durability),
-                          info.max_file_bytes ? std::to_string(*info.max_file_bytes) : "null"));
+        print_json({{"durability", std::string{to_string(info.durability)}},
+                    {"maxFileBytes", or_null(info.max_file_bytes)}});
     } else {
-        print_facts(settings_of(log.info()));
+        print_properties(settings_of(log.info()));
     }
 }
 
@@ -135,7 +132,7 @@ void configure(ConfigureFlags& flags) {
             flags.changes.unset(name);
         }
     }
-    if (flags.place.names_feed()) {
+    if (flags.address.names_feed()) {
         configure_feed(flags);
     } else {
         configure_file(flags);
@@ -187,7 +184,7 @@ std::vector<Parameter> parameters(ConfigureFlags& flags) {
     const Parameter unset{"--unset", "NAME", "Turn a setting off, such as max-age. May be repeated",
                           each_into(flags.unset, one_of(names)), Occurs::repeatedly};
     return std::vector{unset, json_flag(flags.json)} + of_feed + of_file +
-           flags.place.parameters(Occurs::at_most_once);
+           flags.address.parameters(Occurs::at_most_once);
 }
 
 } // namespace

@@ -1,6 +1,6 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/range_flags.hpp"
 #include "flags/values.hpp"
 #include "process/child.hpp"
@@ -15,7 +15,7 @@ namespace feedlog::tools {
 namespace {
 
 struct ConsumeFlags {
-    Place place;
+    LogAddress address;
     RangeFlags filters;
     GapFlag gap;
     std::string name;
@@ -28,7 +28,7 @@ struct ConsumeFlags {
     std::vector<std::string> command;
 };
 
-/// The handler: it runs the command.
+/// The consumer's handler, which runs the user's command for each event or chunk.
 class Runner {
 public:
     explicit Runner(std::vector<std::string> command) : command_{std::move(command)} {}
@@ -40,8 +40,8 @@ public:
         } else {
             consumer.run([this](const Event& event) { run(child_for(event)); }, stop);
         }
-        if (unstartable_) {
-            std::rethrow_exception(unstartable_);
+        if (start_failure_) {
+            std::rethrow_exception(start_failure_);
         }
     }
 
@@ -71,13 +71,15 @@ private:
         try {
             failure = child.run(signals_.second());
         } catch (const std::exception&) {
-            // The event is not at fault, and after a stop a failure is not counted against it.
-            unstartable_ = std::current_exception();
+            // The command could not start, which is not the fault of the event. Requesting a stop
+            // keeps the consumer from counting this as an attempt.
+            start_failure_ = std::current_exception();
             signals_.first().request_stop();
             throw;
         }
-        // Likewise for Ctrl-C, which reaches the command and us together.
-        signals_.catch_up();
+        // Ctrl-C reaches both the command and this process. Handling it first keeps the
+        // interrupted command from counting as an attempt.
+        signals_.handle_pending();
         if (failure) {
             throw std::runtime_error{*failure};
         }
@@ -85,7 +87,7 @@ private:
 
     std::vector<std::string> command_;
     StopSignals signals_;
-    std::exception_ptr unstartable_;
+    std::exception_ptr start_failure_;
 };
 
 void report(const HandlerFailure& failure, const ConsumeFlags& flags) {
@@ -104,8 +106,8 @@ ConsumerOptions options_of(const ConsumeFlags& flags) {
                             .filter = flags.filters.range().filter,
                             .follow = !flags.once};
     options.limit = flags.chunk.value_or(options.limit);
-    if (!flags.place.is_remote()) {
-        // Looking at a file's cursor costs next to nothing.
+    if (!flags.address.is_remote()) {
+        // Reloading a local cursor is cheap, so a short wait lets the consumer notice a seek soon.
         options.wait = std::chrono::seconds{1};
     }
     options.on_gap = flags.gap.handler();
@@ -122,28 +124,28 @@ ConsumerOptions options_of(const ConsumeFlags& flags) {
 void consume(const ConsumeFlags& flags) {
     require_usage(flags.max_attempts.has_value() == flags.dead_letter.has_value(),
                   "give --max-attempts and --dead-letter together");
-    require_usage(!flags.cursors || flags.place.is_remote(),
+    require_usage(!flags.cursors || flags.address.is_remote(),
                   "--cursors is for a URL: a file keeps the cursors of its own feeds");
     Runner runner{flags.command};
-    // `home` is the log that keeps the cursor and the dead letters.
-    const auto work = [&](const auto& home, const auto& feed) {
+    // The log is the one that keeps the cursor and the dead letters.
+    const auto work = [&](const auto& log, const auto& feed) {
         ConsumerOptions options = options_of(flags);
         if (flags.dead_letter) {
-            options.dead_letter = DeadLetter{home.feed(*flags.dead_letter), *flags.max_attempts};
+            options.dead_letter = DeadLetter{log.feed(*flags.dead_letter), *flags.max_attempts};
         }
-        Consumer consumer{feed, home.cursors(), flags.name, std::move(options)};
+        Consumer consumer{feed, log.cursors(), flags.name, std::move(options)};
         runner.consume(consumer, flags.chunk.has_value());
     };
     if (flags.cursors) {
-        const http::RemoteFeed feed = flags.place.remote_feed();
+        const http::RemoteFeed feed = flags.address.remote_feed();
         work(open_log(*flags.cursors, Access::create), feed);
-    } else if (!flags.place.is_remote()) {
-        const Log log = open_delivering_log(flags.place.location, Access::write);
-        work(log, flags.place.feed_in(log));
+    } else if (!flags.address.is_remote()) {
+        const Log log = open_delivering_log(flags.address.location, Access::write);
+        work(log, flags.address.feed_in(log));
     } else {
-        require_usage(flags.place.names_feed(),
+        require_usage(flags.address.names_feed(),
                       "name a feed of a feedlog server, or keep the cursor in --cursors FILE");
-        flags.place.with_log_and_feed(Access::write, work);
+        flags.address.with_log_and_feed(Access::write, work);
     }
 }
 
@@ -171,7 +173,7 @@ std::vector<Parameter> parameters(ConsumeFlags& flags) {
                {"--cursors", "FILE", "Keep the cursor in this log, and not on the server",
                 into(flags.cursors, parse_new_file), Occurs::at_most_once, "With a URL"},
            } +
-           flags.filters.filter_parameters() + flags.place.parameters(Occurs::at_most_once);
+           flags.filters.filter_parameters() + flags.address.parameters(Occurs::at_most_once);
 }
 
 } // namespace

@@ -1,8 +1,8 @@
 #include "commands/commands.hpp"
-#include "commands/pages.hpp"
+#include "commands/paging.hpp"
 #include "console/output.hpp"
 #include "console/reports.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/text.hpp>
@@ -13,20 +13,20 @@ namespace feedlog::tools {
 namespace {
 
 struct CursorFlags {
-    Place place;
+    LogAddress address;
     std::optional<std::string> name;
     Position position;
     std::optional<std::string> cursors;
     bool json = false;
 
     /// Calls `work` with the log that keeps the cursors, and their feed.
-    void with_home_and_feed(Access access, const auto& work) const {
-        require_usage(!cursors || place.is_remote(),
+    void with_cursor_log_and_feed(Access access, const auto& work) const {
+        require_usage(!cursors || address.is_remote(),
                       "--cursors is for a URL: a file keeps the cursors of its own feeds");
         if (cursors) {
-            work(open_log(*cursors, access), place.remote_feed());
+            work(open_log(*cursors, access), address.remote_feed());
         } else {
-            place.with_log_and_feed(access, work);
+            address.with_log_and_feed(access, work);
         }
     }
 };
@@ -44,7 +44,7 @@ Cursor existing(const AnyLog& log, const AnyFeed& feed, const std::string& name)
 }
 
 void list(const CursorFlags& flags) {
-    flags.with_home_and_feed(Access::read, [&](const auto& log, const auto& feed) {
+    flags.with_cursor_log_and_feed(Access::read, [&](const auto& log, const auto& feed) {
         Table table = cursor_table();
         JsonList json{true};
         const auto add = [&](const Cursor& cursor) {
@@ -56,20 +56,21 @@ void list(const CursorFlags& flags) {
         } else {
             for_each_cursor(log, feed.key(), add);
         }
-        // A consumer may wait for a feed that is yet to come. With none, the name may be a typo.
+        // A feed can have cursors before it exists. If it has none, `info` throws for a missing
+        // feed, whose name is probably a typo.
         if (table.empty() && json.empty()) {
             const std::string name = flags.cursors ? feed.name() : feed.info().name;
             if (!flags.json) {
-                tell("The feed " + quote(name) + " has no cursors.");
+                print_message("The feed " + quote(name) + " has no cursors.");
             }
         }
         print(flags.json ? json.ending() : table.take());
     });
 }
 
-/// Seeks, or with no position resets. Only a seek creates a cursor.
+/// Implements `seek`, and `reset`, which has no position. Only a seek creates a cursor.
 void move(const CursorFlags& flags) {
-    flags.with_home_and_feed(Access::write, [&](const auto& log, const auto& feed) {
+    flags.with_cursor_log_and_feed(Access::write, [&](const auto& log, const auto& feed) {
         const std::string& name = *flags.name;
         // A feed whose cursors are kept elsewhere may be any server's, with ids of any form.
         if (!flags.cursors) {
@@ -93,17 +94,17 @@ void move(const CursorFlags& flags) {
     });
 }
 
-void retire(const CursorFlags& flags) {
-    flags.with_home_and_feed(Access::write, [&](const auto& log, const auto& feed) {
+void remove_cursor(const CursorFlags& flags) {
+    flags.with_cursor_log_and_feed(Access::write, [&](const auto& log, const auto& feed) {
         if (!log.cursors().remove(feed.key(), *flags.name)) {
             throw no_such_cursor(feed.name(), *flags.name);
         }
-        print(flags.json ? "{\"removed\":1}\n" : "removed " + quote(*flags.name) + '\n');
+        print_result(flags.json, {{"removed", 1}}, "removed " + quote(*flags.name));
     });
 }
 
 std::vector<Parameter> parameters(CursorFlags& flags, Occurs operands_occur) {
-    return std::vector{json_flag(flags.json)} + flags.place.parameters(operands_occur) +
+    return std::vector{json_flag(flags.json)} + flags.address.parameters(operands_occur) +
            std::vector<Parameter>{
                {"NAME", "", "The consumer", into(flags.name, parse_consumer_name), operands_occur},
                {"--cursors", "FILE", "The log in which `consume --cursors` keeps them",
@@ -139,7 +140,7 @@ std::vector<Command> cursor_commands() {
          .summary = "Retire a consumer, so that it no longer holds back retention",
          .example = "feedlog cursor remove shop.feedlog orders mailer",
          .parameters = parameters(*flags, Occurs::once),
-         .run = [flags] { retire(*flags); }},
+         .run = [flags] { remove_cursor(*flags); }},
     };
 }
 

@@ -1,7 +1,7 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/text.hpp>
@@ -16,7 +16,7 @@ namespace feedlog::tools {
 namespace {
 
 struct DropFlags {
-    Place place;
+    LogAddress address;
     bool yes = false;
     bool json = false;
 };
@@ -37,14 +37,13 @@ std::string with_contents(const FeedInfo& feed) {
 }
 
 void drop(const DropFlags& flags) {
-    flags.place.with_feed(Access::write, [&](const auto& feed) {
+    flags.address.with_feed(Access::write, [&](const auto& feed) {
         if (!flags.yes) {
             confirm(with_contents(feed.info()));
         }
         const FeedInfo info = feed.info();
         with_progress("dropping", [&](const Control&) { return feed.drop(); });
-        print(flags.json ? fmt::format("{{\"removed\":{}}}\n", info.count)
-                         : "dropped " + with_contents(info) + '\n');
+        print_result(flags.json, {{"removed", info.count}}, "dropped " + with_contents(info));
     });
 }
 
@@ -58,7 +57,7 @@ Command drop_command() {
             .parameters = std::vector<Parameter>{{"--yes", "", "Do not ask first",
                                                   into(flags->yes, parse_switch)},
                                                  json_flag(flags->json)} +
-                          flags->place.parameters(Occurs::once),
+                          flags->address.parameters(Occurs::once),
             .run = [flags] { drop(*flags); }};
 }
 

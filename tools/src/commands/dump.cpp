@@ -3,20 +3,20 @@
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
 #include "console/table.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/range_flags.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/backoff.hpp>
 #include <feedlog/files.hpp>
 
-#include <fmt/format.h>
+#include <boost/json/serialize.hpp>
 
 namespace feedlog::tools {
 namespace {
 
 struct DumpFlags {
-    Place place;
+    LogAddress address;
     RangeFlags range;
     GapFlag gap;
     std::optional<std::string> format;
@@ -26,21 +26,21 @@ struct DumpFlags {
 };
 
 void dump_events(const Readable& feed, const DumpFlags& flags) {
-    const ReaderWatch reader_watch;
+    const PipeWatcher pipe;
     RangeReader reader{
         feed,
         flags.range.range(),
-        {.follow = flags.follow, .on_gap = flags.gap.handler(), .stop = reader_watch.left()}};
+        {.follow = flags.follow, .on_gap = flags.gap.handler(), .stop = pipe.closed()}};
     EventPrinter printer{flags.format.value_or("ndjson")};
     ProgressLine line{"dumping", !flags.follow && output_is_file()};
-    // A follower outlasts a restart of its server, but is told at once of one that was never there.
+    // `--follow` retries while its server restarts. The first read is not retried, so that a wrong
+    // URL fails at once.
     const BackoffOptions backoff{.on_retry = warn_of_retry};
     const auto next = [&] { return reader.next(); };
     if (flags.follow) {
         feed.read({.limit = 1});
     }
-    while (const auto batch =
-               flags.follow ? with_retries(backoff, reader_watch.left(), next) : next()) {
+    while (const auto batch = flags.follow ? with_retries(backoff, pipe.closed(), next) : next()) {
         if (!printer.print(*batch)) {
             return;
         }
@@ -50,9 +50,11 @@ void dump_events(const Readable& feed, const DumpFlags& flags) {
 }
 
 std::string to_json(const SegmentInfo& segment) {
-    return fmt::format(R"({{"after":"{}","through":"{}","count":{},"bytes":{},"lost":{}}})",
-                       to_string(segment.after), to_string(segment.through), segment.count,
-                       segment.stored_bytes, segment.lost);
+    return boost::json::serialize(boost::json::object{{"after", to_string(segment.after)},
+                                                      {"through", to_string(segment.through)},
+                                                      {"count", segment.count},
+                                                      {"bytes", segment.stored_bytes},
+                                                      {"lost", segment.lost}});
 }
 
 void dump_segments(const Feed& feed, const std::string& format) {
@@ -81,16 +83,16 @@ void dump(DumpFlags& flags) {
         flags.format = "json";
     }
     if (flags.segments) {
-        require_usage(!flags.place.is_remote(), "--segments needs the file itself, not a URL");
+        require_usage(!flags.address.is_remote(), "--segments needs the file itself, not a URL");
         require_usage(!flags.follow && !flags.range.is_given(),
                       "--segments shows the whole feed, so it takes no range and no --follow");
-        dump_segments(flags.place.feed_in(open_log(flags.place.location, Access::read)),
+        dump_segments(flags.address.feed_in(open_log(flags.address.location, Access::read)),
                       flags.format.value_or("table"));
         return;
     }
     require_usage(!flags.follow || flags.format != "json",
                   "--follow would never finish a JSON array: use --format ndjson");
-    flags.place.with_feed(Access::read, [&](const Readable& feed) { dump_events(feed, flags); });
+    flags.address.with_feed(Access::read, [&](const Readable& feed) { dump_events(feed, flags); });
 }
 
 std::vector<Parameter> parameters(DumpFlags& flags) {
@@ -104,7 +106,7 @@ std::vector<Parameter> parameters(DumpFlags& flags) {
                {"--segments", "", "Show how the feed is stored, in place of its events",
                 into(flags.segments, parse_switch)},
            } +
-           flags.range.parameters() + flags.place.parameters(Occurs::at_most_once);
+           flags.range.parameters() + flags.address.parameters(Occurs::at_most_once);
 }
 
 } // namespace

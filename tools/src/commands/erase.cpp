@@ -2,20 +2,20 @@
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
 #include "console/reports.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 
 namespace feedlog::tools {
 namespace {
 
 struct EraseFlags {
-    Place place;
+    LogAddress address;
     EraseOptions erase;
     std::vector<Id> ids;
     bool json = false;
 };
 
-Filter parse_test(const std::string& text) {
+Filter parse_erase_filter(const std::string& text) {
     Filter filter = Filter::parse(text);
     require_usage(!filter.empty(), "it tests nothing: to remove every event, use `feedlog trim`");
     return filter;
@@ -28,13 +28,13 @@ void erase(EraseFlags& flags) {
     }
     require_one_of({options.subject.has_value(), options.ids.has_value(), !options.filter.empty()},
                    "--subject, --id and --filter");
-    const Removal removal{"erase", "erased", options.dry_run, flags.json};
-    flags.place.with_feed(flags.place.access_for(options.dry_run), [&](const auto& feed) {
+    flags.address.with_feed(flags.address.access_for(options.dry_run), [&](const auto& feed) {
         const std::uint64_t count = with_progress(
             "erasing", [&](const Control& control) { return feed.erase(options, control); });
-        removal.report(count, feed.name());
+        print_removal(flags.json, options.dry_run, options.dry_run ? "would erase" : "erased",
+                      count, feed.name());
         if (count > 0 && !options.dry_run) {
-            tell("The erased bytes leave the file at the next `feedlog compact`.");
+            print_message("The erased bytes leave the file at the next `feedlog compact`.");
         }
     });
 }
@@ -46,11 +46,11 @@ std::vector<Parameter> parameters(EraseFlags& flags) {
                {"--id", "ID", "Remove the event with this id. May be repeated",
                 each_into(flags.ids, Id::parse), Occurs::repeatedly},
                {"--filter", "JSON", "Remove the events that match",
-                into(flags.erase.filter, parse_test)},
+                into(flags.erase.filter, parse_erase_filter)},
                dry_run_flag(flags.erase.dry_run),
                json_flag(flags.json),
            } +
-           flags.place.parameters(Occurs::once);
+           flags.address.parameters(Occurs::once);
 }
 
 } // namespace

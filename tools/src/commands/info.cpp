@@ -1,8 +1,8 @@
 #include "commands/commands.hpp"
-#include "commands/pages.hpp"
+#include "commands/paging.hpp"
 #include "console/output.hpp"
 #include "console/reports.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 #include "internal/group_json.hpp"
 
@@ -17,7 +17,7 @@ namespace feedlog::tools {
 namespace {
 
 struct InfoFlags {
-    Place place;
+    LogAddress address;
     bool json = false;
 };
 
@@ -34,51 +34,54 @@ std::string pending_of(const FeedInfo& feed) {
     return feed.scheduled > 0 ? fmt::format(" (+{} scheduled)", feed.scheduled) : "";
 }
 
-Facts describe(const Log& log) {
+Properties describe(const Log& log) {
     const LogInfo info = log.info();
-    Facts facts{{"file", log.path()},
-                {"size", fmt::format("{}, of which {} is free", format_size(info.file_bytes),
-                                     format_size(info.free_bytes))},
-                {"uuid", info.uuid},
-                {"format", std::to_string(info.format_version)}};
-    std::ranges::copy(settings_of(info), std::back_inserter(facts));
-    return facts;
+    Properties properties{
+        {"file", log.path()},
+        {"size", fmt::format("{}, of which {} is free", format_size(info.file_bytes),
+                             format_size(info.free_bytes))},
+        {"uuid", info.uuid},
+        {"format", std::to_string(info.format_version)}};
+    std::ranges::copy(settings_of(info), std::back_inserter(properties));
+    return properties;
 }
 
-Facts describe(const http::RemoteLog& log) {
+Properties describe(const http::RemoteLog& log) {
     return {{"server", log.url()}};
 }
 
-Facts describe(const FeedInfo& feed) {
-    Facts facts{{"feed", feed.name},
-                {"events", std::to_string(feed.count)},
-                {"size", format_size(feed.bytes)},
-                {"first id", id_text(feed.first_id)},
-                {"tip", id_text(feed.tip)},
-                {"last append", last_append_of(feed)},
-                {"trimmed through", id_text(feed.trimmed_through)}};
+Properties describe(const FeedInfo& feed) {
+    Properties properties{{"feed", feed.name},
+                          {"events", std::to_string(feed.count)},
+                          {"size", format_size(feed.bytes)},
+                          {"first id", id_text(feed.first_id)},
+                          {"tip", id_text(feed.tip)},
+                          {"last append", last_append_of(feed)},
+                          {"trimmed through", id_text(feed.trimmed_through)}};
     if (feed.scheduled > 0) {
-        facts.emplace_back("scheduled", std::to_string(feed.scheduled));
+        properties.emplace_back("scheduled", std::to_string(feed.scheduled));
     }
     if (feed.tombstones_expired_through) {
-        facts.emplace_back("tombstones expired through", id_text(feed.tombstones_expired_through));
+        properties.emplace_back("tombstones expired through",
+                                id_text(feed.tombstones_expired_through));
     }
-    std::ranges::copy_if(facts_of(feed.settings), std::back_inserter(facts),
+    std::ranges::copy_if(properties_of(feed.settings), std::back_inserter(properties),
                          [](const auto& setting) { return setting.second != "off"; });
-    return facts;
+    return properties;
 }
 
-std::string json_member_of(const Log& log) {
-    return R"("file":)" + to_json(log.info());
+std::string file_json_of(const Log& log) {
+    return to_json(log.info());
 }
 
-std::string json_member_of(const http::RemoteLog& /*log*/) {
-    return R"("file":null)";
+std::string file_json_of(const http::RemoteLog& /*log*/) {
+    return "null";
 }
 
 /// Prints the feed's object of the HTTP API, with two more members: `cursors` and `groups`.
+/// These lists have no bound, so they are streamed and not built in memory.
 template <typename AnyLog>
-void print_json(const AnyLog& log, const FeedInfo& feed, const std::string& before) {
+void print_feed_json(const AnyLog& log, const FeedInfo& feed, const std::string& before) {
     std::string text = before + to_json(feed);
     text.pop_back();
     text += R"(,"cursors":[)";
@@ -94,32 +97,37 @@ void print_json(const AnyLog& log, const FeedInfo& feed, const std::string& befo
     print(text + "]}");
 }
 
-template <typename AnyLog>
-void add_cursors(const AnyLog& log, const std::string& feed, Table& table) {
-    for_each_cursor(log, log.feed(feed).key(), [&](const Cursor& cursor) {
-        print(table.empty() ? "\n" : table.take_if_full());
-        table.add(row_of(feed, cursor));
-    });
+/// Adds a row. It prints an empty line before a table's first row, and each page that is full.
+void add_row(Table& table, std::vector<std::string> row) {
+    print(table.empty() ? "\n" : table.take_if_full());
+    table.add(std::move(row));
 }
 
-Table group_table() {
-    return {{"FEED"},
-            {"GROUP"},
-            {"LAG", Align::right},
-            {"PENDING", Align::right},
-            {"PARKED", Align::right},
-            {"LOST", Align::right},
-            {"DEAD LETTER"}};
-}
-
-template <typename AnyLog>
-void add_groups(const AnyLog& log, const std::string& feed, Table& table) {
-    for_each_group(log.feed(feed), [&](const GroupInfo& group) {
-        print(table.empty() ? "\n" : table.take_if_full());
-        table.add({feed, group.name, std::to_string(group.lag), std::to_string(group.pending),
-                   std::to_string(group.parked), std::to_string(group.lost),
-                   group.settings.dead_letter.value_or("-")});
+/// Prints a table of the cursors and one of the groups of each feed that `for_feeds` visits.
+template <typename AnyLog, typename ForFeeds>
+void print_consumers(const AnyLog& log, const ForFeeds& for_feeds) {
+    Table cursors = cursor_table();
+    for_feeds([&](const FeedInfo& feed) {
+        for_each_cursor(log, log.feed(feed.name).key(),
+                        [&](const Cursor& cursor) { add_row(cursors, row_of(feed.name, cursor)); });
     });
+    print(cursors.take());
+
+    Table groups{{"FEED"},
+                 {"GROUP"},
+                 {"LAG", Align::right},
+                 {"PENDING", Align::right},
+                 {"PARKED", Align::right},
+                 {"LOST", Align::right},
+                 {"DEAD LETTER"}};
+    for_feeds([&](const FeedInfo& feed) {
+        for_each_group(log.feed(feed.name), [&](const GroupInfo& group) {
+            add_row(groups, {feed.name, group.name, std::to_string(group.lag),
+                             std::to_string(group.pending), std::to_string(group.parked),
+                             std::to_string(group.lost), group.settings.dead_letter.value_or("-")});
+        });
+    });
+    print(groups.take());
 }
 
 template <typename AnyLog>
@@ -127,19 +135,11 @@ void print_feeds(const AnyLog& log) {
     Table feeds{
         {"FEED"}, {"EVENTS", Align::right}, {"SIZE", Align::right}, {"TIP"}, {"LAST APPEND"}};
     for_each_feed(log, [&](const FeedInfo& feed) {
-        print(feeds.empty() ? "\n" : feeds.take_if_full());
-        feeds.add({feed.name, std::to_string(feed.count) + pending_of(feed),
-                   format_size(feed.bytes), id_text(feed.tip), last_append_of(feed)});
+        add_row(feeds, {feed.name, std::to_string(feed.count) + pending_of(feed),
+                        format_size(feed.bytes), id_text(feed.tip), last_append_of(feed)});
     });
     print(feeds.empty() ? "\nThere are no feeds.\n" : feeds.take());
-
-    Table cursors = cursor_table();
-    for_each_feed(log, [&](const FeedInfo& feed) { add_cursors(log, feed.name, cursors); });
-    print(cursors.take());
-
-    Table groups = group_table();
-    for_each_feed(log, [&](const FeedInfo& feed) { add_groups(log, feed.name, groups); });
-    print(groups.take());
+    print_consumers(log, [&](const auto& visit) { for_each_feed(log, visit); });
 }
 
 template <typename AnyLog>
@@ -147,43 +147,39 @@ void show_log(const AnyLog& log, bool json) {
     // A log that cannot be read fails here, before anything is printed.
     log.feeds({.limit = 1});
     if (!json) {
-        print_facts(describe(log));
+        print_properties(describe(log));
         print_feeds(log);
         return;
     }
-    print('{' + json_member_of(log) + R"(,"feeds":[)");
+    print(R"({"file":)" + file_json_of(log) + R"(,"feeds":[)");
     std::string separator;
-    for_each_feed(
-        log, [&](const FeedInfo& feed) { print_json(log, feed, std::exchange(separator, ",")); });
+    for_each_feed(log, [&](const FeedInfo& feed) {
+        print_feed_json(log, feed, std::exchange(separator, ","));
+    });
     print("]}\n");
 }
 
 template <typename AnyLog>
 void show_feed(const AnyLog& log, const FeedInfo& feed, bool json) {
     if (json) {
-        print_json(log, feed, "");
+        print_feed_json(log, feed, "");
         print("\n");
         return;
     }
-    print_facts(describe(feed));
-    Table cursors = cursor_table();
-    add_cursors(log, feed.name, cursors);
-    print(cursors.take());
-    Table groups = group_table();
-    add_groups(log, feed.name, groups);
-    print(groups.take());
+    print_properties(describe(feed));
+    print_consumers(log, [&](const auto& visit) { visit(feed); });
 }
 
 void info(const InfoFlags& flags) {
-    const Place& place = flags.place;
-    if (place.names_feed()) {
-        place.with_log_and_feed(Access::read, [&](const auto& log, const auto& feed) {
+    const LogAddress& address = flags.address;
+    if (address.names_feed()) {
+        address.with_log_and_feed(Access::read, [&](const auto& log, const auto& feed) {
             show_feed(log, feed.info(), flags.json);
         });
-    } else if (place.is_remote()) {
-        show_log(place.remote_log(), flags.json);
+    } else if (address.is_remote()) {
+        show_log(address.remote_log(), flags.json);
     } else {
-        show_log(open_log(place.location, Access::read), flags.json);
+        show_log(open_log(address.location, Access::read), flags.json);
     }
 }
 
@@ -194,8 +190,8 @@ Command info_command() {
     return {.name = "info",
             .summary = "Show a log's feeds, sizes and consumers, or one feed in detail",
             .example = "feedlog info shop.feedlog",
-            .parameters =
-                std::vector{json_flag(flags->json)} + flags->place.parameters(Occurs::at_most_once),
+            .parameters = std::vector{json_flag(flags->json)} +
+                          flags->address.parameters(Occurs::at_most_once),
             .run = [flags] { info(*flags); }};
 }
 

@@ -1,15 +1,12 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/range_flags.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/http/replay.hpp>
 #include <feedlog/text.hpp>
-
-#include <boost/json/serialize.hpp>
-#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>
@@ -18,7 +15,7 @@ namespace feedlog::tools {
 namespace {
 
 struct ReplayFlags {
-    Place source;
+    LogAddress source;
     RangeFlags range;
     GapFlag gap;
     std::string to;
@@ -45,8 +42,8 @@ double parse_factor(const std::string& text) {
     return number;
 }
 
-/// A token goes to one server only, and one from the environment never goes to the target, which
-/// may be anybody's.
+/// `--token` goes to the source if that is a server, and otherwise to the target. `FEEDLOG_TOKEN`
+/// never goes to the target, which may belong to a third party.
 http::HttpReceiver receiver_at_url(const ReplayFlags& flags) {
     require_usage(flags.delivery.feed.empty() || !is_feed_url(flags.to),
                   "the URL of --to names a feed, so leave out --to-feed");
@@ -61,7 +58,7 @@ std::uint64_t send(const Readable& source, const std::string& name, const Replay
                    const http::ReplayOptions& options) {
     const auto endpoint =
         http::is_url(flags.to) ? std::optional{receiver_at_url(flags)} : std::nullopt;
-    // A source that is not there is reported at once, and before a file is made for it.
+    // This throws for a missing source, before the target file is created.
     source.read({.after = options.range.after, .limit = 1});
     ProgressLine line{flags.dry_run ? "counting" : "replaying"};
     if (flags.dry_run) {
@@ -81,7 +78,7 @@ std::uint64_t send(const Readable& source, const std::string& name, const Replay
     try {
         return http::replay(source, *endpoint, options, line.control());
     } catch (const Error& failure) {
-        // Whatever code the target gave its refusal, it is a remote error, and not bad usage.
+        // Dropping the error code makes any refusal by the target exit with 1, not as bad usage.
         throw std::runtime_error{failure.what()};
     }
 }
@@ -117,17 +114,11 @@ void replay(const ReplayFlags& flags) {
         warn("the target did not store " + count_of_events(skipped) +
              ", since it has removed the range of their ids: to restore them, use a new feed");
     }
-    if (flags.json) {
-        print(boost::json::serialize(boost::json::object{
-                  {"replayed", count}, {"duplicates", duplicates}, {"dryRun", flags.dry_run}}) +
-              '\n');
-        return;
-    }
-    print(fmt::format("{} {}{}\n", flags.dry_run ? "would replay" : "replayed",
-                      count_of_events(count),
-                      duplicates == 0 ? ""
-                                      : fmt::format(", {} duplicate{} already there", duplicates,
-                                                    duplicates == 1 ? "" : "s")));
+    const std::string repeats =
+        duplicates == 0 ? "" : ", " + count_of(duplicates, "duplicate") + " already there";
+    print_result(
+        flags.json, {{"replayed", count}, {"duplicates", duplicates}, {"dryRun", flags.dry_run}},
+        (flags.dry_run ? "would replay " : "replayed ") + count_of_events(count) + repeats);
 }
 
 std::vector<Parameter> parameters(ReplayFlags& flags) {

@@ -1,6 +1,6 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 #include "process/stop_signals.hpp"
 
@@ -8,6 +8,7 @@
 #include <feedlog/text.hpp>
 #include <feedlog/units.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <malloc.h>
 #include <sys/resource.h>
@@ -26,21 +27,22 @@ struct ServeFlags {
     http::ServerOptions server;
 };
 
-/// Writes the lines that an operator reads to standard error.
+/// Writes the server's log lines to standard error.
 struct Logger {
     bool json = false;
 
     void write(std::string_view level, std::string_view message) const {
         const std::string time = format_time(system_time());
-        tell(json ? fmt::format(R"({{"time":"{}","level":"{}","message":{}}})", time, level,
-                                json_string(printable(message)))
-                  : fmt::format("{} {} {}", time, level, message));
+        const boost::json::object entry{
+            {"time", time}, {"level", std::string{level}}, {"message", printable(message)}};
+        print_message(json ? boost::json::serialize(entry)
+                           : fmt::format("{} {} {}", time, level, message));
     }
 };
 
 /// Raises the descriptor limit as far as it goes, and returns how many connections it allows. Some
 /// descriptors are kept back for the log, and for telling further clients to come back later.
-std::size_t make_room_for_connections() {
+std::size_t raise_descriptor_limit() {
     constexpr rlim_t kept_back = 128;
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
@@ -51,8 +53,8 @@ std::size_t make_room_for_connections() {
     return limit.rlim_cur - std::min(kept_back, limit.rlim_cur / 2);
 }
 
-/// Left to itself, the allocator raises both limits with each large body, and then keeps up to
-/// 64 MiB for each thread. These leave room to reuse the memory of a full batch.
+/// By default glibc raises its mmap and trim thresholds after each large body, and then keeps up to
+/// 64 MiB for each thread. These fixed values still let it reuse the memory of a full batch.
 void limit_spare_memory() {
     // NOLINTBEGIN(concurrency-mt-unsafe): no thread has started yet.
     ::mallopt(M_MMAP_THRESHOLD, 5 << 20);
@@ -60,8 +62,8 @@ void limit_spare_memory() {
     // NOLINTEND(concurrency-mt-unsafe)
 }
 
-/// Meanwhile it gives free pages back to the system, since the allocator keeps those that lie below
-/// one in use, and a crowd of clients that has left would count against a memory limit for good.
+/// While it waits, it returns free pages to the system. glibc keeps free pages that lie below one
+/// in use, so the memory of clients that have left would otherwise count against a limit forever.
 int await_signal(const sigset_t& signals) {
     constexpr timespec interval{.tv_sec = 2, .tv_nsec = 0};
     int signal = 0;
@@ -71,7 +73,7 @@ int await_signal(const sigset_t& signals) {
     return signal;
 }
 
-/// Without TLS there is nothing to read again, and a hangup ends the server as it ends others.
+/// SIGHUP reloads the TLS certificate. Without TLS it keeps its default action and ends the server.
 sigset_t block_signals(const http::ServerOptions& options) {
     sigset_t signals = block_stop_signals();
     if (!options.tls_cert.empty()) {
@@ -101,8 +103,7 @@ void serve(ServeFlags& flags) {
     flags.open.on_upkeep_error = [logger](const Error& error) {
         logger.write("error", std::string{"upkeep: "} + error.what());
     };
-    flags.server.max_connections =
-        std::min(flags.server.max_connections, make_room_for_connections());
+    flags.server.max_connections = std::min(flags.server.max_connections, raise_descriptor_limit());
     limit_spare_memory();
     const sigset_t signals = block_signals(flags.server);
 

@@ -1,7 +1,7 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
 #include "console/reports.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/range_flags.hpp"
 #include "flags/values.hpp"
 
@@ -16,7 +16,7 @@ namespace {
 using http::SubscriptionStatus;
 
 struct SubscriptionFlags {
-    Place place;
+    LogAddress address;
     std::optional<std::string> name;
     std::string from;
     std::string to;
@@ -60,34 +60,25 @@ std::vector<std::string> status_row(const SubscriptionStatus& status) {
             status.last_error.value_or("-")};
 }
 
-http::RemoteSubscriptions remote_subscriptions(const Place& place) {
-    require_usage(!is_feed_url(place.location), "give the server's URL, not a feed's");
-    return http::RemoteSubscriptions{place.location, place.remote_options()};
+http::RemoteSubscriptions remote_subscriptions(const LogAddress& address) {
+    return http::RemoteSubscriptions{address.server_url(), address.remote_options()};
 }
 
 std::vector<SubscriptionStatus> statuses_of(const SubscriptionFlags& flags) {
-    if (flags.place.is_remote()) {
-        const auto remote = remote_subscriptions(flags.place);
+    if (flags.address.is_remote()) {
+        const auto remote = remote_subscriptions(flags.address);
         return flags.name ? std::vector{remote.status(*flags.name)} : remote.list();
     }
-    const Log log = open_log(flags.place.location, Access::read);
+    const Log log = open_log(flags.address.location, Access::read);
     return flags.name ? std::vector{http::subscription_status(log, *flags.name)}
                       : http::subscription_statuses(log);
 }
 
 void list_subscriptions(const SubscriptionFlags& flags) {
-    const std::vector<SubscriptionStatus> statuses = statuses_of(flags);
-    Table table{{"NAME"},       {"FROM"},      {"TO"},       {"DESIRED"},
-                {"STATE"},      {"FRESH"},     {"POSITION"}, {"LAG", Align::right},
-                {"LAST EVENT"}, {"LAST ERROR"}};
-    JsonList json{true};
-    for (const SubscriptionStatus& status : statuses) {
-        flags.json ? json.add(to_json(status)) : table.add(status_row(status));
-    }
-    if (statuses.empty() && !flags.json) {
-        tell("There are no subscriptions.");
-    }
-    print(flags.json ? json.take() + json.ending() : table.take());
+    const Table table{{"NAME"},       {"FROM"},      {"TO"},       {"DESIRED"},
+                      {"STATE"},      {"FRESH"},     {"POSITION"}, {"LAG", Align::right},
+                      {"LAST EVENT"}, {"LAST ERROR"}};
+    print_list(flags.json, statuses_of(flags), table, status_row, "There are no subscriptions.");
 }
 
 void report_change(const SubscriptionFlags& flags, std::string_view done) {
@@ -109,12 +100,12 @@ void add_subscription(SubscriptionFlags& flags) {
     subscription.stop_on_gap = flags.gap.stops();
     subscription.running = !flags.stopped;
     if (!subscription.ca_cert.empty()) {
-        // The server has another working folder.
+        // The server that runs the subscription may have another working directory.
         subscription.ca_cert = std::filesystem::absolute(subscription.ca_cert);
     }
     // A subscription that is refused must not leave a new, empty log behind.
     http::check_subscription(subscription);
-    const Log log = open_log(flags.place.location, Access::create);
+    const Log log = open_log(flags.address.location, Access::create);
     log.subscriptions().add(subscription, flags.add);
     if (!log.feed(subscription.feed).exists()) {
         warn("the feed " + quote(subscription.feed) + " does not exist yet");
@@ -124,23 +115,27 @@ void add_subscription(SubscriptionFlags& flags) {
 
 /// `change` takes `Subscriptions` or `RemoteSubscriptions`.
 template <class Change>
-void change_intent(const SubscriptionFlags& flags, std::string_view done, const Change& change) {
-    if (flags.place.is_remote()) {
-        change(remote_subscriptions(flags.place));
+void change_subscription(const SubscriptionFlags& flags, std::string_view done,
+                         const Change& change) {
+    if (flags.address.is_remote()) {
+        change(remote_subscriptions(flags.address));
     } else {
-        change(open_log(flags.place.location, Access::write).subscriptions());
+        change(open_log(flags.address.location, Access::write).subscriptions());
     }
     report_change(flags, done);
 }
 
 void restart_subscription(const SubscriptionFlags& flags) {
-    change_intent(flags, statuses_of(flags).at(0).desired_running ? "restarted" : "left stopped",
-                  [&](const auto& all) { all.restart(*flags.name); });
+    change_subscription(flags,
+                        statuses_of(flags).at(0).desired_running ? "restarted" : "left stopped",
+                        [&](const auto& all) { all.restart(*flags.name); });
 }
 
 void seek_subscription(const SubscriptionFlags& flags) {
     const Position before = statuses_of(flags).at(0).position;
-    open_log(flags.place.location, Access::write).subscriptions().seek(*flags.name, flags.position);
+    open_log(flags.address.location, Access::write)
+        .subscriptions()
+        .seek(*flags.name, flags.position);
     const http::SubscriptionStatus status = statuses_of(flags).at(0);
     print(flags.json ? to_json(status) + '\n'
                      : fmt::format("moved {} from {} to {}\n", quote(*flags.name), in_words(before),
@@ -148,11 +143,11 @@ void seek_subscription(const SubscriptionFlags& flags) {
 }
 
 void remove_subscription(const SubscriptionFlags& flags) {
-    if (!open_log(flags.place.location, Access::write).subscriptions().remove(*flags.name)) {
+    if (!open_log(flags.address.location, Access::write).subscriptions().remove(*flags.name)) {
         throw Error{ErrorCode::not_found,
                     "the subscription " + quote(*flags.name) + " does not exist"};
     }
-    print(flags.json ? "{\"removed\":1}\n" : "removed " + quote(*flags.name) + '\n');
+    print_result(flags.json, {{"removed", 1}}, "removed " + quote(*flags.name));
 }
 
 std::vector<Parameter> definition(SubscriptionFlags& flags) {
@@ -195,8 +190,8 @@ std::vector<Command> subscription_commands() {
     };
     const auto named = name("The subscription", Occurs::once);
     const auto on_file =
-        std::vector{json_flag(flags->json), local_file_operand(flags->place.location)};
-    const auto anywhere = std::vector{json_flag(flags->json)} + flags->place.log_parameters();
+        std::vector{json_flag(flags->json), local_file_operand(flags->address.location)};
+    const auto anywhere = std::vector{json_flag(flags->json)} + flags->address.log_parameters();
     const Parameter id{"ID", "",
                        "The last event that counts as done, `oldest`, or `tip` for a push",
                        into(flags->position, parse_position), Occurs::once};
@@ -222,8 +217,8 @@ std::vector<Command> subscription_commands() {
          .parameters = anywhere + named,
          .run =
              [flags] {
-                 change_intent(*flags, "started",
-                               [&](const auto& all) { all.start(*flags->name); });
+                 change_subscription(*flags, "started",
+                                     [&](const auto& all) { all.start(*flags->name); });
              }},
         {.name = "subscription stop",
          .summary = "Stop a subscription until it is started again",
@@ -231,7 +226,8 @@ std::vector<Command> subscription_commands() {
          .parameters = anywhere + named,
          .run =
              [flags] {
-                 change_intent(*flags, "stopped", [&](const auto& all) { all.stop(*flags->name); });
+                 change_subscription(*flags, "stopped",
+                                     [&](const auto& all) { all.stop(*flags->name); });
              }},
         {.name = "subscription restart",
          .summary = "Have a running subscription try again now",

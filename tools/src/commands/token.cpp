@@ -1,7 +1,7 @@
 #include "commands/commands.hpp"
 #include "console/output.hpp"
-#include "console/table.hpp"
-#include "flags/place.hpp"
+#include "console/reports.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/http/tokens.hpp>
@@ -16,7 +16,7 @@ namespace feedlog::tools {
 namespace {
 
 struct TokenFlags {
-    Place place;
+    LogAddress address;
     Token token;
     std::string id;
     bool json = false;
@@ -26,29 +26,28 @@ Time parse_expiry(const std::string& text) {
     constexpr Duration longest = std::chrono::days{36'500};
     const Time now = system_time();
     const Duration life =
-        text.find('-') == std::string::npos ? parse_duration(text) : parse_moment(text) - now;
+        text.find('-') == std::string::npos ? parse_duration(text) : parse_time_or_age(text) - now;
     require_usage(life > Duration{} && life <= longest,
                   quote(text) + " is not within the next 100 years");
     return now + life;
 }
 
-http::RemoteTokens remote_tokens(const Place& place) {
-    require_usage(!is_feed_url(place.location), "give the server's URL, not a feed's");
-    return http::RemoteTokens{place.location, place.remote_options()};
+http::RemoteTokens remote_tokens(const LogAddress& address) {
+    return http::RemoteTokens{address.server_url(), address.remote_options()};
 }
 
 void create(const TokenFlags& flags) {
     // A token that is refused must not leave a new, empty log behind.
     flags.token.check();
-    const Place& place = flags.place;
+    const LogAddress& address = flags.address;
     const http::IssuedToken issued =
-        place.is_remote()
-            ? remote_tokens(place).issue(flags.token)
-            : http::issue_token(open_log(place.location, Access::create), flags.token);
+        address.is_remote()
+            ? remote_tokens(address).issue(flags.token)
+            : http::issue_token(open_log(address.location, Access::create), flags.token);
     print((flags.json ? to_json(issued) : issued.secret) + '\n');
 }
 
-std::vector<std::string> row_of(const Token& token) {
+std::vector<std::string> token_row(const Token& token) {
     std::vector<std::string_view> scopes;
     std::ranges::transform(token.scopes, std::back_inserter(scopes),
                            [](Scope scope) { return to_string(scope); });
@@ -63,33 +62,26 @@ std::vector<std::string> row_of(const Token& token) {
 }
 
 void list(const TokenFlags& flags) {
-    const Place& place = flags.place;
-    std::vector<Token> tokens = place.is_remote()
-                                    ? remote_tokens(place).list()
-                                    : open_log(place.location, Access::read).tokens().list();
+    const LogAddress& address = flags.address;
+    std::vector<Token> tokens = address.is_remote()
+                                    ? remote_tokens(address).list()
+                                    : open_log(address.location, Access::read).tokens().list();
     std::ranges::sort(tokens, {},
                       [](const Token& token) { return std::tie(token.name, token.id); });
-    Table table{{"ID"}, {"NAME"}, {"SCOPES"}, {"EXPIRES"}, {"FEEDS"}};
-    JsonList json{true};
-    for (const Token& token : tokens) {
-        flags.json ? json.add(to_json(token)) : table.add(row_of(token));
-    }
-    if (tokens.empty() && !flags.json) {
-        tell("There are no tokens.");
-    }
-    print(flags.json ? json.take() + json.ending() : table.take());
+    print_list(flags.json, tokens, {{"ID"}, {"NAME"}, {"SCOPES"}, {"EXPIRES"}, {"FEEDS"}},
+               token_row, "There are no tokens.");
 }
 
 void revoke(const TokenFlags& flags) {
-    const Place& place = flags.place;
-    const bool found = place.is_remote()
-                           ? remote_tokens(place).revoke(flags.id)
-                           : open_log(place.location, Access::write).tokens().revoke(flags.id);
-    // What was given for the id may be a secret, so it is not repeated.
+    const LogAddress& address = flags.address;
+    const bool found = address.is_remote()
+                           ? remote_tokens(address).revoke(flags.id)
+                           : open_log(address.location, Access::write).tokens().revoke(flags.id);
+    // The user may have given the token's secret for its id, so the message does not quote it.
     if (!found) {
         throw Error{ErrorCode::not_found, "no token has this id: `feedlog token list` shows them"};
     }
-    print(flags.json ? "{\"removed\":1}\n" : "revoked " + flags.id + '\n');
+    print_result(flags.json, {{"removed", 1}}, "revoked " + flags.id);
 }
 
 std::vector<Parameter> rights(Token& token) {
@@ -108,7 +100,7 @@ std::vector<Parameter> rights(Token& token) {
 
 std::vector<Command> token_commands() {
     const auto flags = std::make_shared<TokenFlags>();
-    const auto common = std::vector{json_flag(flags->json)} + flags->place.log_parameters();
+    const auto common = std::vector{json_flag(flags->json)} + flags->address.log_parameters();
     const Parameter id{"ID", "", "The token's id, as `feedlog token list` shows it",
                        into(flags->id, parse_text), Occurs::once};
     return {

@@ -2,7 +2,7 @@
 #include "console/crash.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 #include "flags/values.hpp"
 
 #include <feedlog/files.hpp>
@@ -19,20 +19,20 @@ struct VerifyFlags {
     bool json = false;
 };
 
-std::string to_json(std::optional<Id> id) {
-    return id ? json_string(to_string(*id)) : "null";
-}
-
-std::string to_json(const Verdict& verdict) {
-    std::string list;
+boost::json::object json_of(const Verdict& verdict) {
+    const auto text_of = [](Id id) { return to_string(id); };
+    boost::json::array list;
     for (const Damage& damage : verdict.damage) {
-        list += fmt::format(R"({}{{"message":{},"feed":{},"after":{},"through":{}}})",
-                            list.empty() ? "" : ",", json_string(printable(damage.message)),
-                            damage.feed.empty() ? "null" : json_string(damage.feed),
-                            to_json(damage.after), to_json(damage.through));
+        const auto feed = damage.feed.empty() ? std::nullopt : std::optional{damage.feed};
+        list.push_back({{"message", printable(damage.message)},
+                        {"feed", or_null(feed)},
+                        {"after", or_null(damage.after, text_of)},
+                        {"through", or_null(damage.through, text_of)}});
     }
-    return fmt::format(R"({{"sound":{},"feeds":{},"events":{},"damage":[{}]}})",
-                       verdict.damage.empty(), verdict.feeds, verdict.events, list);
+    return {{"sound", list.empty()},
+            {"feeds", verdict.feeds},
+            {"events", verdict.events},
+            {"damage", list}};
 }
 
 void print_text(const Verdict& verdict, const VerifyFlags& flags) {
@@ -59,7 +59,7 @@ void verify(const VerifyFlags& flags) {
                                  : feedlog::verify(flags.file, control);
         });
     if (flags.json) {
-        print(to_json(verdict) + '\n');
+        print_json(json_of(verdict));
     } else {
         print_text(verdict, flags);
     }

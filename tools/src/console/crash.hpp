@@ -6,11 +6,12 @@
 
 namespace feedlog::tools {
 
-/// From now on a crash prints a message that points to `feedlog verify`, and exits 1.
+/// Installs signal handlers, so that a crash prints a message that points to `feedlog verify` and
+/// exits with 1.
 void report_crashes();
 
-/// Forks, and returns in the child alone. The parent exits as the child does, or, if a signal ends
-/// the child, throws `damaged` with the name of `file`. No other thread may be running.
+/// Forks, and returns only in the child. The parent exits with the child's status, or throws
+/// `damaged`, naming `file`, if the child crashes. No other thread may be running.
 void continue_in_child(const std::string& file);
 
 } // namespace feedlog::tools

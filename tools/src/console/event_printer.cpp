@@ -14,7 +14,7 @@
 namespace feedlog::tools {
 namespace {
 
-/// Zero if standard output is no terminal.
+/// Zero if standard output is not a terminal.
 std::size_t terminal_width() {
     winsize size{};
     ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
@@ -28,17 +28,17 @@ std::vector<std::string> row_of(const Event& event) {
                                  : std::string{event.data()}};
 }
 
-void watch_reader(const std::stop_token& stop, const std::stop_source& left) {
+void watch_pipe(const std::stop_token& stop, const std::stop_source& closed) {
     const int wake = ::eventfd(0, EFD_CLOEXEC);
     if (wake < 0) {
         return;
     }
     {
         const std::stop_callback on_stop{stop, [wake] { ::eventfd_write(wake, 1); }};
-        // With no event asked for, only an error or a hang-up is reported.
+        // With no poll events requested, only an error or a hang-up is reported.
         std::array<pollfd, 2> watched{{{STDOUT_FILENO, 0, 0}, {wake, POLLIN, 0}}};
         if (::poll(watched.data(), watched.size(), -1) > 0 && watched[0].revents != 0) {
-            left.request_stop();
+            closed.request_stop();
         }
     }
     ::close(wake);
@@ -69,6 +69,6 @@ void EventPrinter::finish() const {
     tools::print(list_.ending());
 }
 
-ReaderWatch::ReaderWatch() : watcher_{watch_reader, left_} {}
+PipeWatcher::PipeWatcher() : watcher_{watch_pipe, closed_} {}
 
 } // namespace feedlog::tools

@@ -15,7 +15,7 @@ class EventPrinter {
 public:
     explicit EventPrinter(std::string_view format);
 
-    /// Returns false if nobody reads any more.
+    /// Returns false if the reader of standard output has closed the pipe.
     bool print(const Batch& batch);
 
     void finish() const;
@@ -26,15 +26,16 @@ private:
     Table table_{{"ID"}, {"TIME"}, {"TYPE"}, {"SUBJECT"}, {"DATA"}};
 };
 
-/// Notices that the reader of standard output has left, even while there is nothing to print.
-class ReaderWatch {
+/// Requests a stop when the reader of standard output closes the pipe, even while there is nothing
+/// to print. It watches from a thread of its own.
+class PipeWatcher {
 public:
-    ReaderWatch();
+    PipeWatcher();
 
-    std::stop_token left() const { return left_.get_token(); }
+    std::stop_token closed() const { return closed_.get_token(); }
 
 private:
-    std::stop_source left_;
+    std::stop_source closed_;
     std::jthread watcher_;
 };
 

@@ -3,6 +3,7 @@
 #include <feedlog/error.hpp>
 #include <feedlog/text.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -45,12 +46,20 @@ bool print(std::string_view text) {
     return true;
 }
 
-void tell(std::string_view line) {
+void print_result(bool as_json, const boost::json::object& object, const std::string& text) {
+    print((as_json ? boost::json::serialize(object) : text) + '\n');
+}
+
+void print_json(const boost::json::object& object) {
+    print_result(true, object, "");
+}
+
+void print_message(std::string_view line) {
     write_over_status(printable(line) + '\n', false);
 }
 
 void warn(std::string_view message) {
-    tell("feedlog: warning: " + std::string{message});
+    print_message("feedlog: warning: " + std::string{message});
 }
 
 void warn_of_retry(const std::exception& failure, std::chrono::milliseconds pause) {

@@ -30,7 +30,8 @@ ExitCode exit_code_of(const std::exception& failure) {
     }
 }
 
-/// A log would otherwise be opened as a closed standard stream, and be printed into.
+/// If a standard stream is closed, the log file could get its descriptor, and output would then
+/// overwrite the log.
 void occupy_closed_streams() {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         if (::fcntl(stream, F_GETFD) < 0) {
@@ -39,7 +40,7 @@ void occupy_closed_streams() {
     }
 }
 
-/// A message about bad usage may repeat an argument, which may be a URL.
+/// A message about bad usage may quote an argument, which may be a URL with a password.
 std::string without_credentials(std::string text) {
     for (auto start = text.find("://"); start != std::string::npos;
          start = text.find("://", start)) {
@@ -56,7 +57,8 @@ std::string without_credentials(std::string text) {
 
 int run_program(const std::function<void()>& work) {
     occupy_closed_streams();
-    // The write that would raise one of these fails instead, and is reported with its cause.
+    // With these signals ignored, a write to a closed pipe or past the file size limit returns an
+    // error that can be reported.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     report_crashes();
@@ -64,7 +66,7 @@ int run_program(const std::function<void()>& work) {
         work();
         return done;
     } catch (const std::exception& failure) {
-        tell("feedlog: " + without_credentials(failure.what()));
+        print_message("feedlog: " + without_credentials(failure.what()));
         return exit_code_of(failure);
     }
 }

@@ -22,7 +22,7 @@ std::string describe(const Progress& progress) {
     if (total == 0) {
         return done == 0 ? "" : count_of_events(done) + ' ';
     }
-    // The total is an estimate, so only the end of the work means that it is all done.
+    // The total is an estimate, so the line stops at 99% until the work ends.
     const std::uint64_t percent = std::min<std::uint64_t>(done * 100 / total, 99);
     return fmt::format("[{:<{}}] {}% ", std::string(percent * bar_width / 100, '#'), bar_width,
                        percent);

@@ -8,11 +8,12 @@
 
 namespace feedlog::tools {
 
-/// Shows how far work has come, for as long as it lives, if standard error is a terminal and the
-/// work takes more than a moment. With a total it shows a share, and otherwise a count of events.
+/// Shows progress on standard error until it is destroyed, if that is a terminal and the work takes
+/// over 200 ms. It shows a percentage if the total is known, and otherwise a count of events.
 class ProgressLine {
 public:
-    /// `activity` is such as "copying". Work that prints to the terminal itself needs no line.
+    /// `activity` is such as "copying". Pass false for `wanted` if the work itself prints to the
+    /// terminal.
     explicit ProgressLine(std::string activity, bool wanted = true);
 
     Progress& progress() { return progress_; }
@@ -23,7 +24,7 @@ private:
     std::jthread painter_;
 };
 
-/// Shows a line while `work` runs with its `Control`.
+/// Calls `work` with a `Control`, and shows its progress meanwhile.
 template <typename Work>
 auto with_progress(std::string activity, const Work& work) {
     ProgressLine line{std::move(activity)};

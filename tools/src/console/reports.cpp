@@ -1,7 +1,5 @@
 #include "console/reports.hpp"
 
-#include "console/output.hpp"
-
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>
@@ -24,15 +22,15 @@ std::string size_text(std::int64_t bytes) {
 
 } // namespace
 
-void print_facts(const Facts& facts) {
+void print_properties(const Properties& properties) {
     Table table{{""}, {""}};
-    for (const auto& [name, value] : facts) {
+    for (const auto& [name, value] : properties) {
         table.add({name, value});
     }
     print(table.take());
 }
 
-Facts facts_of(const Settings& settings) {
+Properties properties_of(const Settings& settings) {
     return {
         {"max-events", or_off(settings.max_events, count_text)},
         {"max-bytes", or_off(settings.max_bytes, size_text)},
@@ -46,7 +44,7 @@ Facts facts_of(const Settings& settings) {
     };
 }
 
-Facts settings_of(const LogInfo& log) {
+Properties settings_of(const LogInfo& log) {
     return {{"durability", std::string{to_string(log.durability)}},
             {"max-file-size", or_off(log.max_file_bytes, format_size)}};
 }
@@ -64,10 +62,10 @@ std::vector<std::string> row_of(const std::string& feed, const Cursor& cursor) {
             cursor.lag ? std::to_string(*cursor.lag) : "-", format_time(cursor.updated_at)};
 }
 
-void Removal::report(std::uint64_t count, const std::string& feed) const {
-    print(json ? fmt::format("{{\"removed\":{},\"dryRun\":{}}}\n", count, dry_run)
-               : fmt::format("{} {} from {}\n", dry_run ? "would " + verb : done,
-                             count_of_events(count), quote(feed)));
+void print_removal(bool json, bool dry_run, std::string_view verb, std::uint64_t count,
+                   const std::string& feed) {
+    print_result(json, {{"removed", count}, {"dryRun", dry_run}},
+                 fmt::format("{} {} from {}", verb, count_of_events(count), quote(feed)));
 }
 
 } // namespace feedlog::tools

@@ -10,14 +10,14 @@
 namespace feedlog::tools {
 namespace {
 
-/// One long cell does not push the others off the screen.
+/// The limit on padding, so that one long cell does not push other columns off the screen.
 constexpr std::size_t widest_column = 48;
 constexpr std::size_t page_rows = 1000;
 constexpr std::size_t narrowest_cut = 20;
 constexpr std::string_view ellipsis = "...";
 constexpr std::string_view gutter = "  ";
 
-/// fmt pads by the columns that text takes on a terminal, so the padding tells how many those are.
+/// The text's width on a terminal. fmt pads by display width, so its padding reveals that width.
 std::size_t width_of(std::string_view text) {
     return text.size() - (fmt::formatted_size("{:<{}}", text, text.size()) - text.size());
 }

@@ -10,8 +10,8 @@ namespace feedlog::tools {
 
 enum class Align { left, right };
 
-/// Text in columns, with control characters escaped. It is taken a page at a time, so that it never
-/// holds many rows. A later page may widen a column.
+/// Formats rows in aligned columns, with control characters escaped. The caller takes the text a
+/// page at a time, so that memory stays bounded. A later page may widen a column.
 class Table {
 public:
     struct Column {
@@ -28,7 +28,7 @@ public:
     /// short to fit.
     std::string take(std::size_t max_width = 0);
 
-    /// The same, or nothing until there is a page of them.
+    /// The same, but empty until a full page of rows has been added.
     std::string take_if_full();
 
     /// Whether no row was ever added.
@@ -42,7 +42,8 @@ private:
     bool started_ = false;
 };
 
-/// JSON values, one a line, alone or as the elements of an array. It is taken a page at a time too.
+/// Formats JSON values one per line, as NDJSON or as an array. The caller takes the text a page at
+/// a time.
 class JsonList {
 public:
     explicit JsonList(bool array) : array_{array} {}
@@ -52,7 +53,7 @@ public:
 
     bool empty() const { return !started_; }
 
-    /// What follows the last page.
+    /// The text that closes the array, to print after the last page.
     std::string ending() const;
 
 private:

@@ -1,8 +1,8 @@
 #include "flags/command_line.hpp"
 
 #include "console/output.hpp"
-#include "flags/place.hpp"
-#include "flags/sources.hpp"
+#include "flags/assignments.hpp"
+#include "flags/log_address.hpp"
 
 #include <feedlog/error.hpp>
 #include <feedlog/text.hpp>
@@ -98,9 +98,10 @@ void declare(CLI::App& program, const Command& command) {
     describe(app, program.get_name() + ' ' + command.name, command);
 }
 
-/// The command that was chosen, as far as the arguments say.
-struct Choice {
-    explicit Choice(const CLI::App& program) : app{&program}, invocation{program.get_name()} {
+/// The innermost subcommand that the arguments name, or the program if they name none.
+struct ChosenCommand {
+    explicit ChosenCommand(const CLI::App& program)
+        : app{&program}, invocation{program.get_name()} {
         while (!app->get_subcommands().empty()) {
             app = app->get_subcommands().front();
             name += (name.empty() ? "" : " ") + app->get_name();
@@ -117,8 +118,8 @@ struct Choice {
     std::string name;
 };
 
-/// Deals the words that are not flags to the operands. After a feed's URL, `FEED` gets none.
-Assignments deal_operands(const Choice& choice, const Command& command) {
+/// Assigns the positional arguments to the operands. `FEED` is skipped after a feed's URL.
+Assignments assign_operands(const ChosenCommand& choice, const Command& command) {
     std::vector<Parameter> operands = operands_of(command);
     std::deque<std::string> words;
     for (const Parameter& operand : operands) {
@@ -145,8 +146,8 @@ Assignments deal_operands(const Choice& choice, const Command& command) {
     return assignments;
 }
 
-Assignments given_to(const Choice& choice, const Command& command) {
-    Assignments assignments = deal_operands(choice, command);
+Assignments assignments_of(const ChosenCommand& choice, const Command& command) {
+    Assignments assignments = assign_operands(choice, command);
     for (const CLI::Option* option : choice.app->get_options()) {
         if (option->nonpositional() && !option->empty()) {
             assignments.push_back({option->get_name(), option->get_name(), option->results()});
@@ -155,7 +156,7 @@ Assignments given_to(const Choice& choice, const Command& command) {
     return assignments;
 }
 
-[[noreturn]] void refuse(const Choice& choice, const CLI::ParseError& error) {
+[[noreturn]] void refuse(const ChosenCommand& choice, const CLI::ParseError& error) {
     if (choice.app->get_require_subcommand_min() == 0) {
         choice.refuse(error.what());
     }
@@ -164,7 +165,8 @@ Assignments given_to(const Choice& choice, const Command& command) {
                                   : quote(unknown.front()) + " is not a command");
 }
 
-/// How many of the arguments are ours. CLI11 would split a word such as `[a,b]` in the others.
+/// The number of arguments before a child command's. CLI11 must not see the rest, since it would
+/// split a word such as `[a,b]`.
 int count_own(const std::vector<Command>& commands, int argc, const char* const* argv) {
     const auto chosen = std::ranges::find(commands, argc > 1 ? argv[1] : "", &Command::name);
     return chosen != commands.end() && chosen->read_command
@@ -190,7 +192,7 @@ bool parse_arguments(CLI::App& program, int argc, const char* const* argv) {
         print(text.str());
         return false;
     } catch (const CLI::ParseError& error) {
-        refuse(Choice{program}, error);
+        refuse(ChosenCommand{program}, error);
     }
 }
 
@@ -201,7 +203,7 @@ void run_sole_command(const Command& command, int argc, const char* const* argv)
     add_standard_flags(program);
     describe(program, command.name, command);
     if (parse_arguments(program, argc, argv)) {
-        assign(command, given_to(Choice{program}, command));
+        assign(command, assignments_of(ChosenCommand{program}, command));
         command.run();
     }
 }
@@ -220,7 +222,7 @@ void run_command_line(const std::vector<Command>& commands, int argc, const char
     if (!parse_arguments(program, own, argv)) {
         return;
     }
-    const Choice choice{program};
+    const ChosenCommand choice{program};
     const Command& command = *std::ranges::find(commands, choice.name, &Command::name);
     if (command.read_command) {
         if (own + 1 >= argc) {
@@ -228,7 +230,7 @@ void run_command_line(const std::vector<Command>& commands, int argc, const char
         }
         command.read_command({argv + own + 1, argv + argc});
     }
-    assign(command, given_to(choice, command));
+    assign(command, assignments_of(choice, command));
     command.run();
 }
 

@@ -10,7 +10,7 @@ namespace feedlog::tools {
 /// `invalid_argument`.
 void run_command_line(const std::vector<Command>& commands, int argc, const char* const* argv);
 
-/// The same for a program that is one command, and has its name.
+/// The same for a program that has no subcommands. The command's name is the program's.
 void run_sole_command(const Command& command, int argc, const char* const* argv);
 
 } // namespace feedlog::tools

@@ -1,4 +1,4 @@
-#include "flags/sources.hpp"
+#include "flags/assignments.hpp"
 
 #include <feedlog/error.hpp>
 #include <feedlog/text.hpp>
@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::size_t max_config_bytes = std::size_t{1} << 20;
 
-[[noreturn]] void refuse_line(const std::string& place, std::string_view cause) {
-    throw Error{ErrorCode::invalid_argument, fmt::format("{}: {}", place, cause)};
+[[noreturn]] void refuse_line(const std::string& location, std::string_view cause) {
+    throw Error{ErrorCode::invalid_argument, fmt::format("{}: {}", location, cause)};
 }
 
 std::string read_text(const std::string& path) {
@@ -33,7 +33,7 @@ std::string read_text(const std::string& path) {
     return text;
 }
 
-std::string place_of(const std::string& path, const toml::source_region& source) {
+std::string location_of(const std::string& path, const toml::source_region& source) {
     return fmt::format("{}, line {}", path, source.begin.line);
 }
 
@@ -41,7 +41,7 @@ toml::table parse(const std::string& path) {
     try {
         return toml::parse(read_text(path));
     } catch (const toml::parse_error& error) {
-        refuse_line(place_of(path, error.source()),
+        refuse_line(location_of(path, error.source()),
                     fmt::format("this is not TOML in UTF-8: {}", error.description()));
     }
 }
@@ -65,7 +65,7 @@ Assignments read_config_file(const std::string& path) {
     Assignments assignments;
     for (const auto& [key, value] : parse(path)) {
         Assignment assignment{"--" + std::string{key.str()},
-                              place_of(path, key.source()) + ", key " + quote(key.str()),
+                              location_of(path, key.source()) + ", key " + quote(key.str()),
                               {}};
         if (const auto* items = value.as_array()) {
             for (const toml::node& item : *items) {

@@ -8,23 +8,19 @@
 namespace feedlog::tools {
 
 std::vector<Parameter> RangeFlags::parameters() {
-    std::vector<Parameter> parameters{
+    const std::vector<Parameter> bounds{
         {"--after", "ID", "Start after this id, or at the `tip`",
          into(range_.after, parse_position)},
         {"--through", "ID", "End with this id", into(range_.through, Id::parse)},
         {"--since", "TIME", "Start at this append time: RFC 3339, a date, or an age such as 15m",
-         into(range_.since, parse_moment)},
-        {"--until", "TIME", "End before this append time", into(range_.until, parse_moment)},
+         into(range_.since, parse_time_or_age)},
+        {"--until", "TIME", "End before this append time", into(range_.until, parse_time_or_age)},
     };
-    parameters = parameters + filter_parameters() +
-                 std::vector<Parameter>{
-                     {"--last", "N", "Only the newest N of those", into(range_.last, parse_count)},
-                     {"--limit", "N", "Stop after N events", into(range_.limit, parse_count)},
-                 };
-    for (Parameter& parameter : parameters) {
-        parameter.group = "Range";
-    }
-    return parameters;
+    const std::vector<Parameter> counts{
+        {"--last", "N", "Only the newest N of those", into(range_.last, parse_count)},
+        {"--limit", "N", "Stop after N events", into(range_.limit, parse_count)},
+    };
+    return in_group("Range", bounds + filter_parameters() + counts);
 }
 
 std::vector<Parameter> RangeFlags::filter_parameters() {
@@ -58,15 +54,17 @@ Parameter GapFlag::parameter() {
 }
 
 std::function<void(const Position&, Id)> GapFlag::handler() const {
-    return [stop = stops()](const Position& after, Id through) {
-        const std::string loss = "events" +
-                                 (after.is_oldest() ? "" : " after " + to_string(after)) +
-                                 " through " + to_string(through) + " were removed";
-        if (stop) {
-            throw std::runtime_error{loss + ", and --on-gap is stop"};
-        }
-        warn(loss);
+    return [flag = *this](const Position& after, Id through) {
+        flag.report("events" + (after.is_oldest() ? "" : " after " + to_string(after)) +
+                    " through " + to_string(through) + " were removed");
     };
+}
+
+void GapFlag::report(const std::string& loss) const {
+    if (stops()) {
+        throw std::runtime_error{loss + ", and --on-gap is stop"};
+    }
+    warn(loss);
 }
 
 } // namespace feedlog::tools

@@ -12,10 +12,10 @@ namespace feedlog::tools {
 /// The flags that choose a part of a feed.
 class RangeFlags {
 public:
-    /// The parameters fill in this object, which must stay where it is.
+    /// The parameters fill in this object, which must not move.
     std::vector<Parameter> parameters();
 
-    /// Only those that make up the filter.
+    /// Only the parameters that make up the filter.
     std::vector<Parameter> filter_parameters();
 
     Range range() const;
@@ -34,8 +34,11 @@ public:
     /// `--on-gap`. Without it, a gap is a warning.
     Parameter parameter();
 
-    /// For `RangeOptions::on_gap`: warns, or throws if the flag says to stop.
+    /// For `RangeOptions::on_gap`: describes the gap and calls `report`.
     std::function<void(const Position&, Id)> handler() const;
+
+    /// Warns of a loss, or throws if the flag says to stop.
+    void report(const std::string& loss) const;
 
     bool stops() const { return choice_ == "stop"; }
 

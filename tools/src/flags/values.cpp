@@ -2,6 +2,7 @@
 
 #include <feedlog/text.hpp>
 
+#include <boost/algorithm/string/split.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -25,6 +26,11 @@ void require_usage(bool holds, const std::string& message) {
 
 void require_one_of(std::initializer_list<bool> given, const std::string& names) {
     require_usage(std::ranges::count(given, true) == 1, "give exactly one of " + names);
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+    std::vector<std::string> parts;
+    return boost::split(parts, text, [separator](char c) { return c == separator; });
 }
 
 Parameter json_flag(bool& json) {
@@ -72,7 +78,7 @@ std::uint64_t parse_positive_size(const std::string& text) {
     return bytes;
 }
 
-Time parse_moment(const std::string& text) {
+Time parse_time_or_age(const std::string& text) {
     constexpr std::size_t date_size = std::string_view{"2026-12-25"}.size();
     try {
         if (text.find('-') == std::string::npos) {

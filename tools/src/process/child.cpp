@@ -55,9 +55,10 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
     return pointers;
 }
 
-/// Gives a child its input and none of our other files, and undoes what we did to signals.
-struct Setup {
-    explicit Setup(int input) {
+/// Gives a child its input and closes our other descriptors, and restores its signal mask and
+/// handlers to the defaults.
+struct SpawnOptions {
+    explicit SpawnOptions(int input) {
         ::posix_spawn_file_actions_init(&files);
         ::posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
         ::posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
@@ -71,9 +72,9 @@ struct Setup {
         sigaddset(&signals, SIGXFSZ);
         ::posix_spawnattr_setsigdefault(&attributes, &signals);
     }
-    Setup(const Setup&) = delete;
-    Setup& operator=(const Setup&) = delete;
-    ~Setup() {
+    SpawnOptions(const SpawnOptions&) = delete;
+    SpawnOptions& operator=(const SpawnOptions&) = delete;
+    ~SpawnOptions() {
         ::posix_spawnattr_destroy(&attributes);
         ::posix_spawn_file_actions_destroy(&files);
     }
@@ -104,15 +105,15 @@ siginfo_t finish(pid_t child, const std::stop_token& kill) {
 } // namespace
 
 std::optional<std::string> Child::run(const std::stop_token& kill) const {
-    // If our parent left this ignored, the exit status would be thrown away.
+    // If our parent left SIGCHLD ignored, the kernel would discard the child's exit status.
     std::signal(SIGCHLD, SIG_DFL);
     const auto file = file_with(input);
-    const Setup setup{::fileno(file.get())};
+    const SpawnOptions options{::fileno(file.get())};
     std::vector<std::string> arguments = words;
     std::vector<std::string> environment = environment_of(*this);
     pid_t child = 0;
     const int refusal =
-        ::posix_spawnp(&child, words.front().c_str(), &setup.files, &setup.attributes,
+        ::posix_spawnp(&child, words.front().c_str(), &options.files, &options.attributes,
                        pointers_to(arguments).data(), pointers_to(environment).data());
     const std::string name = quote(words.front());
     if (refusal == E2BIG) {

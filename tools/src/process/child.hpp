@@ -10,14 +10,16 @@ namespace feedlog::tools {
 
 /// A program to run, with no shell. It shares our standard output and standard error.
 struct Child {
-    std::vector<std::string> words{}; ///< The first is looked up on the path.
+    /// The program, which is looked up in PATH, and its arguments.
+    std::vector<std::string> words{};
     std::string input{};
 
     /// Changes to our environment. A variable with no value is removed.
     std::map<std::string, std::optional<std::string>> variables{};
 
-    /// Runs it to its end, or until `kill`. Returns how it failed, or nothing if it exited with 0.
-    /// Throws if it cannot be started, unless that is for the size of its variables.
+    /// Runs the program until it exits, or until `kill` is requested. Returns a description of its
+    /// failure, or nothing if it exited with 0. Throws if it cannot be started, except that an
+    /// environment that is too large counts as a failure of the program.
     std::optional<std::string> run(const std::stop_token& kill) const;
 };
 

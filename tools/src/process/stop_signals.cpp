@@ -44,12 +44,13 @@ StopSignals::~StopSignals() {
     ::close(ending_);
 }
 
-void StopSignals::catch_up() {
+void StopSignals::handle_pending() {
     const std::scoped_lock lock{mutex_};
     // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the descriptor does not block.
     for (signalfd_siginfo signal{}; ::read(signals_, &signal, sizeof signal) > 0;) {
         if (first_.request_stop()) {
-            tell("feedlog: stopping. A second signal kills a command that is still running.");
+            print_message(
+                "feedlog: stopping. A second signal kills a command that is still running.");
         } else {
             second_.request_stop();
         }
@@ -60,7 +61,7 @@ void StopSignals::watch() {
     std::array<pollfd, 2> wanted{{{signals_, POLLIN, 0}, {ending_, POLLIN, 0}}};
     while (wanted[1].revents == 0) {
         ::poll(wanted.data(), wanted.size(), -1);
-        catch_up();
+        handle_pending();
     }
 }
 

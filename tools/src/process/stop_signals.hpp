@@ -10,7 +10,8 @@ namespace feedlog::tools {
 /// Blocks SIGINT and SIGTERM in this thread and in those that it starts, and returns the two.
 sigset_t block_stop_signals();
 
-/// Turns SIGINT and SIGTERM into stop requests. It must be made before any other thread.
+/// Turns SIGINT and SIGTERM into stop requests. A thread of its own reads them from a signalfd.
+/// Construct it before starting any other thread, so that all threads inherit the blocked signals.
 class StopSignals {
 public:
     StopSignals();
@@ -18,12 +19,12 @@ public:
     StopSignals& operator=(const StopSignals&) = delete;
     ~StopSignals();
 
-    /// The first signal, and any after it.
+    /// `first` is requested by the first signal, and `second` by any later one.
     std::stop_source first() const { return first_; }
     std::stop_token second() const { return second_.get_token(); }
 
-    /// On return, every signal that was sent before the call has been passed on.
-    void catch_up();
+    /// Turns all pending signals into stop requests before it returns. Any thread may call it.
+    void handle_pending();
 
 private:
     void watch();

@@ -7,9 +7,9 @@
 
 namespace feedlog::tools {
 
-/// What one source gives for one parameter.
+/// A parameter's values as given on the command line, in a variable or in the config file.
 struct Assignment {
-    std::string name;   ///< The parameter's, such as `--listen`.
+    std::string name;   ///< The parameter's name, such as `--listen`.
     std::string origin; ///< Where it was given, for messages.
     std::vector<std::string> values;
 };

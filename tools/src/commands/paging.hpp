@@ -16,8 +16,8 @@ void for_each_feed(const AnyLog& log, const Visit& visit) {
     }
 }
 
-/// Calls `visit` with each `GroupInfo` of a local or a remote feed, which may just have been
-/// dropped.
+/// Calls `visit` with each `GroupInfo` of a local or a remote feed, and does nothing if the
+/// feed has just been dropped.
 template <typename AnyFeed, typename Visit>
 void for_each_group(const AnyFeed& feed, const Visit& visit) {
     for (ListOptions options;;) {
@@ -39,7 +39,7 @@ void for_each_group(const AnyFeed& feed, const Visit& visit) {
     }
 }
 
-/// Calls `visit` with each `Cursor` of one of its feeds.
+/// Calls `visit` with each `Cursor` of one of a log's feeds.
 template <typename AnyLog, typename Visit>
 void for_each_cursor(const AnyLog& log, const FeedKey& feed, const Visit& visit) {
     const auto cursors = log.cursors();

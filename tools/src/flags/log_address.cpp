@@ -1,4 +1,4 @@
-#include "flags/place.hpp"
+#include "flags/log_address.hpp"
 
 #include "console/output.hpp"
 #include "flags/values.hpp"
@@ -39,7 +39,8 @@ std::string only_feed_of(const AnyLog& log) {
     throw Error{ErrorCode::invalid_argument, message};
 }
 
-/// A mistyped URL must not become a new file. It may hold a password, so it is not repeated.
+/// A mistyped URL must not become a new file. It may hold a password, so the message does not
+/// quote it.
 void check_not_meant_as_url(const std::string& path) {
     const std::string_view start = std::string_view{path}.substr(0, path.find('/'));
     const std::size_t colon = start.rfind(':');
@@ -51,13 +52,11 @@ void check_not_meant_as_url(const std::string& path) {
 }
 
 std::string parse_local_path(const std::string& text) {
-    if (http::is_url(text)) {
-        throw Error{ErrorCode::invalid_argument, "this command needs the file itself, not a URL"};
-    }
+    require_usage(!http::is_url(text), "this command needs the file itself, not a URL");
     return text;
 }
 
-/// The command and the delivery thread meet the same failure, which is worth one warning.
+/// The command and the delivery thread can hit the same failure, so a repeat is not printed.
 void warn_of_delivery(const Error& error) {
     static std::mutex mutex;
     static std::string last;
@@ -108,12 +107,12 @@ std::string parse_new_file(const std::string& text) {
     return text;
 }
 
-Access Place::access_for(bool dry_run) const {
+Access LogAddress::access_for(bool dry_run) const {
     require_usage(!dry_run || !is_remote(), "--dry-run needs the file itself, not a URL");
     return dry_run ? Access::read : Access::write;
 }
 
-std::vector<Parameter> Place::log_parameters() {
+std::vector<Parameter> LogAddress::log_parameters() {
     return {
         {"FILE", "", "The log, or a server's URL", into(location, parse_text), Occurs::once},
         {"--token", "TOKEN", "The server's token (default: the variable FEEDLOG_TOKEN)",
@@ -123,14 +122,14 @@ std::vector<Parameter> Place::log_parameters() {
     };
 }
 
-std::vector<Parameter> Place::parameters(Occurs feed_occurs) {
+std::vector<Parameter> LogAddress::parameters(Occurs feed_occurs) {
     auto all = log_parameters();
     all.front().help = "The log, a server's URL, or a feed's URL in place of FILE FEED";
     all.push_back({"FEED", "", "The feed", into(feed, parse_feed_name), feed_occurs});
     return all;
 }
 
-http::RemoteOptions Place::remote_options() const {
+http::RemoteOptions LogAddress::remote_options() const {
     http::RemoteOptions options = remote;
     if (const char* const token = ::secure_getenv("FEEDLOG_TOKEN");
         token && options.token.empty()) {
@@ -139,18 +138,16 @@ http::RemoteOptions Place::remote_options() const {
     return options;
 }
 
-http::RemoteLog Place::remote_log() const {
-    if (is_feed_url(location)) {
-        throw Error{ErrorCode::invalid_argument, "give the server's URL, not a feed's"};
-    }
-    return http::RemoteLog{location, remote_options()};
+const std::string& LogAddress::server_url() const {
+    require_usage(!is_feed_url(location), "give the server's URL, not a feed's");
+    return location;
 }
 
-Feed Place::feed_in(const Log& log) const {
+Feed LogAddress::feed_in(const Log& log) const {
     return log.feed(feed ? *feed : only_feed_of(log));
 }
 
-http::RemoteFeed Place::remote_feed() const {
+http::RemoteFeed LogAddress::remote_feed() const {
     // Another kind of server may have its feed at any path.
     if (!feed && (!path_of(location).empty() || location.find('?') != std::string::npos)) {
         return http::RemoteFeed{location, remote_options()};

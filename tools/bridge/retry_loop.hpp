@@ -10,21 +10,23 @@
 
 namespace feedlog::bridge {
 
-/// Decides which failures end the bridge, and pauses after the others.
-class Attempts {
+/// Retries after transient failures, with backoff, and lets the others end the bridge.
+class RetryLoop {
 public:
-    explicit Attempts(const Job& job);
+    explicit RetryLoop(const Job& job);
 
-    /// Calls `attempt` until it returns, a stop comes or it fails for good.
+    /// Calls `attempt` until it returns, a stop is requested or it fails permanently.
     void run(const std::function<void()>& attempt);
 
-    /// An attempt calls this when it has found its stream, and the next when it has moved on.
+    /// An attempt calls this once it has found its stream.
     void note_connection() { connected_ = true; }
     bool has_connected() const { return connected_; }
+
+    /// An attempt calls this when it has transferred events or caught up. It resets the backoff.
     void note_progress();
 
 private:
-    bool is_worth_another(const Error& failure);
+    bool should_retry(const Error& failure);
 
     const Job& job_;
     Backoff backoff_;

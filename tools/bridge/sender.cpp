@@ -1,7 +1,12 @@
-#include "attempts.hpp"
-#include "carrying.hpp"
+// Sends a feed to a `Sink`. The broker is the authority on what has been sent: each connection asks
+// it where to resume, and the cursor is the fallback where it cannot tell. The cursor moves only
+// after the broker has acknowledged, and under a version check, so that a second bridge for the
+// same feed is noticed. All of this runs on one thread.
+
 #include "console/output.hpp"
 #include "flags/values.hpp"
+#include "retry_loop.hpp"
+#include "transfer.hpp"
 
 namespace feedlog::bridge {
 namespace {
@@ -10,32 +15,32 @@ namespace {
 constexpr std::size_t batch_events = 2000;
 constexpr std::size_t batch_bytes = std::size_t{2} << 20;
 
-/// An idle bridge also asks the broker where it stands, this often, and so sends again what the
-/// broker lost in a restart.
+/// How often an idle bridge asks for the broker's position, in order to resend what the broker has
+/// lost in a restart.
 constexpr Duration idle_check = std::chrono::seconds{30};
 
 class Sender {
 public:
     Sender(const Log& log, const Feed& feed, const Job& job)
-        : cursors_{log.cursors()}, feed_{feed}, job_{job}, attempts_{job}, end_{feed.tip()},
+        : cursors_{log.cursors()}, feed_{feed}, job_{job}, retries_{job}, end_{feed.tip()},
           clock_id_{static_cast<std::uint64_t>(log.now().time_since_epoch().count()), 0},
           floor_{job.after.empty() ? std::nullopt : std::optional{Id::parse(job.after)}} {}
 
     std::uint64_t run(Transport& transport) {
         tools::require_usage(floor_ <= std::max(end_, clock_id_),
                              "--after lies in the future: the feed's tip is " + to_string(end_));
-        // From now on, `keepUnconsumed` spares what the broker does not have.
+        // Creating the cursor before connecting makes `keepUnconsumed` keep the unsent events.
         is_new_ = cursors_.save(feed_.key(), job_.name, {}, 0).has_value();
         try {
-            attempts_.run([&] {
-                const auto outlet = transport.outlet(feed_);
+            retries_.run([&] {
+                const auto sink = transport.sink(feed_);
                 do {
-                    resume(*outlet);
-                } while (send_until_idle(*outlet));
+                    resume(*sink);
+                } while (send_until_idle(*sink));
             });
         } catch (const Error&) {
-            // A mistyped URL must not hold retention back for good.
-            if (is_new_ && !attempts_.has_connected()) {
+            // The cursor of a mistyped URL must not block retention forever.
+            if (is_new_ && !retries_.has_connected()) {
                 cursors_.remove(feed_.key(), job_.name);
             }
             throw;
@@ -44,16 +49,17 @@ public:
     }
 
 private:
-    void resume(Sink& outlet) {
+    void resume(Sink& sink) {
         do {
             cursor_ = cursors_.load(feed_.key(), job_.name).value_or(Cursor{});
             // A new cursor says nothing about the tombstones that the broker has missed.
             if (!is_new_) {
                 tombstones_ = std::max(tombstones_, cursor_.tombstones_expired_through);
             }
-            note_stored(raised(outlet.resume(raised(cursor_.position), cursor_.updated_at)));
+            note_stored(
+                at_least_floor(sink.resume(at_least_floor(cursor_.position), cursor_.updated_at)));
             sending_ = {};
-            attempts_.note_connection();
+            retries_.note_connection();
             report_rewind(cursor_.position);
         } while (!save());
     }
@@ -64,7 +70,7 @@ private:
             const Batch next =
                 feed_.read({.after = saved, .limit = 1, .tombstones_expired_through = tombstones_});
             if (const auto gap = next.gap()) {
-                job_.on_gap(saved, *gap);
+                job_.gap.handler()(saved, *gap);
             }
         }
         if (stored_.id() < saved.id() && !feed_.read({.after = stored_, .limit = 1}).empty()) {
@@ -73,12 +79,12 @@ private:
         }
     }
 
-    Position raised(const Position& position) const {
+    Position at_least_floor(const Position& position) const {
         return position.id() < floor_ ? Position{*floor_} : position;
     }
 
     /// Returns true if the caller must resume and call again, and false if the work is over.
-    bool send_until_idle(Sink& outlet) {
+    bool send_until_idle(Sink& sink) {
         while (!job_.stop.stop_requested() && !(job_.once && stored_.id() >= end_)) {
             const Position after = stored_;
             const Batch batch = feed_.read({.after = after,
@@ -87,23 +93,23 @@ private:
                                             .wait = job_.once ? Duration{} : idle_check,
                                             .stop = job_.stop,
                                             .tombstones_expired_through = tombstones_});
-            if (!batch.empty() && !outlet.is_conditional()) {
-                resume(outlet);
+            if (!batch.empty() && !sink.is_conditional()) {
+                resume(sink);
             }
             if (stored_ != after) {
                 continue;
             }
             if (const auto gap = batch.gap()) {
-                job_.on_gap(stored_, *gap);
+                job_.gap.handler()(stored_, *gap);
             } else if (batch.empty()) {
-                attempts_.note_progress();
+                retries_.note_progress();
                 return !job_.once && !job_.stop.stop_requested();
             }
             tombstones_ = batch.tombstones_expired_through();
             // Saving a cursor at the oldest event records which tombstones have expired so far.
             const bool is_outdated =
                 stored_.is_oldest() && tombstones_ > cursor_.tombstones_expired_through;
-            if ((is_outdated && !save_position({})) || !send(outlet, batch)) {
+            if ((is_outdated && !save_position({})) || !send(sink, batch)) {
                 return !job_.stop.stop_requested();
             }
         }
@@ -111,12 +117,12 @@ private:
     }
 
     /// Returns what `save` does.
-    bool send(Sink& outlet, const Batch& batch) {
+    bool send(Sink& sink, const Batch& batch) {
         sending_ = batch;
         Position reached = stored_;
         try {
             if (!sending_.empty()) {
-                outlet.store(sending_, reached);
+                sink.store(sending_, reached);
             }
         } catch (const Error&) {
             note_stored(reached);
@@ -143,7 +149,7 @@ private:
         const Position position = stored_.id() > feed_.tip() ? Position{feed_.tip()} : stored_;
         if (position.id() > furthest_) {
             furthest_ = position.id();
-            attempts_.note_progress();
+            retries_.note_progress();
         }
         return position == cursor_.position || save_position(position);
     }
@@ -157,22 +163,22 @@ private:
     Cursors cursors_;
     const Feed& feed_;
     const Job& job_;
-    Attempts attempts_;
+    RetryLoop retries_;
     Id end_;
-    Id clock_id_; ///< No later append gets a lower id.
+    Id clock_id_; ///< The id for the time of the start. No later append gets a lower one.
     std::optional<Id> floor_;
-    Batch sending_; ///< After a failure, the next connection tells how far it got.
+    Batch sending_; ///< Kept after a failure, to count how much of it the broker stored.
     Position stored_;
     Cursor cursor_;              ///< As it was last loaded or saved.
     bool is_new_ = false;        ///< Whether this run created the cursor.
     Id tombstones_;              ///< For `ReadOptions::tombstones_expired_through`.
-    std::optional<Id> furthest_; ///< Going over the same ground again is no progress.
+    std::optional<Id> furthest_; ///< The greatest id stored. Resending does not count as progress.
     std::uint64_t count_ = 0;
 };
 
 } // namespace
 
-std::uint64_t carry_out(const Log& log, const Feed& feed, Transport& transport, const Job& job) {
+std::uint64_t send_feed(const Log& log, const Feed& feed, Transport& transport, const Job& job) {
     return Sender{log, feed, job}.run(transport);
 }
 

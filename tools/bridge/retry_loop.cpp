@@ -1,4 +1,4 @@
-#include "attempts.hpp"
+#include "retry_loop.hpp"
 
 #include "console/output.hpp"
 #include "internal/pausing.hpp"
@@ -8,8 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Long enough for a cluster to elect a leader.
-constexpr auto patience_of_one_run = 30s;
+/// How long `--once` retries. It is enough for a cluster to elect a leader.
+constexpr auto once_retry_limit = 30s;
 
 Backoff first_backoff() {
     return Backoff{{.first = 50ms, .longest = 5s}};
@@ -17,26 +17,27 @@ Backoff first_backoff() {
 
 } // namespace
 
-Attempts::Attempts(const Job& job) : job_{job}, backoff_{first_backoff()} {}
+RetryLoop::RetryLoop(const Job& job) : job_{job}, backoff_{first_backoff()} {}
 
-void Attempts::note_progress() {
+void RetryLoop::note_progress() {
     if (std::exchange(failing_since_, std::nullopt)) {
         backoff_ = first_backoff();
     }
 }
 
-/// What is missing at the start is most likely misspelled. Later it may be on its way back.
-bool Attempts::is_worth_another(const Error& failure) {
+/// A stream that is missing at the start is probably misspelled. One that goes missing later may be
+/// about to be created again.
+bool RetryLoop::should_retry(const Error& failure) {
     const auto now = std::chrono::steady_clock::now();
     failing_since_ = failing_since_.value_or(now);
     if (job_.once) {
-        return may_pass(failure) && connected_ && now - *failing_since_ < patience_of_one_run;
+        return may_pass(failure) && connected_ && now - *failing_since_ < once_retry_limit;
     }
     return may_pass(failure) || failure.code() == ErrorCode::no_space ||
            (failure.code() == ErrorCode::not_found && connected_);
 }
 
-void Attempts::run(const std::function<void()>& attempt) {
+void RetryLoop::run(const std::function<void()>& attempt) {
     while (!job_.stop.stop_requested()) {
         try {
             attempt();
@@ -48,7 +49,7 @@ void Attempts::run(const std::function<void()>& attempt) {
             }
             const Error failure{cause.code(), job_.address.text() + ": " + cause.what()};
             const bool first = !failing_since_;
-            if (!is_worth_another(failure)) {
+            if (!should_retry(failure)) {
                 throw Error{failure};
             }
             if (!first || dynamic_cast<const StreamChanged*>(&cause) == nullptr) {

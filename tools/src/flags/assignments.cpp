@@ -1,13 +1,12 @@
-#include "flags/sources.hpp"
+#include "flags/assignments.hpp"
 
 #include "console/output.hpp"
+#include "flags/values.hpp"
 
 #include <feedlog/error.hpp>
 #include <feedlog/text.hpp>
 
 #include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <unistd.h>
 
@@ -23,13 +22,13 @@ const Parameter* find_parameter(const Command& command, const std::string& name)
     return found == command.parameters.end() ? nullptr : &*found;
 }
 
-/// Kubernetes sets these in every pod, for each service whose name starts with `feedlog`.
+/// Kubernetes sets such variables in every pod, for each service whose name starts with `feedlog`.
 bool describes_a_service(const std::string& variable) {
     return (variable + '_').find("_PORT_") != std::string::npos ||
            variable.ends_with("_SERVICE_HOST");
 }
 
-/// These are meant for other commands, or for the programs around them.
+/// Variables that start with `FEEDLOG_` but are not options, and so deserve no warning.
 bool has_another_use(const std::string& variable) {
     return variable == "FEEDLOG_TOKEN" || variable == "FEEDLOG_BROKER_PASSWORD" ||
            variable.starts_with("FEEDLOG_SECRET_") || describes_a_service(variable);
@@ -42,7 +41,7 @@ Assignment read_variable(const Command& command, const std::string& variable,
     std::vector<std::string> values{value};
     if (const auto* known = find_parameter(command, name);
         known && known->occurs == Occurs::repeatedly) {
-        boost::split(values, value, boost::is_any_of(","));
+        values = split(value, ',');
         std::ranges::for_each(values, [](std::string& item) { boost::trim(item); });
     }
     return {name, "the variable " + variable, values};
@@ -75,12 +74,8 @@ void read_values(const Command& command, const Assignment& assignment) {
                     "there is no such option: `feedlog " + command.name + " --help` lists them"};
     }
     const auto& values = assignment.values;
-    if (values.size() != 1 && parameter->occurs != Occurs::repeatedly) {
-        throw Error{ErrorCode::invalid_argument, "give one value"};
-    }
-    if (std::ranges::count(values, "") > 0) {
-        throw Error{ErrorCode::invalid_argument, "the value is empty"};
-    }
+    require_usage(values.size() == 1 || parameter->occurs == Occurs::repeatedly, "give one value");
+    require_usage(std::ranges::count(values, "") == 0, "the value is empty");
     if (!values.empty()) {
         parameter->read(values);
     }
