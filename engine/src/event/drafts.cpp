@@ -141,6 +141,7 @@ Drafts Drafts::slice(std::size_t first, std::size_t last) const {
         }
         part.members_.append(members_, members.offset, members.size);
         part.entries_.push_back(entry);
+        part.last_kept_id_ = entry.kept_id;
     }
     return part;
 }

@@ -90,7 +90,7 @@ void match_imported(const Txn& transaction, const TipMarker& marker, const Draft
             return;
         }
         const auto held = finder.find(id);
-        if (!held && id >= marker.origin &&
+        if (!held && id >= marker.first_appended &&
             id <= std::max(marker.horizon, marker.removed_through)) {
             ++result.skipped;
         } else if (held == fmt::format("{}{}}}", stamper.opening(id, draft), draft.members)) {
@@ -220,7 +220,6 @@ AppendResult append_drafts(WriteContext& write, const AppendContext& context, co
             continue;
         }
         const Id id = importing ? draft.kept_id : write.mint(context.now);
-        FEEDLOG_ASSERT(importing || id > editor.marker().tip);
         deduplicator.remember(id);
         editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
         result.ids.push_back(id);

@@ -41,7 +41,7 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time 
         postpone_compaction(marker_, now);
     }
     if (marker_.tip == Id{}) {
-        marker_.origin = id;
+        marker_.first_appended = id;
     }
     if (marker_.count == 0) {
         marker_.first = id;
@@ -58,9 +58,9 @@ void FeedEditor::lose_through(Id id) {
     flush();
     SegmentBuilder{marker_.tip}.store_as_lost(transaction_, marker_.number, id);
     if (marker_.tip == Id{}) {
-        marker_.origin = id;
+        marker_.first_appended = id;
     } else {
-        lose_unseen(transaction_, marker_);
+        count_gap_as_lost(transaction_, marker_);
     }
     marker_.tip = marker_.removed_through = id;
     if (marker_.count == 0) {
@@ -142,7 +142,7 @@ bool FeedEditor::save() {
         expire_dedup_keys(transaction_, marker_, *retain_at_);
         unless_damaged([&] { trim(TrimGoal::of_retention(marker_, *retain_at_)); });
     }
-    FEEDLOG_ASSERT(marker_.base <= marker_.tip && marker_.count <= marker_.appended);
+    marker_.assert_consistent();
     const bool sooner = update_upkeep_entry();
     feedlog::save(transaction_, keys::marker(marker_.name), marker_);
     return sooner;

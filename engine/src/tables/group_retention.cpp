@@ -158,7 +158,7 @@ bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id>
     });
 }
 
-void lose_unseen(Txn& transaction, const TipMarker& marker) {
+void count_gap_as_lost(Txn& transaction, const TipMarker& marker) {
     change_each_group(transaction, marker,
                       [](PendingTable& pending_table) { ++pending_table.state().lost; });
 }

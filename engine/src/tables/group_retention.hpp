@@ -24,7 +24,7 @@ bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& tr
 bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids);
 
 /// Counts a gap as one lost event, since nobody knows how many it stands for.
-void lose_unseen(Txn& transaction, const TipMarker& marker);
+void count_gap_as_lost(Txn& transaction, const TipMarker& marker);
 
 /// The id up to which every group of the feed is done.
 Id acked_through(const Txn& transaction, const TipMarker& marker);

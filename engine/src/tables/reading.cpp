@@ -23,7 +23,7 @@ std::optional<Id> given_id(const Position& position) {
 /// positions among them belong to the current feed.
 bool predates_drop(const TipMarker& marker, Id position) {
     return position != Id{} && position <= marker.earlier_tip &&
-           (marker.origin == Id{} || position < marker.origin);
+           (marker.first_appended == Id{} || position < marker.first_appended);
 }
 
 /// The last id that a reader at `position` has lost to a trim or a drop.
@@ -34,8 +34,9 @@ std::optional<Id> gap_after(const TipMarker& marker, Id position) {
     if (!predates_drop(marker, position)) {
         return std::nullopt;
     }
-    return marker.origin == Id{} ? marker.earlier_tip
-                                 : std::min(marker.earlier_tip, predecessor(marker.origin));
+    return marker.first_appended == Id{}
+               ? marker.earlier_tip
+               : std::min(marker.earlier_tip, predecessor(marker.first_appended));
 }
 
 } // namespace

@@ -35,8 +35,8 @@ struct TipMarker {
     Id horizon; ///< The newest id that was trimmed. Readers see nothing up to here.
     Id base;    ///< The segments cover `(base, tip]`. The first may still hold trimmed events.
 
-    Id origin;      ///< The first id ever appended.
-    Id earlier_tip; ///< The tip of the feed that had this name before it was dropped.
+    Id first_appended; ///< The first id ever appended.
+    Id earlier_tip;    ///< The tip of the feed that had this name before it was dropped.
 
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
@@ -61,7 +61,7 @@ struct TipMarker {
     std::uint64_t appended = 0; ///< All the events that were ever appended.
 
     static void fields(auto& self, auto& visit) {
-        visit(self.number, self.tip, self.first, self.horizon, self.base, self.origin,
+        visit(self.number, self.tip, self.first, self.horizon, self.base, self.first_appended,
               self.earlier_tip, self.count, self.bytes, self.hidden_count, self.hidden_bytes,
               self.last_append_ms, self.upkeep_ms);
         visit(self.consumed_through, self.removed_through, self.compacted_through,

@@ -332,4 +332,12 @@ TEST_CASE("another server's id is found however it is spelled") {
     CHECK_FAILS(event.id(), invalid_argument, id);
 }
 
+TEST_CASE("kept ids must go on rising in a slice") {
+    Drafts part =
+        Drafts::parse(R"({"type":"t","id":"5-0"} {"type":"t","id":"9-0"})", {.keep_ids = true})
+            .slice(0, 1);
+    CHECK_FAILS(part.add_json(R"({"type":"t","id":"4-0"})"), invalid_event, "5-0");
+    CHECK_NOTHROW(part.add_json(R"({"type":"t","id":"6-0"})"));
+}
+
 } // namespace feedlog

@@ -174,7 +174,8 @@ std::vector<Parameter> definition(SubscriptionFlags& flags) {
                 into(subscription.dead_letter, parse_feed_name)},
                flags.gap.parameter(),
                {"--stopped", "", "Add it without starting it", into(flags.stopped, parse_switch)},
-               {"--replace", "", "Replace one of this name, and keep its position and intent",
+               {"--replace", "",
+                "Replace one of this name, and keep its position and whether it runs",
                 into(flags.add.replace, parse_switch)},
            } +
            flags.range.filter_parameters();
