@@ -10,9 +10,7 @@
 namespace feedlog::http {
 namespace {
 
-using Deadline = std::chrono::steady_clock::time_point;
-
-void block(const Wait& wait, Deadline deadline, const std::stop_token& stop) {
+void block(const Wait& wait, Instant deadline, const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any changed;
     bool woken = false;
@@ -27,15 +25,15 @@ void block(const Wait& wait, Deadline deadline, const std::stop_token& stop) {
 
 Response read(const Feed& feed, std::string_view query, const std::stop_token& stop) {
     try {
-        // The caller's own server bounds how many answers it holds.
+        // The caller's own server bounds how many responses it holds.
         Quota unbounded{std::numeric_limits<std::size_t>::max()};
         LongPoll poll{
             feed,     Authorization::unrestricted(), ReadQuery::parse(Query{query}), {}, unbounded,
             unbounded};
-        const Deadline deadline = Deadline::clock::now() + poll.timeout();
+        const Instant deadline = Instant::clock::now() + poll.timeout();
         for (;;) {
             const bool stopped = stop.stop_requested();
-            if (auto response = poll.attempt(stopped || Deadline::clock::now() >= deadline)) {
+            if (auto response = poll.attempt(stopped || Instant::clock::now() >= deadline)) {
                 return std::move(*response);
             }
             if (stopped) {
@@ -53,13 +51,13 @@ Response read(const Feed& feed, std::string_view query, const std::stop_token& s
 } // namespace
 
 FeedResponse serve(const Feed& feed, std::string_view query, const std::stop_token& stop) {
-    // Frameworks differ on whether the mark belongs to the query.
+    // Some frameworks include the `?` in the query.
     const Response response = read(feed, query.substr(query.starts_with('?') ? 1 : 0), stop);
-    FeedResponse answer{.status = response.status, .body = std::string{response.body()}};
+    FeedResponse result{.status = response.status, .body = std::string{response.body()}};
     response.for_each_header([&](std::string_view name, std::string_view value) {
-        answer.headers.emplace_back(name, value);
+        result.headers.emplace_back(name, value);
     });
-    return answer;
+    return result;
 }
 
 } // namespace feedlog::http

@@ -65,13 +65,14 @@ void check_listed_origin(std::string_view origin) {
     }
 }
 
-void check_origin(const Request& request, const ServerOptions& options, const Gate& gate) {
+void check_origin(const Request& request, const ServerOptions& options,
+                  const AccessControl& access) {
     const auto host = request.header("host");
     if (!host && !request.http_1_0) {
         throw bad_request("an HTTP/1.1 request needs a Host header");
     }
-    // Where tokens are needed, such a page gains nothing: it has none.
-    if (host && !options.no_auth && !is_local(*host) && gate.open()) {
+    // DNS rebinding gains nothing where tokens are required, since the page has none.
+    if (host && !options.no_auth && !is_local(*host) && access.is_open()) {
         throw HttpError{
             403, "forbidden_host",
             "the Host " + quote(*host) +
@@ -100,9 +101,9 @@ bool is_preflight(const Request& request, const ServerOptions& options) {
            !listed_origin(request, options).empty();
 }
 
-// The answer is the same for every path, so that the page gets to see the real request's refusal.
-// The star is for the `ce-*` headers. It does not cover `Authorization`.
-Response preflight_answer() {
+// The response is the same for every path, so that the page can see the real request's error. The
+// `*` allows the `ce-*` headers. It does not cover `Authorization`.
+Response preflight_response() {
     return {.status = 204,
             .content_type = "",
             .headers = {{"Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
@@ -111,12 +112,12 @@ Response preflight_answer() {
                         {"Access-Control-Max-Age", "7200"}}};
 }
 
-void share_with(const std::string& origin, Response& response) {
+void add_cors_headers(const std::string& origin, Response& response) {
     if (origin.empty()) {
         return;
     }
     auto& headers = response.headers;
-    // Whatever may be cached names `Origin` already, also for a request that had none.
+    // A cacheable response always has `Vary` with `Origin` in it already.
     if (std::ranges::none_of(headers, [](const auto& header) { return header.first == "Vary"; })) {
         headers.emplace_back("Vary", "Origin");
     }

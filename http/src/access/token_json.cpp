@@ -1,11 +1,11 @@
 #include "access/token_json.hpp"
 
 #include "access/secret.hpp"
+#include "message/json.hpp"
 
 #include <feedlog/text.hpp>
 
 #include <boost/json/parser.hpp>
-#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,15 +14,13 @@
 namespace feedlog::http {
 namespace {
 
-namespace json = boost::json;
-
-constexpr std::size_t least_secret_bytes = 16;
+constexpr std::size_t min_secret_bytes = 16;
 constexpr std::size_t max_secret_bytes = 512;
 
-std::size_t count_strings(std::string_view json) {
+std::size_t count_strings(std::string_view text) {
     std::size_t quotes = 0;
-    for (std::size_t at = 0; at < json.size(); at += json[at] == '\\' ? 2U : 1U) {
-        quotes += json[at] == '"' ? 1U : 0U;
+    for (std::size_t at = 0; at < text.size(); at += text[at] == '\\' ? 2U : 1U) {
+        quotes += text[at] == '"' ? 1U : 0U;
     }
     return quotes / 2;
 }
@@ -43,8 +41,8 @@ json::value parse(std::string_view text) {
     return value;
 }
 
-/// Takes a member out of the object, and gives it to `read`. One that is absent is null. Whatever
-/// `read` throws may quote the value, so it gives way to `expected`.
+/// Removes a member from the object and passes it to `read`, as null if it is absent. An error from
+/// `read` may quote a secret, so it is replaced by one that says what was `expected`.
 template <class Read>
 auto take(json::object& object, const char* name, std::string_view expected, const Read& read) {
     const json::value value = std::move(object[name]);
@@ -58,15 +56,15 @@ auto take(json::object& object, const char* name, std::string_view expected, con
 
 std::string read_name(const json::value& value) {
     check_name("token", value.as_string());
-    return std::string{value.get_string()};
+    return string_of(value);
 }
 
 template <class Read>
 auto read_each(const json::value& value, const Read& read) {
-    std::vector<decltype(read(value))> items{read(value.as_array().at(0))};
-    std::transform(value.get_array().begin() + 1, value.get_array().end(),
-                   std::back_inserter(items), read);
-    return items;
+    if (value.as_array().empty()) {
+        throw bad_request("the array is empty");
+    }
+    return read_array(value, read);
 }
 
 std::vector<Scope> read_scopes(const json::value& value) {
@@ -76,7 +74,7 @@ std::vector<Scope> read_scopes(const json::value& value) {
     return scopes;
 }
 
-/// An empty array is what a script makes of an unset variable, and must not come to mean all feeds.
+/// An empty array is an error, not "all feeds": a script can produce one from an unset variable.
 std::vector<std::string> read_feeds(const json::value& value) {
     return value.is_null() ? std::vector<std::string>{} : read_each(value, read_name);
 }
@@ -87,7 +85,7 @@ std::optional<Time> read_expiry(const json::value& value) {
 
 Digest read_secret(const json::value& value) {
     const std::string_view secret = value.as_string();
-    if (secret.size() < least_secret_bytes || secret.size() > max_secret_bytes ||
+    if (secret.size() < min_secret_bytes || secret.size() > max_secret_bytes ||
         !fits_in_header(secret)) {
         throw bad_request("the secret is unfit");
     }
@@ -118,10 +116,10 @@ Token read_token(json::object& object) {
     return token;
 }
 
-ChosenToken read_chosen(json::object& object) {
+FileToken read_file_token(json::object& object) {
     const Digest digest = take(object, "token",
                                fmt::format("a secret of {} to {} ASCII characters with no space",
-                                           least_secret_bytes, max_secret_bytes),
+                                           min_secret_bytes, max_secret_bytes),
                                read_secret);
     return {digest, read_token(object)};
 }
@@ -133,7 +131,7 @@ Token parse_token(std::string_view text) {
     return read_token(as_object(value));
 }
 
-std::vector<ChosenToken> parse_tokens_file(std::string_view text) {
+std::vector<FileToken> parse_tokens_file(std::string_view text) {
     constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
     json::value value =
         parse(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
@@ -141,15 +139,15 @@ std::vector<ChosenToken> parse_tokens_file(std::string_view text) {
         throw bad_request(
             R"(it must be an array, such as [{"name":"a","scopes":["read"],"token":"SECRET"}])");
     }
-    std::vector<ChosenToken> tokens;
+    std::vector<FileToken> tokens;
     std::set<Digest> digests;
     for (json::value& entry : value.get_array()) {
         try {
-            ChosenToken chosen = read_chosen(as_object(entry));
-            if (!digests.insert(chosen.digest).second) {
+            FileToken token = read_file_token(as_object(entry));
+            if (!digests.insert(token.digest).second) {
                 throw bad_request("an earlier entry has the same secret");
             }
-            tokens.push_back(std::move(chosen));
+            tokens.push_back(std::move(token));
         } catch (const Error& error) {
             throw bad_request(fmt::format("entry {}: {}", tokens.size() + 1, error.what()));
         }

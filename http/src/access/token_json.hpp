@@ -1,7 +1,7 @@
 #pragma once
 
-// Both parsers throw `invalid_argument`. A secret may be anywhere in a text that is wrong, so their
-// messages repeat nothing of it.
+// Both parsers throw `invalid_argument`. Their messages never quote the input, since malformed
+// input may have a secret anywhere.
 
 #include <feedlog/tokens.hpp>
 
@@ -13,13 +13,13 @@ namespace feedlog::http {
 /// Reads `{"name", "scopes", "feeds", "expiresAt"}`.
 Token parse_token(std::string_view text);
 
-/// A token whose secret an operator chose.
-struct ChosenToken {
+/// An entry of the tokens file, whose secret the operator chose.
+struct FileToken {
     Digest digest{};
     Token token{};
 };
 
 /// Reads an array of such objects, each with its secret as `token`.
-std::vector<ChosenToken> parse_tokens_file(std::string_view text);
+std::vector<FileToken> parse_tokens_file(std::string_view text);
 
 } // namespace feedlog::http

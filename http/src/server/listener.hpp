@@ -1,14 +1,14 @@
 #pragma once
 
+#include "server/listen_socket.hpp"
 #include "server/loop.hpp"
-#include "server/port.hpp"
 
 #include <deque>
 #include <string>
 
 namespace feedlog::http {
 
-/// Accepts connections on the first loop's thread, and deals them out to all loops in turn.
+/// Accepts connections on the first loop's thread, and assigns them to the loops round-robin.
 class Listener {
 public:
     /// Binds to the address in the options, and throws as `Server` does.
@@ -24,7 +24,7 @@ private:
     void back_off(const boost::system::error_code& error);
 
     std::deque<Loop>& loops_;
-    Port port_;
+    ListenSocket socket_;
     std::string url_;
     Timer pause_;
     std::size_t accepted_ = 0;

@@ -6,9 +6,9 @@
 namespace feedlog::http {
 namespace {
 
-/// Throws for any other word, which makes the answer nonsense.
+/// Throws for an unknown word, which `decode` reports as a malformed response.
 template <class Enum>
-Enum named(std::initializer_list<Enum> choices, const std::string& word) {
+Enum parse_enum(std::initializer_list<Enum> choices, const std::string& word) {
     for (const Enum choice : choices) {
         if (to_string(choice) == word) {
             return choice;
@@ -17,21 +17,19 @@ Enum named(std::initializer_list<Enum> choices, const std::string& word) {
     throw std::invalid_argument{word};
 }
 
-SubscriptionStatus read_status(const boost::json::object& object) {
+SubscriptionStatus read_status(const json::value& object) {
     using enum SubscriptionState;
-    const auto text = [&](const char* member) {
-        return std::string{object.at(member).as_string().subview()};
-    };
+    const auto text = [&](const char* member) { return string_of(object.at(member)); };
     const auto is_set = [&](const char* member) { return !object.at(member).is_null(); };
     const auto time = [&](const char* member) {
         return is_set(member) ? std::optional{parse_time(text(member))} : std::nullopt;
     };
     return {.name = text("name"),
-            .direction = named({Direction::pull, Direction::push}, text("direction")),
+            .direction = parse_enum({Direction::pull, Direction::push}, text("direction")),
             .from = text("from"),
             .to = text("to"),
-            .desired_running = named({running, stopped}, text("desired")) == running,
-            .state = named({starting, running, retrying, stopped}, text("state")),
+            .desired_running = parse_enum({running, stopped}, text("desired")) == running,
+            .state = parse_enum({starting, running, retrying, stopped}, text("state")),
             .has_runner = object.at("hasRunner").as_bool(),
             .fresh = is_set("fresh") ? std::optional{object.at("fresh").as_bool()} : std::nullopt,
             .position = is_set("position") ? Position::from_text(text("position")) : Position{},
@@ -44,9 +42,9 @@ SubscriptionStatus read_status(const boost::json::object& object) {
             .last_error = is_set("lastError") ? std::optional{text("lastError")} : std::nullopt};
 }
 
-void order(const Resource& subscriptions, std::string_view name, std::string_view action) {
+void post_action(const Resource& subscriptions, std::string_view name, std::string_view action) {
     check_name("subscription", name);
-    (subscriptions / name / action).ask({.method = "POST"}).expect_ok().decode(read_status);
+    (subscriptions / name / action).send({.method = "POST"}).decode(read_status);
 }
 
 } // namespace
@@ -55,30 +53,26 @@ RemoteSubscriptions::RemoteSubscriptions(std::string_view url, const RemoteOptio
     : resource_{std::make_shared<const Resource>(Resource{url, options} / "subscriptions")} {}
 
 std::vector<SubscriptionStatus> RemoteSubscriptions::list() const {
-    return resource_->ask().expect_ok().decode([](const boost::json::object& answer) {
-        std::vector<SubscriptionStatus> statuses;
-        for (const boost::json::value& status : answer.at("subscriptions").as_array()) {
-            statuses.push_back(read_status(status.as_object()));
-        }
-        return statuses;
+    return resource_->send().decode([](const json::object& response) {
+        return read_array(response.at("subscriptions"), read_status);
     });
 }
 
 SubscriptionStatus RemoteSubscriptions::status(std::string_view name) const {
     check_name("subscription", name);
-    return (*resource_ / name).ask().expect_ok().decode(read_status);
+    return (*resource_ / name).send().decode(read_status);
 }
 
 void RemoteSubscriptions::start(std::string_view name) const {
-    order(*resource_, name, "start");
+    post_action(*resource_, name, "start");
 }
 
 void RemoteSubscriptions::stop(std::string_view name) const {
-    order(*resource_, name, "stop");
+    post_action(*resource_, name, "stop");
 }
 
 void RemoteSubscriptions::restart(std::string_view name) const {
-    order(*resource_, name, "restart");
+    post_action(*resource_, name, "restart");
 }
 
 } // namespace feedlog::http
