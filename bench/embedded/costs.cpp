@@ -14,7 +14,7 @@
 namespace feedlog::bench {
 namespace {
 
-/// For filling a file. Syncs change nothing in its layout.
+/// For filling a file. The mode changes nothing in its layout.
 Log open_unsynced(const Folder& folder) {
     return Log::open(folder / "log", {.durability = Durability::process});
 }

@@ -1,6 +1,8 @@
 // The embedded engine beside SQLite, RocksDB and a plain file.
 
+#include "embedded/cliffs.hpp"
 #include "embedded/costs.hpp"
+#include "embedded/progress.hpp"
 #include "embedded/store.hpp"
 #include "harness/round.hpp"
 
@@ -96,7 +98,9 @@ void register_rows() {
             sides({"feedlog", "rocksdb"}, [](Open open) { return append(open, 64, 1); }));
     compare("speed/single", sides(all, [](Open open) { return append(open, 1, 1); }));
     compare("speed/read", sides({"feedlog", "sqlite", "rocksdb"}, read_warm));
+    register_progress();
     register_costs();
+    register_cliffs();
 }
 
 } // namespace feedlog::bench

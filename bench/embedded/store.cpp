@@ -47,11 +47,19 @@ public:
         check(sqlite3_exec(database,
                            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                            "PRAGMA cache_size = -262144; PRAGMA mmap_size = 2000000000;"
-                           "CREATE TABLE events (id INTEGER PRIMARY KEY, json BLOB NOT NULL)",
+                           "CREATE TABLE events (id INTEGER PRIMARY KEY, json BLOB NOT NULL);"
+                           "CREATE TABLE cursors (id INTEGER PRIMARY KEY, position INTEGER);"
+                           "INSERT INTO cursors VALUES (1, -1)",
                            nullptr, nullptr, nullptr));
         begin_ = prepare("BEGIN");
         insert_ = prepare("INSERT INTO events (json) VALUES (?)");
         commit_ = prepare("COMMIT");
+        update_ = prepare("UPDATE cursors SET position = ? WHERE id = 1");
+    }
+
+    void update_row(std::size_t position) {
+        sqlite3_bind_int64(update_.get(), 1, static_cast<sqlite3_int64>(position));
+        run(update_);
     }
 
     void append(Events events) override {
@@ -95,6 +103,7 @@ private:
     Statement begin_;
     Statement insert_;
     Statement commit_;
+    Statement update_;
 };
 
 class RocksdbStore final : public Store {
@@ -186,6 +195,10 @@ std::unique_ptr<Store> open_rocksdb(const Folder& folder) {
 
 std::unique_ptr<Store> open_sqlite(const Folder& folder) {
     return std::make_unique<SqliteStore>(folder);
+}
+
+std::function<void(std::size_t)> sqlite_row_updater(const Folder& folder) {
+    return std::bind_front(&SqliteStore::update_row, std::make_shared<SqliteStore>(folder));
 }
 
 std::unique_ptr<Store> open_plain_file(const Folder& folder) {

@@ -27,6 +27,9 @@ std::unique_ptr<Store> open_rocksdb(const Folder& folder);
 
 std::unique_ptr<Store> open_sqlite(const Folder& folder);
 
+/// Returns a function that durably sets one row of an SQLite table to a new number.
+std::function<void(std::size_t)> sqlite_row_updater(const Folder& folder);
+
 /// The limit: one `write` and one `fdatasync` an append.
 std::unique_ptr<Store> open_plain_file(const Folder& folder);
 

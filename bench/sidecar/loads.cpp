@@ -2,6 +2,7 @@
 
 #include "harness/round.hpp"
 #include "sidecar/clients.hpp"
+#include "sidecar/crowds.hpp"
 #include "sidecar/schedule.hpp"
 
 #include <feedlog/id.hpp>
@@ -223,6 +224,7 @@ void register_rows() {
     compare("cost/holding", std::move(holders));
     compare("cost/waiting", {{"feedlog", waiting_polls}});
     register_schedule();
+    register_crowds();
 }
 
 } // namespace feedlog::bench

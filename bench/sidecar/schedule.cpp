@@ -15,15 +15,11 @@
 namespace feedlog::bench {
 namespace {
 
-std::string url_of(const Server& server) {
-    return fmt::format("http://127.0.0.1:{}", server.port());
-}
-
 /// Posts requests of one event each over 64 connections.
 void schedule_many(const Server& server, std::size_t count) {
     std::deque<test::HttpClient> clients;
     while (clients.size() < 64) {
-        clients.emplace_back(url_of(server));
+        clients.emplace_back(server.url());
     }
     EventCycle events;
     for (std::size_t sent = 0; sent < count + clients.size(); ++sent) {
@@ -41,7 +37,7 @@ void schedule_many(const Server& server, std::size_t count) {
 double restart_ms(const Folder& folder, std::size_t pending) {
     const Stopwatch stopwatch;
     const Server server{feedlog_server(), folder};
-    const auto info = test::HttpClient{url_of(server)}.get("/feeds/orders/info");
+    const auto info = test::HttpClient{server.url()}.get("/feeds/orders/info");
     const Seconds elapsed = stopwatch.elapsed();
     expect(FeedInfo::from_json(info.body).scheduled == pending, "requests are lost");
     return elapsed.count() * 1e3;
@@ -77,7 +73,7 @@ Figures lateness(std::size_t processes) {
     while (servers.size() < processes) {
         servers.emplace_back(feedlog_server(), folder);
     }
-    test::HttpClient writer{url_of(servers.back())};
+    test::HttpClient writer{servers.back().url()};
     Clients reader{servers.front(), 1};
     reader.read(0, "0-0", true);
     EventCycle events;

@@ -56,6 +56,7 @@ public:
 
     const ServerKind& kind() const { return kind_; }
     std::uint16_t port() const { return port_; }
+    std::string url() const { return "http://127.0.0.1:" + std::to_string(port_); }
     double private_bytes() const;
     Seconds cpu_time() const;
     bool has_children() const;

@@ -36,7 +36,8 @@ public:
     Claim take(std::size_t max_bytes);
 
     /// Calls `woken`, as `Feed::watch` does but perhaps twice, once the feed or the group has
-    /// changed since the last look in a way that calls for another.
+    /// changed since the last look in a way that calls for another. Release the result before the
+    /// poll.
     [[nodiscard]] Watch watch(const std::function<void()>& woken) const;
 
     /// How long after the last look a lease or a delay ends, if one runs.

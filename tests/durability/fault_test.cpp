@@ -59,10 +59,11 @@ public:
         const bool settled =
             !error ||
             (was_open && (!fault_.lasting || error->code() != ErrorCode::outcome_unknown));
+        const Contents* const shown = error ? &found : &rehearsal_.after;
         for (std::size_t index = 0; index < calls.size(); ++index) {
             if (index == calls_at_answer) {
-                cut(disk, 0, settled ? &found : nullptr);
-                cut(disk, 1, settled ? &found : nullptr);
+                cut(disk, 0, settled ? shown : nullptr);
+                cut(disk, 1, settled ? shown : nullptr);
             } else if (index > calls_at_answer &&
                        random_() % (writer_ == Writer::second ? 1 : rounds(40, 4)) == 0) {
                 cut(disk, 0.5, nullptr);

@@ -317,7 +317,9 @@ std::string flaw_in(const Image& image, const Rehearsal& rehearsal, const Conten
     } catch (const std::exception& error) {
         return error.what();
     }
-    return backing_up && settled && !image.contains("backup") ? "the backup is gone" : "";
+    return backing_up && settled == &rehearsal.after && !image.contains("backup")
+               ? "the backup is gone"
+               : "";
 }
 
 } // namespace feedlog::test

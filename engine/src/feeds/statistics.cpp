@@ -57,7 +57,7 @@ Statistics statistics(const Log& log) {
     Store& store = OpenLog::of(log).store();
     store.environment().refuse_if_forked();
     Statistics totals = store.meter().totals();
-    totals.waiters = store.waiters().count();
+    totals.waiters = store.waiters().count() + store.claim_lines().count();
     return totals;
 }
 

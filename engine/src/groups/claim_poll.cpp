@@ -22,6 +22,7 @@ struct ClaimPoll::State {
     ClaimOptions options;
     ClaimScan scan{};
     bool saved_on_leaving = false;
+    std::optional<ClaimLines::Place> place{}; ///< From its first wait on.
 
     // As of the last look.
     Id tip{};
@@ -101,14 +102,20 @@ Claim ClaimPoll::take(std::size_t max_bytes) {
 
 Watch ClaimPoll::watch(const std::function<void()>& woken) const {
     const Group& group = state_->group;
+    const std::string topic = group_topic(group.feed().name(), group.name());
+    if (!state_->place) {
+        state_->place.emplace(state_->log().store().claim_lines(), topic);
+    }
+    if (auto behind_others = state_->place->wait_to_be_first(woken)) {
+        return Watch{std::move(behind_others)};
+    }
     // The feed's watch comes first, since it keeps the log open.
     struct Both {
         Watch of_feed;
         std::shared_ptr<void> of_group;
     };
     auto both = std::make_shared<Both>(group.feed().watch(state_->tip, woken), nullptr);
-    both->of_group = state_->log().store().waiters().add(
-        group_topic(group.feed().name(), group.name()), {state_->revision, 0}, woken);
+    both->of_group = state_->log().store().waiters().add(topic, {state_->revision, 0}, woken);
     return Watch{std::move(both)};
 }
 
@@ -116,8 +123,8 @@ std::optional<Duration> ClaimPoll::due_in() const {
     return state_->due_in;
 }
 
-// Another worker's claim need not wake this one: it can only follow an append or a due time, which
-// wakes this one too.
+// Another worker's claim need not wake the first in line: it can only follow an append or a due
+// time, which wakes that one too.
 Claim Group::claim(const ClaimOptions& options) const {
     const Deadline deadline = deadline_after(options.wait);
     ClaimPoll poll{*this, options};

@@ -5,6 +5,7 @@
 #include "tables/cursor_table.hpp"
 #include "tables/group_records.hpp"
 #include "tables/group_retention.hpp"
+#include "tables/lags.hpp"
 #include "tables/lookup.hpp"
 #include "tables/reading.hpp"
 #include "tables/segment_ref.hpp"
@@ -62,12 +63,12 @@ void check_room_for_group(const Txn& transaction, const TipMarker& marker) {
     }
 }
 
-GroupInfo info_of(const Txn& transaction, const TipMarker& marker, const GroupState& state) {
+/// Leaves out the lag.
+GroupInfo info_of(const Txn& transaction, const GroupState& state) {
     return {.name = state.name,
             .settings = GroupSettingsRecord::read(transaction, state).settings(),
             .position = state.position,
             .pending = state.pending,
-            .lag = tally_between(transaction, marker, state.position, marker.tip).events,
             .parked = state.parked,
             .lost = state.lost};
 }
@@ -87,13 +88,19 @@ std::vector<GroupInfo> Feed::groups(const ListOptions& options) const {
     const TipMarker marker = TipMarker::read(transaction, name_);
     const std::string prefix = keys::groups(marker.number);
     std::vector<GroupInfo> groups;
+    std::vector<Cursor> positions;
     walk_prefix(transaction, prefix, keys::just_after(prefix + options.after), [&](Record record) {
         if (groups.size() == options.limit) {
             return false;
         }
-        groups.push_back(info_of(transaction, marker, GroupState::decode(record)));
+        groups.push_back(info_of(transaction, GroupState::decode(record)));
+        positions.push_back({.position = groups.back().position});
         return true;
     });
+    count_lags(transaction, marker, positions);
+    for (std::size_t index = 0; index < groups.size(); ++index) {
+        groups[index].lag = positions[index].lag.value_or(0);
+    }
     return groups;
 }
 
@@ -136,7 +143,9 @@ void Group::configure(const GroupSettings& settings) const {
 GroupInfo Group::info() const {
     const Txn transaction = OpenLog::of(feed_).read();
     const TipMarker marker = TipMarker::read(transaction, feed_.name());
-    return info_of(transaction, marker, GroupState::read(transaction, marker, name_));
+    GroupInfo info = info_of(transaction, GroupState::read(transaction, marker, name_));
+    info.lag = tally_between(transaction, marker, info.position, marker.tip).events;
+    return info;
 }
 
 bool Group::remove() const {

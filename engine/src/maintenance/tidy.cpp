@@ -1,4 +1,5 @@
 #include "store/open_log.hpp"
+#include "tables/cursor_table.hpp"
 #include "tables/retention.hpp"
 
 #include <feedlog/tidy.hpp>
@@ -12,7 +13,8 @@ std::uint64_t apply_retention(const OpenLog& log, const std::string& feed, bool 
     std::uint64_t removed = 0;
     {
         const Txn transaction = log.read();
-        const TipMarker marker = TipMarker::read(transaction, feed);
+        TipMarker marker = TipMarker::read(transaction, feed);
+        update_consumed(transaction, marker);
         const TrimGoal goal = TrimGoal::of_retention(marker, now);
         if (dry_run) {
             return marker.count - plan_trim(transaction, marker, goal, SIZE_MAX).count;

@@ -8,6 +8,7 @@
 // closes it.
 
 #include "storage/environment.hpp"
+#include "store/claim_lines.hpp"
 #include "store/commit_queue.hpp"
 #include "store/meter.hpp"
 #include "store/runner_locks.hpp"
@@ -30,6 +31,7 @@ public:
     Meter& meter() { return meter_; }
     CommitQueue& commits() { return commits_; }
     Waiters& waiters() { return waiters_; }
+    ClaimLines& claim_lines() { return claim_lines_; }
 
     /// Held by the thread that has the file's upkeep lock, which does not tell threads apart.
     std::mutex& upkeep_mutex() { return upkeep_mutex_; }
@@ -45,6 +47,7 @@ private:
     Meter meter_;
     Environment environment_;
     Waiters waiters_;
+    ClaimLines claim_lines_;
     std::mutex upkeep_mutex_;
     RunnerLocks runner_locks_{file_.descriptor()};
     DedupCaches dedup_caches_;

@@ -5,6 +5,7 @@
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "tables/group_retention.hpp"
+#include "tables/lookup.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -15,6 +16,9 @@ namespace feedlog {
 namespace {
 
 constexpr std::size_t max_text_bytes = 4096;
+
+/// With more cursors than this, a move leaves it to upkeep to find the slowest.
+constexpr std::uint64_t most_cursors_scanned = 32;
 
 struct CursorRecord {
     std::uint64_t version = 0;
@@ -137,7 +141,9 @@ Cursor CursorTable::save(WriteContext& write, std::string_view name, const Posit
     feedlog::save(write.transaction(), prefix_ + cursor.name,
                   CursorRecord{cursor.version, to_ms(now), to_string(cursor.position), other_feed_,
                                cursor.tombstones_expired_through});
-    follow_cursors(write, now);
+    if (own_feed_) {
+        follow_consumers(write, *own_feed_, now, cursor.position.id().value_or(Id{}));
+    }
     return cursor;
 }
 
@@ -149,23 +155,30 @@ bool CursorTable::remove(WriteContext& write, std::string_view name, Time now) c
         return false;
     }
     write.transaction().erase(key);
-    follow_cursors(write, now);
-    return true;
-}
-
-void CursorTable::follow_cursors(WriteContext& write, Time now) const {
     if (own_feed_) {
         follow_consumers(write, *own_feed_, now);
     }
+    return true;
 }
 
-void follow_consumers(WriteContext& write, const std::string& feed, Time now) {
-    const auto marker = write.find(feed);
-    if (marker && marker->settings.keep_unconsumed) {
-        FeedEditor& editor = write.edit(feed);
-        update_consumed(write.transaction(), editor.marker());
-        editor.retain_on_save(now);
+void follow_consumers(WriteContext& write, const std::string& feed, Time now, Id moved_to) {
+    const auto found = write.find(feed);
+    if (!found || !found->settings.keep_unconsumed) {
+        return;
     }
+    const Txn& transaction = write.transaction();
+    FeedEditor& editor = write.edit(feed);
+    TipMarker& marker = editor.marker();
+    if (count_keys(transaction, keys::cursors(feed), most_cursors_scanned + 1) <=
+        most_cursors_scanned) {
+        update_consumed(transaction, marker);
+    } else {
+        // A bound that is too low only keeps events for a moment longer.
+        marker.consumed_through =
+            std::min({marker.consumed_through, moved_to, acked_through(transaction, marker)});
+        editor.request_upkeep(now);
+    }
+    editor.retain_on_save(now);
 }
 
 void update_consumed(const Txn& transaction, TipMarker& marker) {

@@ -38,7 +38,6 @@ public:
 
 private:
     Cursor decode_cursor(Record record) const;
-    void follow_cursors(WriteContext& write, Time now) const;
 
     std::optional<std::string> own_feed_;
     std::string other_feed_; ///< The full key of a foreign feed, to detect hash collisions.
@@ -49,7 +48,8 @@ private:
 void update_consumed(const Txn& transaction, TipMarker& marker);
 
 /// Call after a cursor or a group has moved. If the feed exists and has `keep_unconsumed`, this
-/// recomputes what retention may remove.
-void follow_consumers(WriteContext& write, const std::string& feed, Time now);
+/// updates what retention may remove. `moved_to` is a cursor's new position.
+void follow_consumers(WriteContext& write, const std::string& feed, Time now,
+                      Id moved_to = greatest_id);
 
 } // namespace feedlog

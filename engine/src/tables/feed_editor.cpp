@@ -132,6 +132,7 @@ void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
 
 bool FeedEditor::apply_retention(Time now) {
     replan_ = true;
+    update_consumed(transaction_, marker_);
     const bool keys_expired = expire_dedup_keys(transaction_, marker_, now);
     return trim(TrimGoal::of_retention(marker_, now)) && keys_expired;
 }
@@ -152,7 +153,7 @@ bool FeedEditor::save() {
 /// write, and an entry that is too early only makes upkeep look at the feed once in vain.
 bool FeedEditor::update_upkeep_entry() {
     auto due = retention_due_ms(marker_);
-    for (const auto other : {compaction_due_ms(marker_), dedup_due_ms(marker_)}) {
+    for (const auto other : {compaction_due_ms(marker_), dedup_due_ms(marker_), requested_ms_}) {
         due = other && (!due || other < due) ? other : due;
     }
     const bool sooner = due.value_or(UINT64_MAX) < marker_.upkeep_ms.value_or(UINT64_MAX);

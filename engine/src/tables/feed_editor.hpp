@@ -48,6 +48,10 @@ public:
     /// Has `save` make the feed's time in the upkeep queue exact, even if that moves it later.
     void replan() { replan_ = true; }
 
+    /// Has `save` put the feed in the upkeep queue for this time, unless it is there for an earlier
+    /// one.
+    void request_upkeep(Time time) { requested_ms_ = to_ms(time); }
+
     /// Stores everything. Returns whether upkeep is now due earlier than it was.
     bool save();
 
@@ -62,6 +66,7 @@ private:
     std::optional<SegmentBuilder> tail_;
     std::size_t segments_written_ = 0;
     std::optional<Time> retain_at_;
+    std::optional<std::uint64_t> requested_ms_;
     bool replan_ = false;
 };
 

@@ -45,7 +45,7 @@ struct TipMarker {
     std::optional<std::uint64_t> last_append_ms;
     std::optional<std::uint64_t> upkeep_ms; ///< Its time in the upkeep queue, if it is queued.
 
-    Id consumed_through = greatest_id; ///< With `keep_unconsumed`, the lowest consumer position.
+    Id consumed_through = greatest_id; ///< With `keep_unconsumed`, no consumer is behind this.
     Id removed_through;                ///< The newest id that was compacted away, erased or lost.
     Id compacted_through;              ///< Up to here no two events have the same subject.
     Id tombstones_expired_through;

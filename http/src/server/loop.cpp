@@ -19,6 +19,8 @@ namespace {
 /// A silent stream outlives its token by at most this long.
 constexpr Duration tick_interval{250};
 
+constexpr std::size_t turns_between_polls = 8;
+
 /// A copy, since a connection leaves its set as it closes.
 template <class Set>
 auto each_of(const Set& connections) {
@@ -75,11 +77,42 @@ void Loop::run_waiting_tasks() {
     std::vector<Task> waiting = std::exchange(tasks_, {});
     lock.unlock();
     for (Task& task : waiting) {
-        try {
-            task();
-        } catch (const std::exception& error) {
-            report_failure(error);
-        }
+        run_task(task);
+    }
+}
+
+void Loop::post_turn(Task turn) {
+    const std::scoped_lock lock{posting_};
+    if (turns_.empty()) {
+        asio::post(context_, [this] { run_some_turns(); });
+    }
+    turns_.push_back(std::move(turn));
+}
+
+/// Asio polls the sockets before it runs the rest, which is posted anew.
+void Loop::run_some_turns() {
+    run_waiting_tasks();
+    std::array<Task, turns_between_polls> some;
+    std::unique_lock lock{posting_};
+    const std::size_t count = std::min(some.size(), turns_.size());
+    for (Task& turn : std::span{some}.first(count)) {
+        turn = std::move(turns_.front());
+        turns_.pop_front();
+    }
+    if (!turns_.empty()) {
+        asio::post(context_, [this] { run_some_turns(); });
+    }
+    lock.unlock();
+    for (Task& turn : std::span{some}.first(count)) {
+        run_task(turn);
+    }
+}
+
+void Loop::run_task(Task& task) const {
+    try {
+        task();
+    } catch (const std::exception& error) {
+        report_failure(error);
     }
 }
 

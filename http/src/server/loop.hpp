@@ -17,6 +17,7 @@
 
 #include <array>
 #include <chrono>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -67,16 +68,10 @@ public:
     /// Runs `task` on the loop's thread. Any thread may call this.
     void post(Task task);
 
-    /// Like `post`, for a reader that an append has woken, but tasks from `post` run first. So the
-    /// response to a producer does not wait behind the thousands of readers that its event woke.
-    template <class Turn>
-    void post_turn(Turn turn) {
-        const std::scoped_lock lock{posting_};
-        asio::post(context_, [this, turn = std::move(turn)] {
-            run_waiting_tasks();
-            turn();
-        });
-    }
+    /// Like `post`, for a reader that an append has woken. Other tasks and sockets are served
+    /// between such turns, so no request waits behind the thousands of readers that one event can
+    /// wake.
+    void post_turn(Task turn);
 
     /// Makes the thread exit once its connections have closed. Any thread may call this.
     void stop();
@@ -99,6 +94,8 @@ public:
 private:
     void run();
     void run_waiting_tasks();
+    void run_some_turns();
+    void run_task(Task& task) const;
     void report_failure(const std::exception& error) const;
     void reserve_socket_records();
     void await_tick();
@@ -108,6 +105,7 @@ private:
     Resources& resources_;
     std::mutex posting_;
     std::vector<Task> tasks_; ///< Under `posting_`.
+    std::deque<Task> turns_;  ///< The same.
     asio::io_context context_{1};
     asio::executor_work_guard<Executor> work_{context_.get_executor()};
     std::unordered_set<std::shared_ptr<Connection>> connections_;

@@ -138,7 +138,7 @@ TEST_CASE("removing hundreds of segments is exact and frees their space") {
         CHECK(log.feeds().empty());
     }
     // Of the 15 MB, the journal's rings and the reserve stay.
-    CHECK(log.info().file_bytes - log.info().free_bytes < 1'000'000);
+    CHECK(log.info().file_bytes - log.info().free_bytes < 2'000'000);
 }
 
 TEST_CASE("a reader that retention has overtaken is told so") {

@@ -153,6 +153,7 @@ TEST_CASE("a file at the least size cap takes appends and trims") {
     const Feed feed = log.feed("f");
     feed.configure({.max_events = 10});
     for (int round = 0; round < 300; ++round) {
+        CAPTURE(round);
         feed.append(sample_events(1, 1000));
     }
     CHECK(feed.info().count == 10);
