@@ -4,6 +4,7 @@ project(feedlog VERSION 0.1.0 DESCRIPTION "A durable event feed in one file" LAN
 option(FEEDLOG_BUILD_HTTP "Build feedlog::http, which needs Boost.Beast, OpenSSL and wslay" ON)
 option(FEEDLOG_BUILD_PROGRAMS "Build the programs, if feedlog::http is built" ${PROJECT_IS_TOP_LEVEL})
 option(FEEDLOG_BUILD_TESTS "Build the tests and the benchmarks" OFF)
+option(FEEDLOG_CHECK_INVARIANTS "End the program when an assertion is false" ${FEEDLOG_BUILD_TESTS})
 set(FEEDLOG_SANITIZE "" CACHE STRING "Clang's sanitizers to build with, as in -fsanitize")
 
 set(CMAKE_CXX_STANDARD 20)

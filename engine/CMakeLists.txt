@@ -18,7 +18,7 @@ target_link_libraries(feedlog_engine
 set_target_properties(feedlog_engine PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(feedlog_engine PRIVATE -fno-semantic-interposition)
 
-if(FEEDLOG_BUILD_TESTS)
+if(FEEDLOG_CHECK_INVARIANTS)
   target_compile_definitions(feedlog_engine PUBLIC $<BUILD_INTERFACE:FEEDLOG_CHECK_INVARIANTS>)
 endif()
 

@@ -9,7 +9,7 @@ PROJECT = Path(__file__).resolve().parent.parent
 # Where each module's includes are looked for. No module sees the private sources of another.
 ENGINE = ["engine/include", "engine"]
 SEARCH_PATHS = {
-    "engine/c": ["engine/c/include", "engine/c/src", "engine/src", *ENGINE],
+    "engine/c": ["engine/c/include", "engine/c/src", *ENGINE],
     "engine": ["engine/src", *ENGINE],
     "http": ["http/include", "http/src", "http", *ENGINE],
     "tools/bridge": ["tools/bridge", "tools/src", "http/include", "http", *ENGINE],
@@ -42,10 +42,11 @@ def faults_in(file, order):
         yield f"{file}: docs/architecture.md does not list its folder"
         return
     text = (PROJECT / file).read_text()
-    for name in re.findall(r'^\s*#\s*include (?:"|<(?=feedlog))([^">]+)', text, re.MULTILINE):
+    for opening, name in re.findall(r'^\s*#\s*include (["<])([^">]+)', text, re.MULTILINE):
         header = find_header(name, file)
         if header is None:
-            yield f"{file}: {name} is not among the headers that its module may use"
+            if opening == '"' or any(PROJECT.glob(f"*/*/{name}")):
+                yield f"{file}: {name} is not among the headers that its module may use"
         elif (layer_of(header, order) or 0) > layer:
             yield f"{file}: {header} is in a higher layer"
 

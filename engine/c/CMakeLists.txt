@@ -8,7 +8,7 @@ set_target_properties(feedlog_c PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(feedlog_c
-  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE ../src)
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(feedlog_c PRIVATE FEEDLOG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(feedlog_c PRIVATE feedlog::engine feedlog_internal Boost::json)
 # An open log has threads that run this code, so `dlclose` must not unload it.

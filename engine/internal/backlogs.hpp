@@ -25,7 +25,7 @@ struct Backlog {
     bool exact = true;          ///< If not, the cursor's lag is only as much as was counted.
     std::optional<Id> oldest{}; ///< The first retained event after its position.
 
-    // Of a group, as in `GroupInfo`.
+    // For a group only. They mean the same as in `GroupInfo`.
     std::uint64_t pending = 0;
     std::uint64_t parked = 0;
     std::uint64_t lost = 0;

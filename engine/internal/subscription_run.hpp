@@ -26,8 +26,8 @@ struct SubscriptionStep {
     /// The last id that the source has lost. A pull's feed gets a gap ahead of `pulled`.
     std::optional<Id> gap{};
 
-    /// The last id that the source had lost before a mirror began. The mirror does not report it as
-    /// a gap, but a consumer that switches from the source to the mirror must see one.
+    /// The newest id that the source had already trimmed when a mirror began. The mirror does not
+    /// report it as a gap, but a consumer that switches from the source to the mirror must see one.
     std::optional<Id> horizon{};
 
     /// As the batch gave it. A mirror's readers get the gap that the source's would.

@@ -1,4 +1,4 @@
-#include "base/forking.hpp"
+#include "internal/forking.hpp"
 #include "maintenance/upkeep.hpp"
 #include "scheduling/delivery.hpp"
 #include "storage/keys.hpp"

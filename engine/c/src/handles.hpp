@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/forking.hpp"
 #include "guard.hpp"
+#include "internal/forking.hpp"
 
 #include <feedlog/log.hpp>
 

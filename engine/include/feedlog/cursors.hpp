@@ -27,8 +27,8 @@ struct Cursor {
     /// How many retained events lie after the position, where that was counted.
     std::optional<std::uint64_t> lag{};
 
-    /// For `ReadOptions`: how far the feed's tombstones had expired when the cursor was last at the
-    /// oldest event. Only the feed's own file knows that.
+    /// Pass this to `ReadOptions::tombstones_expired_through`, to avoid a false gap for tombstones
+    /// that expired before the consumer began. It is set only for cursors in the feed's own file.
     Id tombstones_expired_through{};
 
     /// Whether it is the position of the push of this name, which nobody else may change.

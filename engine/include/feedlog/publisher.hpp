@@ -43,7 +43,7 @@ struct PublisherOptions {
     /// How long to wait for room in the buffer before throwing `buffer_full`.
     Duration enqueue_timeout = Duration::max();
 
-    /// The most in one append. An event larger than this goes alone.
+    /// The most events and bytes in one append. An event over `batch_bytes` is sent alone.
     std::size_t batch_events = 1000;
     std::size_t batch_bytes = std::size_t{1} << 20;
 

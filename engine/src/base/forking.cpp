@@ -1,4 +1,4 @@
-#include "base/forking.hpp"
+#include "internal/forking.hpp"
 
 #include <unistd.h>
 

@@ -87,8 +87,8 @@ Batch RangeReader::read_first() {
     }
     Batch batch = read();
     if (!options_.follow) {
-        // A cacheable response carries no tip, so ask again from the oldest event, which always
-        // does.
+        // A cacheable response has no tip. A read from the oldest event always has one, so make
+        // that read to learn it.
         end_at(batch.tip() || position_.is_oldest() ? batch.tip()
                                                     : feed_->read({.limit = 1}).tip());
     }

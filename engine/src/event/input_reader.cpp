@@ -98,9 +98,9 @@ private:
 };
 
 /// One pass over the inputs. A chunk may span inputs, so that small files share a commit.
-class Pass {
+class InputReader {
 public:
-    Pass(const InputReaderOptions& options, Commit commit)
+    InputReader(const InputReaderOptions& options, Commit commit)
         : options_{options.input}, drafts_{options.drafts}, commit_{std::move(commit)} {}
 
     void read(Input& input) {
@@ -149,7 +149,7 @@ private:
 
 void read_pass(std::vector<Input>& inputs, bool only_regular, const InputReaderOptions& options,
                const Commit& commit) {
-    Pass pass{options, commit};
+    InputReader pass{options, commit};
     for (Input& input : inputs) {
         if (input.regular() || !only_regular) {
             pass.read(input);

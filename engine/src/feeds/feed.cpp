@@ -24,7 +24,7 @@ Settings change_settings(const OpenLog& log, const std::string& feed,
                          const std::function<Settings(const Settings&)>& change) {
     const Time now = log.now();
     Settings settings;
-    bool settled = log.write([&](WriteContext& write) {
+    bool trimmed = log.write([&](WriteContext& write) {
         FeedEditor& editor = write.edit_or_create(feed);
         TipMarker& marker = editor.marker();
         settings = change(marker.settings);
@@ -35,8 +35,8 @@ Settings change_settings(const OpenLog& log, const std::string& feed,
         update_consumed(write.transaction(), marker);
         return editor.apply_retention(now);
     });
-    while (!settled) {
-        settled =
+    while (!trimmed) {
+        trimmed =
             log.write([&](WriteContext& write) { return write.edit(feed).apply_retention(now); });
     }
     return settings;

@@ -1,6 +1,6 @@
 #include "filter/cache.hpp"
 
-#include "base/forking.hpp"
+#include "internal/forking.hpp"
 
 #include <mutex>
 #include <optional>

@@ -1,12 +1,5 @@
 #pragma once
 
-// Named leases. Each is one record with an owner, a fencing token and an expiry time, and has an
-// entry in an index by expiry. A lease ends when the log's clock passes its expiry, whether or not
-// its record is still there: the sweep below only frees space.
-//
-// Every change is a commit, so the write lock decides between processes. Waiters sleep on a signal
-// in the lock file. `KeptLease` adds a thread that renews one lease.
-
 #include "store/open_log.hpp"
 
 #include <optional>

@@ -1,3 +1,10 @@
+// Named leases. Each is one record with an owner, a fencing token and an expiry time, and has an
+// entry in an index by expiry. A lease ends when the log's clock passes its expiry, whether or not
+// its record is still there: upkeep's sweep only frees space.
+//
+// Every change is a commit, so the write lock decides between processes. Waiters sleep on a signal
+// in the lock file. `KeptLease` adds a thread that renews one lease.
+
 #include "base/errors.hpp"
 #include "internal/id_order.hpp"
 #include "leases/expiry.hpp"

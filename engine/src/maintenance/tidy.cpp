@@ -26,13 +26,13 @@ std::uint64_t apply_retention(const OpenLog& log, const std::string& feed, bool 
     const auto step = [&](WriteContext& write) {
         FeedEditor& editor = write.edit(feed);
         const std::uint64_t before = editor.marker().count;
-        const bool settled = editor.apply_retention(now);
-        return std::pair{before - editor.marker().count, settled};
+        const bool trimmed = editor.apply_retention(now);
+        return std::pair{before - editor.marker().count, trimmed};
     };
     for (;;) {
-        const auto [count, settled] = log.write(step);
+        const auto [count, trimmed] = log.write(step);
         removed += count;
-        if (settled) {
+        if (trimmed) {
             return removed;
         }
     }

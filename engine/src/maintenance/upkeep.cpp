@@ -75,7 +75,8 @@ std::optional<Time> next_due(const OpenLog& log) {
     return entry ? std::min(due_time(*entry), expiry.value_or(Time::max())) : expiry;
 }
 
-void tend_feed(const OpenLog& log, const std::string& feed, Time now, const std::stop_token& stop) {
+void maintain_feed(const OpenLog& log, const std::string& feed, Time now,
+                   const std::stop_token& stop) {
     const auto step = [&](WriteContext& write) {
         return !write.find(feed) || write.edit(feed).apply_retention(now);
     };
@@ -88,7 +89,7 @@ void tend_feed(const OpenLog& log, const std::string& feed, Time now, const std:
 }
 
 /// Maintains the log unless another thread or process is doing so.
-void take_turn(const OpenLog& log, const std::stop_token& stop) {
+void try_maintain(const OpenLog& log, const std::stop_token& stop) {
     const std::unique_lock turn{log.store().upkeep_mutex(), std::try_to_lock};
     const DataFile& file = log.store().file();
     if (turn && file.try_lock_upkeep()) {
@@ -128,8 +129,9 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
     for (auto entry = upkeep_entry_from(log, keys::upkeep_table);
          entry && due_time(*entry) <= now && !stop.stop_requested();
          entry = upkeep_entry_from(log, keys::just_after(*entry))) {
-        attempt(
-            [&] { tend_feed(log, std::string{keys::feed_in_upkeep_entry(*entry)}, now, stop); });
+        attempt([&] {
+            maintain_feed(log, std::string{keys::feed_in_upkeep_entry(*entry)}, now, stop);
+        });
     }
     if (first_failure) {
         std::rethrow_exception(first_failure);
@@ -146,7 +148,7 @@ void keep_up(const OpenLog& log, const std::stop_token& stop) {
             const auto due = next_due(log);
             const Time now = log.now();
             if (due && *due <= now) {
-                take_turn(log, stop);
+                try_maintain(log, stop);
                 pause_for(pause_after_work, stop);
             } else {
                 const Duration longest = journal.checkpoint_if_idle(log);

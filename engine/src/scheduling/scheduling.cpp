@@ -151,8 +151,8 @@ Scheduled describe(const Txn& transaction, const TipMarker& marker, std::string_
 
 /// Removes the matching events from one request, and returns how many. The request is read again
 /// here, since it may have been delivered, replaced or changed by another erasure after the scan.
-std::uint64_t apply_cut(WriteContext& write, const TipMarker& marker, const std::string& record_key,
-                        const Filter& filter) {
+std::uint64_t erase_from_request(WriteContext& write, const TipMarker& marker,
+                                 const std::string& record_key, const Filter& filter) {
     const auto record = find_record(write.transaction(), record_key);
     if (!record) {
         return 0;
@@ -169,9 +169,9 @@ std::uint64_t apply_cut(WriteContext& write, const TipMarker& marker, const std:
     return request.count() - rest.count();
 }
 
-void apply_cuts(const OpenLog& log, const TipMarker& start,
-                std::span<const std::string> record_keys, const Filter& filter,
-                ErasedRequests& erased) try {
+void erase_from_requests(const OpenLog& log, const TipMarker& start,
+                         std::span<const std::string> record_keys, const Filter& filter,
+                         ErasedRequests& erased) try {
     if (record_keys.empty()) {
         return;
     }
@@ -179,7 +179,7 @@ void apply_cuts(const OpenLog& log, const TipMarker& start,
         const TipMarker marker = start.same_feed(write.find(start.name));
         std::uint64_t removed = 0;
         for (const std::string& key : record_keys) {
-            removed += apply_cut(write, marker, key, filter);
+            removed += erase_from_request(write, marker, key, filter);
         }
         return removed;
     });
@@ -189,8 +189,8 @@ void apply_cuts(const OpenLog& log, const TipMarker& start,
     }
     // A full file may still have room for a smaller commit.
     if (const std::size_t half = record_keys.size() / 2; half > 0) {
-        apply_cuts(log, start, record_keys.first(half), filter, erased);
-        apply_cuts(log, start, record_keys.subspan(half), filter, erased);
+        erase_from_requests(log, start, record_keys.first(half), filter, erased);
+        erase_from_requests(log, start, record_keys.subspan(half), filter, erased);
     } else if (!erased.failure) {
         erased.failure.emplace(
             error.code(), fmt::format("the scheduled request {} cannot be cut, so cancel it: {}",
@@ -308,7 +308,7 @@ ErasedRequests erase_scheduled(const OpenLog& log, const TipMarker& marker, cons
             return !from;
         });
         progress.advance(0);
-        apply_cuts(log, marker, hit, filter, erased);
+        erase_from_requests(log, marker, hit, filter, erased);
     }
     return erased;
 }

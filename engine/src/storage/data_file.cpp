@@ -1,6 +1,6 @@
 #include "storage/data_file.hpp"
 
-#include "base/forking.hpp"
+#include "internal/forking.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

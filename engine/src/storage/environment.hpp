@@ -12,7 +12,7 @@
 // that it hands out. Growing the map takes that mutex exclusively. A thread that already has a
 // transaction would deadlock there, so each thread has at most one.
 
-#include "base/forking.hpp"
+#include "internal/forking.hpp"
 #include "storage/data_file.hpp"
 #include "storage/file_record.hpp"
 #include "storage/journal.hpp"

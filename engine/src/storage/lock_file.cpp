@@ -1,6 +1,6 @@
 #include "storage/lock_file.hpp"
 
-#include "base/forking.hpp"
+#include "internal/forking.hpp"
 #include "storage/record.hpp"
 
 #include <fcntl.h>

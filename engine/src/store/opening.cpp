@@ -1,6 +1,6 @@
 #include "store/opening.hpp"
 
-#include "base/forking.hpp"
+#include "internal/forking.hpp"
 #include "storage/keys.hpp"
 #include "storage/new_file.hpp"
 #include "storage/record.hpp"
@@ -27,22 +27,22 @@ struct Registry {
     /// A forked child must not count its parent's waiters.
     Registry() {
         ::pthread_atfork(nullptr, nullptr,
-                         [] { std::construct_at(&process_wide<Registry>().settled); });
+                         [] { std::construct_at(&process_wide<Registry>().finished); });
     }
 
     std::mutex& mutex = process_mutex<Registry>();
-    std::condition_variable settled;
+    std::condition_variable finished;
     std::map<OpenFileKey, std::unique_ptr<OpenFile>> files;
 
     /// Ends the opening or closing of a file.
-    void settle(const OpenFileKey& key, std::unique_ptr<OpenFile> opened) {
+    void finish(const OpenFileKey& key, std::unique_ptr<OpenFile> opened) {
         const std::scoped_lock lock{mutex};
         if (opened) {
             files[key] = std::move(opened);
         } else {
             files.erase(key);
         }
-        settled.notify_all();
+        finished.notify_all();
     }
 };
 
@@ -132,14 +132,14 @@ void release(const OpenFileKey& key) {
         // A process that has stalled with the lock must not keep this one from closing.
         opened->store.reset();
     }
-    registry().settle(key, nullptr);
+    registry().finish(key, nullptr);
 }
 
 /// Counts a handle to the file's store. Returns nothing if the file was swapped meanwhile.
 Store* acquire(const OpenFileKey& key, DataFile file, const OpenOptions& options) {
     std::unique_lock lock{registry().mutex};
     auto& files = registry().files;
-    registry().settled.wait(lock, [&] { return !files.contains(key) || files.at(key); });
+    registry().finished.wait(lock, [&] { return !files.contains(key) || files.at(key); });
     if (const auto& shared = files[key]) {
         apply_options(*shared->store, options, false);
         ++shared->handles;
@@ -149,10 +149,10 @@ Store* acquire(const OpenFileKey& key, DataFile file, const OpenOptions& options
     try {
         auto opened = try_open(std::move(file), options);
         Store* const store = opened ? &*opened->store : nullptr;
-        registry().settle(key, std::move(opened));
+        registry().finish(key, std::move(opened));
         return store;
     } catch (...) {
-        registry().settle(key, nullptr);
+        registry().finish(key, nullptr);
         throw;
     }
 }

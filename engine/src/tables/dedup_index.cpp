@@ -18,16 +18,16 @@ using namespace std::chrono_literals;
 
 struct DedupCache {
     boost::unordered_flat_map<std::uint64_t, Id> ids;
-    Id through; ///< The table has the origins of all committed events up to here.
-    Id floor;   ///< Origins up to here may be missing from it, as expired.
+    Id through; ///< The table has the keys of all committed events up to here.
+    Id floor;   ///< Keys up to here may be missing from it, as expired.
     std::size_t sweep_at_size = 1024;
     Time needed_until;
 
-    /// A random seed, so that a client cannot choose origins that collide.
+    /// A random seed, so that a client cannot choose keys that collide.
     const std::uint64_t seed = std::random_device{}();
 
-    std::uint64_t hash(std::string_view origin) const {
-        return XXH3_64bits_withSeed(origin.data(), origin.size(), seed);
+    std::uint64_t hash(std::string_view key) const {
+        return XXH3_64bits_withSeed(key.data(), key.size(), seed);
     }
 };
 
@@ -46,15 +46,15 @@ struct EntryHead {
     std::uint32_t size;
 } __attribute__((packed));
 
-/// Calls `visit` with each id and origin until it returns false.
+/// Calls `visit` with each id and key until it returns false.
 void each_entry(std::string_view entries, const auto& visit) {
     for (EntryHead head{}; entries.size() >= sizeof head;) {
         std::memcpy(&head, entries.data(), sizeof head);
-        const auto origin = entries.substr(sizeof head, head.size);
-        if (!visit(Id{head.ms, head.seq}, origin)) {
+        const auto key = entries.substr(sizeof head, head.size);
+        if (!visit(Id{head.ms, head.seq}, key)) {
             return;
         }
-        entries.remove_prefix(sizeof head + origin.size());
+        entries.remove_prefix(sizeof head + key.size());
     }
 }
 
@@ -66,19 +66,19 @@ std::string_view entries_of(Record record) {
     return *entries;
 }
 
-/// Release 0.1 stored sources as they were given, and an import still does. So origins are compared
-/// with their sources percent-encoded. `room` holds the result if it differs from `origin`.
-std::string_view with_encoded_source(std::string_view origin, std::string& scratch) {
-    const std::string_view source = origin.substr(0, origin.find('\0'));
+/// Release 0.1 stored sources as they were given, and an import still does. So keys are compared
+/// with their sources percent-encoded. `scratch` holds the result if it differs from `key`.
+std::string_view with_encoded_source(std::string_view key, std::string& scratch) {
+    const std::string_view source = key.substr(0, key.find('\0'));
     const auto encoded = corrected_uri_reference(source);
     if (!encoded) {
-        return origin;
+        return key;
     }
-    scratch = *encoded + std::string{origin.substr(source.size())};
+    scratch = *encoded + std::string{key.substr(source.size())};
     return scratch;
 }
 
-/// Appends a JSON value as text, so that different escapes of one string give the same origin.
+/// Appends a JSON value as text, so that different escapes of one string give the same key.
 void append_text(std::string& out, std::string_view json) {
     const JsonValue value{json, json.size()};
     std::string scratch;
@@ -119,8 +119,8 @@ DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_pt
     while (const auto record =
                transaction.first_from(keys::dedup_records(feed_number_, successor(table_->through)),
                                       keys::dedup_records(feed_number_))) {
-        each_entry(entries_of(*record), [&](Id id, std::string_view origin) {
-            table_->ids[table_->hash(with_encoded_source(origin, scratch))] = id;
+        each_entry(entries_of(*record), [&](Id id, std::string_view key) {
+            table_->ids[table_->hash(with_encoded_source(key, scratch))] = id;
             return true;
         });
         table_->through = keys::id_in(record->key);
@@ -130,28 +130,28 @@ DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_pt
 
 std::optional<Id> DedupIndex::find(const Draft& draft, std::string_view default_source,
                                    Id expired) {
-    origin_.clear();
+    key_.clear();
     if (draft.origin_id.empty()) {
         return std::nullopt;
     }
-    append_text(origin_, draft.source.empty() ? default_source : draft.source);
-    origin_ += '\0';
-    append_text(origin_, draft.origin_id);
-    origin_ += dead_letter_key(draft);
+    append_text(key_, draft.source.empty() ? default_source : draft.source);
+    key_ += '\0';
+    append_text(key_, draft.origin_id);
+    key_ += dead_letter_key(draft);
     if (std::string scratch; draft.kept_id != Id{}) {
-        origin_ = std::string{with_encoded_source(origin_, scratch)};
+        key_ = std::string{with_encoded_source(key_, scratch)};
     }
-    hash_ = table_->hash(origin_);
+    hash_ = table_->hash(key_);
     const auto entry = table_->ids.find(hash_);
-    if (entry == table_->ids.end() || entry->second <= expired || !has_origin(entry->second)) {
+    if (entry == table_->ids.end() || entry->second <= expired || !has_key(entry->second)) {
         return std::nullopt;
     }
     // An imported event is appended even so, and must not replace the earlier one in the index.
-    origin_.clear();
+    key_.clear();
     return entry->second;
 }
 
-bool DedupIndex::has_origin(Id id) {
+bool DedupIndex::has_key(Id id) {
     std::string_view entries = pending_;
     if (id <= stored_through_) {
         const auto record = transaction_.first_from(keys::dedup_records(feed_number_, id),
@@ -160,23 +160,23 @@ bool DedupIndex::has_origin(Id id) {
     }
     bool same = false;
     std::string scratch;
-    each_entry(entries, [&](Id entry, std::string_view origin) {
-        same = entry == id && with_encoded_source(origin, scratch) == origin_;
+    each_entry(entries, [&](Id entry, std::string_view key) {
+        same = entry == id && with_encoded_source(key, scratch) == key_;
         return entry < id;
     });
     return same;
 }
 
 void DedupIndex::remember(Id id) {
-    if (origin_.empty()) {
+    if (key_.empty()) {
         return;
     }
-    if (pending_.size() + sizeof(EntryHead) + origin_.size() + checksum_bytes > max_record_bytes) {
+    if (pending_.size() + sizeof(EntryHead) + key_.size() + checksum_bytes > max_record_bytes) {
         store_pending();
     }
-    const EntryHead head{id.ms, id.seq, static_cast<std::uint32_t>(origin_.size())};
+    const EntryHead head{id.ms, id.seq, static_cast<std::uint32_t>(key_.size())};
     pending_.append(reinterpret_cast<const char*>(&head), sizeof head);
-    pending_ += origin_;
+    pending_ += key_;
     table_->ids[hash_] = newest_ = id;
 }
 

@@ -12,11 +12,11 @@
 #include <string>
 #include <string_view>
 
-// Deduplication. An event's origin, its deduplication key, is its `source` and `originid`. A feed
-// with a `dedup_window` stores origins in records of their own, ordered by event id, so that an
+// Deduplication. An event's deduplication key is its `source` and `originid`. A feed
+// with a `dedup_window` stores keys in records of their own, ordered by event id, so that an
 // append dirties few pages and a trim does not remove them.
 //
-// Each process looks origins up in an in-memory hash table, which it brings up to date from those
+// Each process looks keys up in an in-memory hash table, which it brings up to date from those
 // records at the start of a write transaction. LMDB's write lock protects the hash tables.
 
 namespace feedlog {
@@ -37,7 +37,7 @@ private:
 
 /// The deduplication index of one feed, within a write transaction.
 ///
-/// The hash table only gives a candidate id, which is then checked against the stored origin. So
+/// The hash table only gives a candidate id, which is then checked against the stored key. So
 /// hash collisions are harmless, and so are entries left by a transaction that was rolled back.
 class DedupIndex {
 public:
@@ -45,27 +45,27 @@ public:
     DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_ptr<DedupCache> table,
                Time now);
 
-    /// The id of the event above `expired` that has the same origin as `draft`, if there is one.
+    /// The id of the event above `expired` that has the same key as `draft`, if there is one.
     std::optional<Id> find(const Draft& draft, std::string_view default_source, Id expired);
 
-    /// Indexes `id` under the origin that the last `find` missed. Does nothing if it had none.
+    /// Indexes `id` under the key that the last `find` missed. Does nothing if it had none.
     void remember(Id id);
 
-    /// Writes the buffered origins to the transaction.
+    /// Writes the buffered keys to the transaction.
     void save(TipMarker& marker);
 
-    /// Call after the commit, so that the next transaction does not load these origins again.
+    /// Call after the commit, so that the next transaction does not load these keys again.
     void confirm() const;
 
 private:
     void store_pending();
-    bool has_origin(Id id);
+    bool has_key(Id id);
 
     Txn& transaction_;
     const std::uint64_t feed_number_;
     const std::shared_ptr<DedupCache> table_;
 
-    std::string origin_; ///< The one last looked for, or empty.
+    std::string key_; ///< The one last looked for, or empty.
     std::uint64_t hash_ = 0;
 
     std::string pending_;

@@ -24,7 +24,7 @@ public:
 
     GroupState& state() { return state_; }
 
-    /// The pending events that a receipt names, or nothing unless its claim holds them all.
+    /// The events that a receipt names. Returns nothing if its claim no longer holds all of them.
     std::optional<std::vector<PendingEvent>> held_by(const ClaimReceipt& receipt) const;
 
     /// The entry as it is once its claim, if it has one, has expired.

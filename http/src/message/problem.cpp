@@ -42,8 +42,10 @@ Response problem(int status, std::string_view code, std::string_view detail) {
 
 Response problem(int status, std::string_view code, std::string_view detail,
                  const json::object& extensions) {
-    Response response{
-        .status = status, .content_type = "application/problem+json", .cause = printable(detail)};
+    Response response{.status = status,
+                      .content_type = "application/problem+json",
+                      .cause = printable(detail),
+                      .problem_code = std::string{code}};
     json::object body{{"status", status},
                       {"title", reason_phrase(status)},
                       {"detail", response.cause},
@@ -65,7 +67,7 @@ Response problem(int status, std::string_view code, std::string_view detail,
 }
 
 bool should_report(const Response& response) {
-    return response.status >= 500 && !response.body().ends_with(R"("code":"tokens_unreadable"})");
+    return response.status >= 500 && response.problem_code != "tokens_unreadable";
 }
 
 Response stopping_problem() {

@@ -39,6 +39,7 @@ struct Response {
     std::string cache_control = "no-store";
     std::vector<std::pair<std::string_view, std::string>> headers{};
     std::string cause{}; ///< A failure's cause, for the operator's log.
+    std::string problem_code{};
 
     /// For a download, this is the current part.
     std::string_view body() const;

@@ -63,7 +63,7 @@ Outcome delete_group(Call& call) {
 }
 
 Outcome claim_events(Call& call) {
-    // The body is parsed on a socket thread, so it must be small.
+    // The body is parsed on a event loop, so it must be small.
     constexpr std::size_t max_body_bytes = 4096;
     if (call.request.body.size() > max_body_bytes) {
         throw Error{ErrorCode::too_large, "the body of a claim has at most 4 KiB"};

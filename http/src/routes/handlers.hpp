@@ -1,6 +1,6 @@
 #pragma once
 
-// The handlers that the route table names, by source file. Each is called on a socket thread once
+// The handlers that the route table names, by source file. Each is called on a event loop once
 // the request is authorised, and must not block: slow work goes to a pool through `defer`. An
 // exception becomes a problem response.
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // The route table, and the dispatch of a request: check its origin, find its route, authorise it,
-// and call the handler. The table is immutable, and any socket thread may dispatch.
+// and call the handler. The table is immutable, and any event loop may dispatch.
 
 #include "access/access_rule.hpp"
 #include "service/call.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-// The server's threads. Each `Loop` is one socket thread with its own connections, which the
+// The server's threads. Each `Loop` is one event loop: a thread with its own connections, which the
 // `Listener` assigns in turn. Blocking work runs on the pools in `Resources`, and posts its result
 // back to the loop. `posting_` is the only lock, and is not held while a task runs. `Resources`
 // must outlive the loops.

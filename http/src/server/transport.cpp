@@ -11,7 +11,7 @@ namespace {
 
 using boost::system::error_code;
 
-/// A Unix socket refuses these, and needs none of them.
+/// Ignores failure: a Unix socket rejects TCP options, and does not need them.
 void set_tcp_option(Socket& socket, int name, int value) {
     ::setsockopt(socket.native_handle(), IPPROTO_TCP, name, &value, sizeof value);
 }

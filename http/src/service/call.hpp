@@ -74,7 +74,7 @@ struct Call {
 };
 
 /// A response that is not ready yet, such as a long poll's. The connection calls `attempt` on its
-/// socket thread until that returns one. No thread is blocked between attempts.
+/// event loop until that returns one. No thread is blocked between attempts.
 class Wait {
 public:
     virtual ~Wait() = default;
@@ -109,7 +109,7 @@ using Respond = std::function<void(Response)>;
 /// The thread pool that runs a piece of work. They are separate so that slow work cannot delay fast
 /// work.
 enum class Pool {
-    socket,  ///< Inline on the socket thread, for work that never blocks.
+    socket,  ///< Inline on the event loop, for work that never blocks.
     commit,  ///< For work that waits for one small commit.
     compute, ///< For longer work that does not commit.
     bulk,    ///< For work that may rewrite or copy a whole feed or file.

@@ -18,7 +18,7 @@ struct ReadQuery {
     /// add their own to bypass caches.
     static ReadQuery parse(const Query& query);
 
-    ReadOptions options; ///< Never with a `wait`.
+    ReadOptions options; ///< Its `wait` is zero: the long poll waits for `timeout` instead.
     Duration timeout{};
     bool gap_is_error = false;
 };

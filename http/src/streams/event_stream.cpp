@@ -1,12 +1,11 @@
 #include "streams/event_stream.hpp"
 
+#include "message/json.hpp"
 #include "message/problem.hpp"
 #include "service/long_poll.hpp"
 #include "streams/follower.hpp"
 
 #include <feedlog/text.hpp>
-
-#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -123,15 +122,16 @@ private:
         }
         if (step.gap) {
             put_event(output, "gap", step.past_gap,
-                      fmt::format(R"({{"gap":"{}","position":"{}"}})", to_string(*step.gap),
-                                  to_string(step.past_gap)));
+                      json::serialize(json::object{{"gap", to_string(*step.gap)},
+                                                   {"position", to_string(step.past_gap)}}));
         }
         for (const Event& event : step.events) {
             put_event(output, "", event.id(), event.json());
         }
         if (step.caught_up) {
-            put_event(output, "caught-up", follower_.position(),
-                      fmt::format(R"({{"position":"{}"}})", to_string(step.events.position())));
+            put_event(
+                output, "caught-up", follower_.position(),
+                json::serialize(json::object{{"position", to_string(step.events.position())}}));
         }
     }
 

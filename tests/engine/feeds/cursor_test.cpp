@@ -164,4 +164,30 @@ TEST_CASE("a cursor drains a file that unconsumed events have filled") {
     CHECK(feed.append(sample_events(100, 1000)).accepted);
 }
 
+TEST_CASE("retention never passes the slowest of many cursors, and follows it at upkeep") {
+    const Log log = Log::temporary({.upkeep = false});
+    const Feed feed = log.feed("f");
+    const auto ids = feed.append(sample_events(10)).ids;
+    const auto move_all = [&](Id position) {
+        for (int number = 0; number < 40; ++number) {
+            log.cursors().save(feed.key(), std::to_string(number), position, std::nullopt);
+        }
+    };
+    move_all(ids[3]);
+    feed.configure({.max_events = 10, .keep_unconsumed = true});
+    log.cursors().save(feed.key(), "7", ids[1], std::nullopt);
+    feed.append(sample_events(10));
+    CHECK(feed.info().first_id == ids[2]);
+
+    move_all(ids[6]);
+    if (GENERATE(false, true)) {
+        log.maintain();
+    } else {
+        CHECK(tidy(log, {}).trimmed == 5);
+    }
+    CHECK(feed.info().first_id == ids[7]);
+    CHECK_FALSE(log.maintain());
+    CHECK(verify(log.path()).damage.empty());
+}
+
 } // namespace feedlog::test

@@ -46,7 +46,7 @@ TEST_CASE_METHOD(Team, "only the event that kills its workers becomes a dead let
     CHECK(failure_in(dead[0]) == Texts{"its claim expired with no ack or nack",
                                        std::to_string(max_attempts), "g", "f", to_string(poison)});
     CHECK((deaths == max_attempts || !acks_each || max_attempts == 1));
-    CHECK(flight_records() == 0);
+    CHECK(pending_records() == 0);
 }
 
 TEST_CASE_METHOD(Team, "one crash neither splits a claim nor costs its events their attempts") {

@@ -27,7 +27,7 @@ TEST_CASE_METHOD(Team, "a group hands each event to one claim until its lease en
     CHECK(group.ack({first.token, Ids{ids[1]}}));
     CHECK(group.ack({second.token}));
     CHECK(counts() == Counts{0, 1, 0, 0});
-    CHECK(flight_records() == 3);
+    CHECK(pending_records() == 3);
 }
 
 TEST_CASE_METHOD(Team, "a group refuses bad settings and options by name") {
@@ -67,9 +67,9 @@ TEST_CASE_METHOD(Team, "a group keeps one record of a stuck event while the othe
         add(1000);
         REQUIRE(group.ack({group.claim({.limit = 1000}).token}));
     }
-    CHECK(flight_records() == 3);
+    CHECK(pending_records() == 3);
     CHECK(group.ack({stuck.token}));
-    CHECK(flight_records() == 0);
+    CHECK(pending_records() == 0);
 }
 
 TEST_CASE_METHOD(Team, "a filtered claim scans in slices and stores what it passed") {
@@ -137,12 +137,50 @@ TEST_CASE("a waiting claim ends with a lease or a stop or its group", "[threads]
     const std::stop_source stop;
     auto stopped = std::async([&] { return group.claim({.wait = 1h, .stop = stop.get_token()}); });
     auto orphaned = std::async([&] { return group.claim({.wait = 1h}); });
-    // Each waits for the feed and for the group.
-    CHECK(eventually([&] { return statistics(log).waiters == 4; }));
+    // The first waits for the feed and for the group, and the second for the first.
+    CHECK(eventually([&] { return statistics(log).waiters == 3; }));
     stop.request_stop();
     CHECK(stopped.get().events.empty());
     group.remove();
     CHECK_FAILS(orphaned.get(), not_found, "no group");
+}
+
+TEST_CASE("waiting claims are served in turn, whoever leaves the line", "[threads]") {
+    const Log log = Log::temporary();
+    const Group group = log.feed("f").group("g");
+    group.configure();
+    const std::stop_source stop;
+    std::vector<std::future<Claim>> claims;
+    for (const Duration lease : {Duration{1h}, Duration{20ms}, Duration{1h}, Duration{1h}}) {
+        const std::stop_token token = claims.empty() ? stop.get_token() : std::stop_token{};
+        claims.push_back(std::async(std::launch::async, [=] {
+            return group.claim({.limit = 1, .lease = lease, .wait = 1h, .stop = token});
+        }));
+        REQUIRE(eventually([&] { return statistics(log).waiters == claims.size() + 1; }));
+    }
+    stop.request_stop();
+    CHECK(claims[0].get().events.empty());
+
+    // The third learns when the second's lease ends, although it was not watching at that claim.
+    group.feed().append({.type = "t"});
+    CHECK(claims[1].get().attempts == Attempts{1});
+    CHECK(claims[2].get().attempts == Attempts{2});
+    const Id last = group.feed().append({.type = "t"});
+    CHECK(ids_of(claims[3].get().events) == std::vector{last});
+}
+
+TEST_CASE("a list of groups gives each its own lag") {
+    const Feed feed = Log::temporary().feed("f");
+    const auto ids = feed.append(sample_events(90, 3000)).ids;
+    for (const std::size_t start : {50U, 3U, 89U, 51U}) {
+        feed.group(std::to_string(start)).configure({.start = ids[start]});
+    }
+    feed.group("oldest").configure();
+    std::vector<std::uint64_t> lags;
+    for (const GroupInfo& group : feed.groups()) {
+        lags.push_back(group.lag);
+    }
+    CHECK(lags == std::vector<std::uint64_t>{86, 39, 38, 0, 90});
 }
 
 TEST_CASE_METHOD(Team, "workers drain a full file and park what its dead letters cannot take") {
@@ -214,7 +252,7 @@ TEST_CASE_METHOD(Team, "a backup keeps claims and a removal frees them") {
     backup(log, scratch / "copy");
     CHECK(Log::open(scratch / "copy").feed("f").group("g").ack({claim.token}));
     CHECK((GENERATE(true, false) ? group.remove() : feed.drop()));
-    CHECK(flight_records() == 0);
+    CHECK(pending_records() == 0);
     CHECK(verify(path).damage.empty());
     group.configure();
     CHECK(!group.ack({claim.token}));

@@ -28,7 +28,7 @@ struct Team : Planner {
     }
 
     /// How many records the file has of events in flight.
-    std::size_t flight_records() const {
+    std::size_t pending_records() const {
         std::size_t count = 0;
         open_store(path, {})->environment().read().walk("v", [&](Record record) {
             count += record.key.starts_with("x") ? 0U : 1U;

@@ -23,7 +23,7 @@ struct ReplyDeleter {
 };
 using Reply = std::unique_ptr<redisReply, ReplyDeleter>;
 
-// These throw the error that a reply holds, and `bad_response` for one of another shape.
+// These throw the server's error for an error reply, and `bad_response` for one of the wrong type.
 
 /// Nil has no items.
 std::span<redisReply* const> items_of(const redisReply& reply);

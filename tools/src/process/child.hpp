@@ -1,5 +1,8 @@
 #pragma once
 
+// What a command needs from the operating system's processes: running a child, here, and turning
+// SIGINT and SIGTERM into a stop token, in stop_signals.hpp.
+
 #include <map>
 #include <optional>
 #include <stop_token>

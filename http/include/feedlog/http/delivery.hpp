@@ -55,7 +55,7 @@ struct DeliveryOptions {
     /// Asks a feedlog server to import.
     bool keep_ids = false;
 
-    /// If not empty, the URL is a feedlog server's, and events go to this feed of it.
+    /// If set, the URL is a feedlog server's base URL, and events are appended to this feed there.
     std::string feed{};
 
     RemoteOptions remote{};
