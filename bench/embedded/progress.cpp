@@ -57,7 +57,7 @@ Figures claim_and_ack() {
         if (count % 2 == 0) {
             held.claim = group.claim({.limit = 1}).token;
         } else {
-            expect(group.ack(held).has_value(), "an ack was refused");
+            expect(group.ack(held), "an ack was refused");
         }
     });
 }

@@ -92,7 +92,7 @@ void feedlog_free(void* block);
  * have it open too. `options` is NULL, or a JSON object with any of:
  *
  *   "access"         "create", "write" (the file must exist) or "read"
- *   "durability"     "disk", or "process", which does not sync. It is stored in the file
+ *   "durability"     "disk", or "process", which a power cut can set back. It is stored in the file
  *   "maxFileBytes"   a cap on the file's size. It is stored in the file
  *   "maxEventBytes"  the largest event that this handle appends, by default 1048576
  *   "source"         the source of events that have none

@@ -25,7 +25,7 @@ namespace feedlog {
 /// What an acknowledged change survives. The mode belongs to the file.
 enum class Durability {
     disk,    ///< A kill and a power cut.
-    process, ///< A kill. Nothing is synced, so a power cut may damage the file.
+    process, ///< A kill. A power cut may lose the latest commits, and leaves the file sound.
 };
 
 std::string_view to_string(Durability durability);

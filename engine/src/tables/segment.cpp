@@ -20,8 +20,9 @@ struct SegmentLabel {
     std::uint16_t features = 0; ///< A bit for each optional section or encoding. There is none yet.
     std::uint64_t feed_number = 0;
     Id through{};
-    std::uint64_t commit =
-        0; ///< The LMDB commit that first holds it. Of two copies, the later wins.
+
+    /// The LMDB commit that first holds it. Of two copies, the later wins.
+    std::uint64_t commit = 0;
 };
 
 /// A segment of format 1 has no label. It starts with a time, which is never as large as the magic.
