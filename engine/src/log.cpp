@@ -149,6 +149,8 @@ void Log::set_max_file_bytes(std::optional<std::uint64_t> bytes) const {
     log_->write([&](WriteContext& write) {
         auto record = FileRecord::read(write.transaction(), path());
         if (std::exchange(record.max_file_bytes, bytes) != bytes) {
+            // Only a checkpoint can fit the journal to the new cap.
+            write.transaction().spill();
             save(write.transaction(), keys::file, record);
         }
     });

@@ -322,22 +322,19 @@ std::uint64_t Environment::room_to_commit(const Txn& transaction) const {
 /// A change is acknowledged from the journal only if its checkpoint is sure to fit. The bound on
 /// that checkpoint's size also bounds the overlay's memory, and the room that the file keeps spare.
 bool Environment::try_journal(const Txn& transaction) {
-    return rings_fit_cap() &&
-           transaction.checkpoint_bytes() <=
+    return transaction.checkpoint_bytes() <=
                4 * std::uint64_t{journal_.ring_bytes()} + (256 << 10) &&
            space_.reaches(room_to_commit(transaction)) &&
            journal_.append(transaction, record_.durability);
 }
 
-bool Environment::rings_fit_cap() const {
-    return journal_.ring_bytes() <= Journal::fitting_ring_bytes(UINT64_MAX, space_.cap());
-}
-
-/// Rings grow with the file while there is room, and give way to a size cap.
+/// Rings grow with the file while there is room, and give way to a size cap, which this very commit
+/// may have set.
 std::uint32_t Environment::next_ring_bytes(const Txn& transaction) {
-    const std::uint32_t fitting =
-        Journal::fitting_ring_bytes(transaction.live_bytes(), space_.cap());
-    const std::uint32_t kept = rings_fit_cap() ? journal_.ring_bytes() : 0;
+    const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
+    const std::uint32_t fitting = Journal::fitting_ring_bytes(transaction.live_bytes(), cap);
+    const std::uint32_t present = journal_.ring_bytes();
+    const std::uint32_t kept = present <= Journal::fitting_ring_bytes(UINT64_MAX, cap) ? present : 0;
     const std::uint64_t more_room = 2 * std::uint64_t{fitting} + (32 << 10);
     return fitting > kept && space_.reaches(room_to_commit(transaction) + more_room) ? fitting
                                                                                      : kept;

@@ -80,7 +80,6 @@ private:
     bool try_write(const Body& body);
     bool try_journal(const Txn& transaction);
     void checkpoint(Txn& transaction);
-    bool rings_fit_cap() const;
     std::uint32_t next_ring_bytes(const Txn& transaction);
     std::uint64_t room_to_commit(const Txn& transaction) const;
     void settle(const Tree& writer);

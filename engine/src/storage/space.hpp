@@ -24,8 +24,6 @@ public:
     /// Starts counting the room that a transaction claims.
     void begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap);
 
-    std::optional<std::uint64_t> cap() const { return cap_; }
-
     /// Claims room for new data, or throws `no_space` if that would touch the reserve.
     /// `headroom` must be there too, but is left for others.
     void admit(std::uint64_t bytes, std::uint64_t headroom = 0);

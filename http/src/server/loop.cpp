@@ -92,18 +92,17 @@ void Loop::post_turn(Task turn) {
 /// Asio polls the sockets before it runs the rest, which is posted anew.
 void Loop::run_some_turns() {
     run_waiting_tasks();
-    std::array<Task, turns_between_polls> some;
+    std::vector<Task> some;
+    some.reserve(turns_between_polls);
     std::unique_lock lock{posting_};
-    const std::size_t count = std::min(some.size(), turns_.size());
-    for (Task& turn : std::span{some}.first(count)) {
-        turn = std::move(turns_.front());
-        turns_.pop_front();
+    for (; !turns_.empty() && some.size() < turns_between_polls; turns_.pop_front()) {
+        some.push_back(std::move(turns_.front()));
     }
     if (!turns_.empty()) {
         asio::post(context_, [this] { run_some_turns(); });
     }
     lock.unlock();
-    for (Task& turn : std::span{some}.first(count)) {
+    for (Task& turn : some) {
         run_task(turn);
     }
 }

@@ -160,4 +160,11 @@ TEST_CASE("a file at the least size cap takes appends and trims") {
     CHECK(log.info().file_bytes <= 256 << 10);
 }
 
+TEST_CASE_METHOD(Journaled, "the journal gives its room up to a small size cap") {
+    log->set_max_file_bytes(256 << 10);
+    ids.push_back(log->feed("f").append(sample_events(1, 1000)).ids.front());
+    CHECK_FALSE(has_journal_records(*log));
+    CHECK(read_ids(log->feed("f")) == ids);
+}
+
 } // namespace feedlog::test
