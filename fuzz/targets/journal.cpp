@@ -15,7 +15,8 @@ std::string as_record(std::string_view changes) {
                                                         changes.size() + checksum_bytes));
     FieldWriter seed;
     seed(place.generation, place.offset);
-    std::string record = header.bytes() + std::string{changes} + std::string(checksum_bytes, '\0');
+    std::string record =
+        std::string{header.bytes()} + std::string{changes} + std::string(checksum_bytes, '\0');
     seal(seed.bytes(), record);
     return record;
 }

@@ -300,12 +300,15 @@ bool Environment::try_write(const Body& body) {
     Txn transaction{begin(0)};
     file_.check_not_deleted();
     settle(transaction.tree());
-    journal_.begin_write(transaction, record_.durability);
-    const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
-    if (cap_.exchange(cap.value_or(0)) != cap.value_or(0)) {
-        return false;
+    journal_.begin_write(transaction);
+    if (const std::uint64_t commit = transaction.tree().commit_number(); commit != cap_read_at_) {
+        const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes.value_or(0);
+        cap_read_at_ = commit;
+        if (cap_.exchange(cap) != cap) {
+            return false;
+        }
     }
-    space_.begin(transaction.live_bytes(), cap);
+    space_.begin(transaction.live_bytes(), cap_ == 0 ? std::nullopt : std::optional{cap_.load()});
     body(transaction, space_);
     if (transaction.has_spilled() || (transaction.writes() > 0 && !try_journal(transaction))) {
         checkpoint(transaction);
@@ -332,9 +335,11 @@ bool Environment::try_journal(const Txn& transaction) {
 /// may have set.
 std::uint32_t Environment::next_ring_bytes(const Txn& transaction) {
     const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
-    const std::uint32_t fitting = Journal::fitting_ring_bytes(transaction.live_bytes(), cap);
     const std::uint32_t present = journal_.ring_bytes();
-    const std::uint32_t kept = present <= Journal::fitting_ring_bytes(UINT64_MAX, cap) ? present : 0;
+    const std::uint32_t fitting =
+        Journal::fitting_ring_bytes(transaction.live_bytes() - 2 * std::uint64_t{present}, cap);
+    const std::uint32_t kept =
+        present <= Journal::fitting_ring_bytes(UINT64_MAX, cap) ? present : 0;
     const std::uint64_t more_room = 2 * std::uint64_t{fitting} + (32 << 10);
     return fitting > kept && space_.reaches(room_to_commit(transaction) + more_room) ? fitting
                                                                                      : kept;

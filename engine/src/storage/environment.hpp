@@ -113,6 +113,7 @@ private:
 
     /// The size cap that the map enforces, or 0.
     std::atomic<std::uint64_t> cap_ = 0;
+    std::uint64_t cap_read_at_ = 0; ///< A commit's number. Only a checkpoint changes the cap.
 };
 
 } // namespace feedlog

@@ -84,10 +84,10 @@ bool Journal::has_records(const Tree& snapshot, std::uint64_t published) {
     return end_in(published, snapshot.commit_number()) != 0;
 }
 
-std::uint32_t Journal::fitting_ring_bytes(std::uint64_t live_bytes,
+std::uint32_t Journal::fitting_ring_bytes(std::uint64_t data_bytes,
                                           std::optional<std::uint64_t> cap) {
     const std::uint64_t bytes =
-        std::bit_floor(std::min(std::clamp(live_bytes / 32, usual_ring_bytes, largest_ring_bytes),
+        std::bit_floor(std::min(std::clamp(data_bytes / 2, usual_ring_bytes, largest_ring_bytes),
                                 cap.value_or(UINT64_MAX) / 32));
     return bytes < least_ring_bytes ? 0 : static_cast<std::uint32_t>(bytes);
 }
@@ -201,7 +201,7 @@ bool Journal::load(Txn& transaction, std::uint64_t commit, std::uint64_t publish
     return loaded;
 }
 
-void Journal::begin_write(Txn& transaction, Durability durability) {
+void Journal::begin_write(Txn& transaction) {
     const std::uint64_t next_commit = transaction.tree().commit_number();
     // Nobody publishes while this thread has the write lock, so the records stay where they are.
     const bool loaded = load(transaction, next_commit - 1, published(), &writing_);
@@ -209,31 +209,9 @@ void Journal::begin_write(Txn& transaction, Durability durability) {
     // From here on, a reader of an earlier generation can tell why its ring has changed.
     state_.published = to_published(writing_.commit, writing_.end);
     const bool is_open = state_.required_commit != static_cast<std::uint32_t>(next_commit);
-    if (is_open) {
-        adopt_unpublished(transaction, durability);
-    }
     transaction.lay_over(
         writing_.overlay,
         is_open ? std::min(writing_.ring_bytes - writing_.end, largest_record_bytes) : 0);
-}
-
-// The record may be on the disk, where a crash would bring it back, so it must count. It is written
-// again, since a sync alone would pass over pages whose last sync failed.
-void Journal::adopt_unpublished(Txn& transaction, Durability durability) {
-    const std::uint64_t offset = writing_.file_offset + writing_.end;
-    const std::uint32_t room = writing_.ring_bytes - writing_.end;
-    const auto size = room < JournalRecord::header_bytes
-                          ? std::nullopt
-                          : JournalRecord::size_in(read(offset, JournalRecord::header_bytes),
-                                                   writing_.generation);
-    if (!size || *size > room) {
-        return;
-    }
-    const std::string bytes = read(offset, *size);
-    if (const auto record = JournalRecord::decode(bytes, {writing_.generation, writing_.end})) {
-        record->apply(transaction);
-        commit_record(bytes, transaction, durability);
-    }
 }
 
 bool Journal::append(const Txn& transaction, Durability durability) {
@@ -243,19 +221,14 @@ bool Journal::append(const Txn& transaction, Durability durability) {
     if (record.size() > writing_.ring_bytes - writing_.end) {
         return false;
     }
-    commit_record(record, transaction, durability);
-    return true;
-}
-
-void Journal::commit_record(std::string_view record, const Txn& transaction,
-                            Durability durability) {
-    FEEDLOG_ASSERT(writing_.generation != 0 && writing_.end + record.size() <= writing_.ring_bytes);
+    // If this writer fails or dies before it publishes, the record may still be on the disk. The
+    // next commit must then be a checkpoint, which ends the record's generation.
+    state_.required_commit = static_cast<std::uint32_t>(writing_.commit + 1);
     const int descriptor = file_.descriptor().get();
     errno = EIO; // A short write sets none.
     if (::pwrite(descriptor, record.data(), record.size(),
                  static_cast<off_t>(writing_.file_offset + writing_.end)) != std::ssize(record) ||
         (durability == Durability::disk && ::fdatasync(descriptor) != 0)) {
-        state_.required_commit = static_cast<std::uint32_t>(writing_.commit + 1);
         throw RecordInDoubt{system_failure(errno, "commit to", file_.path())};
     }
     writing_.end += static_cast<std::uint32_t>(record.size());
@@ -263,6 +236,8 @@ void Journal::commit_record(std::string_view record, const Txn& transaction,
     const std::scoped_lock lock{mutex_};
     replayed_ = writing_;
     state_.published = to_published(writing_.commit, writing_.end);
+    state_.required_commit = static_cast<std::uint32_t>(writing_.commit);
+    return true;
 }
 
 void Journal::start_generation(Txn& transaction, std::uint32_t ring_bytes) const {

@@ -63,8 +63,8 @@ public:
     /// The same, but reads every record from the file, and not from this process's memory.
     [[nodiscard]] bool reload(Txn& snapshot, std::uint64_t published) const;
 
-    /// Loads for a writer. It first finishes the commit of a writer that died before publishing.
-    void begin_write(Txn& transaction, Durability durability);
+    /// Loads for a writer, and tells its transaction how much room the ring has.
+    void begin_write(Txn& transaction);
 
     /// Commits a transaction that has not spilled as one record, unless that does not fit. Throws
     /// `RecordInDoubt`.
@@ -74,7 +74,7 @@ public:
     std::uint32_t ring_bytes() const { return writing_.ring_bytes; }
 
     /// The size that suits a file, or 0 if its cap leaves no room for rings.
-    static std::uint32_t fitting_ring_bytes(std::uint64_t live_bytes,
+    static std::uint32_t fitting_ring_bytes(std::uint64_t data_bytes,
                                             std::optional<std::uint64_t> cap);
 
     /// Has a transaction that has spilled start the next generation, with rings of this size.
@@ -94,8 +94,6 @@ private:
     View locate(const Tree& tree, std::uint64_t commit) const;
     bool catch_up(Txn& transaction, View& view, std::uint64_t published) const;
     bool load(Txn& transaction, std::uint64_t commit, std::uint64_t published, View* copy);
-    void adopt_unpublished(Txn& transaction, Durability durability);
-    void commit_record(std::string_view record, const Txn& transaction, Durability durability);
     std::string read(std::uint64_t file_offset, std::size_t size) const;
     Error damage(std::string_view problem) const;
 

@@ -14,9 +14,9 @@ constexpr std::size_t max_key_bytes = 511;
 constexpr std::uint32_t max_shared_bytes = 64 << 10;
 
 std::string seed_of(JournalPlace place) {
-    FieldWriter seed;
+    FieldWriter seed{sizeof place.generation + sizeof place.offset};
     seed(place.generation, place.offset);
-    return seed.bytes();
+    return std::string{seed.bytes()};
 }
 
 /// The bytes that a hint refers to, as far as they exist.
@@ -45,7 +45,9 @@ JournalRecord JournalRecord::of(const Txn& transaction) {
         const bool holds = hint.size <= max_shared_bytes &&
                            value.substr(hint.offset, hint.size) == shared_part(transaction, hint);
         const SharedBytes shared = holds ? hint : SharedBytes{};
-        std::string bytes{value.substr(0, shared.offset)};
+        std::string bytes;
+        bytes.reserve(value.size() - shared.size);
+        bytes += value.substr(0, shared.offset);
         bytes += value.substr(shared.offset + shared.size);
         record.changes.push_back({entry->key, entry->value.has_value(), shared, std::move(bytes)});
     }
@@ -53,13 +55,13 @@ JournalRecord JournalRecord::of(const Txn& transaction) {
 }
 
 std::string JournalRecord::encode(JournalPlace place) const {
-    FieldWriter writer;
+    FieldWriter writer{2048};
     writer(place.generation, std::uint32_t{});
     for (const JournalChange& change : changes) {
         JournalChange::fields(change, writer);
     }
-    std::string bytes = writer.bytes();
-    bytes.resize(bytes.size() + checksum_bytes);
+    writer(std::uint64_t{}); // The checksum's place.
+    std::string bytes{writer.bytes()};
     const auto size = static_cast<std::uint32_t>(bytes.size());
     std::memcpy(bytes.data() + sizeof place.generation, &size, sizeof size);
     seal(seed_of(place), bytes);

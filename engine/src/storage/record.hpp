@@ -46,6 +46,9 @@ concept Plain = std::has_unique_object_representations_v<T>;
 
 class FieldWriter {
 public:
+    /// Most records fit in the default, and so take one allocation.
+    explicit FieldWriter(std::size_t expected_bytes = 512) : buffer_(expected_bytes, '\0') {}
+
     template <class... Fields>
     void operator()(const Fields&... fields) {
         (write(fields), ...);
@@ -58,12 +61,21 @@ public:
         }
     }
 
-    const std::string& bytes() const { return bytes_; }
+    std::string_view bytes() const { return {buffer_.data(), size_}; }
 
 private:
+    /// Unlike `std::string::append`, this is inlined, which matters for a marker's 40 fields.
+    void append(const void* bytes, std::size_t size) {
+        if (size > buffer_.size() - size_) {
+            buffer_.resize(2 * (size_ + size));
+        }
+        std::memcpy(buffer_.data() + size_, bytes, size);
+        size_ += size;
+    }
+
     template <Plain T>
     void write(const T& value) {
-        bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+        append(&value, sizeof value);
     }
 
     /// For values that are never zero.
@@ -74,10 +86,11 @@ private:
 
     void write(const std::string& text) {
         write(static_cast<std::uint32_t>(text.size()));
-        bytes_ += text;
+        append(text.data(), text.size());
     }
 
-    std::string bytes_;
+    std::string buffer_;
+    std::size_t size_ = 0;
 };
 
 class FieldReader {

@@ -44,6 +44,11 @@ void Txn::merge(std::string_view key, const Visit& visit) const {
 }
 
 std::optional<Record> Txn::first_from(std::string_view key, std::string_view prefix) const {
+    // Most lookups of a small commit are for records that the one before has written.
+    if (const Overlay::Entry* const entry = overlay_.find(key);
+        entry != nullptr && entry->value && key.starts_with(prefix)) {
+        return Record{entry->key, *entry->value};
+    }
     std::optional<Record> found;
     merge(key, [&](Record record) {
         found = record;

@@ -2,6 +2,8 @@
 
 #include "base/signal_mask.hpp"
 
+#include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -14,6 +16,7 @@ namespace {
 
 constexpr std::size_t max_group_jobs = 4096;
 constexpr std::size_t max_group_bytes = 16 << 20;
+constexpr std::chrono::microseconds longest_yielding{100};
 
 /// Shared, because a thread that sees its job committed may leave before it is woken.
 using Waiter = std::shared_ptr<std::condition_variable>;
@@ -61,7 +64,7 @@ public:
     void drain() {
         std::unique_lock lock{mutex_};
         if (thread_.get_id() != std::this_thread::get_id()) {
-            progress_.wait(lock, [&, goal = submitted_] { return delivered_ >= goal; });
+            progress_.wait(lock, [&, goal = submitted_.load()] { return delivered_ >= goal; });
             return;
         }
         for (auto left = undelivered_.size(); left > 0 && !undelivered_.empty(); --left) {
@@ -87,11 +90,27 @@ private:
         std::unique_lock lock{mutex_};
         while (!closing_) {
             if (undelivered_.empty()) {
-                work_->wait(lock);
+                await_work(lock);
             } else {
                 deliver_next(lock);
             }
         }
+    }
+
+    /// Waking a thread takes a tenth as long as a small commit. So while each job closely follows
+    /// the response to the one before, the thread yields in between, and does not sleep.
+    void await_work(std::unique_lock<std::mutex>& lock) {
+        const auto soon = std::chrono::steady_clock::now() + longest_yielding;
+        const std::uint64_t seen = submitted_;
+        if (work_came_soon_) {
+            lock.unlock();
+            while (submitted_ == seen && std::chrono::steady_clock::now() < soon) {
+                std::this_thread::yield();
+            }
+            lock.lock();
+        }
+        work_->wait(lock, [&] { return closing_ || !undelivered_.empty(); });
+        work_came_soon_ = std::chrono::steady_clock::now() < soon;
     }
 
     void deliver_next(std::unique_lock<std::mutex>& lock) {
@@ -157,10 +176,11 @@ private:
     bool leading_ = false;
 
     std::deque<std::unique_ptr<QueuedJob>> undelivered_;
-    std::uint64_t submitted_ = 0;
+    std::atomic<std::uint64_t> submitted_ = 0;
     std::uint64_t delivered_ = 0;
     const Waiter work_ = std::make_shared<std::condition_variable>();
     std::condition_variable progress_;
+    bool work_came_soon_ = false;
     bool closing_ = false;
     std::thread thread_;
 };

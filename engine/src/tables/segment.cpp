@@ -128,9 +128,13 @@ bool should_extend(std::size_t segment_bytes, std::size_t event_bytes) {
     return !well_filled && segment_bytes + event_bytes + overhead_per_event <= max_segment_bytes;
 }
 
-SegmentBuilder::SegmentBuilder(const Segment& segment)
-    : head_{segment.head()}, events_{segment.run(0, segment.size())},
-      inherited_bytes_{static_cast<std::uint32_t>(events_.size())} {
+SegmentBuilder::SegmentBuilder(const Segment& segment) : head_{segment.head()} {
+    constexpr std::size_t usual_growth_bytes = 1024;
+    const std::string_view events = segment.run(0, segment.size());
+    inherited_bytes_ = static_cast<std::uint32_t>(events.size());
+    events_.reserve(events.size() + usual_growth_bytes);
+    events_ = events;
+    ends_.reserve(segment.size() + 1);
     for (std::size_t index = 1; index <= segment.size(); ++index) {
         ends_.push_back(static_cast<std::uint32_t>(segment.offset(index)));
     }

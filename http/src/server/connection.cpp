@@ -148,9 +148,13 @@ void Connection::handle(Request request) {
 void Connection::defer(Deferred deferred) {
     state_ = State::working;
     const auto hand_back = [this](Response response) {
-        loop_.post([this, response = std::move(response)]() mutable {
-            shared_from_this()->respond(std::move(response));
-        });
+        prepare(std::move(response));
+        // Writing from here spares the client the time that the loop takes to wake. OpenSSL is left
+        // to the loop, which blocks SIGPIPE. The loop also meets any failure again.
+        if (!transport_.has_tls()) {
+            written_ = transport_.write(head_, response_.body()).value_or(0);
+        }
+        loop_.post([this] { shared_from_this()->write(); });
     };
     if (deferred.pool != Pool::socket) {
         asio::thread_pool& workers = loop_.resources().workers(deferred.pool);
@@ -264,6 +268,11 @@ void Connection::refuse(Response response) {
 }
 
 void Connection::respond(Response response) {
+    prepare(std::move(response));
+    write();
+}
+
+void Connection::prepare(Response response) {
     body_memory_.release();
     loop_.resources().service.traffic.count_response(response.status);
     if (should_report(response)) {
@@ -278,7 +287,6 @@ void Connection::respond(Response response) {
     if (!head_only_) {
         response_ = std::move(response);
     }
-    write();
 }
 
 void Connection::write() {

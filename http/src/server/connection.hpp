@@ -8,7 +8,8 @@ namespace feedlog::http {
 
 /// The state machine of one client's socket: it reads a request, dispatches it, writes the
 /// response, and repeats. A stream moves the socket to a `StreamConnection`. The loop owns the
-/// connection until it closes, and all its methods run on that loop's thread.
+/// connection until it closes, and its methods run on that loop's thread. The one exception is that
+/// deferred work prepares its response and starts to write it, while the state is `working`.
 class Connection : public std::enable_shared_from_this<Connection> {
 public:
     Connection(Loop& loop, Socket socket);
@@ -47,6 +48,7 @@ private:
 
     void refuse(Response response);
     void respond(Response response);
+    void prepare(Response response);
     void write();
     void await_output();
     void write_next_part();

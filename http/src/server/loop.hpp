@@ -16,6 +16,7 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <deque>
 #include <memory>
@@ -73,8 +74,9 @@ public:
     /// wake.
     void post_turn(Task turn);
 
-    /// Makes the thread exit once its connections have closed. Any thread may call this.
+    /// Makes the thread exit once its connections have closed. Any thread may call these.
     void stop();
+    bool stopping() const noexcept { return cutoff() != Instant::max(); }
     void join();
 
     // The rest is for the loop's own thread.
@@ -83,7 +85,6 @@ public:
     void adopt(const std::shared_ptr<StreamConnection>& stream);
     void forget(const std::shared_ptr<Connection>& connection);
     void forget(const std::shared_ptr<StreamConnection>& stream);
-    bool stopping() const noexcept { return cutoff_ != Instant::max(); }
 
     /// During shutdown, the time at which the remaining clients are disconnected.
     Instant cutoff() const noexcept { return cutoff_; }
@@ -112,7 +113,7 @@ private:
     std::unordered_set<std::shared_ptr<StreamConnection>> streams_;
     Timer ticker_{context_.get_executor()}; ///< Runs while there are streams.
     std::size_t reserve_at_connections_ = 256;
-    Instant cutoff_ = Instant::max();
+    std::atomic<Instant> cutoff_ = Instant::max();
     std::array<char, std::size_t{64} << 10> buffer_{};
     std::thread thread_;
 };

@@ -51,6 +51,7 @@ public:
     void limit_unsent_bytes();
 
     bool has_input() const;
+    bool has_tls() const noexcept { return tls_ != nullptr; }
 
     /// Tells the client that nothing follows. Reads are only good for draining from then on.
     /// Returns false if the client has left.
