@@ -27,16 +27,19 @@ constexpr Duration recheck_interval = 5s;
 /// A journal that nobody has written to for this long gets its checkpoint.
 constexpr Duration idle_time = 1s;
 
-/// Tells when writes have stopped, from the journal's position at each call.
-class IdleJournal {
+/// Makes a checkpoint when the journal is nearly full, or when writes have stopped. It tells that
+/// from the journal's position at each call.
+class Checkpointer {
 public:
     /// Returns how long to wait before the next call.
-    Duration checkpoint_if_idle(const OpenLog& log) {
-        const auto position = log.store().environment().journal_position();
+    Duration checkpoint_if_due(const OpenLog& log) {
+        Environment& environment = log.store().environment();
+        const auto position = environment.journal_position();
         const auto now = std::chrono::steady_clock::now();
         if (std::exchange(position_, position) != position) {
             since_ = now;
-        } else if (position && now - since_ >= idle_time) {
+        }
+        if (position && (now - since_ >= idle_time || environment.journal_is_nearly_full())) {
             log.checkpoint();
         }
         return position ? idle_time : recheck_interval;
@@ -142,7 +145,7 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
 void keep_up(const OpenLog& log, const std::stop_token& stop) {
     Signal& work_due = log.store().environment().signals().work_due;
     const std::stop_callback wake{stop, [&] { work_due.raise(); }};
-    IdleJournal journal;
+    Checkpointer checkpointer;
     for (auto seen = work_due.count(); !stop.stop_requested(); seen = work_due.count()) {
         try {
             const auto due = next_due(log);
@@ -151,7 +154,7 @@ void keep_up(const OpenLog& log, const std::stop_token& stop) {
                 try_maintain(log, stop);
                 pause_for(pause_after_work, stop);
             } else {
-                const Duration longest = journal.checkpoint_if_idle(log);
+                const Duration longest = checkpointer.checkpoint_if_due(log);
                 work_due.wait(seen, due ? std::min(*due - now, longest) : longest);
             }
         } catch (const Error& error) {

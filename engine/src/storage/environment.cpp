@@ -310,7 +310,10 @@ bool Environment::try_write(const Body& body) {
     }
     space_.begin(transaction.live_bytes(), cap_ == 0 ? std::nullopt : std::optional{cap_.load()});
     body(transaction, space_);
-    if (transaction.has_spilled() || (transaction.writes() > 0 && !try_journal(transaction))) {
+    const bool needs_checkpoint =
+        transaction.has_spilled() || (transaction.writes() > 0 && !try_journal(transaction));
+    journal_is_nearly_full_ = !needs_checkpoint && journal_.is_nearly_full();
+    if (needs_checkpoint) {
         checkpoint(transaction);
     }
     return true;

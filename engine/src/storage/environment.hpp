@@ -65,6 +65,9 @@ public:
     /// A number that changes with each commit to the journal, or nothing if the journal is empty.
     std::optional<std::uint64_t> journal_position();
 
+    /// Whether a checkpoint will soon be needed, as of this process's last write.
+    bool journal_is_nearly_full() const { return journal_is_nearly_full_; }
+
     /// Commits what `body` writes. `body` runs again, on a new transaction, if room had to be made.
     /// One thread of the process at a time may call this.
     void write(const Body& body);
@@ -97,6 +100,7 @@ private:
     LockFile lock_file_;
     Space space_;
     Journal journal_;
+    std::atomic<bool> journal_is_nearly_full_ = false;
     FileRecord record_;
     std::optional<Error> opening_damage_; ///< In the file's record or in the journal.
     std::optional<Error> header_damage_;

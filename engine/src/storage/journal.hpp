@@ -73,6 +73,9 @@ public:
     /// The size of one ring as of `begin_write`, or 0 if the file has none.
     std::uint32_t ring_bytes() const { return writing_.ring_bytes; }
 
+    /// Whether the last commit has left under an eighth of the ring.
+    bool is_nearly_full() const { return writing_.end > ring_bytes() - ring_bytes() / 8; }
+
     /// The size that suits a file, or 0 if its cap leaves no room for rings.
     static std::uint32_t fitting_ring_bytes(std::uint64_t data_bytes,
                                             std::optional<std::uint64_t> cap);

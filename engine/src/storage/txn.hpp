@@ -53,6 +53,14 @@ public:
     std::span<char> put(std::string_view key, std::size_t value_bytes, SharedBytes shared = {});
     void erase(std::string_view key);
 
+    /// Says that about this much will be put. If the journal has no room for it, the first change
+    /// spills, so that nothing is copied twice.
+    void expect(std::size_t bytes) {
+        if (room_ && bytes > *room_) {
+            room_ = 0;
+        }
+    }
+
     /// The size of the pages that hold records, or about that once the overlay has joined them.
     std::uint64_t live_bytes() const;
 

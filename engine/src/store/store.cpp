@@ -6,6 +6,8 @@ namespace feedlog {
 
 namespace {
 
+constexpr std::chrono::milliseconds usual_checkpoint_time{1};
+
 /// Runs a job. If it throws before its first edit, the rest of the group goes on without it. After
 /// an edit the transaction must be rolled back, so the exception passes through.
 void apply(Job& job, WriteContext& write) {
@@ -62,10 +64,15 @@ void Store::commit(std::span<Job* const> jobs) {
 
 void Store::commit_together(std::span<Job* const> jobs, bool& committing) {
     const auto start = std::chrono::steady_clock::now();
+    std::size_t bytes = 0;
+    for (const Job* job : jobs) {
+        bytes += job->bytes;
+    }
     bool wrote = false;
     CommitEffects effects;
     environment_.write([&](Txn& transaction, Space& space) {
         committing = false;
+        transaction.expect(bytes);
         WriteContext write{transaction, space, dedup_caches_};
         for (Job* job : jobs) {
             apply(*job, write);
@@ -74,8 +81,10 @@ void Store::commit_together(std::span<Job* const> jobs, bool& committing) {
         wrote = transaction.writes() > 0;
         committing = true;
     });
+    const auto end = std::chrono::steady_clock::now();
+    const auto pause = start - std::exchange(last_commit_end_, end);
     if (wrote) {
-        meter_.note_commit(std::chrono::steady_clock::now() - start, jobs.size(), effects.appended);
+        meter_.note_commit(end - start, jobs.size(), effects.appended);
     }
     for (const auto& [number, dedup_index] : effects.dedup_index) {
         dedup_index.confirm();
@@ -86,7 +95,10 @@ void Store::commit_together(std::span<Job* const> jobs, bool& committing) {
     if (!effects.tips.empty()) {
         waiters_.announce();
     }
-    if (effects.upkeep_sooner) {
+    // Where commits leave time between them, upkeep makes the checkpoint, so that none waits for
+    // it.
+    if (effects.upkeep_sooner ||
+        (pause >= usual_checkpoint_time && environment_.journal_is_nearly_full())) {
         environment_.signals().work_due.raise();
     }
 }

@@ -51,6 +51,7 @@ private:
     std::mutex upkeep_mutex_;
     RunnerLocks runner_locks_{file_.descriptor()};
     DedupCaches dedup_caches_;
+    std::chrono::steady_clock::time_point last_commit_end_;
     CommitQueue commits_;
 };
 

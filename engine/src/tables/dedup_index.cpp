@@ -11,6 +11,7 @@
 #include <xxhash.h>
 
 #include <random>
+#include <vector>
 
 namespace feedlog {
 
@@ -78,6 +79,19 @@ std::string_view with_encoded_source(std::string_view key, std::string& scratch)
     return scratch;
 }
 
+/// Hashing all keys first lets the processor overlap the cache misses of their insertions.
+void load_entries(std::string_view entries, DedupCache& table) {
+    std::vector<std::pair<std::uint64_t, Id>> hashed;
+    std::string scratch;
+    each_entry(entries, [&](Id id, std::string_view key) {
+        hashed.emplace_back(table.hash(with_encoded_source(key, scratch)), id);
+        return true;
+    });
+    for (const auto& [hash, id] : hashed) {
+        table.ids[hash] = id;
+    }
+}
+
 /// Appends a JSON value as text, so that different escapes of one string give the same key.
 void append_text(std::string& out, std::string_view json) {
     const JsonValue value{json, json.size()};
@@ -115,14 +129,10 @@ DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_pt
         table_->sweep_at_size = table_->ids.size() * 3 / 2 + 1024;
     }
     table_->through = std::max(table_->through, std::min(expired, marker.tip));
-    std::string scratch;
     while (const auto record =
                transaction.first_from(keys::dedup_records(feed_number_, successor(table_->through)),
                                       keys::dedup_records(feed_number_))) {
-        each_entry(entries_of(*record), [&](Id id, std::string_view key) {
-            table_->ids[table_->hash(with_encoded_source(key, scratch))] = id;
-            return true;
-        });
+        load_entries(entries_of(*record), *table_);
         table_->through = keys::id_in(record->key);
     }
     stored_through_ = newest_ = table_->through;

@@ -143,6 +143,16 @@ TEST_CASE_METHOD(Journaled, "the journal is emptied at a close and once writes s
     CHECK(read_ids(Log::open(path).feed("f")) == ids);
 }
 
+TEST_CASE_METHOD(Journaled, "a journal is known to be nearly full before a commit finds it full") {
+    const Environment& environment = OpenLog::of(*log).store().environment();
+    while (!environment.journal_is_nearly_full()) {
+        log->feed("f").append(sample_events(1, 300));
+        REQUIRE(has_journal_records(*log));
+    }
+    log->maintain();
+    CHECK_FALSE(environment.journal_is_nearly_full());
+}
+
 TEST_CASE_METHOD(Journaled, "a log with a journal starts under 512 KiB") {
     log.reset();
     CHECK(std::filesystem::file_size(path) < 512 << 10);
