@@ -151,6 +151,7 @@ void Log::set_max_file_bytes(std::optional<std::uint64_t> bytes) const {
         if (std::exchange(record.max_file_bytes, bytes) != bytes) {
             // Only a checkpoint can fit the journal to the new cap.
             write.transaction().spill();
+            write.space().set_next_cap(bytes);
             save(write.transaction(), keys::file, record);
         }
     });

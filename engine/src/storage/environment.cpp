@@ -334,18 +334,18 @@ bool Environment::try_journal(const Txn& transaction) {
            journal_.append(transaction, record_.durability);
 }
 
-/// Rings grow with the file while there is room, and give way to a size cap, which this very commit
-/// may have set.
+/// Rings follow the size of the data while there is room to replace them, and give way to a size
+/// cap at once. They shrink late, so that data of a steady size keeps its rings.
 std::uint32_t Environment::next_ring_bytes(const Txn& transaction) {
-    const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes;
+    const auto cap = space_.next_cap();
     const std::uint32_t present = journal_.ring_bytes();
     const std::uint32_t fitting =
         Journal::fitting_ring_bytes(transaction.live_bytes() - 2 * std::uint64_t{present}, cap);
     const std::uint32_t kept =
         present <= Journal::fitting_ring_bytes(UINT64_MAX, cap) ? present : 0;
+    const bool is_due = fitting > kept || fitting <= kept / 4;
     const std::uint64_t more_room = 2 * std::uint64_t{fitting} + (32 << 10);
-    return fitting > kept && space_.reaches(room_to_commit(transaction) + more_room) ? fitting
-                                                                                     : kept;
+    return is_due && space_.reaches(room_to_commit(transaction) + more_room) ? fitting : kept;
 }
 
 void Environment::checkpoint(Txn& transaction) {

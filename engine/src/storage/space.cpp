@@ -21,7 +21,7 @@ std::uint64_t reserve_bytes(std::uint64_t live_bytes) {
 }
 
 void Space::begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap) {
-    cap_ = cap;
+    cap_ = next_cap_ = cap;
     growth_failure_ = 0;
     claimed_bytes_ = live_bytes + reserve_bytes(live_bytes);
 }

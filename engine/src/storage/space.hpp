@@ -24,6 +24,10 @@ public:
     /// Starts counting the room that a transaction claims.
     void begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap);
 
+    /// The cap that holds once this transaction has committed.
+    std::optional<std::uint64_t> next_cap() const { return next_cap_; }
+    void set_next_cap(std::optional<std::uint64_t> cap) { next_cap_ = cap; }
+
     /// Claims room for new data, or throws `no_space` if that would touch the reserve.
     /// `headroom` must be there too, but is left for others.
     void admit(std::uint64_t bytes, std::uint64_t headroom = 0);
@@ -54,6 +58,7 @@ private:
 
     const DataFile& file_;
     std::optional<std::uint64_t> cap_;
+    std::optional<std::uint64_t> next_cap_;
     std::uint64_t claimed_bytes_ = 0;
     std::uint64_t file_bytes_ = 0; ///< As last seen. An open file never shrinks.
     bool refused_ = false;

@@ -188,7 +188,7 @@ TEST_CASE("the size of a file does not depend on how its events arrived") {
         feed.append(drafts);
     }
     CAPTURE(data_bytes, batch);
-    const std::uint64_t journal_bytes = feed.info().bytes / 16;
+    constexpr std::uint64_t journal_bytes = 1 << 20;
     CHECK(log.info().file_bytes - log.info().free_bytes <
           feed.info().bytes * 6 / 5 + journal_bytes);
 }

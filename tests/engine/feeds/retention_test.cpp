@@ -137,8 +137,9 @@ TEST_CASE("removing hundreds of segments is exact and frees their space") {
         CHECK(feed.drop());
         CHECK(log.feeds().empty());
     }
-    // Of the 15 MB, the journal's rings and the reserve stay.
-    CHECK(log.info().file_bytes - log.info().free_bytes < 2'000'000);
+    // Of the 15 MB, the reserve stays, and rings that the next checkpoint has made small again.
+    log.maintain();
+    CHECK(log.info().file_bytes - log.info().free_bytes < 500'000);
 }
 
 TEST_CASE("a reader that retention has overtaken is told so") {

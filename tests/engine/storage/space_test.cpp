@@ -69,7 +69,8 @@ TEST_CASE("out of room appends are refused while reads and trims go on") {
     }
     for (const auto* remedy : {"keep 0", "drop", "keep 0", "drop"}) {
         const int count = fill(peer, data_bytes);
-        CHECK(count * data_bytes > 550'000);
+        // Without a cap to fit them to, the journal's rings take a quarter of the megabyte.
+        CHECK(count * data_bytes > (room == "cap" ? 550'000 : 450'000));
         CHECK(peer.ask("count") == std::to_string(count));
         CHECK_THAT(peer.ask("check"), StartsWith("no_space"));
         CHECK(peer.ask(remedy) == "ok");
