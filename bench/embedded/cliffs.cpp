@@ -37,9 +37,11 @@ Figures advance_among(std::size_t cursors) {
     fill(feed, scaled(50'000));
     const Batch events = feed.read({.limit = SIZE_MAX, .max_bytes = SIZE_MAX});
     std::size_t moves = 0;
+    std::size_t slowest = 0;
     const auto move = [&] {
-        const Id position = events[std::min(moves, events.size() - 1)].id();
-        log.cursors().save(feed.key(), std::to_string(moves++ % cursors), position, std::nullopt);
+        const Id position = events[std::min(moves++, events.size() - 1)].id();
+        log.cursors().save(feed.key(), std::to_string(slowest), position, std::nullopt);
+        slowest = slowest + 1 < cursors ? slowest + 1 : 0;
     };
     while (moves < cursors) {
         move();

@@ -1,4 +1,5 @@
 #include "c/calls.hpp"
+#include "support/process.hpp"
 #include "support/sample_log.hpp"
 
 #include <fmt/format.h>
@@ -20,18 +21,12 @@ public:
               thread_ = ::gettid();
               return opened.await("0-0", canceller);
           })} {
-        REQUIRE(eventually([&] { return thread_ != 0 && is_asleep(); }));
+        REQUIRE(eventually([&] { return thread_ != 0 && is_asleep(thread_); }));
     }
 
     std::string result() { return result_.get(); }
 
 private:
-    bool is_asleep() const {
-        const std::string status =
-            read_file(fmt::format("/proc/self/task/{}/stat", thread_.load()));
-        return status.find(") S ") != std::string::npos;
-    }
-
     std::atomic<pid_t> thread_ = 0;
     std::future<std::string> result_;
 };

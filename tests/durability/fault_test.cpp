@@ -199,6 +199,29 @@ TEST_CASE("a process goes on safely from wherever another has failed or died") {
     CHECK(trials >= 10);
 }
 
+TEST_CASE("a record that its writer never published does not come back") {
+    Bench bench;
+    bench.log().feed("f").append({.type = "in-tree"});
+    {
+        Shim shim{bench.folder.path()};
+        shim.fault = {.failure = Failure::death, .spared_calls = 1};
+        REQUIRE(
+            bench.run_elsewhere([](Bench& other) { other.log().feed("f").append(one_event(9)); }));
+        REQUIRE(shim.calls.back().kind == Call::Kind::write);
+    }
+    SECTION("after a change that finds nothing to do") {
+        CHECK_FALSE(bench.log().feed("absent").drop());
+    }
+    SECTION("after upkeep") {
+        bench.log().maintain();
+    }
+    SECTION("after a close") {
+        bench.opened.reset();
+    }
+    write_file(bench.folder / "copy", read_file(bench.folder / "log"));
+    CHECK(verify(bench.folder / "copy").events == 1);
+}
+
 TEST_CASE("a file that cannot grow is never left shorter than its last page") {
     Bench bench;
     const Feed latest = bench.log().feed("latest");

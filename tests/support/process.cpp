@@ -183,4 +183,9 @@ Outcome Process::finish(std::string_view input) {
             .err = read_file(state_->scratch / "stderr")};
 }
 
+bool is_asleep(pid_t thread) {
+    return read_file("/proc/self/task/" + std::to_string(thread) + "/stat").find(") S ") !=
+           std::string::npos;
+}
+
 } // namespace feedlog::test

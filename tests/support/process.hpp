@@ -57,4 +57,7 @@ inline Outcome run(const std::vector<std::string>& arguments, std::string_view i
     return Process{arguments}.finish(input);
 }
 
+/// Whether a thread of this process is blocked.
+bool is_asleep(pid_t thread);
+
 } // namespace feedlog::test

@@ -12,6 +12,7 @@ namespace feedlog {
 namespace {
 
 namespace iterators = boost::archive::iterators;
+using Characters = std::string_view::const_iterator;
 
 std::string_view without_padding(std::string_view base64) {
     return base64.substr(0, base64.find_last_not_of('=') + 1);
@@ -33,8 +34,8 @@ std::size_t decoded_size(std::string_view base64) {
 }
 
 std::string to_base64(std::string_view bytes) {
-    using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
-    std::string text{Encoder{bytes.data()}, Encoder{bytes.data() + bytes.size()}};
+    using Encoder = iterators::base64_from_binary<iterators::transform_width<Characters, 6, 8>>;
+    std::string text{Encoder{bytes.begin()}, Encoder{bytes.end()}};
     text.resize((bytes.size() + 2) / 3 * 4, '=');
     return text;
 }
@@ -43,7 +44,7 @@ std::optional<std::string> from_base64(std::string_view text) {
     if (!is_base64(text)) {
         return std::nullopt;
     }
-    iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6> next{text.data()};
+    iterators::transform_width<iterators::binary_from_base64<Characters>, 8, 6> next{text.begin()};
     std::string bytes(decoded_size(text), '\0');
     for (char& byte : bytes) {
         byte = *next;

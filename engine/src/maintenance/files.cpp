@@ -1,4 +1,6 @@
 #include "maintenance/verifier.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
 #include "store/open_log.hpp"
 #include "store/opening.hpp"
 #include "tables/segment_ref.hpp"
@@ -52,6 +54,27 @@ Verdict copy_to(Environment& environment, const std::filesystem::path& destinati
         verdict = verify_log(environment, {.copy = &copy, .strict = strict}, control);
     });
     return verdict;
+}
+
+/// Nothing says which feeds the lost commits had appended to, so the readers of each get a gap. A
+/// mirror needs none, since it fetches its events again.
+void mark_lost_commits(const std::filesystem::path& salvaged) {
+    const OpenLog log{salvaged, {.access = Access::write}, nullptr};
+    log.write([now = log.now()](WriteContext& write) {
+        std::vector<std::string> feeds;
+        write.transaction().walk(keys::marker_table, [&](Record record) {
+            const bool is_marker = record.key.starts_with(keys::marker_table);
+            if (is_marker) {
+                feeds.emplace_back(record.key.substr(keys::marker_table.size()));
+            }
+            return is_marker;
+        });
+        for (const std::string& feed : feeds) {
+            if (!find_record(write.transaction(), keys::mirror(feed))) {
+                write.edit(feed).lose_through(write.mint(now));
+            }
+        }
+    });
 }
 
 } // namespace
@@ -126,8 +149,14 @@ Verdict verify(const std::filesystem::path& path, const Control& control) {
 
 Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& destination,
                 const Control& control) {
-    return copy_to(open_store(path, {.access = Access::read})->environment(), destination, false,
-                   control);
+    const auto store = open_store(path, {.access = Access::read});
+    std::optional<Error> journal_damage;
+    store->environment().long_read(journal_damage);
+    Verdict verdict = copy_to(store->environment(), destination, false, control);
+    if (journal_damage) {
+        mark_lost_commits(destination);
+    }
+    return verdict;
 }
 
 std::vector<SegmentInfo> segments(const Feed& feed, Id after, std::size_t limit) {

@@ -140,8 +140,10 @@ Txn Environment::long_read(std::optional<Error>& journal_damage) {
 
 std::optional<std::uint64_t> Environment::journal_position() {
     const std::uint64_t published = journal_.published();
-    return Journal::has_records(begin(MDB_RDONLY), published) ? std::optional{published}
-                                                              : std::nullopt;
+    const Tree snapshot = begin(MDB_RDONLY);
+    const bool needs_checkpoint = Journal::has_records(snapshot, published) ||
+                                  journal_.has_record_in_doubt(snapshot.commit_number());
+    return needs_checkpoint ? std::optional{published} : std::nullopt;
 }
 
 bool Environment::is_forked() const {
@@ -222,12 +224,17 @@ void Environment::force_checkpoint() {
 
 /// A checkpoint without the record ends its generation, so that no crash can bring it back.
 Error Environment::discard(const RecordInDoubt& failure) {
-    try {
-        force_checkpoint();
-        return {failure.code(), failure.what()};
-    } catch (const Error&) {
-        return unknown_outcome(failure.what());
+    // Linux reports a failed write to each of the file's descriptors once, and LMDB has two.
+    constexpr int attempts = 3;
+    for (int attempt = 0; attempt < attempts; ++attempt) {
+        try {
+            force_checkpoint();
+            return {failure.code(), failure.what()};
+        } catch (const Error&) {
+            continue;
+        }
     }
+    return unknown_outcome(failure.what());
 }
 
 /// LMDB uses a page that a commit has freed only once another commit has followed, and no reader

@@ -62,7 +62,8 @@ public:
     /// damage.
     Txn long_read(std::optional<Error>& journal_damage);
 
-    /// A number that changes with each commit to the journal, or nothing if the journal is empty.
+    /// A number that changes with each commit to the journal, or nothing if the journal is empty
+    /// and has no record in doubt.
     std::optional<std::uint64_t> journal_position();
 
     /// Whether a checkpoint will soon be needed, as of this process's last write.

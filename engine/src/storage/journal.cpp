@@ -49,6 +49,13 @@ std::uint32_t end_in(std::uint64_t published, std::uint64_t commit) {
     return end >> end_bits == 0 ? static_cast<std::uint32_t>(end) : 0;
 }
 
+constexpr std::uint32_t in_doubt = 1U << 31;
+
+/// The value of `required_commit` that bars all records after this commit.
+std::uint32_t barred_after(std::uint64_t commit) {
+    return static_cast<std::uint32_t>(commit + 1) & ~in_doubt;
+}
+
 std::uint64_t rings_value_bytes(std::uint64_t ring_bytes, std::uint64_t page_bytes) {
     return page_bytes - page_header_bytes + 2 * ring_bytes;
 }
@@ -84,6 +91,10 @@ bool Journal::has_records(const Tree& snapshot, std::uint64_t published) {
     return end_in(published, snapshot.commit_number()) != 0;
 }
 
+bool Journal::has_record_in_doubt(std::uint64_t commit) const {
+    return state_.required_commit == (barred_after(commit) | in_doubt);
+}
+
 std::uint32_t Journal::fitting_ring_bytes(std::uint64_t data_bytes,
                                           std::optional<std::uint64_t> cap) {
     const std::uint64_t bytes =
@@ -95,7 +106,8 @@ std::uint32_t Journal::fitting_ring_bytes(std::uint64_t data_bytes,
 Error Journal::damage(std::string_view problem) const {
     return file_failure(ErrorCode::damaged, file_.path(),
                         fmt::format("has a damaged journal: {}. `feedlog verify --salvage` copies "
-                                    "what came before",
+                                    "what came before. Later appends, erasures and revocations of "
+                                    "tokens are lost, so each feed of the copy has a gap",
                                     problem));
 }
 
@@ -138,7 +150,7 @@ void Journal::recover(const Tree& snapshot, Durability durability) {
     const std::uint64_t commit = snapshot.commit_number();
     state_.published = to_published(commit, 0);
     // The ring may hold the remains of records that were cut off, which later ones must not join.
-    state_.required_commit = static_cast<std::uint32_t>(commit + 1);
+    state_.required_commit = barred_after(commit);
 
     const View view = locate(snapshot, commit);
     // Under `disk`, a record is written only once those before it are synced. So a bad record
@@ -208,10 +220,14 @@ void Journal::begin_write(Txn& transaction) {
     FEEDLOG_ASSERT(loaded);
     // From here on, a reader of an earlier generation can tell why its ring has changed.
     state_.published = to_published(writing_.commit, writing_.end);
-    const bool is_open = state_.required_commit != static_cast<std::uint32_t>(next_commit);
+    const bool is_open = (state_.required_commit & ~in_doubt) != barred_after(writing_.commit);
     transaction.lay_over(
         writing_.overlay,
         is_open ? std::min(writing_.ring_bytes - writing_.end, largest_record_bytes) : 0);
+    // Even a change that finds nothing to do has its result from the state without that record.
+    if (has_record_in_doubt(writing_.commit)) {
+        transaction.spill();
+    }
 }
 
 bool Journal::append(const Txn& transaction, Durability durability) {
@@ -223,7 +239,7 @@ bool Journal::append(const Txn& transaction, Durability durability) {
     }
     // If this writer fails or dies before it publishes, the record may still be on the disk. The
     // next commit must then be a checkpoint, which ends the record's generation.
-    state_.required_commit = static_cast<std::uint32_t>(writing_.commit + 1);
+    state_.required_commit = barred_after(writing_.commit) | in_doubt;
     const int descriptor = file_.descriptor().get();
     errno = EIO; // A short write sets none.
     if (::pwrite(descriptor, record.data(), record.size(),
@@ -236,7 +252,7 @@ bool Journal::append(const Txn& transaction, Durability durability) {
     const std::scoped_lock lock{mutex_};
     replayed_ = writing_;
     state_.published = to_published(writing_.commit, writing_.end);
-    state_.required_commit = static_cast<std::uint32_t>(writing_.commit);
+    state_.required_commit = barred_after(writing_.commit - 1);
     return true;
 }
 

@@ -28,7 +28,8 @@ struct JournalState {
     /// The low 40 bits of an LMDB commit's number, and below them 24 bits for the end of its ring.
     std::atomic<std::uint64_t> published;
 
-    /// The low bits of the number of the next LMDB commit, if no record may be written before it.
+    /// The low 31 bits of the number of the next LMDB commit, if no record may be written before
+    /// it. The top bit is set if that is because an unpublished record may be on the disk.
     std::atomic<std::uint32_t> required_commit;
 
     /// Those of an LMDB commit that was begun and is not known to have ended well, or 0. The
@@ -55,6 +56,10 @@ public:
 
     /// Whether a value of `published` names records that this snapshot's tree lacks.
     static bool has_records(const Tree& snapshot, std::uint64_t published);
+
+    /// Whether a record after this LMDB commit was begun and not published. Under the write lock,
+    /// that means that its writer has failed or died.
+    bool has_record_in_doubt(std::uint64_t commit) const;
 
     /// Lays the published records over a snapshot. Returns false if later commits have overwritten
     /// them, so that it takes a newer snapshot. Throws `damaged`, with the sound ones laid over.

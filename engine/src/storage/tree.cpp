@@ -114,6 +114,7 @@ std::span<char> Tree::put(std::string_view key, std::size_t value_bytes) {
     return {static_cast<char*>(value.mv_data), value_bytes};
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the tree behind the handle.
 void Tree::erase(std::string_view key) {
     // The key may lie in a page that the deletion changes.
     const std::string copy{key};

@@ -2,6 +2,7 @@
 
 #include "base/signal_mask.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -152,9 +153,14 @@ private:
         // The next leader is woken first, and nobody under the lock, so that the next commit is
         // under way while this one's callers wake.
         std::vector<Waiter> waiters;
-        waiters.reserve(group_.size() + 1);
-        if (!queue_.empty()) {
-            waiters.push_back(queue_.front()->waiter);
+        waiters.reserve(group_.size() + 2);
+        if (!queue_.empty() && queue_.front()->done) {
+            waiters.push_back(work_);
+        }
+        // The queue's thread may be busy in a `done`, which may even wait for this blocking job.
+        const auto blocking = std::ranges::find_if(queue_, [](auto* job) { return !job->done; });
+        if (blocking != queue_.end()) {
+            waiters.push_back((*blocking)->waiter);
         }
         for (Job* job : group_) {
             auto* queued = static_cast<QueuedJob*>(job);

@@ -86,7 +86,10 @@ TEST_CASE_METHOD(Journaled, "any flipped byte of a record that another follows i
     const Verdict verdict = salvage(copy, scratch / "saved");
     REQUIRE(verdict.damage.size() == 1);
     CHECK_THAT(verdict.damage[0].message, Contains("damaged journal"));
-    CHECK(read_ids(Log::open(scratch / "saved").feed("f")) == first(2));
+    const Feed saved = Log::open(scratch / "saved").feed("f");
+    CHECK(read_ids(saved) == first(2));
+    CHECK(saved.read({.after = ids[1]}).gap() > ids[1]);
+    CHECK(verify(scratch / "saved").damage.empty());
     CHECK_FAILS(shrink(copy), damaged, "damaged journal");
 }
 

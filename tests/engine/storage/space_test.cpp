@@ -1,6 +1,7 @@
 #include "engine/peer.hpp"
 #include "store/open_log.hpp"
 #include "support/failure.hpp"
+#include "support/process.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
 
@@ -43,11 +44,6 @@ void churn(const Feed& feed) {
     for (int round = 0; round < 500; ++round) {
         feed.append({.type = "t"});
     }
-}
-
-bool is_asleep(pid_t thread) {
-    return read_file("/proc/self/task/" + std::to_string(thread) + "/stat").find(") S ") !=
-           std::string::npos;
 }
 
 } // namespace

@@ -45,6 +45,7 @@ TEST_CASE("a loop of subscriptions stops after one round", "[threads]") {
         nodes[0].feed.append({.type = "t", .id = has_ids ? id : ""});
     }
     std::vector<const Node*> owners;
+    owners.reserve(kinds.size());
     for (std::size_t index = 0; index < kinds.size(); ++index) {
         owners.push_back(
             &connect(nodes[index], nodes[(index + 1) % nodes.size()], kinds[index], index));
