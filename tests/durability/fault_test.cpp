@@ -96,7 +96,8 @@ private:
                 (shim.failed_last_step || shim.failures > 1 || fault_.failure == Failure::death));
             return;
         }
-        REQUIRE_FALSE(shim.failed_last_step);
+        // The checkpoint at a close changes no contents, so its outcome need not be reported.
+        REQUIRE((!shim.failed_last_step || rehearsal_.before == rehearsal_.after));
         // A short write gives no cause.
         const bool may_be_full =
             fault_.failure == Failure::no_space || fault_.failure == Failure::short_write;

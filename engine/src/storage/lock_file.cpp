@@ -16,8 +16,10 @@ namespace feedlog {
 namespace {
 
 // LMDB fills an existing lock file with as many 64-byte reader slots as fit, here about a thousand,
-// and leaves a shorter remainder alone.
-constexpr off_t slot_bytes = 65536;
+// and leaves a shorter remainder alone. It unmaps the slots only, so the remainder must share the
+// last slot's page, or each open would leak a mapping.
+constexpr off_t page_offset = 65536;
+constexpr off_t slot_bytes = page_offset + 64;
 constexpr off_t signal_bytes = 32;
 static_assert(sizeof(Signals) <= signal_bytes);
 
@@ -139,16 +141,21 @@ void LockFile::declare_traits() const {
 }
 
 void LockFile::map_signals(const Descriptor& descriptor) {
-    if (descriptor.size() != slot_bytes + signal_bytes) {
+    // A process of release 0.1 that has the log open has made the file one slot shorter.
+    const auto signals_at = static_cast<off_t>(descriptor.size()) - signal_bytes;
+    if (signals_at != slot_bytes && signals_at != page_offset) {
         throw file_failure(ErrorCode::busy, path_,
                            "was changed while the log is open: stop the log's other users");
     }
-    void* const address = ::mmap(nullptr, signal_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                 descriptor.get(), slot_bytes);
+    constexpr std::size_t mapped_bytes = slot_bytes + signal_bytes - page_offset;
+    void* const address = ::mmap(nullptr, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                 descriptor.get(), page_offset);
     if (address == MAP_FAILED) {
         throw system_failure(errno, "map", path_);
     }
-    signals_ = {static_cast<Signals*>(address), [](Signals* map) { ::munmap(map, signal_bytes); }};
+    void* const signals = static_cast<char*>(address) + (signals_at - page_offset);
+    signals_ = {static_cast<Signals*>(signals),
+                [address](Signals*) { ::munmap(address, mapped_bytes); }};
 }
 
 void LockFile::leave() noexcept {

@@ -9,6 +9,12 @@ namespace feedlog::test {
 
 namespace fs = std::filesystem;
 
+TEST_CASE("a closed log leaves nothing mapped") {
+    const Scratch scratch;
+    Log::open(scratch / "log").feed("f").append({.type = "t"});
+    CHECK_THAT(read_file("/proc/self/maps"), !Contains(scratch.path().native()));
+}
+
 TEST_CASE("a log is one private file that can be copied when closed") {
     const Scratch scratch;
     const auto ids = Log::open(scratch / "log").feed("f").append(sample_events(3)).ids;
