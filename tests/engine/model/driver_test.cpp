@@ -219,8 +219,17 @@ private:
     void compare_read(const ReadOptions& options, const Test& matches) const {
         const auto read = [&] {
             const Batch batch = feed().read(options);
-            const Id position = batch.position().id().value();
+            Id position = batch.position().id().value();
             expect(position < options.after.id() ? "goes back" : "goes on", "goes on");
+            // A batch that ends before an expired tombstone may pass events that do not match.
+            if (batch.cut() && !batch.empty() &&
+                position < feed().info().tombstones_expired_through) {
+                const Id last = batch[batch.size() - 1].id();
+                const auto next_after = [&](Id id) {
+                    return model_.read(name_, {.after = id, .limit = 1}, matches).json;
+                };
+                position = next_after(position) == next_after(last) ? last : position;
+            }
             return Page{std::string{batch.json()}, std::min(position, batch.tip().value()),
                         batch.gap(), batch.cut()};
         };
