@@ -59,11 +59,24 @@ void Connection::await_input() {
         return;
     }
     transport_.await_input([this, self = shared_from_this()](error_code) {
-        awaiting_input_ = false;
-        if (state_ == State::reading || state_ == State::waiting || state_ == State::draining) {
-            receive();
+        // A reader's next poll waits until the others that were woken with it have been served.
+        if (std::exchange(had_turn_, false) && state_ == State::reading && loop_.has_turns()) {
+            loop_.post_turn([weak = weak_from_this()] {
+                if (const auto connection = weak.lock()) {
+                    connection->take_input();
+                }
+            });
+        } else {
+            take_input();
         }
     });
+}
+
+void Connection::take_input() {
+    awaiting_input_ = false;
+    if (state_ == State::reading || state_ == State::waiting || state_ == State::draining) {
+        receive();
+    }
 }
 
 void Connection::receive() {
@@ -189,6 +202,7 @@ void Connection::await_turn() {
         loop_.post_turn([weak = weak_from_this()] {
             if (const auto self = weak.lock()) {
                 self->turn_due_ = false;
+                self->had_turn_ = true;
                 if (self->state_ == State::waiting) {
                     self->attempt();
                 }

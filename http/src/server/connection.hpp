@@ -33,6 +33,7 @@ private:
     const ServerOptions& options() const { return loop_.resources().service.options; }
 
     void await_input();
+    void take_input();
     void receive();
     void parse(std::string_view fresh);
     void await_rest(Stage before);
@@ -75,6 +76,7 @@ private:
     Instant wait_ends_;
     Watch watch_;
     bool turn_due_ = false; ///< An attempt is already queued on the loop.
+    bool had_turn_ = false; ///< Since input last arrived.
 
     std::string origin_; ///< The current request's `Origin`, if CORS allows it.
     std::string head_;

@@ -89,6 +89,11 @@ void Loop::post_turn(Task turn) {
     turns_.push_back(std::move(turn));
 }
 
+bool Loop::has_turns() {
+    const std::scoped_lock lock{posting_};
+    return !turns_.empty();
+}
+
 /// Asio polls the sockets before it runs the rest, which is posted anew.
 void Loop::run_some_turns() {
     run_waiting_tasks();

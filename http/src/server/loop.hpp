@@ -73,6 +73,7 @@ public:
     /// between such turns, so no request waits behind the thousands of readers that one event can
     /// wake.
     void post_turn(Task turn);
+    bool has_turns();
 
     /// Makes the thread exit once its connections have closed. Any thread may call these.
     void stop();
