@@ -117,7 +117,7 @@ Draft Drafts::operator[](std::size_t index) const {
         return std::string_view{members_.data() + span.offset, span.size};
     };
     return {view(entry.members), view(entry.source), view(entry.origin_id), entry.has_time,
-            entry.kept_id};
+            entry.kept_id, entry.has_dead_id};
 }
 
 void Drafts::clear() noexcept {

@@ -378,6 +378,8 @@ void Validator::store(Id kept_id) {
             entry.origin_id = value;
         } else if (attribute.role == Role::time) {
             entry.has_time = true;
+        } else if (attribute.role == Role::extension && attribute.name == "deadid") {
+            entry.has_dead_id = true;
         }
     }
     writer.flush();

@@ -105,7 +105,7 @@ void JournalRecord::apply(Txn& transaction) const {
         }
         char* const value = transaction.put(key, bytes.size() + shared.size).data();
         bytes.copy(value, shared.offset);
-        std::ranges::copy(shared_part(transaction, shared), value + shared.offset);
+        shared_part(transaction, shared).copy(value + shared.offset, shared.size);
         bytes.copy(value + shared.offset + shared.size, std::string::npos, shared.offset);
     }
 }

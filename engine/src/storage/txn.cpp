@@ -156,7 +156,8 @@ void Txn::spill() {
     for (const auto* entry = moved.first_from(""); entry != nullptr;
          entry = moved.first_after(entry->key)) {
         if (entry->value) {
-            std::ranges::copy(*entry->value, tree_.put(entry->key, entry->value->size()).data());
+            const std::size_t size = entry->value->size();
+            entry->value->copy(tree_.put(entry->key, size).data(), size);
         } else {
             tree_.erase(entry->key);
         }

@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace feedlog {
 
@@ -64,9 +63,7 @@ void append_dead_letter(const Appendable& to, const Event& event, const Failure&
 }
 
 std::string dead_letter_key(const Draft& draft) {
-    // This search spares ordinary events a scan of their members.
-    constexpr std::string_view mark = R"("deadid":)";
-    if (::memmem(draft.members.data(), draft.members.size(), mark.data(), mark.size()) == nullptr) {
+    if (!draft.has_dead_id) {
         return {};
     }
     const std::string json = fmt::format("{{{}}}", draft.members.substr(1));

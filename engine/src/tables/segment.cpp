@@ -186,9 +186,9 @@ void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id throu
         inherited_bytes_ == 0 ? SharedBytes{}
                               : SharedBytes{keys::segment(feed_number, head_.through), head_bytes,
                                             std::exchange(inherited_bytes_, 0)});
-    std::ranges::copy(head.bytes(), value.data());
+    head.bytes().copy(value.data(), head_bytes);
     seal(key, value.first(head_bytes));
-    char* const index = std::ranges::copy(events_, value.data() + head_bytes).out;
+    char* const index = std::copy_n(events_.data(), events_.size(), value.data() + head_bytes);
     std::copy_n(reinterpret_cast<const char*>(ends_.data()), ends_.size() * index_entry_bytes,
                 index);
     seal(key, value);
