@@ -3,17 +3,14 @@
 // State of the whole process, kept so that another thread may fork at any moment.
 
 #include <pthread.h>
-#include <sys/types.h>
 
 #include <cstdint>
 #include <mutex>
-#include <utility>
 
 namespace feedlog {
 
-/// Distinguishes a process from those that it was forked from, even if it has the PID of a dead
-/// one.
-using ProcessId = std::pair<pid_t, std::uint64_t>;
+/// Distinguishes a process from those that it was forked from.
+using ProcessId = std::uint64_t;
 ProcessId this_process();
 
 /// The mutex of a process-wide singleton. `fork` locks it first, so that a child finds it unlocked

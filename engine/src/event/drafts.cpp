@@ -116,8 +116,8 @@ Draft Drafts::operator[](std::size_t index) const {
     const auto view = [this](Span span) {
         return std::string_view{members_.data() + span.offset, span.size};
     };
-    return {view(entry.members), view(entry.source), view(entry.origin_id), entry.has_time,
-            entry.kept_id, entry.has_dead_id};
+    return {view(entry.members), view(entry.source), view(entry.origin_id),
+            entry.has_time,      entry.kept_id,      entry.has_dead_id};
 }
 
 void Drafts::clear() noexcept {

@@ -232,8 +232,9 @@ void Journal::begin_write(Txn& transaction) {
 
 bool Journal::append(const Txn& transaction, Durability durability) {
     FEEDLOG_ASSERT(!transaction.has_spilled());
-    const std::string record =
-        JournalRecord::of(transaction).encode({writing_.generation, writing_.end});
+    FieldWriter writer;
+    JournalRecord::encode(transaction, {writing_.generation, writing_.end}, writer);
+    const std::string_view record = writer.bytes();
     if (record.size() > writing_.ring_bytes - writing_.end) {
         return false;
     }

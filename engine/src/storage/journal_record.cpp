@@ -14,7 +14,7 @@ constexpr std::size_t max_key_bytes = 511;
 constexpr std::uint32_t max_shared_bytes = 64 << 10;
 
 std::string seed_of(JournalPlace place) {
-    FieldWriter seed{sizeof place.generation + sizeof place.offset};
+    FieldWriter seed;
     seed(place.generation, place.offset);
     return std::string{seed.bytes()};
 }
@@ -37,35 +37,27 @@ bool is_well_formed(const JournalChange& change) {
 
 } // namespace
 
-JournalRecord JournalRecord::of(const Txn& transaction) {
-    JournalRecord record;
-    record.changes.reserve(transaction.changes().size());
+void JournalRecord::encode(const Txn& transaction, JournalPlace place, FieldWriter& writer) {
+    static const SharedBytes nothing_shared;
+    writer(place.generation, std::uint32_t{});
     for (const auto& [entry, hint] : transaction.changes()) {
         const std::string_view value = entry->value ? std::string_view{*entry->value} : "";
         const bool holds = hint.size <= max_shared_bytes &&
                            value.substr(hint.offset, hint.size) == shared_part(transaction, hint);
-        const SharedBytes shared = holds ? hint : SharedBytes{};
-        std::string bytes;
-        bytes.reserve(value.size() - shared.size);
-        bytes += value.substr(0, shared.offset);
-        bytes += value.substr(shared.offset + shared.size);
-        record.changes.push_back({entry->key, entry->value.has_value(), shared, std::move(bytes)});
-    }
-    return record;
-}
-
-std::string JournalRecord::encode(JournalPlace place) const {
-    FieldWriter writer{2048};
-    writer(place.generation, std::uint32_t{});
-    for (const JournalChange& change : changes) {
-        JournalChange::fields(change, writer);
+        const SharedBytes& shared = holds ? hint : nothing_shared;
+        // These are the fields of a `JournalChange`, with its bytes in two parts.
+        writer(entry->key, std::uint8_t{entry->value.has_value()}, shared.key, shared.offset,
+               shared.size, static_cast<std::uint32_t>(value.size() - shared.size));
+        for (const auto part :
+             {value.substr(0, shared.offset), value.substr(shared.offset + shared.size)}) {
+            writer.append(part.data(), part.size());
+        }
     }
     writer(std::uint64_t{}); // The checksum's place.
-    std::string bytes{writer.bytes()};
+    const std::span<char> bytes = writer.span();
     const auto size = static_cast<std::uint32_t>(bytes.size());
     std::memcpy(bytes.data() + sizeof place.generation, &size, sizeof size);
     seal(seed_of(place), bytes);
-    return bytes;
 }
 
 std::optional<std::uint32_t> JournalRecord::size_in(std::string_view bytes,

@@ -3,6 +3,7 @@
 // The records of the journal, as bytes. Each holds the changes of one commit. docs/format.md has
 // the layout. These functions touch no file and hold no state.
 
+#include "storage/record.hpp"
 #include "storage/txn.hpp"
 
 #include <cstdint>
@@ -37,16 +38,14 @@ struct JournalRecord {
     /// The generation and the size, which come first.
     static constexpr std::size_t header_bytes = 12;
 
-    /// The changes that a transaction has made to its overlay.
-    static JournalRecord of(const Txn& transaction);
+    /// Fills `writer` with the record of the changes that a transaction has made to its overlay.
+    static void encode(const Txn& transaction, JournalPlace place, FieldWriter& writer);
 
     /// The size that the record at the start of `bytes` claims, if it is of this generation.
     static std::optional<std::uint32_t> size_in(std::string_view bytes, std::uint64_t generation);
 
     /// The record at the start of `bytes`, if it is sound and belongs in this place.
     static std::optional<JournalRecord> decode(std::string_view bytes, JournalPlace place);
-
-    std::string encode(JournalPlace place) const;
 
     /// Makes the changes in a transaction that has made none since `Txn::lay_over`.
     void apply(Txn& transaction) const;

@@ -25,6 +25,13 @@ void seal(std::string_view key, std::span<char> value) {
     std::memcpy(value.data() + size, &sum, sizeof sum);
 }
 
+void FieldWriter::grow(std::size_t more_bytes) {
+    std::string larger(2 * (size_ + more_bytes), '\0');
+    bytes().copy(larger.data(), size_);
+    large_ = std::move(larger);
+    buffer_ = large_;
+}
+
 void save_bytes(Txn& transaction, std::string_view key, std::string_view bytes) {
     const auto value = transaction.put(key, bytes.size() + checksum_bytes);
     bytes.copy(value.data(), bytes.size());

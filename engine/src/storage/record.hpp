@@ -5,9 +5,11 @@
 #include <feedlog/id.hpp>
 #include <feedlog/units.hpp>
 
+#include <array>
 #include <bit>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -46,8 +48,9 @@ concept Plain = std::has_unique_object_representations_v<T>;
 
 class FieldWriter {
 public:
-    /// Most records fit in the default, and so take one allocation.
-    explicit FieldWriter(std::size_t expected_bytes = 512) : buffer_(expected_bytes, '\0') {}
+    FieldWriter() = default;
+    FieldWriter(const FieldWriter&) = delete;
+    FieldWriter& operator=(const FieldWriter&) = delete;
 
     template <class... Fields>
     void operator()(const Fields&... fields) {
@@ -61,17 +64,22 @@ public:
         }
     }
 
-    std::string_view bytes() const { return {buffer_.data(), size_}; }
-
-private:
     /// Unlike `std::string::append`, this is inlined, which matters for a marker's 40 fields.
-    void append(const void* bytes, std::size_t size) {
-        if (size > buffer_.size() - size_) {
-            buffer_.resize(2 * (size_ + size));
+    [[gnu::always_inline]] void append(const void* bytes, std::size_t size) {
+        if (size > buffer_.size() - size_) [[unlikely]] {
+            grow(size);
         }
         std::memcpy(buffer_.data() + size_, bytes, size);
         size_ += size;
     }
+
+    std::string_view bytes() const { return {buffer_.data(), size_}; }
+    std::span<char> span() { return buffer_.first(size_); }
+
+private:
+    void grow(std::size_t more_bytes);
+
+    void write(const std::string& text) { write(std::string_view{text}); }
 
     template <Plain T>
     void write(const T& value) {
@@ -84,12 +92,14 @@ private:
         write(value.value_or(T{}));
     }
 
-    void write(const std::string& text) {
+    void write(std::string_view text) {
         write(static_cast<std::uint32_t>(text.size()));
         append(text.data(), text.size());
     }
 
-    std::string buffer_;
+    std::array<char, 2048> small_; ///< Most records fit in here, and so cost no allocation.
+    std::string large_;
+    std::span<char> buffer_{small_};
     std::size_t size_ = 0;
 };
 

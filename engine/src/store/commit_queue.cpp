@@ -24,7 +24,7 @@ using Waiter = std::shared_ptr<std::condition_variable>;
 
 struct QueuedJob : Job {
     CommitQueue::Done done;
-    Waiter waiter; ///< Wakes the thread that waits for this job.
+    Waiter waiter; ///< Wakes the thread that waits for this job, if one can.
     bool committed = false;
 };
 
@@ -37,8 +37,12 @@ public:
     explicit State(Commit commit) : commit_{std::move(commit)} {}
 
     void run(Job job) {
-        QueuedJob queued{std::move(job), {}, std::make_shared<std::condition_variable>()};
+        QueuedJob queued{std::move(job), {}, {}};
         std::unique_lock lock{mutex_};
+        // A job that finds the queue idle is committed by its own thread, which never waits.
+        if (leading_ || !queue_.empty()) {
+            queued.waiter = std::make_shared<std::condition_variable>();
+        }
         queue_.push_back(&queued);
         wait_or_lead(queued, lock);
         lock.unlock();
@@ -153,7 +157,7 @@ private:
         // The next leader is woken first, and nobody under the lock, so that the next commit is
         // under way while this one's callers wake.
         std::vector<Waiter> waiters;
-        waiters.reserve(group_.size() + 2);
+        waiters.reserve(group_.size() - 1);
         if (!queue_.empty() && queue_.front()->done) {
             waiters.push_back(work_);
         }
@@ -165,7 +169,9 @@ private:
         for (Job* job : group_) {
             auto* queued = static_cast<QueuedJob*>(job);
             queued->committed = true;
-            waiters.push_back(queued->waiter);
+            if (queued->waiter) {
+                waiters.push_back(queued->waiter);
+            }
         }
         leading_ = false;
         lock.unlock();

@@ -8,6 +8,7 @@
 
 #include <boost/url/encode.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
+#include <fmt/compile.h>
 
 namespace feedlog {
 
@@ -37,7 +38,8 @@ OpenLog::OpenLog(const std::filesystem::path& path, OpenOptions options,
                  std::shared_ptr<void> temporary_folder)
     : options_{checked(std::move(options))}, temporary_folder_{std::move(temporary_folder)},
       store_{open_store(path, options_)},
-      place_{"urn:feedlog:" + store_->environment().file_record().uuid_text()} {}
+      place_{"urn:feedlog:" + store_->environment().file_record().uuid_text()},
+      given_source_{json_string(to_uri_reference(options_.source))} {}
 
 OpenLog::~OpenLog() {
     if (store_->environment().is_forked()) {
@@ -69,11 +71,13 @@ void OpenLog::start(void (*task)(const OpenLog&, const std::stop_token&)) {
 }
 
 AppendContext OpenLog::append_context(const std::string& feed) const {
-    const std::string source =
-        options_.source.empty()
-            ? place_ + ':' + boost::urls::encode(feed, boost::urls::unreserved_chars)
-            : to_uri_reference(options_.source);
-    return {.feed = feed, .source = json_string(source), .now = now()};
+    AppendContext context{.feed = feed, .source = given_source_, .now = now()};
+    if (options_.source.empty()) {
+        // Neither part has a character that JSON must escape.
+        context.source = fmt::format(FMT_COMPILE(R"("{}:{}")"), place_,
+                                     boost::urls::encode(feed, boost::urls::unreserved_chars));
+    }
+    return context;
 }
 
 CommitQueue& OpenLog::commits() const {

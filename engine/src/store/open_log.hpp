@@ -69,6 +69,7 @@ private:
     const std::shared_ptr<void> temporary_folder_;
     const std::shared_ptr<Store> store_;
     const std::string place_;
+    const std::string given_source_; ///< The option `source`, as a JSON string.
     std::unique_ptr<std::list<std::jthread>> tasks_ = std::make_unique<std::list<std::jthread>>();
 };
 

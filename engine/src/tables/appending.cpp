@@ -22,8 +22,7 @@ constexpr std::size_t max_stored_event_bytes = std::size_t{1} << 30;
 /// and `time`. A returned view is valid until the next call.
 class Stamper {
 public:
-    explicit Stamper(const AppendContext& context)
-        : source_member_{R"(,"source":)" + context.source}, now_{context.now} {}
+    explicit Stamper(const AppendContext& context) : source_{context.source}, now_{context.now} {}
 
     /// All that comes before the draft's own members.
     std::string_view opening(Id id, const Draft& draft) {
@@ -33,10 +32,12 @@ public:
         char* out = fmt::format_to(opening_.data() + seq_at_, FMT_COMPILE("{}"), id.seq);
         out = put(R"(","specversion":"1.0")", out);
         if (draft.source.empty()) {
-            out = put(source_member_, out);
+            out = put(source_, put(R"(,"source":)", out));
         }
         if (!draft.has_time) {
-            out = put(time_member(draft.kept_id == Id{} ? now_ : to_time(id.ms)), out);
+            out = put(R"(,"time":")", out);
+            out = put(time_text(draft.kept_id == Id{} ? now_ : to_time(id.ms)), out);
+            out = put(R"(")", out);
         }
         FEEDLOG_ASSERT(out <= opening_.data() + opening_.size());
         return {opening_.data(), out};
@@ -44,8 +45,9 @@ public:
 
     std::size_t most_bytes(const Draft& draft) const {
         constexpr std::size_t id_version_and_time = 104;
+        constexpr std::size_t source_name = 10;
         return draft.members.size() + id_version_and_time +
-               (draft.source.empty() ? source_member_.size() : 0);
+               (draft.source.empty() ? source_name + source_.size() : 0);
     }
 
 private:
@@ -53,29 +55,30 @@ private:
 
     /// The events of a batch mostly share their millisecond, so it is formatted once.
     void start_millisecond(std::uint64_t ms) {
-        constexpr std::size_t seq_version_and_time = 128;
+        constexpr std::size_t all_but_source = 168;
         ms_ = ms;
-        opening_ = fmt::format(FMT_COMPILE("{}{}-"), event_opening, ms);
-        seq_at_ = opening_.size();
-        opening_.resize(seq_at_ + seq_version_and_time + source_member_.size());
+        opening_.resize(all_but_source + source_.size());
+        const char* const end =
+            fmt::format_to(opening_.data(), FMT_COMPILE("{}{}-"), event_opening, ms);
+        seq_at_ = static_cast<std::size_t>(end - opening_.data());
     }
 
-    /// Caches the formatted member. `time` comes from the id only if that was imported, since
+    /// Caches the formatted time. `time` comes from the id only if that was imported, since
     /// generated ids can run ahead of the clock after an import into any feed.
-    const std::string& time_member(Time time) {
+    const std::string& time_text(Time time) {
         if (std::exchange(time_, time) != time) {
-            time_member_ = R"(,"time":")" + format_time(time) + '"';
+            time_text_ = format_time(time);
         }
-        return time_member_;
+        return time_text_;
     }
 
-    const std::string source_member_;
+    const std::string_view source_;
     const Time now_;
     std::optional<std::uint64_t> ms_;
     std::string opening_; ///< Starts with all that comes before the id's `seq`.
     std::size_t seq_at_ = 0;
     std::optional<Time> time_;
-    std::string time_member_;
+    std::string time_text_;
 };
 
 /// Records in `result` the imported events at or below the tip, each as a duplicate or as skipped.
@@ -213,7 +216,7 @@ AppendResult append_drafts(WriteContext& write, const AppendContext& context, co
     }
 
     write.space().admit(bytes_from(drafts, first_new, stamper, deduplicator));
-    FeedEditor& editor = write.edit_or_create(context.feed);
+    FeedEditor& editor = marker ? write.open(*marker) : write.edit_or_create(context.feed);
     for (std::size_t index = first_new; index < drafts.size(); ++index) {
         const Draft draft = drafts[index];
         if (deduplicator.absorb(draft, result)) {

@@ -45,6 +45,9 @@ public:
     FeedEditor& edit(const std::string& name);
     FeedEditor& edit_or_create(const std::string& name);
 
+    /// Edits a feed that `find` has just returned.
+    FeedEditor& open(const TipMarker& marker);
+
     /// Throws `conflict` if the feed is a mirror.
     void check_not_mirror(const std::string& name);
     void note_mirror() { has_mirrors_ = true; }
@@ -85,7 +88,6 @@ public:
     CommitEffects finish();
 
 private:
-    FeedEditor& open(const TipMarker& marker);
     Id dropped_tip(const std::string& name) const;
 
     Txn& transaction_;
