@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t max_group_jobs = 4096;
 constexpr std::size_t max_group_bytes = 16 << 20;
-constexpr std::chrono::microseconds longest_yielding{100};
+constexpr std::chrono::microseconds longest_yielding{250};
 
 /// Shared, because a thread that sees its job committed may leave before it is woken.
 using Waiter = std::shared_ptr<std::condition_variable>;
