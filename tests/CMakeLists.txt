@@ -89,7 +89,7 @@ target_compile_definitions(fuzz_tests PRIVATE FUZZ_CORPUS="${PROJECT_SOURCE_DIR}
 
 add_subdirectory(docs)
 
-add_suite(tools)
+add_suite(tools feedlog::http)
 add_dependencies(tools_tests feedlog)
 target_compile_definitions(tools_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>")
 

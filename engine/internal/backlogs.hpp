@@ -22,8 +22,8 @@ std::uint64_t count_cursors(const Feed& feed, std::uint64_t most);
 /// How far a consumer is behind.
 struct Backlog {
     Cursor cursor{};
-    bool exact = true;          ///< If not, the cursor's lag is only as much as was counted.
-    std::optional<Id> oldest{}; ///< The first retained event after its position.
+    bool exact = true;            ///< If not, the cursor's lag is only as much as was counted.
+    std::optional<Time> oldest{}; ///< When the first retained event after it was appended.
 
     // For a group only. They mean the same as in `GroupInfo`.
     std::uint64_t pending = 0;

@@ -35,19 +35,37 @@ constexpr Time to_time(std::uint64_t ms) {
     return Time{Duration{static_cast<std::int64_t>(std::min<std::uint64_t>(ms, INT64_MAX))}};
 }
 
-/// Whether an imported id is too far ahead of the clock to be accepted.
-constexpr bool is_too_far_ahead(Id id, Time now) {
-    return id.ms > to_ms(now + std::chrono::minutes{5});
+/// Clocks that differ by no more than this count as the same.
+inline constexpr std::uint64_t clock_tolerance_ms = 1000;
+
+constexpr bool is_ahead(std::uint64_t ms, Time now) {
+    return ms > to_ms(now) + clock_tolerance_ms;
 }
 
-/// The position between the events appended before `time` and those appended from then on.
+/// Whether a wait from `start_ms` to `end_ms` is over because the clock has since stepped back by
+/// more than its length. So no wait has more than twice its length left.
+constexpr bool is_cut_short(std::uint64_t start_ms, std::uint64_t end_ms, Time now) {
+    return is_ahead(start_ms, now) && start_ms - to_ms(now) > end_ms - start_ms;
+}
+
+// While a file has ids that are ahead of the clock, the `seq` of a new id is the time in
+// microseconds, plus `seq_per_step_back` for each time that the clock has stepped back since.
+inline constexpr std::uint64_t least_timed_seq = 1'000'000'000'000'000;
+inline constexpr std::uint64_t seq_per_step_back = 10 * least_timed_seq;
+
+constexpr std::uint64_t ms_in_seq(std::uint64_t seq) {
+    return seq % seq_per_step_back / 1000;
+}
+
+/// Whether the id was minted ahead of the clock, so that its `seq` tells when.
+constexpr bool has_time_in_seq(Id id) {
+    return id.seq % seq_per_step_back >= least_timed_seq &&
+           ms_in_seq(id.seq) + clock_tolerance_ms < id.ms;
+}
+
+/// The position between the ids whose `ms` is before `time` and the others.
 constexpr Id just_before(Time time) {
     return predecessor({to_ms(time), 0});
-}
-
-/// The newest id that has this age or more.
-constexpr Id last_id_aged(Duration age, Time now) {
-    return now.time_since_epoch() >= age ? Id{to_ms(now - age), UINT64_MAX} : Id{};
 }
 
 } // namespace feedlog

@@ -18,12 +18,14 @@ struct InputReaderOptions {
 /// in chunks of about 4 MiB, none of them empty. The path `-` is standard input.
 ///
 /// Every regular file is checked whole before the first chunk is handed over, and what is added to
-/// a file after its check is left out. Events from a pipe are handed over as soon as it has no more
-/// ready, and those before a bad one are handed over before the failure is thrown.
+/// a file after its check is left out. `checked` sees those events first, and with no `commit`
+/// nothing else is read. Events from a pipe are handed over as soon as it has no more ready, and
+/// those before a bad one are handed over before the failure is thrown.
 ///
 /// Bad input throws as `InputParser` does, with the input's name. What `commit` throws passes.
 void read_inputs(const std::vector<std::filesystem::path>& inputs,
                  const InputReaderOptions& options,
-                 const std::function<void(const Drafts&)>& commit);
+                 const std::function<void(const Drafts&)>& commit,
+                 const std::function<void(const Drafts&)>& checked = {});
 
 } // namespace feedlog

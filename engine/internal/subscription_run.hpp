@@ -4,6 +4,7 @@
 
 #include <feedlog/cursors.hpp>
 #include <feedlog/drafts.hpp>
+#include <feedlog/endpoint.hpp>
 #include <feedlog/event.hpp>
 #include <feedlog/subscriptions.hpp>
 
@@ -62,6 +63,17 @@ public:
     /// the cursor is no longer `from` or the run is not current. A step that only shows that the
     /// other side is still there costs a commit once a minute.
     std::optional<Cursor> commit(const Cursor& from, const SubscriptionStep& step) const;
+
+    /// Who a push is to a feedlog that it sends to. The sequence is the cursor's version, so it
+    /// rises with each delivery and each seek, and a restart keeps it.
+    Producer producer(const Cursor& cursor) const;
+
+    /// Gives the cursor a new version, and notes where the batch ends that will be sent under it.
+    /// Returns what `commit` does.
+    std::optional<Cursor> fix_batch(const Cursor& from, Id through) const;
+
+    /// What `fix_batch` has noted for this version of the cursor, if anything.
+    std::optional<Id> fixed_batch(const Cursor& cursor) const;
 
     /// Makes the state `retrying`, even if the error, which must hold no secret, cannot be stored.
     /// `retry_after` is the delay that the remote server asked for.

@@ -42,7 +42,11 @@ void journal(std::string_view input) {
         return;
     }
     check_replay(*record);
-    require(record->encode(place) == bytes, "a record has one encoding");
+    FieldWriter changes;
+    for (const JournalChange& change : record->changes) {
+        JournalChange::fields(change, changes);
+    }
+    require(changes.bytes() == input, "a record has one encoding");
     require(!JournalRecord::decode(bytes, {place.generation + 2, place.offset}) &&
                 !JournalRecord::decode(bytes, {place.generation, place.offset + 1}),
             "a record is sound in one place only");

@@ -4,6 +4,8 @@
 #include "internal/decoding.hpp"
 #include "support/scripted_server.hpp"
 
+#include <feedlog/files.hpp>
+
 #include <sched.h>
 
 namespace feedlog::test {
@@ -131,6 +133,21 @@ TEST_CASE_METHOD(Crossing, "events that the feed lost before they were sent are 
     check_refusal(fails(to(broker->url(), {"--on-gap", "stop"})), 1, "were removed");
     CHECK_THAT(once(to(broker->url())).err, Contains("were removed"));
     CHECK(broker->payloads() == Words{"1", "4"});
+}
+
+TEST_CASE_METHOD(Crossing, "events that were sent and then lost to a restore are reported") {
+    const auto broker = EACH_BROKER;
+    append(numbers(1, 1));
+    once(to(broker->url()));
+    backup(out_log, scratch / "restored");
+    append(numbers(2, 2));
+    once(to(broker->url()));
+    Log::open(scratch / "restored").feed("f").append({.type = "t", .data = "3"});
+    const Words command{BRIDGE_PROGRAM, scratch / "restored", "f", "--to", broker->url()};
+    check_refusal(fails(command + Words{"--on-gap", "stop"}), 1, "rewound");
+    CHECK_THAT(once(command).err, Contains("rewound"));
+    CHECK(once(command).err.empty());
+    CHECK(broker->payloads() == numbers(1, 3));
 }
 
 TEST_CASE_METHOD(Crossing, "messages that the broker lost before they were read are a gap") {

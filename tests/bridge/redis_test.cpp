@@ -234,8 +234,8 @@ TEST_CASE_METHOD(Crossing, "the ACL rights in the manual are enough and each is 
 TEST_CASE_METHOD(Crossing, "an entry from the future holds up none before it") {
     const Redis redis;
     redis.ask(Redis::adding("1", "1-0"));
-    redis.ask(Redis::adding("2", "99999999999999-0"));
-    check_refusal(run(from(redis.url())), 2, "ahead of the clock");
+    redis.ask(Redis::adding("2", "999999999999999-0"));
+    check_refusal(run(from(redis.url())), 2, "past the year 9999");
     CHECK(payloads_in(inbox) == Words{"1"});
 }
 

@@ -1,6 +1,9 @@
 #include "c/calls.hpp"
 
+#include <feedlog/files.hpp>
+
 #include <filesystem>
+#include <utility>
 
 namespace feedlog::test {
 
@@ -23,6 +26,26 @@ TEST_CASE_METHOD(OpenedInC, "events go in as JSON and come out as the wire batch
     CHECK(batch->events[0].id == std::string{receipt->ids[0]});
     CHECK(batch->position == std::string{receipt->tip});
     CHECK(batch->gap == nullptr);
+}
+
+TEST_CASE_METHOD(OpenedInC, "a producer's retry stores nothing") {
+    const auto append_as = [&](std::string_view events) {
+        return outcome(feedlog_append_as, log, "f", events.data(), events.size(), nullptr, "p", 1U,
+                       nullptr);
+    };
+    CHECK(append_as(event_a) == "ok");
+    CHECK(append_as(event_a) == "ok");
+    CHECK_THAT(append_as(R"({"type":"b"})"), Contains("sequence_conflict: "));
+    CHECK(read()->count == 1);
+}
+
+TEST_CASE_METHOD(OpenedInC, "a reader that is further than a backup is rewound by it") {
+    const auto shared = append(event_a);
+    backup(Log::open(path), scratch / "backup");
+    const auto seen = append(event_a);
+    feedlog_close(std::exchange(log, open(scratch / "backup", nullptr)), nullptr);
+    CHECK(read(seen->tip)->rewound == std::string{shared->tip});
+    CHECK(read(shared->tip)->rewound == nullptr);
 }
 
 TEST_CASE_METHOD(OpenedInC, "a read takes a position and a filter and a limit") {
@@ -204,11 +227,12 @@ TEST_CASE("each code has its name and the library has its version") {
         }                                                                                          \
     }
     int number = 0;
-    for (auto [code, name] : {NAMED(OK), NAMED(CONDITION_FAILED), NAMED(CANCELLED), NAMED(MISUSE),
-                              NAMED(INVALID_ARGUMENT), NAMED(INVALID_EVENT), NAMED(TOO_LARGE),
-                              NAMED(NOT_FOUND), NAMED(CONFLICT), NAMED(READ_ONLY), NAMED(BUSY),
-                              NAMED(NO_SPACE), NAMED(UNSUPPORTED_FORMAT), NAMED(DAMAGED), NAMED(IO),
-                              NAMED(OUTCOME_UNKNOWN), NAMED(NO_MEMORY), NAMED(INTERNAL)}) {
+    for (auto [code, name] :
+         {NAMED(OK), NAMED(CONDITION_FAILED), NAMED(CANCELLED), NAMED(MISUSE),
+          NAMED(INVALID_ARGUMENT), NAMED(INVALID_EVENT), NAMED(TOO_LARGE), NAMED(NOT_FOUND),
+          NAMED(CONFLICT), NAMED(READ_ONLY), NAMED(BUSY), NAMED(NO_SPACE),
+          NAMED(UNSUPPORTED_FORMAT), NAMED(DAMAGED), NAMED(IO), NAMED(OUTCOME_UNKNOWN),
+          NAMED(NO_MEMORY), NAMED(INTERNAL), NAMED(SEQUENCE_CONFLICT)}) {
         CHECK(code == number++);
         std::ranges::transform(name, name.begin(), ::tolower);
         CHECK(feedlog_code_name(code) == name);

@@ -192,6 +192,9 @@ await call("getGroup", 200, group);
 await call("listGroups", 200, { feed });
 await call("deleteGroup", 204, group);
 
+await call("appendEvents", 200, { ...single, "Feed-Producer": "p", "Feed-Sequence": 1 });
+await call("getProducer", 200, { feed, name: "p" });
+await call("forgetProducer", 204, { feed, name: "p" });
 await call("scheduleEvents", 202, { ...single, in: "1h", key: "later" });
 await call("scheduleEvents", 202, { feed, at: "2999-01-01T00:00:00Z", type: "t" });
 await call("listScheduled", 200, { feed, limit: 1 });

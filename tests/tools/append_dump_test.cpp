@@ -137,8 +137,8 @@ TEST_CASE_METHOD(Files, "A fault at the end of a large file appends nothing from
     check_refusal(run(in_shell("exec \"$@\" <" + input, append())), 2,
                   "standard input: event at index 6000, line 6001");
 
-    write_file(input, stored_lines(6000, 1000) + R"({"type":"a","id":"99999999999999-0"})");
-    check_refusal(run(program(append({input, "--keep-ids"}))), 2, "ahead of the clock");
+    write_file(input, stored_lines(6000, 1000) + R"({"type":"a","id":"999999999999999-0"})");
+    check_refusal(run(program(append({input, "--keep-ids"}))), 2, "past the year 9999");
     CHECK_FALSE(std::filesystem::exists(log));
 }
 

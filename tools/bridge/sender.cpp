@@ -56,15 +56,25 @@ private:
             if (!is_new_) {
                 tombstones_ = std::max(tombstones_, cursor_.tombstones_expired_through);
             }
-            note_stored(
-                at_least_floor(sink.resume(at_least_floor(cursor_.position), cursor_.updated_at)));
+            const Position sent = sink.resume(at_least_floor(cursor_.position), cursor_.updated_at);
+            note_stored(at_least_floor(within_history(sent)));
             sending_ = {};
             retries_.note_connection();
-            report_rewind(cursor_.position);
+            report_resend(cursor_.position);
         } while (!save());
     }
 
-    void report_rewind(const Position& saved) const {
+    /// Goes back to the last id that the feed still has, if a restore has discarded `sent`.
+    Position within_history(const Position& sent) {
+        const auto shared = feed_.read({.after = sent, .limit = 1}).rewound();
+        if (shared && discarded_ != sent) {
+            job_.gap.rewind_handler()(*shared, *sent.id());
+            discarded_ = sent;
+        }
+        return shared ? *shared : sent;
+    }
+
+    void report_resend(const Position& saved) const {
         // A read from the oldest event would show no gap.
         if (stored_.is_oldest() && !saved.is_oldest()) {
             const Batch next =
@@ -169,6 +179,7 @@ private:
     std::optional<Id> floor_;
     Batch sending_; ///< Kept after a failure, to count how much of it the broker stored.
     Position stored_;
+    Position discarded_;         ///< The position that `within_history` has reported.
     Cursor cursor_;              ///< As it was last loaded or saved.
     bool is_new_ = false;        ///< Whether this run created the cursor.
     Id tombstones_;              ///< For `ReadOptions::tombstones_expired_through`.

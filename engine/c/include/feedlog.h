@@ -49,7 +49,9 @@ enum {
     /* After these three, and no others, a failed change may have happened. Read to find out. */
     FEEDLOG_OUTCOME_UNKNOWN = 15, /* The last step of a commit failed. */
     FEEDLOG_NO_MEMORY = 16,
-    FEEDLOG_INTERNAL = 17 /* Anything else, such as a thread that cannot be started. */
+    FEEDLOG_INTERNAL = 17, /* Anything else, such as a thread that cannot be started. */
+
+    FEEDLOG_SEQUENCE_CONFLICT = 18 /* A producer's sequence was for other events, or is too low. */
 };
 
 typedef uint64_t feedlog_log;
@@ -60,7 +62,7 @@ typedef uint64_t feedlog_canceller;
 typedef struct feedlog_receipt {
     size_t count;           /* Of the events given. */
     const char* const* ids; /* One for each of them, in order. */
-    size_t duplicates;      /* Those that the feed's "dedupWindow" found already there. */
+    size_t duplicates;      /* Those that the feed already had. */
     const char* tip;        /* The feed's tip afterwards. */
 } feedlog_receipt;
 
@@ -77,6 +79,9 @@ typedef struct feedlog_batch {
     const feedlog_event* events;
     const char* position; /* The `after` of the next read. Use it even if `count` is 0. */
     const char* gap;      /* NULL, or the last id lost if events past `after` were trimmed. */
+
+    /* NULL, or the id that the batch goes on from because a restore has discarded `after`. */
+    const char* rewound;
 } feedlog_batch;
 
 /* NOLINTEND(modernize-use-using, readability-identifier-naming) */
@@ -112,6 +117,13 @@ int feedlog_create(feedlog_log log, const char* feed, char** message);
  * where "0-0" means that nothing was ever appended. `receipt` may be NULL. */
 int feedlog_append(feedlog_log log, const char* feed, const char* events, size_t size,
                    const char* if_tip, feedlog_receipt** receipt, char** message);
+
+/* The same, safe to retry. `producer` has the form of a feed's name, and gives each new batch a
+ * higher `sequence`. Its last sequence with the same events stores nothing, and gives the same ids.
+ */
+int feedlog_append_as(feedlog_log log, const char* feed, const char* events, size_t size,
+                      const char* if_tip, const char* producer, uint64_t sequence,
+                      feedlog_receipt** receipt, char** message);
 
 /* Reads up to `limit` events, or about 4 MiB, that lie strictly after an id. `after` may also be
  * "" or NULL for the oldest event, or "$" for the tip. `filter` is NULL or a JSON filter. It waits

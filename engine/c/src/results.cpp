@@ -71,7 +71,7 @@ feedlog_receipt* pack(const AppendResult& result) {
 feedlog_batch* pack(const Batch& batch) {
     const std::size_t count = batch.size();
     Block block{sizeof(feedlog_batch) + count * sizeof(feedlog_event) + batch.json().size() + 1 +
-                (count + 2) * most_id_bytes};
+                (count + 3) * most_id_bytes};
     auto* const packed = block.take<feedlog_batch>(1);
     auto* const events = block.take<feedlog_event>(count);
     const char* const json = block.copy(batch.json());
@@ -86,7 +86,8 @@ feedlog_batch* pack(const Batch& batch) {
                .count = count,
                .events = events,
                .position = block.copy(to_string(batch.position())),
-               .gap = batch.gap() ? block.copy(to_string(*batch.gap())) : nullptr};
+               .gap = batch.gap() ? block.copy(to_string(*batch.gap())) : nullptr,
+               .rewound = batch.rewound() ? block.copy(to_string(*batch.rewound())) : nullptr};
     return block.release<feedlog_batch>();
 }
 

@@ -15,6 +15,22 @@ Drafts parse_events(const LogHandle& handle, const char* events, std::size_t siz
     return Drafts::parse({events, size}, {.max_event_bytes = handle.max_event_bytes});
 }
 
+void append(feedlog_log log, const char* feed, const char* events, std::size_t size,
+            const char* if_tip, AppendOptions options, feedlog_receipt** receipt) {
+    const auto handle = Logs::find(log);
+    if (if_tip != nullptr) {
+        options.if_tip = Id::parse(if_tip);
+    }
+    const auto result = handle->feed(feed).append(parse_events(*handle, events, size), options);
+    if (!result.accepted) {
+        throw CallError{FEEDLOG_CONDITION_FAILED, "the tip is " + to_string(result.tip) + ", not " +
+                                                      to_string(*options.if_tip)};
+    }
+    if (receipt != nullptr) {
+        *receipt = pack(result);
+    }
+}
+
 /// Commits the transaction together with the move of a cursor.
 Committed commit_with_cursor(const Log& log, Transaction transaction, const Feed& feed,
                              const char* consumer, const char* position, std::uint64_t* version) {
@@ -39,20 +55,16 @@ using namespace feedlog::c;
 int feedlog_append(feedlog_log log, const char* feed, const char* events, size_t size,
                    const char* if_tip, feedlog_receipt** receipt, char** message) {
     clear(receipt);
+    return guarded(message, [&] { append(log, feed, events, size, if_tip, {}, receipt); });
+}
+
+int feedlog_append_as(feedlog_log log, const char* feed, const char* events, size_t size,
+                      const char* if_tip, const char* producer, uint64_t sequence,
+                      feedlog_receipt** receipt, char** message) {
+    clear(receipt);
     return guarded(message, [&] {
-        const auto handle = Logs::find(log);
-        feedlog::AppendOptions options;
-        if (if_tip != nullptr) {
-            options.if_tip = feedlog::Id::parse(if_tip);
-        }
-        const auto result = handle->feed(feed).append(parse_events(*handle, events, size), options);
-        if (!result.accepted) {
-            throw CallError{FEEDLOG_CONDITION_FAILED, "the tip is " + to_string(result.tip) +
-                                                          ", not " + to_string(*options.if_tip)};
-        }
-        if (receipt != nullptr) {
-            *receipt = pack(result);
-        }
+        append(log, feed, events, size, if_tip,
+               {.producer = feedlog::Producer{required(producer, "producer"), sequence}}, receipt);
     });
 }
 

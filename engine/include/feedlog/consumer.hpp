@@ -114,6 +114,10 @@ struct ConsumerOptions {
     /// `run` waits for the lease, and releases it at its end. `poll` waits for it as it does for
     /// events, and keeps it until the consumer is destroyed.
     std::optional<ConsumerLease> lease{};
+
+    /// Told that a restore has discarded the events in `(shared, position]`, which the consumer had
+    /// handled, before it goes on from `shared`. If this is not set, `on_gap` is told instead.
+    std::function<void(const Position& shared, Id position)> on_rewind{};
 };
 
 /// What a `poll` or a `run` did.

@@ -18,6 +18,31 @@
 
 namespace feedlog {
 
+/// Numbers an append, so that a retry of it stores nothing. A producer sends one batch at a time,
+/// each with a higher sequence than the one before. A feed forgets it after a week unused.
+struct Producer {
+    std::string name{}; ///< It has the form of a feed's name.
+    std::uint64_t sequence = 0;
+
+    /// Producers of different owners are different. A server puts its client's token here.
+    std::string owner{};
+
+    /// A producer that no feed has seen.
+    static Producer random();
+};
+
+/// What a feed keeps of a producer.
+struct ProducerState {
+    std::uint64_t sequence = 0; ///< The last one.
+    std::uint64_t events = 0;   ///< In all its appends.
+    std::uint64_t digest = 0;   ///< Of those events, however they were batched.
+
+    /// Counts one more event.
+    void add(const Draft& event);
+
+    bool operator==(const ProducerState&) const = default;
+};
+
 struct AppendOptions {
     /// Append only if this is the feed's tip. `0-0` means that nothing was ever appended.
     std::optional<Id> if_tip{};
@@ -28,6 +53,10 @@ struct AppendOptions {
 
     /// Append only if the feed exists. It counts only with no `if_tip`.
     bool if_exists = false;
+
+    /// The producer's last sequence with the same events gives the same ids, as duplicates. With
+    /// other events, or a lower sequence, the append throws `sequence_conflict`.
+    std::optional<Producer> producer{};
 };
 
 struct AppendResult {

@@ -29,6 +29,7 @@ enum class ErrorCode {
     bad_response,       ///< A server's response is malformed.
     buffer_full,        ///< A publisher has no room for the event.
     closed,             ///< A publisher was shut down.
+    sequence_conflict,  ///< A producer has used its sequence for other events, or is past it.
 };
 
 /// The code's name as spelled above. Names never change.

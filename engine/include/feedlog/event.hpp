@@ -59,6 +59,7 @@ public:
         bool cut = false;
         bool stable = false;
         Id tombstones_expired_through{};
+        std::optional<Id> rewound{};
     };
 
     class Iterator {
@@ -110,6 +111,10 @@ public:
     /// The last id lost, if events after the reader's position were trimmed, dropped or lost to
     /// damage, or if a tombstone there has expired.
     std::optional<Id> gap() const noexcept { return contents_->gap; }
+
+    /// Set if the reader's position lay in history that a restore has discarded. It is the last id
+    /// that both histories share, and the batch goes on from there.
+    std::optional<Id> rewound() const noexcept { return contents_->rewound; }
 
     /// For the next read's `ReadOptions::tombstones_expired_through`.
     Id tombstones_expired_through() const noexcept { return contents_->tombstones_expired_through; }

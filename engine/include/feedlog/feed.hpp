@@ -86,6 +86,12 @@ public:
     /// Only `read_only` is thrown at once.
     void append_async(Drafts drafts, const AppendOptions& options, AppendCallback done) const;
 
+    /// What the feed keeps of the producer of this name and owner, if anything.
+    std::optional<ProducerState> producer(const Producer& producer) const;
+
+    /// Removes that, so that the producer may start anew. Returns false if there was nothing.
+    bool forget(const Producer& producer) const;
+
     /// Keeps a batch in the file, to be appended once and whole when it is due. Requests enter in
     /// the order of their times, and those of one time in the order they were accepted. Only then
     /// do the events get ids and meet `Settings::dedup_window`. `OpenOptions::deliver` says who

@@ -23,8 +23,17 @@ namespace feedlog {
 
 /// Copies the log as it is now, while others go on writing. The copy is compact, holds no byte of
 /// a removed event but its key in a `dedup_window`, and is the same log: it has the same UUID. Its
-/// subscriptions are stopped. Throws `damaged` rather than copy damage.
+/// subscriptions are stopped. A reader that had got further in the original is `Batch::rewound` by
+/// the copy. Throws `damaged` rather than copy damage.
 void backup(const Log& log, const std::filesystem::path& destination, const Control& control = {});
+
+/// As `backup`, for a copy that is to take the log's place: subscriptions that run there run in it.
+void copy_to_replace(const Log& log, const std::filesystem::path& destination,
+                     const Control& control = {});
+
+/// Removes from a backup, which nobody has open, the events appended at `until` or later, and sets
+/// cursors and groups back to fit. Their bytes stay in the file until `shrink`.
+void cut_back(const std::filesystem::path& backup, Time until);
 
 /// A backup to be read once, from a file that has no name and vanishes with this object.
 class BackupStream {

@@ -62,6 +62,10 @@ struct OpenOptions {
     std::function<void(const Error&)> on_upkeep_error{};
 
     Clock clock = system_time;
+
+    /// Told of a step of the clock, which upkeep notices, and when `max_age` removes all of a
+    /// feed's events. It runs on any thread, and must not throw, block or use the log.
+    std::function<void(std::string_view message)> on_warning{};
 };
 
 /// The file as a whole, at one moment.

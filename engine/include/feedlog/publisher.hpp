@@ -70,8 +70,8 @@ struct BufferDepth {
 class PublisherSender;
 
 /// Appends events in the order given, in batches, from a thread of its own. It retries transient
-/// failures, so an event is stored twice if a response is lost and the feed has no `dedup_window`.
-/// An event with no id gets a random UUID, which is the same on every attempt.
+/// failures as a `Producer` of its own, so a feed stores each event once even if a response is
+/// lost. An event with no id gets a random UUID, which is the same on every attempt.
 ///
 /// Any thread may call it at any time. It does not survive `fork`.
 ///

@@ -45,6 +45,10 @@ struct RangeOptions {
 
     /// As in `ReadOptions`, for a range that goes on from an earlier one.
     Id tombstones_expired_through{};
+
+    /// Told that a restore has discarded the events in `(shared, position]`, which the reader had
+    /// passed, before it goes on from `shared`. If this is not set, `on_gap` is told instead.
+    std::function<void(const Position& shared, Id position)> on_rewind{};
 };
 
 /// Walks a range of any feed, oldest first, holding one batch at a time. The feed must outlive it.
@@ -66,6 +70,8 @@ private:
     Batch read_first();
     Batch advance(const Batch& batch, bool overdue);
     void seek_last();
+    std::optional<Id> first_id(ReadOptions options) const;
+    void find_until(const Batch& batch);
     void end_at(std::optional<Id> id);
     std::size_t count_within(const Batch& batch) const;
 

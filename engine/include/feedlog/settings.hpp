@@ -67,6 +67,9 @@ struct FeedInfo {
     std::uint64_t scheduled = 0; ///< The events that wait in scheduled requests.
     Settings settings{};
 
+    /// How far the tip is ahead of the clock, if that is over a second. A clock was wrong then.
+    std::optional<Duration> ids_ahead{};
+
     /// Reads the JSON object of the HTTP API. It passes over members from a newer release.
     static FeedInfo from_json(std::string_view json);
 };

@@ -45,8 +45,8 @@ void Poller::perform(Poll& poll) {
     }
     const auto batch = read(poll);
     // Someone may have moved the cursor during the wait.
-    if (!batch || !cursor_.is_current(poll.cursor) || !pass_gap(poll, *batch) ||
-        !pin_oldest(poll, *batch)) {
+    if (!batch || !cursor_.is_current(poll.cursor) || !rewind(poll, *batch) ||
+        !pass_gap(poll, *batch) || !pin_oldest(poll, *batch)) {
         return;
     }
     tombstones_expired_through_ = batch->tombstones_expired_through();
@@ -73,6 +73,16 @@ std::optional<Batch> Poller::read(const Poll& poll) const {
         }
         return std::nullopt;
     }
+}
+
+bool Poller::rewind(Poll& poll, const Batch& batch) {
+    if (!batch.rewound()) {
+        return true;
+    }
+    ++poll.consumed.gaps;
+    notify(poll, options_.on_rewind ? options_.on_rewind : options_.on_gap,
+           Position{*batch.rewound()}, poll.cursor.position.id().value_or(Id{}));
+    return !poll.interrupt.stop_requested() && advance(poll, *batch.rewound());
 }
 
 /// Reports a gap once. The cursor passes it only together with the next event, which may take many

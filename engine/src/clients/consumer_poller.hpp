@@ -45,6 +45,7 @@ private:
 
     // Each step that returns a bool says whether the poll may go on.
     std::optional<Batch> read(const Poll& poll) const;
+    bool rewind(Poll& poll, const Batch& batch);
     bool pass_gap(Poll& poll, const Batch& batch);
     bool pin_oldest(Poll& poll, const Batch& batch);
     bool handle(Poll& poll, const Batch& batch, const Handler<Event>& handler);

@@ -125,6 +125,7 @@ std::vector<Id> PublisherSender::append_with_retries(QueuedEvents events) {
     for (const QueuedEvent& queued : events) {
         drafts.add_all(queued.event);
     }
+    ++producer_.sequence;
     for (Backoff backoff{options_.backoff}; !stop_.stop_requested();) {
         try {
             return append(drafts, events);
@@ -142,7 +143,8 @@ std::vector<Id> PublisherSender::append_with_retries(QueuedEvents events) {
 
 std::vector<Id> PublisherSender::append(const Drafts& drafts, QueuedEvents events) {
     try {
-        std::vector<Id> ids = feed_->append(drafts, {.stop = stop_.get_token()}).ids;
+        std::vector<Id> ids =
+            feed_->append(drafts, {.stop = stop_.get_token(), .producer = producer_}).ids;
         last_failure_.clear();
         return ids;
     } catch (const Error& failure) {

@@ -52,6 +52,7 @@ private:
     PublisherOptions options_;
     PublisherBuffer buffer_{options_};
     std::stop_source stop_;
+    Producer producer_ = Producer::random();
     std::string last_failure_; ///< The failure that is being retried, if any.
 
     Deadline gives_up_at_ = Deadline::max();

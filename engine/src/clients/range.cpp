@@ -34,11 +34,7 @@ Position start_of(const Range& range) {
 RangeReader::RangeReader(const Readable& feed, Range range, RangeOptions options)
     : feed_{&feed}, range_{std::move(range)}, options_{std::move(options)},
       position_{start_of(range_)}, tombstones_expired_through_{options_.tombstones_expired_through},
-      end_{range_.through}, to_give_{range_.limit.value_or(UINT64_MAX)} {
-    if (range_.until) {
-        end_at(just_before(*range_.until));
-    }
-}
+      end_{range_.through}, to_give_{range_.limit.value_or(UINT64_MAX)} {}
 
 std::optional<Batch> RangeReader::next() {
     if (is_over()) {
@@ -82,7 +78,14 @@ Batch RangeReader::read() const {
 }
 
 Batch RangeReader::read_first() {
-    if (range_.last && (end_ || !position_.is_oldest())) {
+    // After a wrong clock, an id does not tell whether its event came before `since`.
+    if (range_.since && position_.id()) {
+        const auto next = first_id({.after = position_});
+        if (next && *next < first_id({.since = range_.since}).value_or(greatest_id)) {
+            position_ = {};
+        }
+    }
+    if (range_.last && (end_ || range_.until || !position_.is_oldest())) {
         seek_last();
     }
     Batch batch = read();
@@ -128,6 +131,31 @@ void RangeReader::end_at(std::optional<Id> id) {
     }
 }
 
+std::optional<Id> RangeReader::first_id(ReadOptions options) const {
+    options.limit = 1;
+    options.stop = options_.stop;
+    const Batch batch = feed_->read(options);
+    return batch.empty() ? std::nullopt : std::optional{id_of(batch[0])};
+}
+
+/// Turns `until` into an id once the batch reaches an event that was appended from then on. Ids can
+/// be ahead of their append times, so only the feed knows which event that is.
+void RangeReader::find_until(const Batch& batch) {
+    Id end = just_before(*range_.until);
+    const Id reached = batch.position().id().value_or(greatest_id);
+    if (reached <= end) {
+        return;
+    }
+    const auto beyond = first_id({.since = range_.until});
+    if (!beyond || reached < *beyond) {
+        return;
+    }
+    for (const Event& event : batch) {
+        end = id_of(event) < *beyond ? std::max(end, id_of(event)) : end;
+    }
+    end_at(end);
+}
+
 std::size_t RangeReader::count_within(const Batch& batch) const {
     std::size_t count = batch.size();
     while (end_ && count > 0 && id_of(batch[count - 1]) > *end_) {
@@ -138,6 +166,15 @@ std::size_t RangeReader::count_within(const Batch& batch) const {
 
 /// Cuts a batch to the range, and moves past what is left of it.
 Batch RangeReader::advance(const Batch& batch, bool overdue) {
+    if (range_.until) {
+        find_until(batch);
+    }
+    if (const auto shared = batch.rewound()) {
+        if (const auto& told = options_.on_rewind ? options_.on_rewind : options_.on_gap) {
+            told(*shared, position_.id().value_or(Id{}));
+        }
+        position_ = *shared;
+    }
     const std::size_t within = count_within(batch);
     const std::size_t first = std::min<std::uint64_t>(to_skip_, within);
     const std::size_t end = first + std::min<std::uint64_t>(to_give_, within - first);
@@ -169,7 +206,8 @@ Batch RangeReader::advance(const Batch& batch, bool overdue) {
     Batch::Contents contents{.position = position_,
                              .tip = batch.tip(),
                              .gap = gap,
-                             .tombstones_expired_through = tombstones_expired_through_};
+                             .tombstones_expired_through = tombstones_expired_through_,
+                             .rewound = batch.rewound()};
     for (std::size_t index = first; index < end; ++index) {
         add_event(contents, batch[index].json());
     }

@@ -2,7 +2,6 @@
 
 #include "base/descriptor.hpp"
 #include "base/errors.hpp"
-#include "event/kept_ids.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -161,14 +160,15 @@ void read_pass(std::vector<Input>& inputs, bool only_regular, const InputReaderO
 } // namespace
 
 void read_inputs(const std::vector<std::filesystem::path>& inputs,
-                 const InputReaderOptions& options, const Commit& commit) {
+                 const InputReaderOptions& options, const Commit& commit, const Commit& checked) {
     require(std::ranges::count(inputs, std::filesystem::path{"-"}) <= 1,
             "standard input can be read only once");
     std::vector<Input> found{inputs.begin(), inputs.end()};
     // Regular files can be read twice, so they are validated before anything is committed.
-    read_pass(found, true, options,
-              [](const Drafts& drafts) { check_not_ahead(drafts, system_time()); });
-    read_pass(found, false, options, commit);
+    read_pass(found, true, options, checked ? checked : [](const Drafts&) {});
+    if (commit) {
+        read_pass(found, false, options, commit);
+    }
 }
 
 } // namespace feedlog

@@ -353,6 +353,11 @@ Id Validator::id_to_keep(const Attribute* id) const {
                                "1766656800123-0, or append without keeping ids",
                                quote(id->text)));
     }
+    constexpr std::uint64_t year_10000_ms = 253'402'300'800'000;
+    if (kept->ms >= year_10000_ms) {
+        id->refuse(
+            fmt::format("is {}, which cannot be kept: its time is past the year 9999", id->text));
+    }
     if (*kept <= drafts_.last_kept_id_) {
         id->refuse(fmt::format("is {}, after {}: kept ids must rise, so sort the events by id",
                                id->text, to_string(drafts_.last_kept_id_)));

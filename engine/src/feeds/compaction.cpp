@@ -43,7 +43,8 @@ std::optional<std::string> attribute_of(std::string_view json, std::string_view 
 /// The newest id at which a tombstone has expired.
 Id tombstone_limit(const TipMarker& marker, Time now) {
     const auto age = marker.settings.tombstone_age;
-    return age ? std::min(last_id_aged(*age, now), marker.consumed_through) : Id{};
+    return age ? std::min(marker.ahead.for_removal(now).aged(*age, now), marker.consumed_through)
+               : Id{};
 }
 
 } // namespace

@@ -8,10 +8,12 @@
 #include "store/open_log.hpp"
 #include "store/waiting.hpp"
 #include "tables/cursor_table.hpp"
+#include "tables/producers.hpp"
 #include "tables/segment_ref.hpp"
 #include "tables/subscription_records.hpp"
 
 #include <feedlog/feed.hpp>
+#include <feedlog/text.hpp>
 
 #include <algorithm>
 
@@ -86,6 +88,23 @@ void Feed::append_async(Drafts drafts, const AppendOptions& options, AppendCallb
                            });
 }
 
+std::optional<ProducerState> Feed::producer(const Producer& producer) const {
+    const Time now = log_->now();
+    const Txn transaction = log_->read();
+    const auto marker = TipMarker::find(transaction, name_);
+    const auto record =
+        ProducerRecord::find(transaction, marker.value_or(TipMarker{}), producer, now);
+    return record ? std::optional{record->state} : std::nullopt;
+}
+
+bool Feed::forget(const Producer& producer) const {
+    check_name("producer", producer.name);
+    return log_->write([&](WriteContext& write) {
+        return write.find(name_) &&
+               forget_producer(write.transaction(), write.edit(name_).marker(), producer);
+    });
+}
+
 Batch Feed::read(const ReadOptions& options) const {
     const Deadline deadline = deadline_after(options.wait);
     for (Scan scan{*this, options};;) {
@@ -96,7 +115,8 @@ Batch Feed::read(const ReadOptions& options) const {
         const auto watch_tip = [&](const auto& woken) {
             return watch(*batch->position().id(), woken);
         };
-        if (!batch->empty() || batch->cut() || std::chrono::steady_clock::now() >= deadline ||
+        if (!batch->empty() || batch->cut() || batch->rewound() ||
+            std::chrono::steady_clock::now() >= deadline ||
             !wait_until_woken(watch_tip, deadline, options.stop)) {
             return *batch;
         }
@@ -139,7 +159,9 @@ Settings Feed::patch_settings(std::string_view json) const {
 }
 
 std::uint64_t Feed::trim(const TrimOptions& options) const {
-    TrimGoal goal = TrimGoal::of(options);
+    const Time now = log_->now();
+    const auto found = TipMarker::find(log_->read(), name_);
+    TrimGoal goal = TrimGoal::of(options, found.value_or(TipMarker{}), now);
     if (options.dry_run) {
         const Txn transaction = log_->read();
         const TipMarker marker = TipMarker::read(transaction, name_);
@@ -201,7 +223,7 @@ std::uint64_t Feed::compact(const CompactOptions& options, const Control& contro
 bool Feed::drop() const {
     const Time now = log_->now();
     const bool existed = log_->write([&](WriteContext& write) {
-        const bool dropped = write.drop(name_);
+        const bool dropped = write.drop(name_, now);
         if (dropped) {
             follow_drop(write, name_, log_->place(), now);
         }

@@ -40,13 +40,16 @@ std::string group_keys(const Txn& transaction, const Feed& feed) {
 Backlogs measure_backlogs(const Txn& transaction, const Feed& feed, std::vector<Cursor> cursors,
                           std::uint64_t max_segments) {
     const TipMarker marker = TipMarker::find(transaction, feed.name()).value_or(TipMarker{});
+    const AppendTimes times = marker.ahead.for_queries(OpenLog::of(feed).now());
     const LagCount counted = count_lags(transaction, marker, cursors, max_segments);
     Backlogs found{.segments_counted = counted.segments};
     for (Cursor& cursor : cursors) {
         const Id position = cursor.position.id().value_or(Id{});
-        found.consumers.push_back({.cursor = std::move(cursor),
-                                   .exact = position >= counted.back_to || position < marker.first,
-                                   .oldest = oldest_after(transaction, marker, position)});
+        const auto oldest = oldest_after(transaction, marker, position);
+        found.consumers.push_back(
+            {.cursor = std::move(cursor),
+             .exact = position >= counted.back_to || position < marker.first,
+             .oldest = oldest ? std::optional{to_time(times.ms_of(*oldest))} : std::nullopt});
     }
     return found;
 }

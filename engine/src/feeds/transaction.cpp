@@ -62,7 +62,7 @@ std::optional<Committed> Log::commit(const Transaction& transaction) const {
         }
         for (const auto& [feed, through] : transaction.gaps_) {
             write.check_not_mirror(feed.name);
-            lose_through(write, context_in(*log_, feed), through ? *through : write.mint(time));
+            lose_through(write, context_in(*log_, feed), through);
         }
         for (const auto& append : transaction.appends_) {
             const AppendContext& context = contexts[committed.appends.size()];

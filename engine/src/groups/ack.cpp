@@ -60,9 +60,11 @@ std::optional<Nacked> Group::nack(const ClaimReceipt& receipt, const NackOptions
             } else if (options.permanent || held.entry.attempts >= settings.max_attempts) {
                 ++(editor.give_up(held, settings, reason) ? nacked.dead_lettered : nacked.parked);
             } else {
-                editor.pending_table().replace(held, {.due_ms = due_ms,
-                                                      .attempts = held.entry.attempts,
-                                                      .expiries = names_no_event ? 1U : 0U});
+                editor.pending_table().replace(held,
+                                               {.due_ms = due_ms,
+                                                .attempts = held.entry.attempts,
+                                                .expiries = names_no_event ? 1U : 0U,
+                                                .start_ms = due_ms == 0 ? 0 : to_ms(editor.now())});
             }
         }
         editor.wake();
@@ -76,6 +78,7 @@ bool Group::extend(const ClaimReceipt& receipt, Duration lease) const {
         bool sooner = false;
         for (const PendingEvent& held : all) {
             PendingEntry extended = held.entry;
+            extended.start_ms = to_ms(editor.now());
             extended.due_ms = to_ms(editor.now() + lease);
             sooner = sooner || extended.due_ms < held.entry.due_ms;
             editor.pending_table().replace(held, extended);

@@ -41,6 +41,7 @@ public:
           position_{editor_.state().position} {}
 
     Claim run() {
+        editor_.pending_table().follow_clock(editor_.now());
         scan_.follow(editor_.transaction(), editor_.marker(), editor_.state());
         if (choose_due()) {
             choose_new();
@@ -168,6 +169,7 @@ private:
             FEEDLOG_ASSERT(choice.entry ||
                            (editor_.state().position < choice.id && choice.id <= position_));
             PendingEntry entry = choice.entry.value_or(PendingEntry{});
+            entry.start_ms = to_ms(editor_.now());
             entry.due_ms = to_ms(claim.until);
             entry.claim = number;
             entry.attempts = claim.attempts[index];

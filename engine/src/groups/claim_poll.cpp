@@ -65,7 +65,7 @@ ClaimPoll::Next ClaimPoll::look(bool leaving) {
     }
     ClaimScan& scan = self.scan;
     scan.follow(transaction, marker, group);
-    if (self.due_in && *self.due_in <= Duration{}) {
+    if (self.due_in && (*self.due_in <= Duration{} || is_ahead(group.latest_start_ms, now))) {
         return Next::take;
     }
     scan.advance(transaction, marker, scan.filter().empty() ? 1 : self.options.limit, slice_bytes);

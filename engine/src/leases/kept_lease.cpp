@@ -1,4 +1,5 @@
 #include "base/errors.hpp"
+#include "internal/id_order.hpp"
 #include "internal/pausing.hpp"
 #include "store/open_log.hpp"
 
@@ -29,7 +30,11 @@ public:
 
     std::optional<Lease> get() const {
         const std::scoped_lock lock{mutex_};
-        return lease_ && lease_->expires_at > leases_.log_->now() ? lease_ : std::nullopt;
+        const Time now = leases_.log_->now();
+        const bool in_force =
+            lease_ && lease_->expires_at > now &&
+            !is_cut_short(to_ms(lease_->expires_at - duration_), to_ms(lease_->expires_at), now);
+        return in_force ? lease_ : std::nullopt;
     }
 
     std::stop_token lost() const { return lost_.get_token(); }

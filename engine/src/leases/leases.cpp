@@ -36,8 +36,20 @@ struct StoredLease {
     std::uint64_t fence = 0;
     std::uint64_t expires_ms = 0;
     std::string owner;
+    std::uint64_t taken_ms = 0; ///< When it was acquired or last renewed.
 
-    static void fields(auto& self, auto& visit) { visit(self.fence, self.expires_ms, self.owner); }
+    static void fields(auto& self, auto& visit) {
+        visit(self.fence, self.expires_ms, self.owner);
+        visit.tail(self.taken_ms);
+    }
+
+    bool is_in_force(Time now) const {
+        return expires_ms > to_ms(now) && !is_cut_short(taken_ms, expires_ms, now);
+    }
+
+    Lease named(std::string_view name) const {
+        return {std::string{name}, owner, fence, to_time(expires_ms)};
+    }
 };
 
 void check_duration(Duration duration) {
@@ -46,34 +58,30 @@ void check_duration(Duration duration) {
 }
 
 /// The lease of this name, whether it has expired or not.
-std::optional<Lease> load_lease(const Txn& transaction, std::string_view name) {
-    auto stored = load<StoredLease>(transaction, keys::lease(name));
-    if (!stored) {
-        return std::nullopt;
-    }
-    return Lease{std::string{name}, std::move(stored->owner), stored->fence,
-                 to_time(stored->expires_ms)};
+std::optional<StoredLease> load_lease(const Txn& transaction, std::string_view name) {
+    return load<StoredLease>(transaction, keys::lease(name));
 }
 
-void store_lease(Txn& transaction, const Lease& lease) {
+void store_lease(Txn& transaction, const Lease& lease, Time now) {
     const std::uint64_t expires_ms = to_ms(lease.expires_at);
-    save(transaction, keys::lease(lease.name), StoredLease{lease.fence, expires_ms, lease.owner});
+    save(transaction, keys::lease(lease.name),
+         StoredLease{lease.fence, expires_ms, lease.owner, to_ms(now)});
     save(transaction, keys::expiry(expires_ms, lease.name), NoFields{});
 }
 
-void erase_lease(Txn& transaction, const Lease& lease) {
-    transaction.erase(keys::lease(lease.name));
-    transaction.erase(keys::expiry(to_ms(lease.expires_at), lease.name));
+void erase_lease(Txn& transaction, std::string_view name, const StoredLease& lease) {
+    transaction.erase(keys::lease(name));
+    transaction.erase(keys::expiry(lease.expires_ms, name));
 }
 
 /// Erases the stored lease and returns it, if it is in force and is this owner's.
 std::optional<Lease> take_own(Txn& transaction, const Lease& lease, Time now) {
-    auto stored = load_lease(transaction, lease.name);
-    if (!stored || stored->owner != lease.owner || stored->expires_at <= now) {
+    const auto stored = load_lease(transaction, lease.name);
+    if (!stored || stored->owner != lease.owner || !stored->is_in_force(now)) {
         return std::nullopt;
     }
-    erase_lease(transaction, *stored);
-    return stored;
+    erase_lease(transaction, lease.name, *stored);
+    return stored->named(lease.name);
 }
 
 // Each change reads the clock once it has the write lock. A time from before it queued could let a
@@ -83,16 +91,16 @@ std::optional<Lease> try_acquire(const OpenLog& log, std::string_view name, Dura
     return log.write([&](WriteContext& write) -> std::optional<Lease> {
         const Time now = log.now();
         const auto before = load_lease(write.transaction(), name);
-        if (before && before->expires_at > now) {
+        if (before && before->is_in_force(now)) {
             return std::nullopt;
         }
         if (before) {
-            erase_lease(write.transaction(), *before);
+            erase_lease(write.transaction(), name, *before);
         } else {
             write.space().admit_to_reserve(4 * (name.size() + sizeof(StoredLease)));
         }
         Lease lease{std::string{name}, owner, write.next_version(now), now + duration};
-        store_lease(write.transaction(), lease);
+        store_lease(write.transaction(), lease, now);
         return lease;
     });
 }
@@ -114,8 +122,8 @@ bool sweep_step(Txn& transaction, Time now) {
         const auto lease =
             nothing_if_damaged([&] { return load_lease(transaction, keys::text_in(key, 1)); });
         transaction.erase(key);
-        if (lease && lease->expires_at <= now) {
-            erase_lease(transaction, *lease);
+        if (lease && !lease->is_in_force(now)) {
+            erase_lease(transaction, keys::text_in(key, 1), *lease);
         }
     }
     return true;
@@ -158,7 +166,7 @@ std::optional<Lease> Leases::renew(const Lease& lease, Duration duration) const 
         auto own = take_own(write.transaction(), lease, now);
         if (own) {
             shortened = std::exchange(own->expires_at, now + duration) > now + duration;
-            store_lease(write.transaction(), *own);
+            store_lease(write.transaction(), *own, now);
         }
         return own;
     });
@@ -182,11 +190,11 @@ bool Leases::release(const Lease& lease) const {
 std::optional<Lease> Leases::find(std::string_view name) const {
     check_name("lease", name);
     auto lease = load_lease(log_->read(), name);
-    if (!lease || lease->expires_at <= log_->now()) {
+    if (!lease || !lease->is_in_force(log_->now())) {
         return std::nullopt;
     }
     lease->owner.clear();
-    return lease;
+    return lease->named(name);
 }
 
 std::optional<Time> first_lease_expiry(const OpenLog& log) {

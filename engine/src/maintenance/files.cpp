@@ -47,11 +47,12 @@ void create(const std::filesystem::path& destination, const std::function<void(N
     }
 }
 
-Verdict copy_to(Environment& environment, const std::filesystem::path& destination, bool strict,
-                const Control& control) {
+Verdict copy_to(Environment& environment, const std::filesystem::path& destination,
+                VerifyOptions options, const Control& control) {
     Verdict verdict;
     create(destination, [&](NewFile& copy) {
-        verdict = verify_log(environment, {.copy = &copy, .strict = strict}, control);
+        options.copy = &copy;
+        verdict = verify_log(environment, options, control);
     });
     return verdict;
 }
@@ -71,7 +72,8 @@ void mark_lost_commits(const std::filesystem::path& salvaged) {
         });
         for (const std::string& feed : feeds) {
             if (!find_record(write.transaction(), keys::mirror(feed))) {
-                write.edit(feed).lose_through(write.mint(now));
+                FeedEditor& editor = write.edit(feed);
+                editor.lose_through(write.mint(editor, now));
             }
         }
     });
@@ -80,7 +82,14 @@ void mark_lost_commits(const std::filesystem::path& salvaged) {
 } // namespace
 
 void backup(const Log& log, const std::filesystem::path& destination, const Control& control) {
-    copy_to(OpenLog::of(log).store().environment(), destination, true, control);
+    copy_to(OpenLog::of(log).store().environment(), destination,
+            {.strict = true, .is_backup = true}, control);
+}
+
+void copy_to_replace(const Log& log, const std::filesystem::path& destination,
+                     const Control& control) {
+    copy_to(OpenLog::of(log).store().environment(), destination,
+            {.strict = true, .keeps_subscriptions_running = true, .is_backup = true}, control);
 }
 
 struct BackupStream::State {
@@ -90,7 +99,8 @@ struct BackupStream::State {
 BackupStream::BackupStream(const Log& log, const Control& control,
                            const std::filesystem::path& folder) {
     NewFile copy{folder.empty() ? log.path() : resolve(folder) / log.path().filename()};
-    verify_log(OpenLog::of(log).store().environment(), {.copy = &copy, .strict = true}, control);
+    verify_log(OpenLog::of(log).store().environment(),
+               {.copy = &copy, .strict = true, .is_backup = true}, control);
     state_ = std::make_unique<State>(copy.keep_nameless());
 }
 
@@ -137,8 +147,8 @@ void shrink(const std::filesystem::path& path, const Control& control) {
     copy.take_owner_and_mode_of(file.descriptor());
     {
         Environment environment{file, true};
-        verify_log(environment, {.copy = &copy, .strict = true, .replaces_original = true},
-                   control);
+        verify_log(environment,
+                   {.copy = &copy, .strict = true, .keeps_subscriptions_running = true}, control);
     }
     copy.replace();
 }
@@ -152,7 +162,7 @@ Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& 
     const auto store = open_store(path, {.access = Access::read});
     std::optional<Error> journal_damage;
     store->environment().long_read(journal_damage);
-    Verdict verdict = copy_to(store->environment(), destination, false, control);
+    Verdict verdict = copy_to(store->environment(), destination, {}, control);
     if (journal_damage) {
         mark_lost_commits(destination);
     }

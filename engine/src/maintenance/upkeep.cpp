@@ -1,12 +1,15 @@
 #include "maintenance/upkeep.hpp"
 
 #include "feeds/compaction.hpp"
+#include "internal/held_locks.hpp"
 #include "internal/id_order.hpp"
 #include "internal/pausing.hpp"
 #include "leases/expiry.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "store/garbage.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -50,6 +53,31 @@ private:
     std::chrono::steady_clock::time_point since_;
 };
 
+/// Reports steps of the log's clock, which it compares with the steady one at each call.
+class ClockWatch {
+public:
+    explicit ClockWatch(const OpenLog& log) : log_{log}, offset_{offset()} {}
+
+    void check() {
+        const Duration before = std::exchange(offset_, offset());
+        const Duration step = std::chrono::round<std::chrono::seconds>(offset_ - before);
+        if (std::chrono::abs(step) > 1s && log_.options().on_warning) {
+            log_.options().on_warning(
+                fmt::format("the clock has stepped {} by {}, to {}", step < 0s ? "back" : "forward",
+                            format_duration(std::chrono::abs(step)), format_time(log_.now())));
+        }
+    }
+
+private:
+    Duration offset() const {
+        return log_.now().time_since_epoch() -
+               std::chrono::floor<Duration>(std::chrono::steady_clock::now().time_since_epoch());
+    }
+
+    const OpenLog& log_;
+    Duration offset_;
+};
+
 /// The key of the first entry in the upkeep queue from `key` on.
 std::optional<std::string> upkeep_entry_from(const OpenLog& log, std::string_view key) {
     const Txn transaction = log.read();
@@ -86,7 +114,7 @@ void maintain_feed(const OpenLog& log, const std::string& feed, Time now,
     while (!log.write(step) && !stop.stop_requested()) {
     }
     const auto marker = TipMarker::find(log.read(), feed);
-    if (marker && compaction_due_ms(*marker).value_or(UINT64_MAX) <= to_ms(now)) {
+    if (marker && compaction_due_ms(*marker, now).value_or(UINT64_MAX) <= to_ms(now)) {
         compact_feed(log, feed, {}, {.stop = stop}, true);
     }
 }
@@ -95,6 +123,7 @@ void maintain_feed(const OpenLog& log, const std::string& feed, Time now,
 void try_maintain(const OpenLog& log, const std::stop_token& stop) {
     const std::unique_lock turn{log.store().upkeep_mutex(), std::try_to_lock};
     const DataFile& file = log.store().file();
+    const HoldingLock holding;
     if (turn && file.try_lock_upkeep()) {
         const std::shared_ptr<const DataFile> unlock{&file, std::mem_fn(&DataFile::unlock_upkeep)};
         maintain(log, stop);
@@ -146,8 +175,10 @@ void keep_up(const OpenLog& log, const std::stop_token& stop) {
     Signal& work_due = log.store().environment().signals().work_due;
     const std::stop_callback wake{stop, [&] { work_due.raise(); }};
     Checkpointer checkpointer;
+    ClockWatch clock{log};
     for (auto seen = work_due.count(); !stop.stop_requested(); seen = work_due.count()) {
         try {
+            clock.check();
             const auto due = next_due(log);
             const Time now = log.now();
             if (due && *due <= now) {

@@ -34,7 +34,8 @@ bool is_valid_name(std::string_view name) {
 class Verifier {
 public:
     Verifier(const Txn& transaction, const VerifyOptions& options, const Control& control)
-        : strict_{options.strict}, replaces_original_{options.replaces_original},
+        : strict_{options.strict}, keeps_running_{options.keeps_subscriptions_running},
+          is_backup_{options.is_backup},
           context_{transaction, options.copy, ProgressReporter{control},
                    [this](Damage damage) { report(std::move(damage)); }} {}
 
@@ -129,9 +130,10 @@ private:
             return false;
         }
         if (table == keys::mirror_table || table == keys::subscription_table) {
-            return verify_subscription(context_, record, replaces_original_);
+            return verify_subscription(context_, record, keeps_running_);
         }
-        if (table == keys::dedup_table) {
+        if (table == keys::dedup_table || table == keys::producer_table ||
+            table == keys::producer_use_table || table == keys::discarded_table) {
             return !garbage_.contains(keys::number_in(record.key, 0));
         }
         if (table == keys::request_index_table || table == keys::request_table) {
@@ -156,6 +158,9 @@ private:
             return false;
         } else if (record.key == keys::counters) {
             counters_ = decode<Counters>(record);
+            counters_->restores += is_backup_ ? 1U : 0U;
+            copy(keys::counters, *counters_);
+            return false;
         } else if (record.key == keys::file) {
             has_file_record_ = true;
             // The copy's segments are written in the current format.
@@ -239,6 +244,7 @@ private:
         verdict_.events += found.count;
         needed_.clock = std::max({needed_.clock, found.tip, found.earlier_tip});
         needed_.serial = std::max(needed_.serial, found.number);
+        needed_.restores = std::max(needed_.restores, found.restores);
 
         if (stored.upkeep_ms) {
             const std::string key = keys::upkeep_entry(*stored.upkeep_ms, name);
@@ -267,7 +273,8 @@ private:
     }
 
     const bool strict_;
-    const bool replaces_original_;
+    const bool keeps_running_;
+    const bool is_backup_;
     const VerifyContext context_;
     ScheduleVerifier schedule_{context_};
     GroupVerifier groups_{context_};

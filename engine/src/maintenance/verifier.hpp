@@ -15,9 +15,12 @@ struct VerifyOptions {
     /// Throw at the first damage, rather than list it.
     bool strict = false;
 
-    /// Whether the copy takes the original's place. Any other would send the same events again, so
-    /// its subscriptions are stopped.
-    bool replaces_original = false;
+    /// A copy that runs beside its original would send the same events again, so by default its
+    /// subscriptions are stopped.
+    bool keeps_subscriptions_running = false;
+
+    /// Whether the original may go on after the copy is made, so that restoring it discards events.
+    bool is_backup = false;
 };
 
 /// Walks every record of a snapshot, and checks its checksum and how it fits the others.

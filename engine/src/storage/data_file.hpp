@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/descriptor.hpp"
+#include "internal/held_locks.hpp"
 
 #include <cstdint>
 #include <filesystem>
@@ -23,6 +24,7 @@ public:
         ~OpenLock();
 
     private:
+        HoldingLock holding_;
         int descriptor_;
     };
 

@@ -1,6 +1,7 @@
 #include "storage/environment.hpp"
 
 #include "base/invariant.hpp"
+#include "internal/held_locks.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -48,7 +49,7 @@ unsigned sync_flags(Durability durability) {
 
 Environment::Environment(const DataFile& file, bool must_write)
     : file_{file}, opener_{this_process()}, lock_file_{file, must_write}, space_{file},
-      journal_{file, signals().journal} {
+      journal_{file, signals().journal}, write_lock_{file, signals().writer} {
     open();
     // The format comes first, since a later one may have another journal.
     note_damage(opening_damage_,
@@ -159,6 +160,7 @@ void Environment::refuse_if_forked() const {
 
 Tree Environment::begin(unsigned flags) {
     refuse_if_forked();
+    const HoldingLock table_of_readers;
     for (;;) {
         std::unique_lock turnstile{turnstile_};
         std::shared_lock map_in_use{map_mutex_};
@@ -304,6 +306,8 @@ void Environment::write_growing(const Body& body) {
 
 /// Returns false, with nothing written, if the map must first follow a new size cap.
 bool Environment::try_write(const Body& body) {
+    const HoldingLock holding;
+    const std::scoped_lock lock{write_lock_};
     Txn transaction{begin(0)};
     file_.check_not_deleted();
     settle(transaction.tree());
@@ -392,6 +396,8 @@ void Environment::settle(const Tree& writer) {
 
 void Environment::try_to_settle() {
     try {
+        const HoldingLock holding;
+        const std::scoped_lock lock{write_lock_};
         settle(begin(0));
     } catch (const Error&) {
         // The next write tries again, and is refused until that works.

@@ -4,9 +4,9 @@
 //
 // The file is one LMDB tree, and a journal of the changes since that tree's last commit. Readers
 // get snapshots, which never block a writer. There is one writer at a time among all processes,
-// since each takes LMDB's write lock, which is in the shared `-lock` file. A small commit becomes a
-// record in the journal. Any other is a checkpoint: an LMDB commit that takes in the journal's
-// changes too.
+// since each takes the `WriteLock` and then LMDB's, which are in the shared `-lock` file. A small
+// commit becomes a record in the journal. Any other is a checkpoint: an LMDB commit that takes in
+// the journal's changes too.
 //
 // Every transaction holds `map_mutex_` shared, so that the memory map cannot move under the views
 // that it hands out. Growing the map takes that mutex exclusively. A thread that already has a
@@ -101,6 +101,7 @@ private:
     LockFile lock_file_;
     Space space_;
     Journal journal_;
+    WriteLock write_lock_;
     std::atomic<bool> journal_is_nearly_full_ = false;
     FileRecord record_;
     std::optional<Error> opening_damage_; ///< In the file's record or in the journal.

@@ -37,14 +37,17 @@ struct FileRecord {
 
 /// The numbers that the feeds of a file share, and that only rise.
 struct Counters {
-    Id clock;                  ///< No id at or below this is minted again.
+    Id clock;                  ///< The greatest id that any feed has had.
     std::uint64_t serial = 0;  ///< The last number given to a feed or a group.
     std::uint64_t version = 0; ///< The last cursor's version, request's serial or lease's fence.
     std::uint64_t token_revision = 0;
     std::uint64_t delivery_bytes = 0; ///< No pending request takes more room to enter its feed.
+    std::uint64_t timed_seq = 0;      ///< The last `seq` that was minted while `clock` was ahead.
+    std::uint64_t restores = 0;       ///< A backup has one more than its original.
 
     static void fields(auto& self, auto& visit) {
         visit(self.clock, self.serial, self.version, self.token_revision, self.delivery_bytes);
+        visit.tail(self.timed_seq, self.restores);
     }
 
     static Counters read(const Txn& transaction);

@@ -30,10 +30,12 @@ inline constexpr std::string_view due_table = "d";
 inline constexpr std::string_view expiry_table = "e";
 inline constexpr std::string_view foreign_cursor_table = "f";
 inline constexpr std::string_view garbage_table = "g";
+inline constexpr std::string_view producer_use_table = "j";
 inline constexpr std::string_view dedup_table = "k";
 inline constexpr std::string_view lease_table = "l";
 inline constexpr std::string_view marker_table = "m";
 inline constexpr std::string_view request_index_table = "n";
+inline constexpr std::string_view producer_table = "o";
 inline constexpr std::string_view request_table = "p";
 inline constexpr std::string_view group_table = "q";
 inline constexpr std::string_view group_settings_table = "r";
@@ -44,6 +46,7 @@ inline constexpr std::string_view pending_table = "v";
 inline constexpr std::string_view pending_due_table = "w";
 inline constexpr std::string_view dropped_table = "x";
 inline constexpr std::string_view claim_table = "y";
+inline constexpr std::string_view discarded_table = "z";
 
 inline std::string with_number(std::string key, std::uint64_t number) {
     const std::uint64_t big_endian = htobe64(number);
@@ -138,6 +141,22 @@ inline std::string dedup_records(std::uint64_t feed_number) {
 
 inline std::string dedup_records(std::uint64_t feed_number, Id through) {
     return with_id(dedup_records(feed_number), through);
+}
+
+inline std::string discarded_ranges(std::uint64_t feed_number) {
+    return with_number(std::string{discarded_table}, feed_number);
+}
+
+inline std::string discarded_range(std::uint64_t feed_number, Id through) {
+    return with_id(discarded_ranges(feed_number), through);
+}
+
+inline std::string producers(std::uint64_t feed_number) {
+    return with_number(std::string{producer_table}, feed_number);
+}
+
+inline std::string producer_uses(std::uint64_t feed_number) {
+    return with_number(std::string{producer_use_table}, feed_number);
 }
 
 /// The id in the key of a segment, of a deduplication record or of a pending entry.

@@ -20,7 +20,8 @@ namespace {
 // last slot's page, or each open would leak a mapping.
 constexpr off_t page_offset = 65536;
 constexpr off_t slot_bytes = page_offset + 64;
-constexpr off_t signal_bytes = 32;
+constexpr off_t signal_bytes = 40;
+constexpr off_t file_bytes_of_0_1 = page_offset + 32;
 static_assert(sizeof(Signals) <= signal_bytes);
 
 /// The lock files in use by this process. Closing any descriptor of one would drop LMDB's locks on
@@ -141,9 +142,11 @@ void LockFile::declare_traits() const {
 }
 
 void LockFile::map_signals(const Descriptor& descriptor) {
-    // A process of release 0.1 that has the log open has made the file one slot shorter.
-    const auto signals_at = static_cast<off_t>(descriptor.size()) - signal_bytes;
-    if (signals_at != slot_bytes && signals_at != page_offset) {
+    // A process of release 0.1 that has the log open has made the file shorter. Only readers join
+    // it, and they need no more.
+    const auto size = static_cast<off_t>(descriptor.size());
+    const off_t signals_at = size == file_bytes_of_0_1 ? page_offset : slot_bytes;
+    if (size != file_bytes_of_0_1 && size != slot_bytes + signal_bytes) {
         throw file_failure(ErrorCode::busy, path_,
                            "was changed while the log is open: stop the log's other users");
     }

@@ -3,6 +3,7 @@
 #include "base/signal.hpp"
 #include "storage/data_file.hpp"
 #include "storage/journal.hpp"
+#include "storage/write_lock.hpp"
 
 #include <filesystem>
 #include <memory>
@@ -24,6 +25,7 @@ struct Signals {
     Signal leases; ///< A lease was released, or expires earlier than it did.
 
     JournalState journal;
+    WriteLockState writer;
 };
 
 /// LMDB's `-lock` file, made and checked before LMDB opens it. Its last bytes, which LMDB ignores,

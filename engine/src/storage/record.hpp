@@ -114,9 +114,8 @@ public:
 
     template <Plain... Fields>
     void tail(Fields&... fields) {
-        if (!rest_.empty()) {
-            (read(fields), ...);
-        }
+        // A release may add members at the end.
+        ((rest_.empty() ? void() : read(fields)), ...);
     }
 
     /// Whether a field reached past the end.

@@ -39,7 +39,9 @@ OpenLog::OpenLog(const std::filesystem::path& path, OpenOptions options,
     : options_{checked(std::move(options))}, temporary_folder_{std::move(temporary_folder)},
       store_{open_store(path, options_)},
       place_{"urn:feedlog:" + store_->environment().file_record().uuid_text()},
-      given_source_{json_string(to_uri_reference(options_.source))} {}
+      given_source_{json_string(to_uri_reference(options_.source))} {
+    store_->warnings().add(options_.on_warning);
+}
 
 OpenLog::~OpenLog() {
     if (store_->environment().is_forked()) {
@@ -49,6 +51,7 @@ OpenLog::~OpenLog() {
     }
     tasks_.reset();
     store_->commits().drain();
+    store_->warnings().remove(options_.on_warning);
     try {
         if (options_.access != Access::read && !temporary_folder_) {
             checkpoint();

@@ -92,6 +92,9 @@ void Store::commit_together(std::span<Job* const> jobs, bool& committing) {
     for (const auto& [feed, tip] : effects.tips) {
         waiters_.wake(feed, tip);
     }
+    for (const auto& [feed, tip] : effects.all_aged) {
+        warnings_.note_all_aged(feed, tip);
+    }
     if (!effects.tips.empty()) {
         waiters_.announce();
     }

@@ -13,6 +13,7 @@
 #include "store/meter.hpp"
 #include "store/runner_locks.hpp"
 #include "store/waiters.hpp"
+#include "store/warnings.hpp"
 #include "tables/write_context.hpp"
 
 #include <mutex>
@@ -28,6 +29,7 @@ public:
 
     const DataFile& file() const { return file_; }
     Environment& environment() { return environment_; }
+    Warnings& warnings() { return warnings_; }
     Meter& meter() { return meter_; }
     CommitQueue& commits() { return commits_; }
     Waiters& waiters() { return waiters_; }
@@ -45,6 +47,7 @@ private:
 
     const DataFile& file_;
     Meter meter_;
+    Warnings warnings_;
     Environment environment_;
     Waiters waiters_;
     ClaimLines claim_lines_;

@@ -7,12 +7,17 @@
 
 #include <feedlog/text.hpp>
 
+#include <fmt/format.h>
+
 namespace feedlog {
 
 namespace {
 
 /// How stale the time of the last contact may get, so that an idle pull seldom commits.
 constexpr Duration contact_interval = std::chrono::minutes{1};
+
+/// A wait that is far longer was noted under a clock that was ahead.
+constexpr Duration longest_retry_after = std::chrono::hours{1};
 
 constexpr std::size_t max_error_bytes = 1000;
 
@@ -130,7 +135,7 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
             lose_through(write, into, loss_of_mirror(step, from, activity));
         } else if (subscription_.direction == Direction::pull &&
                    (step.gap || passes_seek(step, from, activity))) {
-            lose_through(write, into, write.mint(into.now));
+            lose_through(write, into, std::nullopt);
         }
         if (subscription_.is_mirror() && step.tombstones_expired_through != Id{}) {
             Id& expired = write.edit(into.feed).marker().tombstones_expired_through;
@@ -163,6 +168,37 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
     return cursor;
 }
 
+Producer SubscriptionRun::producer(const Cursor& cursor) const {
+    const std::uint64_t restores = Counters::read(log_->read()).restores;
+    return {fmt::format("push-{:016x}-{}", hash("producer"), restores), cursor.version};
+}
+
+std::optional<Cursor> SubscriptionRun::fix_batch(const Cursor& from, Id through) const {
+    const std::string& name = subscription_.name;
+    const CursorTable table =
+        subscription_cursors(subscription_.direction, subscription_.feed, log_->place());
+    const Time now = log_->now();
+    return log_->write([&](WriteContext& write) -> std::optional<Cursor> {
+        if (!has_revision(write.transaction(), name, revision_) ||
+            !table.accepts(write, name, from.position, from.version)) {
+            return std::nullopt;
+        }
+        ActivityRecord activity = ActivityRecord::read(write.transaction(), name);
+        Cursor cursor = table.save(write, name, from.position, now);
+        activity.sending_version = cursor.version;
+        activity.sending_through = through;
+        save(write.transaction(), keys::activity(name), activity);
+        return cursor;
+    });
+}
+
+std::optional<Id> SubscriptionRun::fixed_batch(const Cursor& cursor) const {
+    const ActivityRecord activity = ActivityRecord::read(log_->read(), subscription_.name);
+    return cursor.version != 0 && activity.sending_version == cursor.version
+               ? std::optional{activity.sending_through}
+               : std::nullopt;
+}
+
 void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry_after) const {
     const std::string& name = subscription_.name;
     const std::string text = printable(error, max_error_bytes);
@@ -186,7 +222,8 @@ void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry
 std::optional<Duration> SubscriptionRun::resume_retry_after() const {
     const ActivityRecord activity = ActivityRecord::read(log_->read(), subscription_.name);
     const Duration left = to_time(activity.retry_at_ms) - log_->now();
-    if (activity.retry_revision != revision_ || left <= Duration{}) {
+    if (activity.retry_revision != revision_ || left <= Duration{} ||
+        left > 2 * longest_retry_after) {
         return std::nullopt;
     }
     log_->store().runner_locks().show(subscription_.name, SubscriptionState::retrying);

@@ -1,8 +1,8 @@
 #include "tables/appending.hpp"
 
 #include "base/invariant.hpp"
-#include "event/kept_ids.hpp"
 #include "internal/id_order.hpp"
+#include "tables/producers.hpp"
 #include "tables/segment_ref.hpp"
 
 #include <feedlog/text.hpp>
@@ -64,7 +64,7 @@ private:
     }
 
     /// Caches the formatted time. `time` comes from the id only if that was imported, since
-    /// generated ids can run ahead of the clock after an import into any feed.
+    /// generated ids can run ahead of the clock.
     const std::string& time_text(Time time) {
         if (std::exchange(time_, time) != time) {
             time_text_ = format_time(time);
@@ -119,7 +119,8 @@ public:
         : default_source_{context.source} {
         if (marker && marker->settings.dedup_window) {
             dedup_index_ = &write.dedup_index(*marker, context.now);
-            expired_ = last_id_aged(*marker->settings.dedup_window, context.now);
+            expired_ = marker->ahead.for_queries(context.now)
+                           .aged(*marker->settings.dedup_window, context.now);
         }
     }
 
@@ -169,21 +170,8 @@ std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper&
     return total;
 }
 
-} // namespace
-
-void lose_through(WriteContext& write, const AppendContext& context, Id lost) {
-    const auto marker = write.find(context.feed);
-    if (lost > (marker ? marker->tip : Id{})) {
-        check_not_ahead(lost, context.now);
-        constexpr std::size_t empty_segment_bytes = 256;
-        write.space().admit(empty_segment_bytes);
-        write.edit_or_create(context.feed).lose_through(lost);
-        write.observe(lost);
-    }
-}
-
-AppendResult append_drafts(WriteContext& write, const AppendContext& context, const Drafts& drafts,
-                           const AppendOptions& options) {
+AppendResult append_new(WriteContext& write, const AppendContext& context, const Drafts& drafts,
+                        const AppendOptions& options) {
     if (!drafts.empty() && !context.mirroring) {
         write.check_not_mirror(context.feed);
     }
@@ -192,9 +180,6 @@ AppendResult append_drafts(WriteContext& write, const AppendContext& context, co
     AppendResult result{.tip = marker ? marker->tip : Id{}};
     result.ids.reserve(drafts.size());
     Stamper stamper{context};
-    if (importing) {
-        check_not_ahead(drafts, context.now);
-    }
     if (importing && marker) {
         match_imported(write.transaction(), *marker, drafts, stamper, result);
     }
@@ -222,7 +207,7 @@ AppendResult append_drafts(WriteContext& write, const AppendContext& context, co
         if (deduplicator.absorb(draft, result)) {
             continue;
         }
-        const Id id = importing ? draft.kept_id : write.mint(context.now);
+        const Id id = importing ? draft.kept_id : write.mint(editor, context.now);
         deduplicator.remember(id);
         editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
         result.ids.push_back(id);
@@ -230,6 +215,42 @@ AppendResult append_drafts(WriteContext& write, const AppendContext& context, co
     FEEDLOG_ASSERT(result.ids.size() == drafts.size());
     result.tip = editor.marker().tip;
     write.observe(result.tip);
+    return result;
+}
+
+} // namespace
+
+void lose_through(WriteContext& write, const AppendContext& context, std::optional<Id> lost) {
+    const auto marker = write.find(context.feed);
+    if (!lost || lost > (marker ? marker->tip : Id{})) {
+        constexpr std::size_t empty_segment_bytes = 256;
+        write.space().admit(empty_segment_bytes);
+        FeedEditor& editor = write.edit_or_create(context.feed);
+        editor.lose_through(lost ? *lost : write.mint(editor, context.now));
+        write.observe(editor.marker().tip);
+    }
+}
+
+AppendResult append_drafts(WriteContext& write, const AppendContext& context, const Drafts& drafts,
+                           const AppendOptions& options) {
+    if (!options.producer || drafts.empty()) {
+        return append_new(write, context, drafts, options);
+    }
+    const Producer& producer = *options.producer;
+    const TipMarker marker = write.find(context.feed).value_or(TipMarker{});
+    const auto before = ProducerRecord::find(write.transaction(), marker, producer, context.now);
+    if (before && producer.sequence <= before->state.sequence) {
+        AppendResult repeated = before->repeat(producer, drafts);
+        repeated.tip = marker.tip;
+        return repeated;
+    }
+    AppendResult result = append_new(write, context, drafts, options);
+    if (result.accepted) {
+        const ProducerRecord record =
+            before.value_or(ProducerRecord{}).next(producer, drafts, result, context.now);
+        record.store(write.transaction(), write.edit(context.feed).marker(), producer,
+                     write.space().next_cap());
+    }
     return result;
 }
 

@@ -25,8 +25,8 @@ struct AppendContext {
 AppendResult append_drafts(WriteContext& write, const AppendContext& context, const Drafts& drafts,
                            const AppendOptions& options);
 
-/// Moves the tip to `lost`, if that is above it, and leaves a gap.
-void lose_through(WriteContext& write, const AppendContext& context, Id lost);
+/// Moves the tip to `lost`, if that is above it, and leaves a gap. With no id, it mints one.
+void lose_through(WriteContext& write, const AppendContext& context, std::optional<Id> lost);
 
 /// A feed whose appends are part of a transaction under way.
 class FeedInTransaction final : public Appendable {

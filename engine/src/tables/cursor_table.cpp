@@ -161,6 +161,22 @@ bool CursorTable::remove(WriteContext& write, std::string_view name, Time now) c
     return true;
 }
 
+void reset_foreign_cursors(WriteContext& write, Time since, Time now) {
+    Txn& transaction = write.transaction();
+    std::string key{keys::foreign_cursor_table};
+    while (const auto record =
+               transaction.first_from(keys::just_after(key), keys::foreign_cursor_table)) {
+        key = record->key;
+        const auto cursor = decode<CursorRecord>(*record);
+        const std::string_view feed = cursor.other_feed;
+        if (cursor.updated_ms >= to_ms(since) &&
+            !feed.substr(feed.find(':') + 1).starts_with(place_of_pulls)) {
+            save(transaction, key,
+                 CursorRecord{write.next_version(now), to_ms(now), "", cursor.other_feed, {}});
+        }
+    }
+}
+
 void follow_consumers(WriteContext& write, const std::string& feed, Time now, Id moved_to) {
     const auto found = write.find(feed);
     if (!found || !found->settings.keep_unconsumed) {

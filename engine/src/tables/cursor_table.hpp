@@ -10,6 +10,9 @@
 
 namespace feedlog {
 
+/// The `FeedKey::place` of a pull's cursor.
+inline constexpr std::string_view place_of_pulls = "urn:feedlog:pull";
+
 /// The cursors of one feed within a file.
 class CursorTable {
 public:
@@ -43,6 +46,10 @@ private:
     std::string other_feed_; ///< The full key of a foreign feed, to detect hash collisions.
     std::string prefix_;
 };
+
+/// Resets the cursors for feeds elsewhere that were saved at `since` or later, except those of
+/// pulls.
+void reset_foreign_cursors(WriteContext& write, Time since, Time now);
 
 /// Sets the marker's `consumed_through` from the feed's cursors, groups and settings.
 void update_consumed(const Txn& transaction, TipMarker& marker);

@@ -117,9 +117,9 @@ DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_pt
                        Time now)
     : transaction_{transaction}, feed_number_{marker.number}, table_{std::move(table)} {
     const Duration window = marker.settings.dedup_window.value();
-    const Id expired = last_id_aged(window, now);
+    const Id expired = marker.ahead.for_queries(now).aged(window, now);
     table_->needed_until = to_time(to_ms(now) + static_cast<std::uint64_t>(window.count()));
-    if (expired.ms + grace_ms < table_->floor.ms) {
+    if (marker.ahead.for_queries(now).aged(window, now + Duration{grace_ms}) < table_->floor) {
         // The clock has stepped back, or the window has grown.
         table_->through = table_->floor = {};
     }
@@ -211,22 +211,22 @@ void DedupIndex::confirm() const {
     table_->through = stored_through_;
 }
 
-std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker) {
+std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker, Time now) {
     if (!marker.oldest_dedup_record) {
         return std::nullopt;
     }
     const auto window = marker.settings.dedup_window;
-    return window ? marker.oldest_dedup_record->ms + static_cast<std::uint64_t>(window->count()) +
-                        grace_ms
+    return window ? marker.ahead.for_queries(now).ms_of(*marker.oldest_dedup_record) +
+                        static_cast<std::uint64_t>(window->count()) + grace_ms
                   : 1;
 }
 
 bool expire_dedup_keys(Txn& transaction, TipMarker& marker, Time now) {
-    if (dedup_due_ms(marker).value_or(UINT64_MAX) > to_ms(now)) {
+    if (dedup_due_ms(marker, now).value_or(UINT64_MAX) > to_ms(now)) {
         return true;
     }
     const auto window = marker.settings.dedup_window;
-    const Id expired = window ? last_id_aged(*window, now) : greatest_id;
+    const Id expired = window ? marker.ahead.for_queries(now).aged(*window, now) : greatest_id;
     for (std::size_t deleted = 0;; ++deleted) {
         const auto oldest = transaction.first_in(keys::dedup_records(marker.number));
         marker.oldest_dedup_record =
@@ -239,6 +239,29 @@ bool expire_dedup_keys(Txn& transaction, TipMarker& marker, Time now) {
         }
         transaction.erase(oldest->key);
     }
+}
+
+void cut_dedup_keys(Txn& transaction, TipMarker& marker) {
+    const std::string prefix = keys::dedup_records(marker.number);
+    const std::string above = keys::dedup_records(marker.number, successor(marker.tip));
+    while (const auto record = transaction.first_from(above, prefix)) {
+        const std::string_view entries = entries_of(*record);
+        std::string kept;
+        Id newest;
+        each_entry(entries, [&](Id id, std::string_view key) {
+            if (id <= marker.tip) {
+                kept.append(key.data() - sizeof(EntryHead), sizeof(EntryHead) + key.size());
+                newest = id;
+            }
+            return id <= marker.tip;
+        });
+        transaction.erase(std::string{record->key});
+        if (!kept.empty()) {
+            save_bytes(transaction, keys::dedup_records(marker.number, newest), kept);
+        }
+    }
+    const auto oldest = transaction.first_in(prefix);
+    marker.oldest_dedup_record = oldest ? std::optional{keys::id_in(oldest->key)} : std::nullopt;
 }
 
 } // namespace feedlog

@@ -75,9 +75,12 @@ private:
 };
 
 /// When the feed's oldest dedup record can be deleted.
-std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker);
+std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker, Time now);
 
 /// Deletes a bounded number of the records that are due. Returns whether that was all of them.
 bool expire_dedup_keys(Txn& transaction, TipMarker& marker, Time now);
+
+/// Deletes the keys of events above the feed's tip.
+void cut_dedup_keys(Txn& transaction, TipMarker& marker);
 
 } // namespace feedlog

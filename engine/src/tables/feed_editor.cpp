@@ -7,6 +7,7 @@
 #include "tables/cursor_table.hpp"
 #include "tables/dedup_index.hpp"
 #include "tables/group_retention.hpp"
+#include "tables/producers.hpp"
 #include "tables/segment_ref.hpp"
 
 namespace feedlog {
@@ -46,6 +47,9 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time 
     if (marker_.count == 0) {
         marker_.first = id;
     }
+    if (has_time_in_seq(id)) {
+        marker_.ahead.add(id, marker_.tip, marker_.first);
+    }
     marker_.tip = id;
     marker_.count += 1;
     marker_.appended += 1;
@@ -61,6 +65,9 @@ void FeedEditor::lose_through(Id id) {
         marker_.first_appended = id;
     } else {
         count_gap_as_lost(transaction_, marker_);
+    }
+    if (has_time_in_seq(id)) {
+        marker_.ahead.add(id, marker_.tip, marker_.first);
     }
     marker_.tip = marker_.removed_through = id;
     if (marker_.count == 0) {
@@ -133,15 +140,26 @@ void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
 bool FeedEditor::apply_retention(Time now) {
     replan_ = true;
     update_consumed(transaction_, marker_);
+    return retain(now);
+}
+
+/// Takes a step of all that goes by time. Returns whether nothing more is due.
+bool FeedEditor::retain(Time now) {
+    retained_at_ = now;
     const bool keys_expired = expire_dedup_keys(transaction_, marker_, now);
-    return trim(TrimGoal::of_retention(marker_, now)) && keys_expired;
+    const bool producers_expired = expire_producers(transaction_, marker_, now);
+    const TrimGoal goal = TrimGoal::of_retention(marker_, now);
+    if (marker_.count > 0 && marker_.first <= tip_before_ &&
+        tip_before_ <= std::min(goal.through, goal.spare_after)) {
+        all_aged_through_ = tip_before_;
+    }
+    return trim(goal) && keys_expired && producers_expired;
 }
 
 bool FeedEditor::save() {
     flush();
     if (retain_at_) {
-        expire_dedup_keys(transaction_, marker_, *retain_at_);
-        unless_damaged([&] { trim(TrimGoal::of_retention(marker_, *retain_at_)); });
+        unless_damaged([&] { retain(*retain_at_); });
     }
     marker_.assert_consistent();
     const bool sooner = update_upkeep_entry();
@@ -152,8 +170,10 @@ bool FeedEditor::save() {
 /// An append never moves the feed's entry in the upkeep queue to a later time. That saves it a
 /// write, and an entry that is too early only makes upkeep look at the feed once in vain.
 bool FeedEditor::update_upkeep_entry() {
-    auto due = retention_due_ms(marker_);
-    for (const auto other : {compaction_due_ms(marker_), dedup_due_ms(marker_), requested_ms_}) {
+    auto due = retention_due_ms(marker_, retained_at_);
+    for (const auto other :
+         {compaction_due_ms(marker_, retained_at_), dedup_due_ms(marker_, retained_at_),
+          producers_due_ms(marker_), requested_ms_}) {
         due = other && (!due || other < due) ? other : due;
     }
     const bool sooner = due.value_or(UINT64_MAX) < marker_.upkeep_ms.value_or(UINT64_MAX);

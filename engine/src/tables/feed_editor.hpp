@@ -16,8 +16,8 @@ namespace feedlog {
 class FeedEditor {
 public:
     FeedEditor(Txn& transaction, TipMarker marker)
-        : transaction_{transaction}, marker_{std::move(marker)},
-          appended_before_{marker_.appended} {}
+        : transaction_{transaction}, marker_{std::move(marker)}, appended_before_{marker_.appended},
+          tip_before_{marker_.tip} {}
 
     TipMarker& marker() { return marker_; }
     const TipMarker& marker() const { return marker_; }
@@ -26,6 +26,11 @@ public:
     void add(Id id, std::initializer_list<std::string_view> parts, Time now);
 
     std::uint64_t added() const { return marker_.appended - appended_before_; }
+
+    bool tip_has_risen() const { return marker_.tip > tip_before_; }
+
+    /// The former tip, if `max_age` is removing every event up to it.
+    std::optional<Id> all_aged_through() const { return all_aged_through_; }
 
     /// Moves the tip up to an id, so that readers who pass there get the gap signal.
     void lose_through(Id id);
@@ -58,11 +63,16 @@ public:
 private:
     SegmentBuilder open_tail(std::size_t next_event_bytes);
     void advance_base(const TrimGoal& goal, std::size_t max_segments);
+    bool retain(Time now);
     bool update_upkeep_entry();
 
     Txn& transaction_;
     TipMarker marker_;
     std::uint64_t appended_before_;
+    Id tip_before_;
+    std::optional<Id> all_aged_through_;
+    Time
+        retained_at_; ///< If it stays unknown, upkeep may be planned too early, and never too late.
     std::optional<SegmentBuilder> tail_;
     std::size_t segments_written_ = 0;
     std::optional<Time> retain_at_;

@@ -29,10 +29,12 @@ struct GroupState {
     std::uint64_t lost = 0;
     std::uint64_t revision = 0;         ///< Rises whenever a waiting claim should look again.
     std::uint64_t settings_version = 0; ///< Rises whenever the settings change.
+    std::uint64_t latest_start_ms = 0;  ///< The latest `start_ms` that an entry was given.
 
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.position, self.pending, self.parked, self.lost, self.revision,
               self.settings_version);
+        visit.tail(self.latest_start_ms);
     }
 
     bool operator==(const GroupState&) const = default;
@@ -86,9 +88,11 @@ struct PendingEntry {
     /// which may have been the cause.
     std::uint32_t shared_expiries = 0;
 
+    std::uint64_t start_ms = 0; ///< When the wait for `due_ms` began.
+
     static void fields(auto& self, auto& visit) {
         visit(self.due_ms, self.claim, self.attempts, self.gone);
-        visit.tail(self.expiries, self.shared_expiries);
+        visit.tail(self.expiries, self.shared_expiries, self.start_ms);
     }
 
     bool is_parked() const { return due_ms == never_ms; }

@@ -102,6 +102,7 @@ void PendingTable::add(Id id, const PendingEntry& entry) {
     if (entry.claim != 0) {
         feedlog::save(transaction_, keys::claimed(state_.number, entry.claim, id), NoFields{});
     }
+    state_.latest_start_ms = std::max(state_.latest_start_ms, entry.start_ms);
     count(entry, 1);
 }
 
@@ -125,6 +126,22 @@ void PendingTable::note_taken(const PendingEntry& entry) {
     if (entry.claim != 0) {
         shrunk_claims_[entry.claim] = true;
     }
+}
+
+void PendingTable::follow_clock(Time now) {
+    if (!is_ahead(state_.latest_start_ms, now)) {
+        return;
+    }
+    for (auto due = DueEntry::first_from(transaction_, state_, {to_ms(now), {}});
+         due && due->due_ms != never_ms; due = due->next(transaction_, state_)) {
+        const PendingEvent held{due->id, PendingEntry::read(transaction_, state_, due->id)};
+        if (is_cut_short(held.entry.start_ms, held.entry.due_ms, now)) {
+            PendingEntry entry = held.entry;
+            entry.due_ms = entry.start_ms = 0;
+            replace(held, entry);
+        }
+    }
+    state_.latest_start_ms = to_ms(now);
 }
 
 bool PendingTable::save() {

@@ -41,6 +41,9 @@ public:
     /// that claim, since it no longer holds all its events.
     void note_taken(const PendingEntry& entry);
 
+    /// If the clock has stepped back, makes those entries due whose wait `is_cut_short`.
+    void follow_clock(Time now);
+
     /// Returns whether the state has changed.
     bool save();
 

@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "base/invariant.hpp"
 #include "internal/id_order.hpp"
+#include "tables/rewinds.hpp"
 #include "tables/segment_ref.hpp"
 
 #include <algorithm>
@@ -49,6 +50,8 @@ Reading::Reading(ReadOptions options)
 std::optional<Batch> Reading::step(const Txn& transaction, const TipMarker& marker, Time now) {
     if (!std::exchange(started_, true)) {
         start(marker, now);
+        batch_.rewound = given_ ? rewound_to(transaction, marker, *given_, now) : std::nullopt;
+        position_ = batch_.rewound.value_or(position_);
     }
     if (!step_back(transaction, marker)) {
         return std::nullopt;
@@ -75,7 +78,7 @@ void Reading::start(const TipMarker& marker, Time now) {
         to_go_back_ = *options_.last;
     }
     if (options_.since) {
-        floor_ = just_before(*options_.since);
+        floor_ = marker.ahead.for_queries(now).before(*options_.since);
         if (predates_drop(marker, floor_)) {
             // Starting at `floor_` would report a gap for the drop, which removed nothing that the
             // reader asked for.
@@ -234,7 +237,7 @@ Batch Reading::finish(const TipMarker& marker) {
     batch_.tip = marker.tip;
     batch_.gap = gap_;
     batch_.tombstones_expired_through = expired_at_start_;
-    batch_.stable = full_ && given_ && !gap_ && !marker.is_compacted();
+    batch_.stable = full_ && given_ && !gap_ && !batch_.rewound && !marker.is_compacted();
     if (!batch_.ends.empty()) {
         gap_.reset();
     }

@@ -49,13 +49,20 @@ bool remove_events(const SegmentRef& ref, const TrimGoal& goal, TipMarker& marke
     return true;
 }
 
+std::uint64_t compaction_pause_ms(const TipMarker& marker) {
+    constexpr std::uint64_t least_pause_ms = 2000;
+    constexpr std::uint64_t bytes_per_ms_of_pause = 20'000;
+    return least_pause_ms + marker.bytes / bytes_per_ms_of_pause;
+}
+
 } // namespace
 
-TrimGoal TrimGoal::of(const TrimOptions& options) {
+TrimGoal TrimGoal::of(const TrimOptions& options, const TipMarker& marker, Time now) {
     require((options.through ? 1 : 0) + (options.before ? 1 : 0) + (options.keep ? 1 : 0) == 1,
             "a trim takes exactly one of through, before and keep");
     TrimGoal goal;
-    goal.through = options.before ? just_before(*options.before) : options.through.value_or(Id{});
+    goal.through = options.before ? marker.ahead.for_removal(now).before(*options.before)
+                                  : options.through.value_or(Id{});
     goal.max_events = options.keep.value_or(UINT64_MAX);
     return goal;
 }
@@ -64,7 +71,8 @@ TrimGoal TrimGoal::of_retention(const TipMarker& marker, Time now) {
     const Settings& settings = marker.settings;
     TrimGoal goal;
     goal.spare_after = marker.consumed_through;
-    goal.through = settings.max_age ? last_id_aged(*settings.max_age, now) : Id{};
+    goal.through =
+        settings.max_age ? marker.ahead.for_removal(now).aged(*settings.max_age, now) : Id{};
     goal.max_events = static_cast<std::uint64_t>(settings.max_events.value_or(INT64_MAX));
     goal.max_bytes = static_cast<std::uint64_t>(settings.max_bytes.value_or(INT64_MAX));
     return goal;
@@ -100,36 +108,39 @@ TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimG
     return trimmed;
 }
 
-std::optional<std::uint64_t> retention_due_ms(const TipMarker& marker) {
+std::optional<std::uint64_t> retention_due_ms(const TipMarker& marker, Time now) {
     if (!TrimGoal::of_retention(marker, Time{}).is_met_by(marker)) {
         return 1;
     }
     if (marker.settings.max_age && marker.count > 0 && marker.first <= marker.consumed_through) {
-        return marker.first.ms + static_cast<std::uint64_t>(marker.settings.max_age->count());
+        return marker.ahead.for_removal(now).ms_of(marker.first) +
+               static_cast<std::uint64_t>(marker.settings.max_age->count());
     }
     return std::nullopt;
 }
 
 void postpone_compaction(TipMarker& marker, Time now) {
-    constexpr std::uint64_t least_pause_ms = 2000;
-    constexpr std::uint64_t bytes_per_ms_of_pause = 20'000;
-    marker.compaction_ms = to_ms(now) + least_pause_ms + marker.bytes / bytes_per_ms_of_pause;
+    marker.compaction_ms = to_ms(now) + compaction_pause_ms(marker);
 }
 
-std::optional<std::uint64_t> compaction_due_ms(const TipMarker& marker) {
+std::optional<std::uint64_t> compaction_due_ms(const TipMarker& marker, Time now) {
     const Settings& settings = marker.settings;
     if (!settings.compact) {
         return std::nullopt;
     }
+    // A pause that began under a clock that was ahead is over.
+    const bool is_over = now != Time{} && is_ahead(marker.compaction_ms,
+                                                   now + 2 * Duration{compaction_pause_ms(marker)});
+    const std::uint64_t pause_ends_ms = is_over ? to_ms(now) : marker.compaction_ms;
     if (marker.tip > marker.compacted_through) {
-        return marker.compaction_ms;
+        return pause_ends_ms;
     }
     const auto tombstone = marker.oldest_tombstone;
     if (!settings.tombstone_age || !tombstone || *tombstone > marker.consumed_through) {
         return std::nullopt;
     }
-    return std::max(marker.compaction_ms,
-                    tombstone->ms + static_cast<std::uint64_t>(settings.tombstone_age->count()));
+    return std::max(pause_ends_ms, marker.ahead.for_removal(now).ms_of(*tombstone) +
+                                       static_cast<std::uint64_t>(settings.tombstone_age->count()));
 }
 
 } // namespace feedlog

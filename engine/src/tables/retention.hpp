@@ -26,7 +26,7 @@ struct TrimGoal {
     Id spare_after = greatest_id; ///< Later events stay, whatever the other members say.
 
     /// Throws `invalid_argument` unless the options name exactly one goal.
-    static TrimGoal of(const TrimOptions& options);
+    static TrimGoal of(const TrimOptions& options, const TipMarker& marker, Time now);
     static TrimGoal of_retention(const TipMarker& marker, Time now);
 
     bool is_met_by(const TipMarker& marker) const;
@@ -38,13 +38,13 @@ TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimG
                     std::size_t max_segments);
 
 /// When retention will next have something to remove, if no event is appended.
-std::optional<std::uint64_t> retention_due_ms(const TipMarker& marker);
+std::optional<std::uint64_t> retention_due_ms(const TipMarker& marker, Time now);
 
 /// Delays the next background compaction. Each one reads the whole feed, so the delay grows with
 /// the feed's size.
 void postpone_compaction(TipMarker& marker, Time now);
 
 /// When background compaction will next have something to do, if no event is appended.
-std::optional<std::uint64_t> compaction_due_ms(const TipMarker& marker);
+std::optional<std::uint64_t> compaction_due_ms(const TipMarker& marker, Time now);
 
 } // namespace feedlog

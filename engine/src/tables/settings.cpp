@@ -150,6 +150,7 @@ FeedInfo FeedInfo::from_json(std::string_view json) {
         const json::value& fresh = object["fresh"];
         const json::value* const appended = object.if_contains("appended");
         const json::value* const scheduled = object.if_contains("scheduled");
+        const json::value* const ahead = object.if_contains("idsAheadMs");
         return {.name = std::string{object.at("name").as_string().subview()},
                 .count = object.at("count").to_number<std::uint64_t>(),
                 .bytes = object.at("bytes").to_number<std::uint64_t>(),
@@ -162,7 +163,9 @@ FeedInfo FeedInfo::from_json(std::string_view json) {
                 .last_append_at = parse_member(object, "lastAppendAt", parse_time),
                 .fresh = fresh.is_null() ? std::nullopt : std::optional{fresh.as_bool()},
                 .scheduled = scheduled ? scheduled->to_number<std::uint64_t>() : 0,
-                .settings = take_settings(object.at("settings").as_object())};
+                .settings = take_settings(object.at("settings").as_object()),
+                .ids_ahead = ahead ? std::optional{Duration{ahead->to_number<std::int64_t>()}}
+                                   : std::nullopt};
     } catch (const std::exception&) {
         throw Error{ErrorCode::invalid_argument, quote(json) + " is not the info of a feed"};
     }
@@ -173,19 +176,22 @@ std::string to_json(const Settings& settings) {
 }
 
 std::string to_json(const FeedInfo& info) {
-    return json::serialize(
-        json::object{{"name", info.name},
-                     {"count", info.count},
-                     {"bytes", info.bytes},
-                     {"appended", info.appended},
-                     {"firstId", to_value(info.first_id)},
-                     {"tip", to_value(info.tip)},
-                     {"trimmedThrough", to_value(info.trimmed_through)},
-                     {"tombstonesExpiredThrough", to_value(info.tombstones_expired_through)},
-                     {"lastAppendAt", to_value(info.last_append_at)},
-                     {"fresh", to_value(info.fresh)},
-                     {"scheduled", info.scheduled},
-                     {"settings", to_object(info.settings)}});
+    json::object object{{"name", info.name},
+                        {"count", info.count},
+                        {"bytes", info.bytes},
+                        {"appended", info.appended},
+                        {"firstId", to_value(info.first_id)},
+                        {"tip", to_value(info.tip)},
+                        {"trimmedThrough", to_value(info.trimmed_through)},
+                        {"tombstonesExpiredThrough", to_value(info.tombstones_expired_through)},
+                        {"lastAppendAt", to_value(info.last_append_at)},
+                        {"fresh", to_value(info.fresh)},
+                        {"scheduled", info.scheduled},
+                        {"settings", to_object(info.settings)}};
+    if (info.ids_ahead) {
+        object["idsAheadMs"] = info.ids_ahead->count();
+    }
+    return json::serialize(object);
 }
 
 } // namespace feedlog

@@ -99,7 +99,8 @@ std::vector<std::string> subscription_names(const Txn& transaction) {
 
 FeedKey subscription_cursor_key(Direction direction, const std::string& feed,
                                 const std::string& own_place) {
-    return {.place = direction == Direction::push ? own_place : "urn:feedlog:pull", .name = feed};
+    return {.place = direction == Direction::push ? own_place : std::string{place_of_pulls},
+            .name = feed};
 }
 
 CursorTable subscription_cursors(Direction direction, const std::string& feed,

@@ -55,7 +55,11 @@ FeedInfo TipMarker::info(Time now) const {
         info.last_append_at = to_time(*last_append_ms);
     }
     if (settings.stale_after) {
-        info.fresh = info.last_append_at && now - *info.last_append_at < *settings.stale_after;
+        info.fresh = info.last_append_at &&
+                     std::chrono::abs(now - *info.last_append_at) < *settings.stale_after;
+    }
+    if (is_ahead(tip.ms, now)) {
+        info.ids_ahead = to_time(tip.ms) - now;
     }
     return info;
 }

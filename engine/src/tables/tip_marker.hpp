@@ -12,6 +12,7 @@
 #include "internal/id_order.hpp"
 #include "storage/slot.hpp"
 #include "storage/txn.hpp"
+#include "tables/append_times.hpp"
 
 #include <feedlog/settings.hpp>
 
@@ -60,6 +61,12 @@ struct TipMarker {
 
     std::uint64_t appended = 0; ///< All the events that were ever appended.
 
+    AheadRun ahead;
+    std::uint64_t restores = 0;           ///< `Counters::restores` when the tip last rose.
+    Id rewound_through;                   ///< The end of the newest range that a restore discarded.
+    std::uint64_t producers = 0;          ///< How many have a record.
+    std::uint64_t oldest_producer_ms = 0; ///< No producer has been unused for longer.
+
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.tip, self.first, self.horizon, self.base, self.first_appended,
               self.earlier_tip, self.count, self.bytes, self.hidden_count, self.hidden_bytes,
@@ -71,6 +78,8 @@ struct TipMarker {
         visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age,
               kept.dedup_window, kept.max_scheduled, kept.keep_unconsumed, kept.compact);
         visit(self.appended);
+        visit.tail(self.ahead, self.restores, self.rewound_through, self.producers,
+                   self.oldest_producer_ms);
     }
 
     bool is_compacted() const { return settings.compact || compacted_through != Id{}; }

@@ -4,6 +4,7 @@
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "tables/group_retention.hpp"
+#include "tables/rewinds.hpp"
 #include "tables/subscription_records.hpp"
 
 #include <feedlog/text.hpp>
@@ -71,10 +72,13 @@ DedupIndex& WriteContext::dedup_index(const TipMarker& marker, Time now) {
 }
 
 Id WriteContext::dropped_tip(const std::string& name) const {
-    return load<DroppedFeed>(transaction_, keys::dropped(name)).value_or(DroppedFeed{}).tip;
+    const auto tip_in = [&](const std::string& key) {
+        return load<DroppedFeed>(transaction_, key).value_or(DroppedFeed{}).tip;
+    };
+    return std::max(tip_in(keys::dropped(name)), tip_in(keys::dropped(name) + name));
 }
 
-bool WriteContext::drop(const std::string& name) {
+bool WriteContext::drop(const std::string& name, Time now) {
     const auto marker = find(name);
     if (!marker) {
         return false;
@@ -93,7 +97,9 @@ bool WriteContext::drop(const std::string& name) {
         transaction_.erase(keys::due(*marker->first_slot, name));
     }
     if (const Id tip = marker->tip; tip > dropped_tip(name)) {
-        save(transaction_, keys::dropped(name), DroppedFeed{tip});
+        // A tip that is ahead of the clock must not put the feeds of other names ahead.
+        save(transaction_, keys::dropped(name) + (is_ahead(tip.ms, now) ? name : ""),
+             DroppedFeed{tip});
         // Readers who were told of the loss stand at this id, so no event may get it.
         observe(successor(tip));
     }
@@ -103,9 +109,35 @@ bool WriteContext::drop(const std::string& name) {
     return true;
 }
 
-Id WriteContext::mint(Time now) {
-    observe(std::max(Id{to_ms(now), 0}, successor(counters_.clock)));
-    return counters_.clock;
+// Ids of all feeds follow the file's greatest, unless that is ahead of the clock. Then each feed
+// goes by the clock and its own tip, and ids differ in a `seq` that never repeats.
+Id WriteContext::mint(FeedEditor& feed, Time now) {
+    TipMarker& marker = feed.marker();
+    const Id greatest = counters_.clock;
+    Id id = std::max(Id{to_ms(now), 0}, successor(greatest));
+    if (is_ahead(greatest.ms, now) || id.seq >= least_timed_seq) {
+        const Id floor = std::max(marker.tip, successor(marker.earlier_tip));
+        id = {std::max(to_ms(now), floor.ms), next_timed_seq(now)};
+        id.ms += id <= floor ? 1U : 0U;
+    }
+    observe(id);
+    if (std::exchange(marker.restores, counters_.restores) != counters_.restores) {
+        note_discarded(transaction_, marker, id);
+    }
+    return id;
+}
+
+std::uint64_t WriteContext::next_timed_seq(Time now) {
+    std::uint64_t& last = counters_.timed_seq;
+    const std::uint64_t time = std::clamp(std::min(to_ms(now), seq_per_step_back) * 1000,
+                                          least_timed_seq, seq_per_step_back - least_timed_seq);
+    std::uint64_t base = last - last % seq_per_step_back;
+    if (ms_in_seq(last) > ms_in_seq(time) + clock_tolerance_ms &&
+        base < UINT64_MAX - 2 * seq_per_step_back) {
+        base += seq_per_step_back;
+    }
+    last = std::max(last + 1, base + time);
+    return last;
 }
 
 void WriteContext::observe(Id id) {
@@ -132,8 +164,14 @@ CommitEffects WriteContext::finish() {
             dedup_index != effects_.dedup_index.end()) {
             dedup_index->second.save(editor.marker());
         }
+        if (editor.tip_has_risen()) {
+            editor.marker().restores = counters_.restores;
+        }
         effects_.appended += editor.added();
         effects_.upkeep_sooner |= editor.save();
+        if (const auto through = editor.all_aged_through()) {
+            effects_.all_aged[name] = *through;
+        }
         effects_.tips[name] = {editor.marker().number, editor.marker().tip};
     }
     if (counters_ != stored_counters_) {

@@ -20,6 +20,7 @@ struct CommitEffects {
     std::uint64_t appended = 0;
     std::map<std::string, Tip> tips;
     std::map<std::uint64_t, DedupIndex> dedup_index; ///< By feed number.
+    std::map<std::string, Id> all_aged; ///< The feeds that `max_age` empties, and their tips.
     bool upkeep_sooner = false;
 };
 
@@ -56,10 +57,11 @@ public:
     DedupIndex& dedup_index(const TipMarker& marker, Time now);
 
     /// Removes a feed, and leaves its records to be freed. Returns false if there is none.
-    bool drop(const std::string& name);
+    bool drop(const std::string& name, Time now);
 
-    /// The next id of the file's clock.
-    Id mint(Time now);
+    /// An id above the feed's tip that no feed of the file has been given. The caller makes it the
+    /// tip.
+    Id mint(FeedEditor& feed, Time now);
 
     /// Moves the file's clock up to an imported id.
     void observe(Id id);
@@ -88,6 +90,7 @@ public:
     CommitEffects finish();
 
 private:
+    std::uint64_t next_timed_seq(Time now);
     Id dropped_tip(const std::string& name) const;
 
     Txn& transaction_;

@@ -38,6 +38,9 @@ public:
     /// Whether the server required no token.
     bool is_unrestricted() const noexcept { return unrestricted_; }
 
+    /// Empty if the request has no token.
+    std::string token_id() const { return token_ ? token_->id : ""; }
+
     /// Whether a client with no token may read this feed's events too.
     bool is_public(std::string_view feed) const;
 

@@ -124,8 +124,8 @@ void add_cors_headers(const std::string& origin, Response& response) {
     headers.emplace_back("Access-Control-Allow-Origin", origin);
     headers.emplace_back(
         "Access-Control-Expose-Headers",
-        "Feed-Position, Feed-Tip, Feed-Gap, Feed-Tombstones-Expired-Through, ETag, "
-        "Retry-After, Allow, WWW-Authenticate, Content-Disposition");
+        "Feed-Position, Feed-Tip, Feed-Gap, Feed-Rewound, Feed-Tombstones-Expired-Through, "
+        "ETag, Retry-After, Allow, WWW-Authenticate, Content-Disposition");
 }
 
 } // namespace feedlog::http

@@ -23,7 +23,7 @@ constexpr std::array shared_codes{ErrorCode::invalid_argument, ErrorCode::invali
                                   ErrorCode::conflict,         ErrorCode::read_only,
                                   ErrorCode::no_space,         ErrorCode::unsupported_format,
                                   ErrorCode::damaged,          ErrorCode::io,
-                                  ErrorCode::outcome_unknown};
+                                  ErrorCode::outcome_unknown,  ErrorCode::sequence_conflict};
 
 /// The members of an RFC 9457 problem that the client uses. They are empty for any other body.
 struct Problem {

@@ -112,10 +112,13 @@ HttpReceiver::HttpReceiver(std::string_view url, DeliveryOptions options)
     }
 }
 
-Unstored HttpReceiver::deliver_and_count(std::span<const std::string> events,
-                                         const std::stop_token& stop) const {
+Unstored HttpReceiver::deliver_as(const std::optional<Producer>& producer,
+                                  std::span<const std::string> events,
+                                  const std::stop_token& stop) const {
     Message message = compose(options_.mode, events);
     message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
+    // An import is safe to retry as it is.
+    add_producer(message.headers, options_.keep_ids ? std::nullopt : producer);
     const ClientResponse response =
         resource_->send({.method = "POST",
                          .parameters = options_.keep_ids ? Pairs{{"keepIds", "true"}} : Pairs{},
@@ -133,14 +136,16 @@ Unstored HttpReceiver::deliver_and_count(std::span<const std::string> events,
     return unstored_in(response, events.size());
 }
 
-Unstored FeedReceiver::deliver_and_count(std::span<const std::string> events,
-                                         const std::stop_token& /*stop*/) const {
+Unstored FeedReceiver::deliver_as(const std::optional<Producer>& producer,
+                                  std::span<const std::string> events,
+                                  const std::stop_token& /*stop*/) const {
     // The feed that they come from may have had a higher limit than the default.
     Drafts drafts{{.keep_ids = keep_ids_, .max_event_bytes = SIZE_MAX}};
     for (const std::string& event : events) {
         drafts.add_json(event);
     }
-    const AppendResult result = feed_->append(drafts);
+    const AppendResult result =
+        feed_->append(drafts, {.producer = keep_ids_ ? std::nullopt : producer});
     return {result.skipped, result.duplicates};
 }
 

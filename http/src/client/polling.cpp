@@ -114,6 +114,7 @@ Batch::Contents interpret(const ClientResponse& response, const ReadOptions& opt
     Batch::Contents batch = select(all, options);
     batch.tip = id_in(response, "feed-tip");
     batch.gap = id_in(response, "feed-gap");
+    batch.rewound = id_in(response, "feed-rewound");
     batch.tombstones_expired_through =
         id_in(response, "feed-tombstones-expired-through").value_or(Id{});
     if (batch.cut) {
@@ -143,7 +144,8 @@ public:
             // Do not long-poll until the server has shown that it understands the start.
             const bool waits = !needs_feedlog(options_);
             send(waits ? std::min(time_left(), max_poll_time) : Duration{});
-            if (!batch_.ends.empty() || (batch_.cut ? options_.partial : time_left() == 0ms)) {
+            if (!batch_.ends.empty() || batch_.rewound ||
+                (batch_.cut ? options_.partial : time_left() == 0ms)) {
                 return;
             }
             const Duration rest = std::min(time_left(), min_poll_interval - time_since(sent_at));

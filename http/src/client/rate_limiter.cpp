@@ -1,5 +1,7 @@
 #include "client/rate_limiter.hpp"
 
+#include "internal/id_order.hpp"
+
 #include <feedlog/error.hpp>
 
 #include <algorithm>
@@ -24,9 +26,12 @@ std::optional<double> checked(std::optional<double> number, const std::string& n
     return number;
 }
 
-double seconds_of(const Event& event) {
+/// Nothing for an event that was appended under a clock that was ahead.
+std::optional<double> seconds_of(const Event& event) {
     if (const auto id = event.position().id()) {
-        return static_cast<double>(id->ms) / 1000;
+        const std::uint64_t ms = has_time_in_seq(*id) ? ms_in_seq(id->seq) : id->ms;
+        return is_ahead(ms, system_time()) ? std::nullopt
+                                           : std::optional{static_cast<double>(ms) / 1000};
     }
     try {
         return Seconds{parse_time(event.attribute("time").value_or("")).time_since_epoch()}.count();
@@ -50,8 +55,8 @@ RateLimiter::Instant RateLimiter::due(const Event& event, Instant now) {
 
 double RateLimiter::seconds_before(const Event& event) {
     double seconds = rate_ ? 1 / *rate_ : 0;
-    if (speed_) {
-        const double at = seconds_of(event);
+    if (const auto time = speed_ ? seconds_of(event) : std::nullopt) {
+        const double at = *time;
         const double latest = latest_seconds_.value_or(at);
         latest_seconds_ = std::max(at, latest);
         seconds = std::max(seconds, (at - latest) / *speed_);

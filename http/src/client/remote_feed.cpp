@@ -4,6 +4,9 @@
 
 #include <feedlog/text.hpp>
 
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+
 #include <algorithm>
 
 namespace feedlog::http {
@@ -60,6 +63,15 @@ Id tip_or(const Resource& feed, Id known, const std::stop_token& stop) {
 
 } // namespace
 
+void add_producer(Pairs& headers, const std::optional<Producer>& producer) {
+    if (producer) {
+        check_name("producer", producer->name);
+        headers.emplace_back("Feed-Producer",
+                             boost::urls::encode(producer->name, boost::urls::unreserved_chars));
+        headers.emplace_back("Feed-Sequence", std::to_string(producer->sequence));
+    }
+}
+
 RemoteFeed::RemoteFeed(std::string_view url, const RemoteOptions& options)
     : RemoteFeed{Resource{url, options}} {}
 
@@ -95,6 +107,7 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
     if (drafts.options().keep_ids) {
         request.parameters.emplace_back("keepIds", "true");
     }
+    add_producer(request.headers, options.producer);
     if (options.if_tip) {
         request.headers.emplace_back("If-Match", '"' + to_string(*options.if_tip) + '"');
     } else if (options.if_exists) {
@@ -114,6 +127,24 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
         result.tip = tip_or(*resource_, result.tip, options.stop);
     }
     return result;
+}
+
+std::optional<ProducerState> RemoteFeed::producer(const Producer& producer) const {
+    check_name("producer", producer.name);
+    const ClientResponse response = (*resource_ / "producers" / producer.name).send();
+    if (response.is_absent()) {
+        return std::nullopt;
+    }
+    return response.decode([](const json::object& state) {
+        return ProducerState{state.at("sequence").to_number<std::uint64_t>(),
+                             state.at("events").to_number<std::uint64_t>(),
+                             std::stoull(string_of(state.at("digest")))};
+    });
+}
+
+bool RemoteFeed::forget(const Producer& producer) const {
+    check_name("producer", producer.name);
+    return (*resource_ / "producers" / producer.name).send({.method = "DELETE"}).found();
 }
 
 Scheduled RemoteFeed::schedule(const Drafts& drafts, const ScheduleOptions& options) const {

@@ -47,10 +47,11 @@ std::uint64_t count_trimmed(const RemoteFeed& feed, const TrimOptions& options) 
     if (options.keep) {
         return std::max(feed.info().count, *options.keep) - *options.keep;
     }
-    return count_while(feed, {}, [&](Id id) {
-        return options.through ? id <= *options.through
-                               : std::cmp_less(id.ms, options.before->time_since_epoch().count());
-    });
+    if (options.through) {
+        return count_while(feed, {}, [&](Id id) { return id <= *options.through; });
+    }
+    const Batch kept = feed.read({.since = options.before, .limit = 1});
+    return count_while(feed, {}, [&](Id id) { return kept.empty() || id < kept[0].id(); });
 }
 
 std::uint64_t count_erased(const RemoteFeed& feed, const EraseOptions& options,

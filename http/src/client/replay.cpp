@@ -22,7 +22,8 @@ public:
                         range(),
                         {.on_gap = options.on_gap,
                          .stop = control.stop,
-                         .tombstones_expired_through = cursor_.tombstones_expired_through}} {}
+                         .tombstones_expired_through = cursor_.tombstones_expired_through,
+                         .on_rewind = options.on_rewind}} {}
 
     /// Throws on a stop, which must not look like the end of the range.
     std::optional<Batch> next() {
@@ -169,9 +170,11 @@ private:
 
     /// Returns false if the receiver wants smaller batches.
     bool deliver(std::size_t first, std::size_t count) {
+        ++producer_.sequence;
         try {
             const auto [skipped, duplicates] = reader_.retry([&] {
-                return receiver_.deliver_and_count(std::span{events_}.subspan(first, count), stop_);
+                return receiver_.deliver_as(producer_, std::span{events_}.subspan(first, count),
+                                            stop_);
             });
             if (skipped > 0 && options_.on_skipped) {
                 options_.on_skipped(skipped);
@@ -212,6 +215,7 @@ private:
     const ReplayOptions& options_;
     std::stop_token stop_;
     std::size_t max_events_;
+    Producer producer_ = Producer::random();
     std::vector<std::string> events_; ///< Those that are due and not yet delivered.
     std::vector<Position> positions_;
 };

@@ -10,6 +10,9 @@ inline constexpr Duration long_work_time = std::chrono::hours{1};
 /// The value of an `Authorization` header.
 std::string basic_credentials(const std::string& user, const std::string& password);
 
+/// Adds the headers that name the producer, if there is one.
+void add_producer(Pairs& headers, const std::optional<Producer>& producer);
+
 /// An immutable URL with its client. Copies and derived resources share the client's connections.
 class Resource {
 public:

@@ -5,6 +5,8 @@
 
 #include <feedlog/text.hpp>
 
+#include <charconv>
+
 namespace feedlog::http {
 namespace {
 
@@ -19,6 +21,34 @@ AppendOptions conditions_of(const Request& request) {
                           quote(*header));
     }
     return {.if_tip = id};
+}
+
+std::optional<Producer> producer_of(const Call& call) {
+    const auto name = call.request.header("feed-producer");
+    const auto sequence = call.request.header("feed-sequence");
+    if (!name && !sequence) {
+        return std::nullopt;
+    }
+    if (!name || !sequence) {
+        throw bad_request("give both Feed-Producer and Feed-Sequence, or neither");
+    }
+    Producer producer{.name = percent_decode(*name), .owner = call.authorization.token_id()};
+    check_name("producer", producer.name);
+    const auto [end, error] =
+        std::from_chars(sequence->begin(), sequence->end(), producer.sequence);
+    if (error != std::errc{} || end != sequence->end()) {
+        throw bad_request("Feed-Sequence must be a whole number from 0, not " + quote(*sequence));
+    }
+    return producer;
+}
+
+Producer producer_in_path(const Call& call) {
+    return {.name = call.arguments.at(1), .owner = call.authorization.token_id()};
+}
+
+Error no_producer(const Call& call) {
+    return {ErrorCode::not_found, "the feed " + quote(call.feed().name()) + " knows no producer " +
+                                      quote(call.arguments.at(1))};
 }
 
 Response describe(const AppendResult& result, bool if_exists) {
@@ -44,7 +74,8 @@ Response describe(const AppendResult& result, bool if_exists) {
 
 void start_append(const Call& call, Respond respond) {
     const Feed feed = call.feed();
-    const AppendOptions options = conditions_of(call.request);
+    AppendOptions options = conditions_of(call.request);
+    options.producer = producer_of(call);
     feed.append_async(read_drafts(call), options,
                       [respond = std::move(respond), if_exists = options.if_exists](
                           const AppendResult& result, const std::exception_ptr& failure) {
@@ -56,6 +87,26 @@ void start_append(const Call& call, Respond respond) {
 
 Outcome append_events(Call& call) {
     return defer_with_events(call, start_append);
+}
+
+Outcome get_producer(Call& call) {
+    const auto state = call.feed().producer(producer_in_path(call));
+    if (!state) {
+        throw no_producer(call);
+    }
+    return Response{.content =
+                        json::serialize(json::object{{"sequence", state->sequence},
+                                                     {"events", state->events},
+                                                     {"digest", std::to_string(state->digest)}})};
+}
+
+Outcome forget_producer(Call& call) {
+    return defer(Pool::commit, call, [](const Call& forget) {
+        if (!forget.feed().forget(producer_in_path(forget))) {
+            throw no_producer(forget);
+        }
+        return Response{.status = 204, .content_type = ""};
+    });
 }
 
 } // namespace feedlog::http

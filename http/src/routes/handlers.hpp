@@ -14,6 +14,8 @@ Outcome get_event(Call& call);
 
 // append.cpp
 Outcome append_events(Call& call);
+Outcome get_producer(Call& call);
+Outcome forget_producer(Call& call);
 
 // scheduled.cpp
 Outcome schedule_events(Call& call);

@@ -31,9 +31,11 @@ const std::vector<Route>& routes() {
          feed_write,
          append_events,
          Names{"type", "subject", "keepIds"},
-         {"if-match"}},
+         {"if-match", "feed-producer", "feed-sequence"}},
         {"DELETE", {"feeds", "{feed}"}, feed_admin, drop_feed},
         {"GET", {"feeds", "{feed}", "events", "{id}"}, AccessRule::events(), get_event},
+        {"GET", {"feeds", "{feed}", "producers", "{name}"}, feed_write, get_producer},
+        {"DELETE", {"feeds", "{feed}", "producers", "{name}"}, feed_write, forget_producer},
         {"GET", {"feeds", "{feed}", "info"}, feed_read, get_info},
         {"GET", {"feeds", "{feed}", "settings"}, feed_read, get_settings},
         {"PUT", {"feeds", "{feed}", "settings"}, feed_admin, put_settings},
@@ -131,7 +133,8 @@ void check_parameters(const Names& known, const Query& query) {
 /// Rejects a write with a precondition or an encoding that its route would ignore.
 /// `If-Modified-Since` and `If-Range` are allowed, since HTTP says to ignore them on writes.
 void check_change(const Route& route, const Request& request) {
-    static const Names conditions{"if-match", "if-none-match", "if-unmodified-since"};
+    static const Names conditions{"if-match", "if-none-match", "if-unmodified-since",
+                                  "feed-producer", "feed-sequence"};
     for (const auto& [name, value] : request.headers) {
         if (contains(conditions, name) && !contains(route.conditions, name)) {
             throw bad_request("the header " + quote(name) + " is not supported on this route");

@@ -26,7 +26,8 @@ Batch shortened(Batch batch, std::size_t max_bytes) {
     Batch::Contents kept{.tip = batch.tip(),
                          .gap = batch.gap(),
                          .cut = true,
-                         .tombstones_expired_through = batch.tombstones_expired_through()};
+                         .tombstones_expired_through = batch.tombstones_expired_through(),
+                         .rewound = batch.rewound()};
     std::size_t end = 0;
     for (const Event& event : batch) {
         end += 1 + event.json().size();
@@ -47,13 +48,19 @@ std::size_t response_budget(const Quota& memory) {
     return std::max(memory.left(), min_batch_bytes);
 }
 
-Response gap_problem(Id gap) {
-    const std::string lost = to_string(gap);
+std::optional<Response> loss_problem(const Batch& batch) {
+    const auto position = batch.rewound() ? batch.rewound() : batch.gap();
+    if (!position) {
+        return std::nullopt;
+    }
+    const std::string id = to_string(*position);
+    const std::string remedy = "; go on with lastEventId=" + id;
     Response response =
-        problem(410, "gap",
-                fmt::format("events through {0} were removed; go on with lastEventId={0}", lost));
-    response.headers.emplace_back("Feed-Position", lost);
-    response.headers.emplace_back("Feed-Gap", lost);
+        batch.rewound()
+            ? problem(410, "rewound", "a restore has discarded the events after " + id + remedy)
+            : problem(410, "gap", "events through " + id + " were removed" + remedy);
+    response.headers.emplace_back("Feed-Position", id);
+    response.headers.emplace_back(batch.rewound() ? "Feed-Rewound" : "Feed-Gap", id);
     return response;
 }
 
@@ -77,10 +84,10 @@ std::optional<Response> LongPoll::attempt(bool expired) {
     if (unfinished_) {
         return std::nullopt;
     }
-    if (batch->gap() && gap_is_error_) {
-        return gap_problem(*batch->gap());
+    if (auto refusal = gap_is_error_ ? loss_problem(*batch) : std::nullopt) {
+        return refusal;
     }
-    if (expired || !batch->empty() || batch->cut()) {
+    if (expired || !batch->empty() || batch->cut() || batch->rewound()) {
         return deliver(shortened(std::move(*batch), response_budget(memory_)));
     }
     reached_ = batch->position().id().value_or(Id{});
@@ -103,6 +110,9 @@ Response LongPoll::deliver(Batch batch) const {
     }
     if (const auto gap = batch.gap()) {
         response.headers.emplace_back("Feed-Gap", to_string(*gap));
+    }
+    if (const auto shared = batch.rewound()) {
+        response.headers.emplace_back("Feed-Rewound", to_string(*shared));
     }
     if (const Id expired = batch.tombstones_expired_through(); expired != Id{}) {
         response.headers.emplace_back("Feed-Tombstones-Expired-Through", to_string(expired));

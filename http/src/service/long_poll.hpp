@@ -9,8 +9,8 @@ namespace feedlog::http {
 /// How many bytes of events the next response may hold.
 std::size_t response_budget(const Quota& memory);
 
-/// The 410 response for a reader with `onGap=error` that has missed the events through `gap`.
-Response gap_problem(Id gap);
+/// The 410 response for a reader with `onGap=error`, if the batch is rewound or has a gap.
+std::optional<Response> loss_problem(const Batch& batch);
 
 /// A read that scans one slice of the feed in each attempt. It responds once it finds events, or is
 /// at the tip when its timeout ends.

@@ -67,6 +67,10 @@ void add_feed_metrics(Exposition& out, const FeedInfo& feed) {
         out.add({"feed_last_append_timestamp_seconds", "When the feed last took an event."},
                 feed.last_append_at->time_since_epoch(), labels);
     }
+    if (feed.ids_ahead) {
+        out.add({"feed_ids_ahead_seconds", "How far the feed's ids are ahead of the clock."},
+                *feed.ids_ahead, labels);
+    }
     if (feed.fresh) {
         out.add({"feed_fresh", "Whether the feed took an event within its staleAfter."},
                 *feed.fresh ? 1U : 0U, labels);
@@ -82,7 +86,7 @@ void add_cursor_metrics(Exposition& out, const FeedInfo& feed, const Backlog& ba
     out.add({"cursor_lag_events", "Retained events after the cursor."}, cursor.lag.value_or(0),
             labels);
     if (backlog.oldest || cursor.lag == 0U) {
-        const Time since = backlog.oldest ? Time{Duration{backlog.oldest->ms}} : now;
+        const Time since = backlog.oldest.value_or(now);
         out.add({"cursor_lag_seconds", "The age of the first event after the cursor."},
                 std::max(now - since, Duration{}), labels);
     }

@@ -53,7 +53,9 @@ public:
           follower_{service_, call.feed(), query.options}, sent_position_{follower_.position()},
           first_{follower_.step()} {}
 
-    std::optional<Id> gap_at_start() const { return first_ ? first_->gap : std::nullopt; }
+    std::optional<Response> loss_at_start() const {
+        return first_ ? loss_problem(first_->events) : std::nullopt;
+    }
 
     Response start(std::function<void()> woken) override {
         woken_ = std::move(woken);
@@ -105,8 +107,8 @@ private:
             sent_position_ = step->from;
             put_comment(output, "open", sent_position_);
         }
-        if (step->gap && gap_is_error_) {
-            problem_ = gap_problem(*step->gap);
+        problem_ = gap_is_error_ ? loss_problem(step->events) : std::nullopt;
+        if (problem_) {
             return;
         }
         put_step(output, *step);
@@ -119,6 +121,10 @@ private:
         if (!step.events.empty()) {
             output.reserve(step.events.json().size() +
                            (step.events.size() + 8) * usual_field_bytes);
+        }
+        if (const auto shared = step.events.rewound()) {
+            put_event(output, "rewound", *shared,
+                      json::serialize(json::object{{"rewound", to_string(*shared)}}));
         }
         if (step.gap) {
             put_event(output, "gap", step.past_gap,
@@ -156,8 +162,8 @@ Outcome stream_events(Call& call) {
         query.options.after = parse_position("Last-Event-ID", *resumed);
     }
     auto stream = std::make_unique<EventStream>(call, query);
-    if (const auto gap = stream->gap_at_start(); gap && query.gap_is_error) {
-        return gap_problem(*gap);
+    if (auto refusal = query.gap_is_error ? stream->loss_at_start() : std::nullopt) {
+        return std::move(*refusal);
     }
     return stream;
 }

@@ -175,6 +175,9 @@ private:
             send_message(output, subscription.key, name, json, at);
             subscription.sent_position = at;
         };
+        if (const auto shared = step.events.rewound()) {
+            send("rewound", json_string(to_string(*shared)), shared);
+        }
         if (step.gap) {
             send("gap", json_string(to_string(*step.gap)), step.past_gap);
         }

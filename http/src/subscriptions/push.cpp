@@ -25,13 +25,24 @@ private:
         if (!may_continue() || !handle_gap(batch)) {
             return;
         }
-        const std::size_t size = receiver_.takes_batches() ? batch.size() : 1;
-        for (std::size_t first = 0; first < batch.size(); first += size) {
-            if (!send(batch, first, size)) {
+        for (std::size_t first = 0; first < batch.size();) {
+            const std::size_t count = receiver_.takes_batches() ? batch_size(batch, first) : 1;
+            if (!send(batch, first, count)) {
                 return;
             }
+            first += count;
         }
         commit({.position = batch.position(), .caught_up = !batch.cut()});
+    }
+
+    /// A batch that may have been delivered is sent again as it was, without newer events.
+    std::size_t batch_size(const Batch& batch, std::size_t first) const {
+        const auto through = context().run.fixed_batch(cursor());
+        std::size_t end = batch.size();
+        while (through && end > first + 1 && batch[end - 1].id() > *through) {
+            --end;
+        }
+        return end - first;
     }
 
     bool may_continue() const {
@@ -54,15 +65,23 @@ private:
         if (events.empty()) {
             return true;
         }
-        if (!may_continue()) {
+        const Id last = batch[first + count - 1].id();
+        const bool is_new_batch =
+            receiver_.takes_batches() && context().run.fixed_batch(cursor()) != last;
+        if (!may_continue() || (is_new_batch && !fix_batch(last))) {
             return false;
         }
         const bool again = tried_ == batch[first].position();
         tried_ = batch[first].position();
         attempts_ = again ? attempts_ + 1 : 1;
         try {
-            receiver_.deliver(events, context().stop);
+            receiver_.deliver_as(context().run.producer(cursor()), events, context().stop);
         } catch (const Refused& refusal) {
+            // The sequence went to other events, as when some were erased since. The retry gets a
+            // new one.
+            if (refusal.code() == ErrorCode::sequence_conflict) {
+                fix_batch(last);
+            }
             return handle_refused(batch[first], count, refusal);
         }
         limit_ += limit_ < ReadOptions{}.limit ? limit_ / 8 + 1 : 0;

@@ -41,6 +41,10 @@ bool Transfer::commit(SubscriptionStep step) {
 }
 
 bool Transfer::handle_gap(const Batch& batch) {
+    if (const auto shared = batch.rewound()) {
+        handle_rewind(*shared);
+        return false;
+    }
     const std::optional<Id> gap = batch.gap();
     // A dropped feed reports a gap even to a reader that had read all its events.
     if (!gap || gap <= cursor_.position.id()) {
@@ -65,6 +69,26 @@ bool Transfer::handle_gap(const Batch& batch) {
     }
     context_.warn(loss);
     return true;
+}
+
+void Transfer::handle_rewind(Id shared) {
+    const std::string loss =
+        fmt::format("the source was restored, and no longer has the events after {} through {}",
+                    to_string(shared), to_string(cursor_.position));
+    if (subscription().direction == Direction::pull && subscription().keep_ids) {
+        give_up(loss + ". This mirror keeps them: dump what you need, then drop the feed " +
+                quote(subscription().feed) + " and start the subscription");
+    } else if (subscription().stop_on_gap) {
+        give_up(loss + ": to go on, seek to " + to_string(shared) + " and start the subscription");
+    } else if (commit({.position = shared, .gap = cursor_.position.id()})) {
+        context_.warn(loss);
+    }
+}
+
+bool Transfer::fix_batch(Id through) {
+    const auto fixed = context_.run.fix_batch(cursor_, through);
+    cursor_ = fixed.value_or(cursor_);
+    return fixed.has_value();
 }
 
 bool Transfer::commit_dead_letter(SubscriptionStep step, const Event& event, const Error& cause) {

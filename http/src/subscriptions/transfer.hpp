@@ -61,8 +61,12 @@ protected:
     /// step.
     bool commit(SubscriptionStep step);
 
-    /// Records a gap before the batch, or stops on it. Returns false if the step must end.
+    /// Records a gap or a rewind before the batch, or stops on it. Returns false if the step must
+    /// end.
     bool handle_gap(const Batch& batch);
+
+    /// As `SubscriptionRun::fix_batch`. Returns what `commit` does.
+    bool fix_batch(Id through);
 
     /// Commits the step, and with it the event as a dead letter.
     bool commit_dead_letter(SubscriptionStep step, const Event& event, const Error& cause);
@@ -71,6 +75,8 @@ protected:
     void give_up(const std::string& cause) const;
 
 private:
+    void handle_rewind(Id shared);
+
     const TransferContext& context_;
     LoopGuard loop_guard_;
     Cursor cursor_;

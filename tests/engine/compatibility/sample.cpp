@@ -161,7 +161,8 @@ void make_sample(const std::string& path) {
                                        .expires_at = sample_time + 6h});
     // As after a crash in the middle of a drop.
     log.feed("dropped").append({.type = "gone"});
-    OpenLog::of(log).write([](WriteContext& changes) { return changes.drop("dropped"); });
+    OpenLog::of(log).write(
+        [](WriteContext& changes) { return changes.drop("dropped", system_time()); });
 }
 
 std::string describe_contents(const Log& log) {

@@ -66,16 +66,16 @@ TEST_CASE("a conditional append happens only at the tip it names") {
     CHECK(feed.append(sample_events(1), {.if_tip = first.tip}).accepted);
 }
 
-TEST_CASE("an import keeps its ids and moves the clock of the file") {
+TEST_CASE("an import keeps its ids and puts only its own feed ahead") {
     const ManualClock clock;
     const auto log = Log::temporary({.clock = clock});
     const auto ahead = static_cast<std::uint64_t>((clock() + 5min).time_since_epoch().count());
     const std::vector<Id> ids{{5, 9}, {5, 10}, {ahead, UINT64_MAX}};
     CHECK(log.feed("f").append(events_with_ids(ids)).ids == ids);
     CHECK(read_ids(log.feed("f")) == ids);
-    CHECK(log.feed("other").append({.type = "t"}) == Id{ahead + 1, 0});
-    CHECK_FAILS(log.feed("f").append(events_with_ids({{ahead + 1, 0}})), invalid_event,
-                "five minutes ahead");
+    CHECK(log.feed("other").append({.type = "t"}).ms == ahead - 300'000);
+    CHECK(log.feed("f").append({.type = "t"}).ms == ahead + 1);
+    CHECK_FAILS(events_with_ids({{253'402'300'800'000, 0}}), invalid_event, "past the year 9999");
 }
 
 TEST_CASE("an interrupted import can be run again") {

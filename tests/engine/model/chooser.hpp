@@ -2,6 +2,7 @@
 
 #include "engine/model/model.hpp"
 
+#include <algorithm>
 #include <array>
 #include <random>
 
@@ -38,7 +39,11 @@ public:
         return {id.ms, id.seq + (one_in(6) ? 1 : 0)};
     }
 
-    Time time(const std::string& feed) { return Time{Duration{id(feed).ms + below(2)}}; }
+    Time time(const std::string& feed) {
+        const Id near = id(feed);
+        return Time{
+            Duration{(carried_ms(near) != 0 && one_in(2) ? carried_ms(near) : near.ms) + below(2)}};
+    }
 
     Position position(const std::string& feed) {
         if (one_in(4)) {
@@ -53,6 +58,9 @@ public:
     }
 
     Append append(Time now) {
+        if (last_produced_.producer && one_in(10)) {
+            return last_produced_;
+        }
         Append request{.feed = feed()};
         const bool importing = one_in(8);
         if (importing && one_in(2) && last_import_.imports()) {
@@ -61,13 +69,22 @@ public:
         const Id tip = life_of(request.feed).info.tip;
         Id kept = one_in(2) ? id(request.feed) : tip;
         kept.ms = kept.ms == 0 || one_in(8) ? ms_of(now - duration()) + below(2000) : kept.ms;
-        kept.ms += one_in(50) ? 1'000'000U : 0U;
+        kept.ms += one_in(50) ? 30'000U : 0U;
         for (auto count = one_in(20) ? below(60) : 1 + below(3); count > 0; --count) {
             kept = one_in(4) ? Id{kept.ms + 1, 0} : Id{kept.ms, kept.seq + 1 + below(2)};
             request.entries.push_back({importing ? kept : Id{}, content(request.feed, !importing)});
         }
         if (one_in(5)) {
             request.if_tip = one_in(2) ? tip : id(request.feed);
+        }
+        if (one_in(4)) {
+            // Mostly the sequence rises. The first name is the start of the other.
+            sequence_ += one_in(8) ? 0U : 1U;
+            request.producer = {one_in(2) ? "p" : "pp", sequence_ - (one_in(8) ? 2U : 0U)};
+            // By the time of a retry, the contract may leave open whether an origin is known.
+            const bool has_origin = std::ranges::any_of(
+                request.entries, [](const Entry& entry) { return !entry.content->origin.empty(); });
+            last_produced_ = has_origin ? last_produced_ : request;
         }
         last_import_ = importing ? request : last_import_;
         return request;
@@ -144,6 +161,8 @@ private:
     const Life no_life_{};
     std::array<Id, 32> earlier_{}; ///< Ids chosen before, perhaps of other feeds or lives.
     Append last_import_;
+    Append last_produced_;
+    std::uint64_t sequence_ = 2;
 };
 
 } // namespace feedlog::model

@@ -65,7 +65,8 @@ std::string show(const AppendResult& result) {
 }
 
 std::string show(const Page& page) {
-    return fmt::format("to {} gap {} cut {} ", show(page.reached), show(page.gap), page.cut) +
+    return fmt::format("to {} gap {} cut {} rewound {} ", show(page.reached), show(page.gap),
+                       page.cut, show(page.rewound)) +
            page.json;
 }
 
@@ -102,17 +103,29 @@ public:
 
     void step() {
         using Weighted = std::pair<std::uint64_t, void (Driver::*)()>;
-        static constexpr std::array operations{
-            Weighted{300, &Driver::append},  Weighted{40, &Driver::transact},
-            Weighted{250, &Driver::read},    Weighted{50, &Driver::get},
-            Weighted{25, &Driver::trim},     Weighted{25, &Driver::configure},
-            Weighted{25, &Driver::maintain}, Weighted{20, &Driver::compact},
-            Weighted{30, &Driver::erase},    Weighted{70, &Driver::save_cursor},
-            Weighted{20, &Driver::retire},   Weighted{30, &Driver::list_cursors},
-            Weighted{6, &Driver::drop},      Weighted{100, &Driver::jump},
-            Weighted{4, &Driver::reopen},    Weighted{3, &Driver::audit},
-            Weighted{90, &Driver::schedule}, Weighted{20, &Driver::cancel},
-            Weighted{40, &Driver::deliver},  Weighted{20, &Driver::list_scheduled}};
+        static constexpr std::array operations{Weighted{300, &Driver::append},
+                                               Weighted{40, &Driver::transact},
+                                               Weighted{250, &Driver::read},
+                                               Weighted{50, &Driver::get},
+                                               Weighted{25, &Driver::trim},
+                                               Weighted{25, &Driver::configure},
+                                               Weighted{25, &Driver::maintain},
+                                               Weighted{20, &Driver::compact},
+                                               Weighted{30, &Driver::erase},
+                                               Weighted{70, &Driver::save_cursor},
+                                               Weighted{20, &Driver::retire},
+                                               Weighted{30, &Driver::list_cursors},
+                                               Weighted{6, &Driver::drop},
+                                               Weighted{100, &Driver::jump},
+                                               Weighted{4, &Driver::reopen},
+                                               Weighted{3, &Driver::audit},
+                                               Weighted{90, &Driver::schedule},
+                                               Weighted{20, &Driver::cancel},
+                                               Weighted{40, &Driver::deliver},
+                                               Weighted{20, &Driver::list_scheduled},
+                                               Weighted{3, &Driver::take_backup},
+                                               Weighted{2, &Driver::restore},
+                                               Weighted{2, &Driver::append_under_wrong_clock}};
         std::uint64_t total = 0;
         for (const auto& [weight, operation] : operations) {
             total += weight;
@@ -176,8 +189,12 @@ private:
         const Append request = choose_.append(clock_());
         name_ = request.feed;
         note(show(request));
-        agree([&] { return feed().append(drafts_of(request), {request.if_tip}); },
-              [&] { return model_.append(request); });
+        agree(
+            [&] {
+                return feed().append(drafts_of(request),
+                                     {.if_tip = request.if_tip, .producer = request.producer});
+            },
+            [&] { return model_.append(request); });
     }
 
     std::optional<std::uint64_t> version_for(const Advance& advance) {
@@ -207,7 +224,8 @@ private:
         for (auto count = choose_.below(4); count > 0; --count) {
             const Append& request = appends.emplace_back(choose_.append(clock_()));
             note("  " + show(request));
-            transaction.append(log_->feed(request.feed), drafts_of(request), {request.if_tip});
+            transaction.append(log_->feed(request.feed), drafts_of(request),
+                               {.if_tip = request.if_tip, .producer = request.producer});
         }
         const auto commit = [&] {
             const auto done = log_->commit(transaction);
@@ -220,7 +238,8 @@ private:
         const auto read = [&] {
             const Batch batch = feed().read(options);
             Id position = batch.position().id().value();
-            expect(position < options.after.id() ? "goes back" : "goes on", "goes on");
+            const bool goes_back = position < options.after.id() && !batch.rewound();
+            expect(goes_back ? "goes back" : "goes on", "goes on");
             // A batch that ends before an expired tombstone may pass events that do not match.
             if (batch.cut() && !batch.empty() &&
                 position < feed().info().tombstones_expired_through) {
@@ -231,7 +250,7 @@ private:
                 position = next_after(position) == next_after(last) ? last : position;
             }
             return Page{std::string{batch.json()}, std::min(position, batch.tip().value()),
-                        batch.gap(), batch.cut()};
+                        batch.gap(), batch.cut(), batch.rewound()};
         };
         agree(read, [&] { return model_.read(name_, options, matches); });
     }
@@ -429,6 +448,35 @@ private:
         move_clock(choose_.one_in(5) ? -step : step);
     }
 
+    void append_under_wrong_clock() {
+        const Duration step = choose_.one_in(2) ? 1h : -1h;
+        note(fmt::format("the clock is wrong by {} ms", step.count()));
+        move_clock(step);
+        append();
+        move_clock(-step);
+    }
+
+    void take_backup() {
+        note("backup");
+        std::filesystem::remove(scratch_ / "backup");
+        backup(*log_, scratch_ / "backup");
+        backed_up_ = model_;
+    }
+
+    void restore() {
+        if (!backed_up_) {
+            return;
+        }
+        note("restore");
+        log_.reset();
+        test::write_file(path_, test::read_file(scratch_ / "backup"));
+        open();
+        model_ = *backed_up_;
+        model_.restore();
+        model_.set_time(clock_());
+        last_version_ = 0;
+    }
+
     void reopen() {
         const bool shrinking = choose_.one_in(3);
         const bool killed = choose_.one_in(2);
@@ -450,6 +498,7 @@ private:
     test::ManualClock clock_;
     Time latest_ = clock_();
     Model model_{clock_()};
+    std::optional<Model> backed_up_;
     Chooser choose_;
     std::optional<Log> log_;
     std::string name_; ///< The feed of this step.

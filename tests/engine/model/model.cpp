@@ -8,8 +8,6 @@ namespace feedlog::model {
 
 namespace {
 
-using namespace std::chrono_literals;
-
 Id next(Id id) {
     return {id.ms, id.seq + 1};
 }
@@ -42,10 +40,6 @@ std::uint64_t count_of(const std::vector<Request>& requests) {
 
 } // namespace
 
-std::uint64_t ms_of(Time time) {
-    return static_cast<std::uint64_t>(time.time_since_epoch().count());
-}
-
 std::string Entry::json() const {
     return R"({"id":")" + to_string(id) + R"(","specversion":"1.0")" + content->members + '}';
 }
@@ -74,8 +68,46 @@ Id Model::dropped_tip(const std::string& feed) const {
     return dropped_tips_.contains(feed) ? dropped_tips_.at(feed) : Id{};
 }
 
-bool Model::has_aged(Id id, std::optional<Duration> age) const {
-    return age && id.ms <= ms_of(now_ - *age);
+bool Model::has_aged(const Life& life, Id id, std::optional<Duration> age, bool for_removal) const {
+    return age && life.timeline.appended_ms(id, now_, for_removal) <= ms_of(now_ - *age);
+}
+
+Id Model::mint(Life& life) {
+    Id id = std::max(Id{ms_of(now_), 0}, next(newest_));
+    if (is_ahead(newest_, now_) || carried_ms(id) != 0) {
+        const bool stepped_back = carried_ms({0, timed_seq_}) > ms_of(now_) + 1000;
+        const std::uint64_t steps = timed_seq_ / step_back + (stepped_back ? 1 : 0);
+        timed_seq_ = std::max(timed_seq_ + 1, steps * step_back + ms_of(now_) * 1000);
+        const Id dropped = dropped_tip(life.info.name);
+        const Id floor = std::max(life.info.tip, next(dropped));
+        for (id = {std::max(ms_of(now_), floor.ms), timed_seq_}; id <= floor;) {
+            ++id.ms;
+        }
+    }
+    if (life.restores != restores_) {
+        life.discarded.emplace_back(life.info.tip, id);
+    }
+    return id;
+}
+
+std::optional<Id> Model::rewound(const Life& life, Id position) const {
+    const Id dropped = dropped_tip(life.info.name);
+    const bool before_drop = dropped != Id{} && position <= next(dropped);
+    if (before_drop && (position > life.info.tip || position < life.first_ever)) {
+        return std::nullopt;
+    }
+    if (position > life.info.tip && life.restores != restores_) {
+        return life.info.tip;
+    }
+    if (position > life.info.tip && is_ahead(position, now_) && !life.discarded.empty()) {
+        return life.discarded.back().first;
+    }
+    for (const auto& [shared, first_new] : life.discarded) {
+        if (shared < position && position < previous(first_new)) {
+            return shared;
+        }
+    }
+    return std::nullopt;
 }
 
 bool Model::is_spared(const Life& life, Id id) const {
@@ -96,7 +128,7 @@ void Model::set_time(Time now) {
 void Model::lapse_origins(Life& life) const {
     const auto window = life.info.settings.dedup_window;
     std::erase_if(life.dedup_index, [&](const auto& origin) {
-        if (window && !has_aged(origin.second, window)) {
+        if (window && !has_aged(life, origin.second, window, false)) {
             return false;
         }
         life.lapsed[origin.first] = origin.second;
@@ -109,7 +141,7 @@ bool Model::may_be_forgotten(const std::string& feed, const std::string& origin)
         return false;
     }
     const auto window = life(feed).info.settings.dedup_window;
-    return window && !has_aged(life(feed).lapsed.at(origin), window);
+    return window && !has_aged(life(feed), life(feed).lapsed.at(origin), window, false);
 }
 
 /// The id of an event that needs no appending, which is then counted in `result`.
@@ -139,9 +171,33 @@ std::optional<Id> Model::known_id(const std::string& feed, const Entry& entry,
 }
 
 AppendResult Model::add(const Append& request) {
-    if (request.imports() && request.entries.back().id.ms > ms_of(now_ + 5min)) {
-        refuse(ErrorCode::invalid_event);
+    if (!request.producer || request.entries.empty()) {
+        return add_new(request);
     }
+    const auto& [name, sequence, owner] = *request.producer;
+    std::string events;
+    for (const Entry& entry : request.entries) {
+        events += entry.json();
+    }
+    if (feeds_.contains(request.feed) && life(request.feed).producers.contains(name)) {
+        Produced last = life(request.feed).producers.at(name);
+        if (sequence < last.sequence || (sequence == last.sequence && events != last.events)) {
+            refuse(ErrorCode::sequence_conflict);
+        }
+        if (sequence == last.sequence) {
+            last.result.duplicates = last.result.ids.size() - last.result.skipped;
+            last.result.tip = tip(request.feed);
+            return last.result;
+        }
+    }
+    const AppendResult result = add_new(request);
+    if (result.accepted) {
+        life(request.feed).producers[name] = {sequence, events, result};
+    }
+    return result;
+}
+
+AppendResult Model::add_new(const Append& request) {
     AppendResult trial;
     const bool is_retry =
         !request.entries.empty() && std::ranges::all_of(request.entries, [&](const Entry& entry) {
@@ -158,9 +214,12 @@ AppendResult Model::add(const Append& request) {
             continue;
         }
         if (!request.imports()) {
-            entry.id = std::max(Id{ms_of(now_), 0}, next(newest_));
+            entry.id = mint(life);
         }
         newest_ = std::max(newest_, entry.id);
+        life.timeline.add(entry.id, life.info.tip,
+                          life.entries.empty() ? Id{} : life.entries.front().id);
+        life.restores = restores_;
         life.entries.push_back(entry);
         life.first_ever = life.info.tip == Id{} ? entry.id : life.first_ever;
         life.info.tip = entry.id;
@@ -224,15 +283,20 @@ std::optional<Id> Model::gap(const Life& life, Id position) const {
 
 Page Model::read(const std::string& feed, const ReadOptions& options, const Test& matches) const {
     const Life& now = life(feed);
-    const Id after = options.after.is_tip() ? now.info.tip : options.after.id().value_or(Id{});
+    const auto shared = rewound(now, options.after.id().value_or(Id{}));
+    const Id after =
+        options.after.is_tip() ? now.info.tip : shared.value_or(options.after.id().value_or(Id{}));
     const std::uint64_t since = options.since ? ms_of(*options.since) : 0;
     std::vector<const Entry*> ready;
     for (const Entry& entry : now.entries) {
-        if (entry.id > after && entry.id.ms >= since && matches(entry)) {
+        if (entry.id > after && now.timeline.appended_ms(entry.id, now_, false) >= since &&
+            matches(entry)) {
             ready.push_back(&entry);
         }
     }
-    Page page{.json = "[", .gap = options.after.is_oldest() ? std::nullopt : gap(now, after)};
+    Page page{.json = "[",
+              .gap = options.after.is_oldest() ? std::nullopt : gap(now, after),
+              .rewound = shared};
     const std::size_t first =
         ready.size() - std::min(ready.size(), options.last.value_or(SIZE_MAX));
     // A reader that had started is told of an expired tombstone where that was.
@@ -275,7 +339,11 @@ FeedInfo Model::info(const std::string& feed) const {
         info.first_id = now.entries.front().id;
     }
     if (info.settings.stale_after) {
-        info.fresh = info.last_append_at > now_ - *info.settings.stale_after;
+        info.fresh = info.last_append_at &&
+                     std::chrono::abs(now_ - *info.last_append_at) < *info.settings.stale_after;
+    }
+    if (is_ahead(info.tip, now_)) {
+        info.ids_ahead = Duration{info.tip.ms - ms_of(now_)};
     }
     return info;
 }
@@ -288,7 +356,7 @@ void Model::retain(const std::string& feed) {
         return std::cmp_greater(count, limits.max_events.value_or(INT64_MAX)) ||
                (std::cmp_greater(now.info.bytes, limits.max_bytes.value_or(INT64_MAX)) &&
                 count > 1) ||
-               has_aged(now.entries.front().id, limits.max_age);
+               has_aged(now, now.entries.front().id, limits.max_age);
     };
     while (!now.entries.empty() && is_over() && !is_spared(now, now.entries.front().id)) {
         trim_oldest(now);
@@ -306,7 +374,8 @@ std::uint64_t Model::trim(const std::string& feed, const TrimOptions& options) {
     std::uint64_t count = 0;
     for (const Entry& entry : now.entries) {
         const bool goes = entry.id <= options.through ||
-                          (options.before && entry.id.ms < ms_of(*options.before)) ||
+                          (options.before && now.timeline.appended_ms(entry.id, now_, true) <
+                                                 ms_of(*options.before)) ||
                           (options.keep && now.entries.size() - count > *options.keep);
         count += goes ? 1 : 0;
     }
@@ -343,7 +412,7 @@ std::uint64_t Model::compact(const std::string& feed, bool dry_run) {
             return !subject.empty();
         }
         const bool expired = entry.content->tombstone && !is_spared(now, entry.id) &&
-                             has_aged(entry.id, now.info.settings.tombstone_age);
+                             has_aged(now, entry.id, now.info.settings.tombstone_age);
         if (expired && !dry_run && entry.id > now.info.tombstones_expired_through) {
             now.info.tombstones_expired_through = entry.id;
         }

@@ -4,7 +4,7 @@
 // upkeep queue. It shares only value types with the engine, and fails by throwing the same error
 // codes.
 
-#include <feedlog/feedlog.hpp>
+#include "engine/model/timeline.hpp"
 
 #include <deque>
 #include <map>
@@ -32,6 +32,7 @@ struct Append {
     std::string feed{};
     std::vector<Entry> entries{};
     std::optional<Id> if_tip{};
+    std::optional<Producer> producer{};
 
     bool imports() const { return !entries.empty() && entries.front().id != Id{}; }
 };
@@ -56,6 +57,14 @@ struct Page {
     Id reached{}; ///< The reader's new position, as far as the tip.
     std::optional<Id> gap{};
     bool cut = false;
+    std::optional<Id> rewound{};
+};
+
+/// A producer's last append.
+struct Produced {
+    std::uint64_t sequence = 0;
+    std::string events{};
+    AppendResult result{};
 };
 
 using Test = std::function<bool(const Entry&)>;
@@ -69,6 +78,10 @@ struct Life {
     std::map<std::string, Id> dedup_index{}; ///< Those within the window for duplicates.
     std::map<std::string, Id> lapsed{};      ///< Those that have been outside it.
     std::vector<Request> requests{};         ///< In the order of delivery.
+    Timeline timeline{};
+    std::map<std::string, Produced> producers{};
+    std::uint64_t restores = 0;                 ///< The log's count when the tip last rose.
+    std::vector<std::pair<Id, Id>> discarded{}; ///< The tip at each restore, and the id after it.
 };
 
 class Model {
@@ -76,6 +89,10 @@ public:
     explicit Model(Time now) : now_{now} {}
 
     void set_time(Time now);
+
+    /// Makes this copy of the model that of a backup.
+    void restore() { ++restores_; }
+
     const std::map<std::string, Life>& feeds() const { return feeds_; }
 
     /// Whether the contract leaves open if this origin is a duplicate: it has left the window, and
@@ -121,26 +138,30 @@ private:
     Life& create(const std::string& feed);
     Id tip(const std::string& feed) const;
     Id dropped_tip(const std::string& feed) const;
-    bool has_aged(Id id, std::optional<Duration> age) const;
+    bool has_aged(const Life& life, Id id, std::optional<Duration> age,
+                  bool for_removal = true) const;
+    std::optional<Id> rewound(const Life& life, Id position) const;
+    Id mint(Life& life);
     bool is_spared(const Life& life, Id id) const;
     std::optional<Id> gap(const Life& life, Id position) const;
 
     std::optional<Id> known_id(const std::string& feed, const Entry& entry,
                                AppendResult& result) const;
     AppendResult add(const Append& request);
+    AppendResult add_new(const Append& request);
     bool move_cursor(const Advance& advance);
     void follow_cursors(const std::string& feed);
     void retain(const std::string& feed);
     void lapse_origins(Life& life) const;
 
     Time now_;
-    Id newest_{}; ///< No feed mints this id or a lower one.
+    Id newest_{}; ///< The greatest id of any feed.
+    std::uint64_t timed_seq_ = 0;
+    std::uint64_t restores_ = 0;
     std::uint64_t turns_ = 0;
     std::map<std::string, Life> feeds_;
     std::map<std::string, Id> dropped_tips_;
     std::map<std::string, std::map<std::string, Position>> cursors_;
 };
-
-std::uint64_t ms_of(Time time);
 
 } // namespace feedlog::model

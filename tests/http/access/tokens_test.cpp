@@ -60,6 +60,8 @@ std::map<std::string, Rule> rules() {
             {"POST /feeds/{feed}/scheduled", writing},
             {"GET /feeds/{feed}/scheduled", writing},
             {"DELETE /feeds/{feed}/scheduled/{key}", writing},
+            {"GET /feeds/{feed}/producers/{name}", writing},
+            {"DELETE /feeds/{feed}/producers/{name}", writing},
             {"GET /feeds", listing},
             {"GET /monitor", listing},
             {"GET /metrics", listing},

@@ -205,11 +205,7 @@ TEST_CASE("A publisher waits as long as a 503 asks and then goes on") {
     CHECK(stored(site.feed) == Texts{"a", "b"});
 }
 
-TEST_CASE_METHOD(Stalling, "A batch whose answer is lost is stored once in a feed with a window") {
-    const bool has_window = GENERATE(true, false);
-    if (has_window) {
-        feed.configure({.dedup_window = 1h});
-    }
+TEST_CASE_METHOD(Stalling, "A batch whose answer is lost is stored once") {
     stalled = true;
     PublisherOptions options = one_batch();
     options.backoff.on_retry = [&](const Error&, Duration) {
@@ -222,8 +218,8 @@ TEST_CASE_METHOD(Stalling, "A batch whose answer is lost is stored once in a fee
     enqueue_all(publisher, {"a", "b"}, endings.note());
     publisher.shutdown(Duration::max());
     REQUIRE(endings.codes == Texts{"ok", "ok"});
-    CHECK((stored(feed) == Texts{"a", "b"}) == has_window);
-    CHECK((feed.read()[0].id() == endings.receipts[0].id) == has_window);
+    CHECK(stored(feed) == Texts{"a", "b"});
+    CHECK(feed.read()[0].id() == endings.receipts[0].id);
 }
 
 TEST_CASE_METHOD(Stalling, "Shutdown cuts off a server that never answers") {

@@ -46,7 +46,7 @@ std::set<std::string> parameters_of(const json::value& document, const json::obj
         const std::string name{parameter.at("name").as_string()};
         if (parameter.at("in") == "query") {
             names.insert(name);
-        } else if (name.starts_with("If-")) {
+        } else if (name.starts_with("If-") || name.starts_with("Feed-")) {
             names.insert(http::lower_case(name));
         }
     }

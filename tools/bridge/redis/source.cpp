@@ -27,13 +27,6 @@ constexpr std::size_t wanted_bytes = std::size_t{2} << 20;
 constexpr std::chrono::seconds least_copy_interval{2};
 constexpr int copy_interval_factor = 20;
 
-/// Checked here because the feed would refuse the whole commit for one such id.
-void check_not_ahead(Id id) {
-    if (is_too_far_ahead(id, system_time())) {
-        throw Error{ErrorCode::invalid_event, "its id is over five minutes ahead of the clock"};
-    }
-}
-
 /// A position in a stream. The count shows whether a trim has gone past it.
 struct StreamPosition {
     Id id{};
@@ -191,10 +184,7 @@ private:
         for (; !entries_.empty(); entries_ = entries_.subspan(1)) {
             const redisReply& entry = *entries_.front();
             const Id id = id_of(item_of(entry, 0));
-            const auto add = [&](Drafts& drafts) {
-                check_not_ahead(id);
-                add_event_of(entry, job_.wrap_type, drafts);
-            };
+            const auto add = [&](Drafts& drafts) { add_event_of(entry, job_.wrap_type, drafts); };
             const auto name = [&] { return "the entry " + to_string(id); };
             if (id > floor_ && !add_message(batch, job_, add, name)) {
                 return;

@@ -1,10 +1,13 @@
+#include "commands/append_progress.hpp"
 #include "commands/commands.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
 #include "flags/log_address.hpp"
 #include "flags/values.hpp"
 #include "internal/input_reader.hpp"
+#include "process/last_words.hpp"
 
+#include <feedlog/backoff.hpp>
 #include <feedlog/log.hpp>
 #include <feedlog/text.hpp>
 
@@ -12,6 +15,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 #include <variant>
 
 namespace feedlog::tools {
@@ -33,8 +38,12 @@ public:
     explicit Appender(const AppendFlags& flags) : flags_{flags} {}
 
     void run() {
+        const LastWords last_words{[this] { report_signal(); }};
         try {
             take_all();
+            if (file_producer_) {
+                forget_producer();
+            }
             if (!feed_) {
                 std::visit([](const auto& empty) { empty.create(); }, feed());
             }
@@ -70,29 +79,138 @@ private:
         const bool typed =
             ::isatty(STDIN_FILENO) == 1 && std::ranges::count(flags_.inputs, "-") > 0;
         ProgressLine line{"appending", !typed && (!flags_.print_ids || output_is_file())};
-        read_inputs(flags_.inputs, flags_.input, [&](const Drafts& drafts) {
-            commit(drafts);
+        const auto take = [&](const Drafts& drafts) {
+            if (line.progress().done == 0) {
+                choose_producer(drafts.size());
+            }
+            const std::uint64_t done = line.progress().done;
+            if (done >= resumed_after_) {
+                commit(drafts);
+            } else if (done + drafts.size() > resumed_after_) {
+                commit(drafts.slice(resumed_after_ - done, drafts.size()));
+            }
             line.progress().done += drafts.size();
-        });
+        };
+        read_inputs(flags_.inputs, flags_.input, take,
+                    [&](const Drafts& drafts) { events_in_files_ += drafts.size(); });
+    }
+
+    /// An import is safe to repeat as it is, and a single commit cannot stop halfway.
+    void choose_producer(std::size_t first_chunk) {
+        if (flags_.schedules() || flags_.input.drafts.keep_ids) {
+            return;
+        }
+        if (events_in_files_ > first_chunk) {
+            file_producer_ = FileProducer::take(flags_.inputs);
+        }
+        if (file_producer_) {
+            producer_ = Producer{file_producer_->name()};
+            resume();
+        } else if (flags_.address.is_remote()) {
+            producer_ = Producer::random();
+        }
+    }
+
+    void resume() {
+        std::optional<ProducerState> stored;
+        try {
+            stored = retry([&](const auto& to) { return to.producer(*producer_); });
+        } catch (const Error& error) {
+            // The server keeps no producers.
+            if (error.code() != ErrorCode::not_found) {
+                throw;
+            }
+            file_producer_.reset();
+        }
+        if (stored && start_with(flags_.inputs, flags_.input, *stored)) {
+            producer_->sequence = stored->sequence;
+            resumed_after_ = stored->events;
+            print_message("feedlog: an earlier run stopped after " +
+                          count_of_events(stored->events) +
+                          " of this input, so this one goes on from there");
+        } else if (stored) {
+            warn("an earlier run stopped after " + count_of_events(stored->events) +
+                 " of these files. They have changed, so all their events are appended");
+            forget_producer();
+        }
+    }
+
+    void forget_producer() {
+        retry([&](const auto& to) { return to.forget(*producer_); });
+    }
+
+    /// Calls `attempt` with the feed, and a few times more if a server's answer is lost. A server
+    /// that has never been reached fails at once, since its URL may be wrong.
+    template <class Attempt>
+    std::invoke_result_t<Attempt, const Feed&> retry(const Attempt& attempt) {
+        constexpr int most_retries = 6;
+        std::optional<Error> doubt;
+        retries_ = 0;
+        const auto on_retry = [&](const Error& failure, Duration pause) {
+            if (failure.code() == ErrorCode::outcome_unknown) {
+                doubt = failure;
+            }
+            if (++retries_ > most_retries || !producer_ || !(doubt || reached_) ||
+                !keeps_producers()) {
+                throw doubt.value_or(failure);
+            }
+            warn_of_retry(failure, pause);
+        };
+        auto result =
+            with_retries({.on_retry = on_retry}, {}, [&] { return std::visit(attempt, feed()); });
+        reached_ = true;
+        return result;
+    }
+
+    /// A server of release 0.1 ignores a producer, and would store a retry again. One that cannot
+    /// be asked just now is taken to be newer.
+    bool keeps_producers() try {
+        std::visit([&](const auto& to) { to.producer(*producer_); }, feed());
+        return true;
+    } catch (const Error& error) {
+        return may_pass(error);
+    }
+
+    /// Waits for a commit under way, and lets no other begin, so that the count is the last.
+    void report_signal() {
+        const bool is_exact =
+            committing_.try_lock_until(std::chrono::system_clock::now() + std::chrono::seconds{2});
+        print_message(fmt::format("feedlog: stopped by a signal ({} {}{})", verb(),
+                                  is_exact ? "" : "at least ", count_of_events(appended_)));
+    }
+
+    AppendResult append(const Drafts& drafts) {
+        if (producer_) {
+            ++producer_->sequence;
+        }
+        AppendResult result =
+            retry([&](const Appendable& to) { return to.append(drafts, {.producer = producer_}); });
+        // An attempt whose answer was lost has appended them.
+        if (retries_ > 0 && result.duplicates == drafts.size()) {
+            result.duplicates = 0;
+        }
+        return result;
     }
 
     void commit(const Drafts& drafts) {
         try {
+            const std::scoped_lock lock{committing_};
             if (flags_.schedules()) {
                 count(std::visit(
                     [&](const auto& to) { return to.schedule(drafts, flags_.schedule); }, feed()));
             } else {
-                count(std::visit([&](const Appendable& to) { return to.append(drafts); }, feed()));
+                count(append(drafts));
             }
         } catch (const Error& error) {
             if (error.code() == ErrorCode::too_large && !error.index() && drafts.size() > 1) {
                 commit(drafts.slice(0, drafts.size() / 2));
                 commit(drafts.slice(drafts.size() / 2, drafts.size()));
             } else if (const auto index = error.index(); index && flags_.address.is_remote()) {
-                throw Error{error.code(),
-                            fmt::format("the server refused event number {} of the input: {}",
-                                        appended_ + duplicates_ + skipped_ + *index + 1,
-                                        error.what())};
+                throw Error{
+                    error.code(),
+                    fmt::format("the server refused event number {} of the input: {}",
+                                resumed_after_ + appended_ + duplicates_ + skipped_ + *index + 1,
+                                error.what())};
             } else {
                 throw;
             }
@@ -130,9 +248,9 @@ private:
 
     boost::json::object json() const {
         if (flags_.schedules()) {
-            return {{"scheduled", appended_}, {"at", or_null(last_due_, format_time)}};
+            return {{"scheduled", appended_.load()}, {"at", or_null(last_due_, format_time)}};
         }
-        return {{"appended", appended_}, {"duplicates", duplicates_}, {"skipped", skipped_}};
+        return {{"appended", appended_.load()}, {"duplicates", duplicates_}, {"skipped", skipped_}};
     }
 
     std::string sentence() const {
@@ -155,7 +273,14 @@ private:
     std::optional<Log> log_;
     std::optional<AnyFeed> feed_;
     std::optional<Time> last_due_;
-    std::uint64_t appended_ = 0; ///< With `--at` or `--in`, the number scheduled.
+    std::optional<FileProducer> file_producer_;
+    std::optional<Producer> producer_;
+    std::uint64_t events_in_files_ = 0;
+    std::uint64_t resumed_after_ = 0; ///< The events that an earlier run has stored.
+    int retries_ = 0;                 ///< Of the last call.
+    bool reached_ = false;
+    std::timed_mutex committing_;
+    std::atomic<std::uint64_t> appended_ = 0; ///< With `--at` or `--in`, the number scheduled.
     std::uint64_t duplicates_ = 0;
     std::uint64_t skipped_ = 0;
 };

@@ -19,6 +19,7 @@ constexpr std::size_t piece_bytes = std::size_t{1} << 20;
 struct BackupFlags {
     LogAddress address;
     std::string destination;
+    std::optional<Time> until;
     bool json = false;
 };
 
@@ -46,8 +47,6 @@ void print_backup_of(const Log& log) {
 }
 
 void to_standard_output(const LogAddress& address) {
-    require_usage(!output_is_terminal(),
-                  "a backup is not for a terminal: redirect it, or name a new file");
     try {
         if (address.is_remote()) {
             ProgressLine line{"copying"};
@@ -70,14 +69,49 @@ void to_file(const LogAddress& address, const std::string& destination) {
     }
 }
 
+/// A new folder that is removed with all it holds.
+class WorkFolder {
+public:
+    explicit WorkFolder(const std::filesystem::path& parent) : path_{parent / ".feedlog-XXXXXX"} {
+        if (::mkdtemp(path_.data()) == nullptr) {
+            throw std::system_error{errno, std::generic_category(),
+                                    "cannot create a folder in " + quote(parent.native())};
+        }
+    }
+    WorkFolder(const WorkFolder&) = delete;
+    WorkFolder& operator=(const WorkFolder&) = delete;
+    ~WorkFolder() {
+        std::error_code ignored;
+        std::filesystem::remove_all(path_, ignored);
+    }
+
+    const std::string& path() const { return path_; }
+
+private:
+    std::string path_;
+};
+
 void backup(const BackupFlags& flags) {
-    if (flags.destination == "-") {
-        require_usage(!flags.json,
-                      "with -, standard output holds the backup, so there is no --json");
-        to_standard_output(flags.address);
+    const bool prints = flags.destination == "-";
+    require_usage(!prints || !flags.json,
+                  "with -, standard output holds the backup, so there is no --json");
+    require_usage(!prints || !output_is_terminal(),
+                  "a backup is not for a terminal: redirect it, or name a new file");
+    LogAddress source = flags.address;
+    // The backup is then made from a first one that was cut back, and so holds no later byte.
+    std::optional<WorkFolder> folder;
+    if (flags.until) {
+        folder.emplace(prints ? std::filesystem::temp_directory_path()
+                              : std::filesystem::absolute(flags.destination).parent_path());
+        source.location = folder->path() + "/whole";
+        to_file(flags.address, source.location);
+        cut_back(source.location, *flags.until);
+    }
+    if (prints) {
+        to_standard_output(source);
         return;
     }
-    to_file(flags.address, flags.destination);
+    to_file(source, flags.destination);
     const std::uint64_t bytes = std::filesystem::file_size(flags.destination);
     print_result(flags.json, {{"bytes", bytes}},
                  fmt::format("wrote {} ({})", printable(flags.destination), format_size(bytes)));
@@ -94,11 +128,13 @@ Command backup_command() {
     const Parameter destination{"NEW", "",
                                 "A file that does not exist yet, or - for standard output",
                                 into(flags->destination, parse_destination), Occurs::once};
+    const Parameter until{"--until", "TIME", "Leave out the events appended from this time on",
+                          into(flags->until, parse_time_or_age)};
     return {.name = "backup",
             .summary = "Make a consistent copy of a log, which may be in use",
             .example = "feedlog backup shop.feedlog monday.feedlog",
-            .parameters =
-                flags->address.log_parameters() + std::vector{destination, json_flag(flags->json)},
+            .parameters = flags->address.log_parameters() +
+                          std::vector{destination, until, json_flag(flags->json)},
             .run = [flags] { backup(*flags); }};
 }
 

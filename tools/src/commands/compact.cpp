@@ -89,7 +89,8 @@ void compact_a_copy(const CompactFlags& flags) {
         // This throws for a missing feed, before the copy is made.
         flags.address.feed_in(original).info();
     }
-    with_progress("copying", [&](const Control& control) { backup(original, copy, control); });
+    with_progress("copying",
+                  [&](const Control& control) { copy_to_replace(original, copy, control); });
     const Tidied removed = tidy_file(copy, flags.tidy);
     const bool changed = removed.trimmed + removed.compacted > 0;
     report({removed, original.info().file_bytes,

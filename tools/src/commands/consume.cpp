@@ -111,6 +111,7 @@ ConsumerOptions options_of(const ConsumeFlags& flags) {
         options.wait = std::chrono::seconds{1};
     }
     options.on_gap = flags.gap.handler();
+    options.on_rewind = flags.gap.rewind_handler();
     options.on_failure = [&flags](const HandlerFailure& failure) { report(failure, flags); };
     options.backoff.on_retry = [&flags](const Error& failure, Duration pause) {
         if (flags.once) {

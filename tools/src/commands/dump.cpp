@@ -27,10 +27,12 @@ struct DumpFlags {
 
 void dump_events(const Readable& feed, const DumpFlags& flags) {
     const PipeWatcher pipe;
-    RangeReader reader{
-        feed,
-        flags.range.range(),
-        {.follow = flags.follow, .on_gap = flags.gap.handler(), .stop = pipe.closed()}};
+    RangeReader reader{feed,
+                       flags.range.range(),
+                       {.follow = flags.follow,
+                        .on_gap = flags.gap.handler(),
+                        .stop = pipe.closed(),
+                        .on_rewind = flags.gap.rewind_handler()}};
     EventPrinter printer{flags.format.value_or("ndjson")};
     ProgressLine line{"dumping", !flags.follow && output_is_file()};
     // `--follow` retries while its server restarts. The first read is not retried, so that a wrong

@@ -30,6 +30,10 @@ std::string last_append_of(const FeedInfo& feed) {
            (feed.fresh.value_or(true) ? "" : " (stale)");
 }
 
+std::string tip_of(const FeedInfo& feed) {
+    return id_text(feed.tip) + (feed.ids_ahead ? " (ahead of the clock)" : "");
+}
+
 std::string pending_of(const FeedInfo& feed) {
     return feed.scheduled > 0 ? fmt::format(" (+{} scheduled)", feed.scheduled) : "";
 }
@@ -55,7 +59,7 @@ Properties describe(const FeedInfo& feed) {
                           {"events", std::to_string(feed.count)},
                           {"size", format_size(feed.bytes)},
                           {"first id", id_text(feed.first_id)},
-                          {"tip", id_text(feed.tip)},
+                          {"tip", tip_of(feed)},
                           {"last append", last_append_of(feed)},
                           {"trimmed through", id_text(feed.trimmed_through)}};
     if (feed.scheduled > 0) {
@@ -136,7 +140,7 @@ void print_feeds(const AnyLog& log) {
         {"FEED"}, {"EVENTS", Align::right}, {"SIZE", Align::right}, {"TIP"}, {"LAST APPEND"}};
     for_each_feed(log, [&](const FeedInfo& feed) {
         add_row(feeds, {feed.name, std::to_string(feed.count) + pending_of(feed),
-                        format_size(feed.bytes), id_text(feed.tip), last_append_of(feed)});
+                        format_size(feed.bytes), tip_of(feed), last_append_of(feed)});
     });
     print(feeds.empty() ? "\nThere are no feeds.\n" : feeds.take());
     print_consumers(log, [&](const auto& visit) { for_each_feed(log, visit); });

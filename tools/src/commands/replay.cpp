@@ -89,6 +89,7 @@ std::uint64_t send_from_source(const ReplayFlags& flags, http::Unstored& unstore
     options.on_skipped = [&](std::size_t count) { unstored.skipped += count; };
     options.on_duplicates = [&](std::size_t count) { unstored.duplicates += count; };
     options.on_gap = flags.gap.handler();
+    options.on_rewind = flags.gap.rewind_handler();
     options.backoff.on_retry = warn_of_retry;
     if (options.cursor.empty()) {
         return flags.source.with_feed(Access::read, [&](const auto& feed) {

@@ -103,6 +103,9 @@ void serve(ServeFlags& flags) {
     flags.open.on_upkeep_error = [logger](const Error& error) {
         logger.write("error", std::string{"upkeep: "} + error.what());
     };
+    flags.open.on_warning = [logger](std::string_view message) {
+        logger.write("warning", message);
+    };
     flags.server.max_connections = std::min(flags.server.max_connections, raise_descriptor_limit());
     limit_spare_memory();
     const sigset_t signals = block_signals(flags.server);

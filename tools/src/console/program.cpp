@@ -2,6 +2,7 @@
 
 #include "console/crash.hpp"
 #include "console/output.hpp"
+#include "internal/held_locks.hpp"
 
 #include <feedlog/error.hpp>
 
@@ -53,6 +54,27 @@ std::string without_credentials(std::string text) {
     return text;
 }
 
+void on_terminal_stop(int signal);
+
+void stop_now() {
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    sigset_t before;
+    std::signal(SIGTSTP, SIG_DFL);
+    ::pthread_sigmask(SIG_UNBLOCK, &stop, &before);
+    std::raise(SIGTSTP);
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    std::signal(SIGTSTP, on_terminal_stop);
+}
+
+/// A process that Ctrl-Z stops with a lock of the log would hold up all its other users.
+void on_terminal_stop(int /*signal*/) {
+    const int error = errno;
+    when_no_lock_is_held(stop_now);
+    errno = error;
+}
+
 } // namespace
 
 int run_program(const std::function<void()>& work) {
@@ -61,6 +83,9 @@ int run_program(const std::function<void()>& work) {
     // error that can be reported.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
+    if (std::signal(SIGTSTP, on_terminal_stop) == SIG_IGN) {
+        std::signal(SIGTSTP, SIG_IGN);
+    }
     report_crashes();
     try {
         work();

@@ -78,14 +78,16 @@ bool is_feed_url(const std::string& text) {
 
 Log open_log(const std::string& path, Access access) {
     check_not_meant_as_url(path);
-    return Log::open(path, {.access = access, .upkeep = false});
+    return Log::open(path, {.access = access, .upkeep = false, .on_warning = warn});
 }
 
 Log open_delivering_log(const std::string& path, Access access) {
     check_not_meant_as_url(path);
-    Log log = Log::open(
-        path,
-        {.access = access, .upkeep = false, .deliver = true, .on_upkeep_error = warn_of_delivery});
+    Log log = Log::open(path, {.access = access,
+                               .upkeep = false,
+                               .deliver = true,
+                               .on_upkeep_error = warn_of_delivery,
+                               .on_warning = warn});
     deliver_due(log);
     return log;
 }

@@ -60,6 +60,13 @@ std::function<void(const Position&, Id)> GapFlag::handler() const {
     };
 }
 
+std::function<void(const Position&, Id)> GapFlag::rewind_handler() const {
+    return [flag = *this](const Position& shared, Id position) {
+        flag.report("the feed was rewound: a restore has discarded the events after " +
+                    to_string(shared) + " through " + to_string(position));
+    };
+}
+
 void GapFlag::report(const std::string& loss) const {
     if (stops()) {
         throw std::runtime_error{loss + ", and --on-gap is stop"};

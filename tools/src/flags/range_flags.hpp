@@ -37,6 +37,9 @@ public:
     /// For `RangeOptions::on_gap`: describes the gap and calls `report`.
     std::function<void(const Position&, Id)> handler() const;
 
+    /// The same for `RangeOptions::on_rewind`.
+    std::function<void(const Position&, Id)> rewind_handler() const;
+
     /// Warns of a loss, or throws if the flag says to stop.
     void report(const std::string& loss) const;
 

@@ -44,6 +44,13 @@ public:
                                        const std::stop_token& stop) const {
         return {.skipped = deliver(events, stop)};
     }
+
+    /// The same. A receiver that can tell a retry by its producer overrides this too.
+    virtual Unstored deliver_as(const std::optional<Producer>& /*producer*/,
+                                std::span<const std::string> events,
+                                const std::stop_token& stop) const {
+        return deliver_and_count(events, stop);
+    }
 };
 
 struct DeliveryOptions {
@@ -92,7 +99,12 @@ public:
         return deliver_and_count(events, stop).skipped;
     }
     Unstored deliver_and_count(std::span<const std::string> events,
-                               const std::stop_token& stop) const override;
+                               const std::stop_token& stop) const override {
+        return deliver_as({}, events, stop);
+    }
+    Unstored deliver_as(const std::optional<Producer>& producer,
+                        std::span<const std::string> events,
+                        const std::stop_token& stop) const override;
 
 private:
     DeliveryOptions options_;
@@ -112,7 +124,12 @@ public:
         return deliver_and_count(events, stop).skipped;
     }
     Unstored deliver_and_count(std::span<const std::string> events,
-                               const std::stop_token& stop) const override;
+                               const std::stop_token& stop) const override {
+        return deliver_as({}, events, stop);
+    }
+    Unstored deliver_as(const std::optional<Producer>& producer,
+                        std::span<const std::string> events,
+                        const std::stop_token& stop) const override;
 
 private:
     const Appendable* feed_;

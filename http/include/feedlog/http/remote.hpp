@@ -78,6 +78,10 @@ public:
     /// The drafts go as one request, so more than the server takes in one throws `too_large`.
     AppendResult append(const Drafts& drafts, const AppendOptions& options) const override;
 
+    /// A producer's owner is the token.
+    std::optional<ProducerState> producer(const Producer& producer) const;
+    bool forget(const Producer& producer) const;
+
     /// `in` goes by the server's clock. With a key, a call whose outcome is unknown can be repeated
     /// for as long as its time has not come.
     Scheduled schedule(const Drafts& drafts, const ScheduleOptions& options) const;

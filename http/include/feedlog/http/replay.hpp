@@ -41,6 +41,9 @@ struct ReplayOptions {
 
     /// Called with the number of events that the target already had.
     std::function<void(std::size_t count)> on_duplicates{};
+
+    /// As `RangeOptions::on_rewind`.
+    std::function<void(const Position& shared, Id position)> on_rewind{};
 };
 
 /// Delivers a range of a feed in order and at least once, and returns the number of events.

@@ -1,0 +1,56 @@
+#pragma once
+
+// When a feed's events were appended.
+//
+// Normally that is the `ms` of their ids. But ids must rise, so after the clock has stepped back a
+// feed's new ids keep the `ms` of its tip, and carry the time in their `seq`. Such ids form a
+// *run*. Events before the run were appended no later than its first, whatever their ids say.
+//
+// Nothing in the file tells whether the clock was wrong before the step or after it. If it was
+// wrong after it, the run makes old events look far older. So the run counts only while the clock
+// is still behind the time that it stepped back from. After that it decides no removal, and serves
+// queries only if it covers most of the way back to that time.
+
+#include "internal/id_order.hpp"
+
+namespace feedlog {
+
+/// Maps between ids and append times, for one feed at one moment.
+class AppendTimes {
+public:
+    AppendTimes() = default;
+    AppendTimes(Id first, Id last) : first_{first}, last_{last} {}
+
+    std::uint64_t ms_of(Id id) const;
+
+    /// The position between the events appended before `time` and those appended from then on.
+    Id before(Time time) const;
+
+    /// The newest id that has this age or more.
+    Id aged(Duration age, Time now) const { return before(now - age + Duration{1}); }
+
+private:
+    Id first_; ///< Of the run, or `0-0` if none counts.
+    Id last_;
+};
+
+/// A feed's newest run.
+struct AheadRun {
+    Id first;
+    Id last;
+    std::uint64_t stepped_from_ms = 0;
+
+    bool operator==(const AheadRun&) const = default;
+
+    AppendTimes for_removal(Time now) const;
+    AppendTimes for_queries(Time now) const;
+
+    /// Notes an id that `has_time_in_seq`. `tip` is the one before it, and `oldest` that of the
+    /// oldest retained event.
+    void add(Id id, Id tip, Id oldest);
+
+private:
+    bool serves_queries(std::uint64_t now_ms) const;
+};
+
+} // namespace feedlog

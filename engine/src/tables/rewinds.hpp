@@ -1,0 +1,23 @@
+#pragma once
+
+// Positions in a history that a restore has discarded.
+//
+// A backup counts one more restore than its original. Until a feed of the backup has a new tip,
+// any position past the tip is from the original. The first id that the feed then mints fixes that
+// as a range: from the old tip to the new id. If nothing was lost, no reader stands in it.
+
+#include "tables/tip_marker.hpp"
+
+namespace feedlog {
+
+/// Records the range between the feed's tip and `next`, its first new id after a restore.
+void note_discarded(Txn& transaction, TipMarker& marker, Id next);
+
+/// If `position` is from a history that the feed no longer has, the last id that both share.
+std::optional<Id> rewound_to(const Txn& transaction, const TipMarker& marker, Id position,
+                             Time now);
+
+/// Deletes the ranges above the feed's tip.
+void cut_discarded(Txn& transaction, TipMarker& marker);
+
+} // namespace feedlog

@@ -1,0 +1,87 @@
+#include "support/catch.hpp"
+#include "support/sample_log.hpp"
+
+#include <feedlog/feedlog.hpp>
+
+#include <set>
+
+namespace feedlog::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration a_year = std::chrono::days{365};
+
+struct WrongClock {
+    ManualClock clock;
+    Log log = Log::temporary({.upkeep = false, .clock = clock});
+    Feed feed = log.feed("f");
+};
+
+TEST_CASE_METHOD(WrongClock, "no two feeds mint the same id, however the clock steps") {
+    std::set<Id> minted;
+    for (const Duration step :
+         {Duration{}, a_year, -a_year, a_year / 2, -a_year / 2, -a_year, a_year, a_year, -a_year}) {
+        clock.advance(step);
+        for (const std::string& name :
+             {std::string{"a"}, std::string{"b"}, std::to_string(minted.size())}) {
+            log.feed(name).create();
+            const Id tip = log.feed(name).tip();
+            const Id id = log.feed(name).append({.type = "t"});
+            CHECK(id > tip);
+            CHECK(minted.insert(id).second);
+        }
+    }
+}
+
+TEST_CASE_METHOD(WrongClock, "a dropped feed that was ahead puts no other name ahead") {
+    clock.advance(a_year);
+    const Id tip = feed.append({.type = "t"});
+    clock.advance(-a_year);
+    feed.drop();
+    // Dropped feeds share 1,024 records, so some of these names share that of `feed`.
+    for (int number = 0; number < 4000; ++number) {
+        REQUIRE(log.feed(std::to_string(number)).append({.type = "t"}).ms < tip.ms);
+    }
+    CHECK(feed.append({.type = "t"}) > tip);
+}
+
+TEST_CASE_METHOD(WrongClock,
+                 "a lease and a claim from a clock that was ahead end once it is right") {
+    feed.group("g").configure({});
+    feed.append(sample_events(2));
+    const Claim delayed = feed.group("g").claim({.limit = 1});
+    REQUIRE(feed.group("g").nack({delayed.token}, {.delay = 1h}));
+    clock.advance(a_year);
+    REQUIRE(log.leases().acquire("l", {.duration = 30s}));
+    REQUIRE(feed.group("g").claim({.limit = 1, .lease = 30s}).events.size() == 1);
+
+    clock.advance(-10s);
+    CHECK_FALSE(log.leases().acquire("l", {}));
+    CHECK(feed.group("g").claim({}).events.size() == 1);
+
+    clock.advance(10s - a_year);
+    CHECK(log.leases().acquire("l", {}));
+    std::size_t again = 0;
+    for (int claims = 0; claims < 3; ++claims) {
+        again += feed.group("g").claim({}).events.size();
+    }
+    CHECK(again == 2);
+}
+
+TEST_CASE_METHOD(WrongClock, "upkeep trims and compacts a feed whose ids are ahead") {
+    feed.configure({.max_age = 1h, .compact = true});
+    clock.advance(a_year);
+    feed.append({.type = "t", .subject = "s"});
+    clock.advance(-a_year);
+    feed.append({.type = "t", .subject = "s"});
+    clock.advance(1min);
+    log.maintain();
+    CHECK(feed.info().count == 1);
+    clock.advance(1h);
+    log.maintain();
+    CHECK(feed.info().count == 0);
+}
+
+} // namespace
+} // namespace feedlog::test
