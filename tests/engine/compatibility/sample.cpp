@@ -1,6 +1,7 @@
 #include "engine/compatibility/sample.hpp"
 
 #include "internal/subscription_run.hpp"
+#include "storage/keys.hpp"
 #include "store/open_log.hpp"
 
 #include <feedlog/feedlog.hpp>
@@ -159,10 +160,17 @@ void make_sample(const std::string& path) {
                                        .scopes = {Scope::read, Scope::write},
                                        .feeds = {"jobs", "orders"},
                                        .expires_at = sample_time + 6h});
+    // As after a restore.
+    OpenLog::of(log).write([](WriteContext& changes) {
+        Counters counters = Counters::read(changes.transaction());
+        ++counters.restores;
+        save(changes.transaction(), keys::counters, counters);
+    });
+    log.feed("restored").append(Drafts::parse(R"({"type":"t"})"), {.producer = Producer{"p", 1}});
     // As after a crash in the middle of a drop.
     log.feed("dropped").append({.type = "gone"});
     OpenLog::of(log).write(
-        [](WriteContext& changes) { return changes.drop("dropped", system_time()); });
+        [](WriteContext& changes) { return changes.drop("dropped", sample_time); });
 }
 
 std::string describe_contents(const Log& log) {

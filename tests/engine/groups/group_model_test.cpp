@@ -39,7 +39,10 @@ public:
         if (choice < 15) {
             append();
         } else if (choice < 25) {
-            clock_.advance(Duration{500 * (static_cast<std::int64_t>(below(8)) - 1)});
+            // A larger step back ends claims, which has tests of its own.
+            const Duration step{500 * (static_cast<std::int64_t>(below(8)) - 1)};
+            clock_.advance(std::max<Duration>(step, latest_ - 1s - clock_()));
+            latest_ = std::max(latest_, clock_());
         } else if (choice < 32) {
             change_feed();
         } else if (choice < 34) {
@@ -352,6 +355,7 @@ private:
     Scratch scratch_;
     std::string path_ = scratch_ / "log";
     ManualClock clock_;
+    Time latest_ = clock_();
     std::optional<Log> log_;
     std::map<Id, bool> even_; ///< The retained events.
     std::map<std::string, ModelGroup> groups_;
