@@ -57,9 +57,10 @@ constexpr std::uint64_t ms_in_seq(std::uint64_t seq) {
     return seq % seq_per_step_back / 1000;
 }
 
-/// Whether the id was minted ahead of the clock, so that its `seq` tells when.
+/// Whether the id was minted ahead of the clock, so that its `seq` tells when. A clock that was
+/// never set gives the least `seq`, which tells nothing.
 constexpr bool has_time_in_seq(Id id) {
-    return id.seq % seq_per_step_back >= least_timed_seq &&
+    return id.seq % seq_per_step_back > least_timed_seq + least_timed_seq / 10 &&
            ms_in_seq(id.seq) + clock_tolerance_ms < id.ms;
 }
 

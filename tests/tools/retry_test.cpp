@@ -59,7 +59,7 @@ TEST_CASE_METHOD(Shop, "a producer's retry stores nothing, and other events are 
         CHECK_THAT(refusal.body, Contains("sequence_conflict"));
     }
     CHECK(post(first, "-1", one_event).status == 400);
-    CHECK(post(first, "6", one_event, "/feeds/f/scheduled?in=1s").status == 400);
+    CHECK(post(first, "6", one_event, "/feeds/f/scheduled?in=1h").status == 202);
     CHECK(post(second, "5", numbered(3, 3)).status == 201);
     CHECK(post(first, "5", numbered(1, 2), "/feeds/other").status == 201);
     CHECK(post(first, "9", numbered(4, 4)).status == 201);
@@ -146,7 +146,7 @@ TEST_CASE_METHOD(Shop, "append goes on where it stopped, if the stored part is u
             Contains(fmt::format("an earlier run stopped after {} events of this input", stored)));
         CHECK(numbers_in(dump()) == numbers(1, count + 1));
         output_of(append);
-        CHECK(feed_in(log).info().count == 2 * (count + 1));
+        CHECK(std::cmp_equal(feed_in(log).info().count, 2 * (count + 1)));
     }
     SECTION("but not if it has changed") {
         write_file(input, numbered(2, count + 1));

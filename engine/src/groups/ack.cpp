@@ -64,7 +64,7 @@ std::optional<Nacked> Group::nack(const ClaimReceipt& receipt, const NackOptions
                                                {.due_ms = due_ms,
                                                 .attempts = held.entry.attempts,
                                                 .expiries = names_no_event ? 1U : 0U,
-                                                .start_ms = due_ms == 0 ? 0 : to_ms(editor.now())});
+                                                .start_ms = std::min(due_ms, to_ms(editor.now()))});
             }
         }
         editor.wake();

@@ -115,7 +115,9 @@ bool cut_feed(WriteContext& write, const OpenLog& log, const std::string& feed, 
     require(before.restores != Counters::read(transaction).restores,
             "only a backup can be cut back, and only before it takes events");
     const Id end = before.ahead.for_queries(now).before(until);
-    if (before.tip <= end) {
+    // Release 0.1 gave ids that were ahead of the clock no time of their own.
+    if (before.tip <= end ||
+        (is_ahead(before.tip.ms, now) && before.last_append_ms < to_ms(until))) {
         return false;
     }
     FeedEditor& editor = write.edit(feed);

@@ -169,8 +169,7 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
 }
 
 Producer SubscriptionRun::producer(const Cursor& cursor) const {
-    const std::uint64_t restores = Counters::read(log_->read()).restores;
-    return {fmt::format("push-{:016x}-{}", hash("producer"), restores), cursor.version};
+    return {fmt::format("push-{:016x}", hash("producer")), cursor.version};
 }
 
 std::optional<Cursor> SubscriptionRun::fix_batch(const Cursor& from, Id through) const {

@@ -22,27 +22,22 @@ AppendTimes AheadRun::for_removal(Time now) const {
 }
 
 AppendTimes AheadRun::for_queries(Time now) const {
-    return serves_queries(to_ms(now)) ? AppendTimes{first, last} : AppendTimes{};
+    const bool is_halfway = 2 * ms_in_seq(last.seq) >= ms_in_seq(first.seq) + stepped_from_ms;
+    return is_halfway ? AppendTimes{first, last} : for_removal(now);
 }
 
-bool AheadRun::serves_queries(std::uint64_t now_ms) const {
-    return now_ms < stepped_from_ms ||
-           2 * ms_in_seq(last.seq) >= ms_in_seq(first.seq) + stepped_from_ms;
-}
-
-void AheadRun::add(Id id, Id tip, Id oldest) {
+void AheadRun::add(Id id, Id tip, std::initializer_list<std::uint64_t> seen_ms) {
     const std::uint64_t ms = ms_in_seq(id.seq);
-    const bool follows = last == tip && last.ms == id.ms;
-    if (follows && last.seq / seq_per_step_back == id.seq / seq_per_step_back &&
-        serves_queries(ms)) {
+    if (last == tip && last.ms == id.ms && ms < stepped_from_ms &&
+        last.seq / seq_per_step_back == id.seq / seq_per_step_back) {
         last = id;
         return;
     }
-    // The step is taken to be from the earliest later time that the feed knows of.
+    // The step is taken to be from the earliest later time that the feed has seen.
     stepped_from_ms = id.ms;
-    for (const std::uint64_t known : {oldest.ms, ms_in_seq(last.seq)}) {
-        if (known > ms + clock_tolerance_ms) {
-            stepped_from_ms = std::min(stepped_from_ms, known);
+    for (const std::uint64_t seen : seen_ms) {
+        if (seen > ms + clock_tolerance_ms) {
+            stepped_from_ms = std::min(stepped_from_ms, seen);
         }
     }
     first = last = id;

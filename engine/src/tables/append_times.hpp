@@ -13,6 +13,8 @@
 
 #include "internal/id_order.hpp"
 
+#include <initializer_list>
+
 namespace feedlog {
 
 /// Maps between ids and append times, for one feed at one moment.
@@ -45,12 +47,9 @@ struct AheadRun {
     AppendTimes for_removal(Time now) const;
     AppendTimes for_queries(Time now) const;
 
-    /// Notes an id that `has_time_in_seq`. `tip` is the one before it, and `oldest` that of the
-    /// oldest retained event.
-    void add(Id id, Id tip, Id oldest);
-
-private:
-    bool serves_queries(std::uint64_t now_ms) const;
+    /// Notes an id that `has_time_in_seq`. `tip` is the one before it. `seen_ms` are times that the
+    /// feed has seen on the clock.
+    void add(Id id, Id tip, std::initializer_list<std::uint64_t> seen_ms);
 };
 
 } // namespace feedlog

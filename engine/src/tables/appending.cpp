@@ -208,6 +208,9 @@ AppendResult append_new(WriteContext& write, const AppendContext& context, const
             continue;
         }
         const Id id = importing ? draft.kept_id : write.mint(editor, context.now);
+        if (importing && !context.mirroring) {
+            write.follow_restore(editor.marker(), id);
+        }
         deduplicator.remember(id);
         editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
         result.ids.push_back(id);

@@ -23,6 +23,13 @@ void unless_damaged(const auto& step) {
     }
 }
 
+/// Call it before `id` becomes the tip.
+void note_time_of(TipMarker& marker, Id id) {
+    if (has_time_in_seq(id)) {
+        marker.ahead.add(id, marker.tip, {marker.first.ms, marker.last_append_ms.value_or(0)});
+    }
+}
+
 } // namespace
 
 void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time now) {
@@ -47,9 +54,7 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time 
     if (marker_.count == 0) {
         marker_.first = id;
     }
-    if (has_time_in_seq(id)) {
-        marker_.ahead.add(id, marker_.tip, marker_.first);
-    }
+    note_time_of(marker_, id);
     marker_.tip = id;
     marker_.count += 1;
     marker_.appended += 1;
@@ -66,9 +71,7 @@ void FeedEditor::lose_through(Id id) {
     } else {
         count_gap_as_lost(transaction_, marker_);
     }
-    if (has_time_in_seq(id)) {
-        marker_.ahead.add(id, marker_.tip, marker_.first);
-    }
+    note_time_of(marker_, id);
     marker_.tip = marker_.removed_through = id;
     if (marker_.count == 0) {
         // With no event before it, the loss is a trim, which a new reader is not told of.

@@ -3,7 +3,7 @@
 // Positions in a history that a restore has discarded.
 //
 // A backup counts one more restore than its original. Until a feed of the backup has a new tip,
-// any position past the tip is from the original. The first id that the feed then mints fixes that
+// any position past the tip is from the original. The first id that the feed then takes fixes that
 // as a range: from the old tip to the new id. If nothing was lost, no reader stands in it.
 
 #include "tables/tip_marker.hpp"

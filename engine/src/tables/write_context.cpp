@@ -121,10 +121,14 @@ Id WriteContext::mint(FeedEditor& feed, Time now) {
         id.ms += id <= floor ? 1U : 0U;
     }
     observe(id);
-    if (std::exchange(marker.restores, counters_.restores) != counters_.restores) {
-        note_discarded(transaction_, marker, id);
-    }
+    follow_restore(marker, id);
     return id;
+}
+
+void WriteContext::follow_restore(TipMarker& marker, Id next) {
+    if (std::exchange(marker.restores, counters_.restores) != counters_.restores) {
+        note_discarded(transaction_, marker, next);
+    }
 }
 
 std::uint64_t WriteContext::next_timed_seq(Time now) {

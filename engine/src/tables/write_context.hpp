@@ -63,6 +63,9 @@ public:
     /// tip.
     Id mint(FeedEditor& feed, Time now);
 
+    /// If `next` is the feed's first new id since a restore, notes the range that it ends.
+    void follow_restore(TipMarker& marker, Id next);
+
     /// Moves the file's clock up to an imported id.
     void observe(Id id);
 

@@ -172,14 +172,18 @@ private:
     bool deliver(std::size_t first, std::size_t count) {
         ++producer_.sequence;
         try {
+            int attempts = 0;
             const auto [skipped, duplicates] = reader_.retry([&] {
+                ++attempts;
                 return receiver_.deliver_as(producer_, std::span{events_}.subspan(first, count),
                                             stop_);
             });
             if (skipped > 0 && options_.on_skipped) {
                 options_.on_skipped(skipped);
             }
-            if (duplicates > 0 && options_.on_duplicates) {
+            // An attempt whose answer was lost has stored the events itself.
+            const bool is_repeat = attempts > 1 && duplicates == count;
+            if (duplicates > 0 && !is_repeat && options_.on_duplicates) {
                 options_.on_duplicates(duplicates);
             }
             return true;

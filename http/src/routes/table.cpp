@@ -133,8 +133,7 @@ void check_parameters(const Names& known, const Query& query) {
 /// Rejects a write with a precondition or an encoding that its route would ignore.
 /// `If-Modified-Since` and `If-Range` are allowed, since HTTP says to ignore them on writes.
 void check_change(const Route& route, const Request& request) {
-    static const Names conditions{"if-match", "if-none-match", "if-unmodified-since",
-                                  "feed-producer", "feed-sequence"};
+    static const Names conditions{"if-match", "if-none-match", "if-unmodified-since"};
     for (const auto& [name, value] : request.headers) {
         if (contains(conditions, name) && !contains(route.conditions, name)) {
             throw bad_request("the header " + quote(name) + " is not supported on this route");

@@ -77,10 +77,11 @@ private:
         try {
             receiver_.deliver_as(context().run.producer(cursor()), events, context().stop);
         } catch (const Refused& refusal) {
-            // The sequence went to other events, as when some were erased since. The retry gets a
-            // new one.
-            if (refusal.code() == ErrorCode::sequence_conflict) {
-                fix_batch(last);
+            // The target has seen this sequence with other events, or a later one, as after a
+            // restore of this log. The retry gets a new one.
+            if (refusal.code() == ErrorCode::sequence_conflict && fix_batch(last) &&
+                attempts_ == 1) {
+                return false;
             }
             return handle_refused(batch[first], count, refusal);
         }

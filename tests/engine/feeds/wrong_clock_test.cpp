@@ -69,6 +69,32 @@ TEST_CASE_METHOD(WrongClock,
     CHECK(again == 2);
 }
 
+TEST_CASE_METHOD(WrongClock, "a clock that is behind costs a feed with ids ahead no event") {
+    feed.configure({.max_age = 24h});
+    const auto ahead = static_cast<std::uint64_t>((clock() + 2min).time_since_epoch().count());
+    feed.append(events_with_ids({{ahead, 0}, {ahead, 1}}));
+    const Duration step = GENERATE_COPY(a_year, clock().time_since_epoch());
+    clock.advance(-step);
+    feed.append({.type = "t"});
+    clock.advance(step);
+    log.maintain();
+    feed.append({.type = "t"});
+    CHECK(feed.info().count == 4);
+}
+
+TEST_CASE_METHOD(WrongClock, "retention goes on after a second, small step back") {
+    feed.configure({.max_age = 10s});
+    for (const Duration step : {a_year, -a_year, Duration{-3s}}) {
+        clock.advance(step);
+        feed.append({.type = "t"});
+    }
+    for (int second = 0; second < 30; ++second) {
+        clock.advance(1s);
+        feed.append({.type = "t"});
+    }
+    CHECK(feed.info().count == 10);
+}
+
 TEST_CASE_METHOD(WrongClock, "upkeep trims and compacts a feed whose ids are ahead") {
     feed.configure({.max_age = 1h, .compact = true});
     clock.advance(a_year);

@@ -78,13 +78,7 @@ public:
             request.if_tip = one_in(2) ? tip : id(request.feed);
         }
         if (one_in(4)) {
-            // Mostly the sequence rises. The first name is the start of the other.
-            sequence_ += one_in(8) ? 0U : 1U;
-            request.producer = {one_in(2) ? "p" : "pp", sequence_ - (one_in(8) ? 2U : 0U)};
-            // By the time of a retry, the contract may leave open whether an origin is known.
-            const bool has_origin = std::ranges::any_of(
-                request.entries, [](const Entry& entry) { return !entry.content->origin.empty(); });
-            last_produced_ = has_origin ? last_produced_ : request;
+            give_producer(request);
         }
         last_import_ = importing ? request : last_import_;
         return request;
@@ -125,6 +119,16 @@ public:
     }
 
 private:
+    /// Mostly the sequence rises. One name is the start of the other.
+    void give_producer(Append& request) {
+        sequence_ += one_in(8) ? 0U : 1U;
+        request.producer = {one_in(2) ? "p" : "pp", sequence_ - (one_in(8) ? 2U : 0U)};
+        // By the time of a retry, the contract may leave open whether an origin is known.
+        const bool has_origin = std::ranges::any_of(
+            request.entries, [](const Entry& entry) { return !entry.content->origin.empty(); });
+        last_produced_ = has_origin ? last_produced_ : request;
+    }
+
     const Life& life_of(const std::string& feed) const {
         return model_.feeds().contains(feed) ? model_.feeds().at(feed) : no_life_;
     }

@@ -84,9 +84,6 @@ Id Model::mint(Life& life) {
             ++id.ms;
         }
     }
-    if (life.restores != restores_) {
-        life.discarded.emplace_back(life.info.tip, id);
-    }
     return id;
 }
 
@@ -218,8 +215,11 @@ AppendResult Model::add_new(const Append& request) {
         }
         newest_ = std::max(newest_, entry.id);
         life.timeline.add(entry.id, life.info.tip,
-                          life.entries.empty() ? Id{} : life.entries.front().id);
-        life.restores = restores_;
+                          life.entries.empty() ? Id{} : life.entries.front().id,
+                          life.info.last_append_at.value_or(Time{}));
+        if (std::exchange(life.restores, restores_) != restores_) {
+            life.discarded.emplace_back(life.info.tip, entry.id);
+        }
         life.entries.push_back(entry);
         life.first_ever = life.info.tip == Id{} ? entry.id : life.first_ever;
         life.info.tip = entry.id;

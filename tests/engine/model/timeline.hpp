@@ -24,18 +24,18 @@ inline std::uint64_t carried_ms(Id id) {
 /// The append times of one feed.
 class Timeline {
 public:
-    void add(Id id, Id tip, Id oldest) {
+    void add(Id id, Id tip, Id oldest, Time last_append) {
         const std::uint64_t ms = carried_ms(id);
         if (ms == 0 || ms + 1000 >= id.ms) {
             return;
         }
         const Id last = run_.empty() ? Id{} : run_.back();
         if (last != tip || last.ms != id.ms || last.seq / step_back != id.seq / step_back ||
-            !counts(ms, false)) {
+            !counts(ms, true)) {
             const auto if_later = [&](std::uint64_t known) {
                 return known > ms + 1000 ? known : id.ms;
             };
-            stepped_from_ = std::min({id.ms, if_later(oldest.ms), if_later(carried_ms(last))});
+            stepped_from_ = std::min({id.ms, if_later(oldest.ms), if_later(ms_of(last_append))});
             run_.clear();
         }
         run_.push_back(id);

@@ -95,12 +95,13 @@ private:
                     [&](const Drafts& drafts) { events_in_files_ += drafts.size(); });
     }
 
-    /// An import is safe to repeat as it is, and a single commit cannot stop halfway.
+    /// An import is safe to repeat as it is, and a single commit cannot stop halfway. A server may
+    /// need a chunk in several.
     void choose_producer(std::size_t first_chunk) {
         if (flags_.schedules() || flags_.input.drafts.keep_ids) {
             return;
         }
-        if (events_in_files_ > first_chunk) {
+        if (events_in_files_ > (flags_.address.is_remote() ? 1 : first_chunk)) {
             file_producer_ = FileProducer::take(flags_.inputs);
         }
         if (file_producer_) {

@@ -1,5 +1,9 @@
 #include "commands/append_progress.hpp"
 
+#include "console/output.hpp"
+
+#include <feedlog/text.hpp>
+
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <boost/uuid/uuid_io.hpp>
 #include <sys/file.h>
@@ -26,7 +30,12 @@ std::optional<FileProducer> FileProducer::take(const std::vector<std::filesystem
     }
     producer.locked_input_ = {first, std::fclose};
     const bool is_taken = ::flock(::fileno(first), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    return is_taken ? std::nullopt : std::optional{producer};
+    if (is_taken) {
+        warn("another run is reading " + quote(inputs.front().native()) +
+             ", or is stopped with it, so this one appends all the events");
+        return std::nullopt;
+    }
+    return producer;
 }
 
 bool start_with(const std::vector<std::filesystem::path>& inputs, const InputReaderOptions& options,

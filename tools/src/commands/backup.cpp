@@ -3,6 +3,7 @@
 #include "console/progress_line.hpp"
 #include "flags/log_address.hpp"
 #include "flags/values.hpp"
+#include "process/last_words.hpp"
 
 #include <feedlog/files.hpp>
 #include <feedlog/text.hpp>
@@ -69,7 +70,7 @@ void to_file(const LogAddress& address, const std::string& destination) {
     }
 }
 
-/// A new folder that is removed with all it holds.
+/// A new folder that is removed with all it holds, also at SIGINT or SIGTERM.
 class WorkFolder {
 public:
     explicit WorkFolder(const std::filesystem::path& parent) : path_{parent / ".feedlog-XXXXXX"} {
@@ -80,15 +81,18 @@ public:
     }
     WorkFolder(const WorkFolder&) = delete;
     WorkFolder& operator=(const WorkFolder&) = delete;
-    ~WorkFolder() {
-        std::error_code ignored;
-        std::filesystem::remove_all(path_, ignored);
-    }
+    ~WorkFolder() { remove(); }
 
     const std::string& path() const { return path_; }
 
 private:
+    void remove() const {
+        std::error_code ignored;
+        std::filesystem::remove_all(path_, ignored);
+    }
+
     std::string path_;
+    LastWords at_signal_{[this] { remove(); }};
 };
 
 void backup(const BackupFlags& flags) {
