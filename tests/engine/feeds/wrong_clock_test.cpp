@@ -73,7 +73,7 @@ TEST_CASE_METHOD(WrongClock, "a clock that is behind costs a feed with ids ahead
     feed.configure({.max_age = 24h});
     const auto ahead = static_cast<std::uint64_t>((clock() + 2min).time_since_epoch().count());
     feed.append(events_with_ids({{ahead, 0}, {ahead, 1}}));
-    const Duration step = GENERATE_COPY(a_year, clock().time_since_epoch());
+    const Duration step = GENERATE(false, true) ? a_year : clock().time_since_epoch();
     clock.advance(-step);
     feed.append({.type = "t"});
     clock.advance(step);
