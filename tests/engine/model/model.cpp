@@ -302,7 +302,8 @@ Page Model::read(const std::string& feed, const ReadOptions& options, const Test
     // A reader that had started is told of an expired tombstone where that was.
     const Id tombstone = now.info.tombstones_expired_through.value_or(Id{});
     bool stops_at_tombstone = false;
-    if (after != Id{} && tombstone > std::max(after, now.info.trimmed_through.value_or(Id{}))) {
+    const bool had_started = after != Id{} || shared;
+    if (had_started && tombstone > std::max(after, now.info.trimmed_through.value_or(Id{}))) {
         stops_at_tombstone = !ready.empty() && ready.front()->id < tombstone;
         page.gap = stops_at_tombstone ? page.gap : tombstone;
     }
