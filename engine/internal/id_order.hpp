@@ -58,7 +58,8 @@ constexpr std::uint64_t ms_in_seq(std::uint64_t seq) {
 }
 
 /// Whether the id was minted ahead of the clock, so that its `seq` tells when. A clock that was
-/// never set gives the least `seq`, which tells nothing.
+/// never set, and says 1970, counts up from `least_timed_seq`. So the values just above that, up to
+/// the year 2004, are not taken for times.
 constexpr bool has_time_in_seq(Id id) {
     return id.seq % seq_per_step_back > least_timed_seq + least_timed_seq / 10 &&
            ms_in_seq(id.seq) + clock_tolerance_ms < id.ms;

@@ -121,7 +121,8 @@ inline std::string_view name_in_subscription(std::string_view key) {
     return key.substr(1, key.size() - (is_activity(key) ? 2 : 1));
 }
 
-/// Names share a fixed number of these records, so that dropped feeds cannot fill a file.
+/// Names share a fixed number of these records, so that dropped feeds cannot fill a file. A tip
+/// that is ahead of the clock gets a record of its own, with the name after this key.
 inline std::string dropped(std::string_view feed) {
     return with_number(std::string{dropped_table}, checksum("", feed) % 1024);
 }
