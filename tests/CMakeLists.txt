@@ -93,7 +93,7 @@ add_suite(tools feedlog::http)
 add_dependencies(tools_tests feedlog)
 target_compile_definitions(tools_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>")
 
-set_source_files_properties(tools/manual_test.cpp PROPERTIES
+set_source_files_properties(tools/clock_test.cpp tools/manual_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PROJECT_FOLDER="${PROJECT_SOURCE_DIR}")
 
 add_library(test_brokers STATIC brokers/nats.cpp brokers/redis.cpp)

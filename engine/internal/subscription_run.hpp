@@ -64,7 +64,7 @@ public:
     /// other side is still there costs a commit once a minute.
     std::optional<Cursor> commit(const Cursor& from, const SubscriptionStep& step) const;
 
-    /// Who a push is to a feedlog that it sends to. The sequence is the cursor's version, so it
+    /// Who a push is to a feedlog that it sends to. The sequence is a version of the cursor, so it
     /// rises with each delivery and each seek, and a restart keeps it.
     Producer producer(const Cursor& cursor) const;
 

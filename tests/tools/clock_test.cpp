@@ -46,6 +46,24 @@ TEST_CASE_METHOD(Shop, "after a clock that was a year ahead, times are right in 
     output_of({"verify", log});
 }
 
+// Release 0.1 wrote this file: an event in the feed `wrong` under a clock that said 2200, and then
+// one in `f` under the right clock.
+TEST_CASE_METHOD(Shop, "in a file that 0.1 left ahead, new events go by the clock",
+                 "[unsanitized]") {
+    write_file(log, run({"gzip", "-dc", PROJECT_FOLDER "/tests/tools/ahead1.feedlog.gz"}).out);
+    run_at("@2100-01-01 00:00:00", {"append", log, "f"}, numbered(2, 2));
+    const std::string later = "@2100-01-03 00:00:00";
+    run_at(later, {"append", log, "f"}, numbered(3, 3));
+    run_at(later, {"append", log, "other"}, one_event);
+    CHECK_THAT(run_at(later, {"info", log, "f"}).out, Contains("ahead of the clock"));
+    CHECK_THAT(run_at(later, {"info", log, "other"}).out, !Contains("ahead of the clock"));
+    CHECK(numbers_in(dump()) == numbers(1, 3));
+    CHECK(numbers_in(run_at(later, {"dump", log, "f", "--since", "1h"}).out) == numbers(3, 3));
+    run_at(later, {"configure", log, "f", "--max-age", "1h"});
+    CHECK(numbers_in(dump()) == numbers(3, 3));
+    output_of({"verify", log});
+}
+
 TEST_CASE_METHOD(Shop, "a window for duplicates ends in a feed whose ids are ahead",
                  "[unsanitized]") {
     const std::string event = R"({"type":"t","id":"x"})";

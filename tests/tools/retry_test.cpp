@@ -124,6 +124,42 @@ TEST_CASE_METHOD(Shop, "a push repeats the very same batch after a restart, and 
     CHECK(holds(10));
 }
 
+TEST_CASE_METHOD(Shop, "a push stores nothing twice if its batch loses events before the retry") {
+    reach(by_server_url);
+    const bool was_stored = GENERATE(false, true);
+    std::atomic<bool> loses = true;
+    const auto pass = lossy_path_to(sidecar->url, [&](const auto&) { return loses.load(); });
+    const ScriptedServer path{[&](const SeenRequest& request) {
+        return loses && !was_stored ? Reply{.then_close = true} : pass(request);
+    }};
+    output_of({"append", copy, "source"}, numbered(1, 4));
+    const Batch events = feed_in(copy, "source").read();
+    output_of({"subscription", "add", copy, "--from", "source", "--to", path.url("/feeds/f"),
+               "--mode", "batch", "--max-backoff", "20ms"});
+    output_of({"subscription", "seek", copy, "source", to_string(events[0].id())});
+    std::optional<Sidecar> pusher{serve(copy)};
+    REQUIRE(eventually([&] { return path.seen().size() > 1; }));
+    pusher.reset();
+
+    std::vector<int> left;
+    SECTION("to a trim") {
+        output_of({"trim", copy, "source", "--keep", "2"});
+        left = {3, 4, 5};
+    }
+    SECTION("to an erasure of its last event") {
+        output_of({"erase", copy, "source", "--id", to_string(events[3].id())});
+        left = {2, 3, 5};
+    }
+    output_of({"append", copy, "source"}, numbered(5, 5));
+    loses = false;
+    pusher.emplace(serve(copy));
+    REQUIRE(eventually([&] {
+        return Log::open(copy).subscriptions().activity("source")->position ==
+               feed_in(copy, "source").tip();
+    }));
+    CHECK(numbers_in(dump()) == (was_stored ? numbers(2, 5) : left));
+}
+
 TEST_CASE_METHOD(Shop, "append goes on where it stopped, if the stored part is unchanged") {
     constexpr int count = 60'000;
     const std::string input = scratch / "events.ndjson";

@@ -67,13 +67,11 @@ void cut_segments(Txn& transaction, TipMarker& marker, Id tip) {
 }
 
 void cut_marker(TipMarker& marker, Time until) {
-    for (Id* const id : {&marker.removed_through, &marker.compacted_through,
-                         &marker.tombstones_expired_through, &marker.ahead.last}) {
+    for (Id* const id :
+         {&marker.removed_through, &marker.compacted_through, &marker.tombstones_expired_through}) {
         *id = std::min(*id, marker.tip);
     }
-    if (marker.ahead.first > marker.tip) {
-        marker.ahead = {};
-    }
+    marker.ahead.cut(marker.tip);
     if (marker.oldest_tombstone > marker.tip) {
         marker.oldest_tombstone.reset();
     }

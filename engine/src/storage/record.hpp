@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 // A stored type lists its members once, as `static void fields(auto& self, auto& visit)`, and
 // `save` and `load` lay them out in that order with a checksum behind them. Members that are
@@ -57,7 +58,7 @@ public:
         (write(fields), ...);
     }
 
-    template <Plain... Fields>
+    template <class... Fields>
     void tail(const Fields&... fields) {
         if (((fields != Fields{}) || ...)) {
             (write(fields), ...);
@@ -92,6 +93,14 @@ private:
         write(value.value_or(T{}));
     }
 
+    template <Plain T>
+    void write(const std::vector<T>& items) {
+        write(static_cast<std::uint32_t>(items.size()));
+        for (const T& item : items) {
+            write(item);
+        }
+    }
+
     void write(std::string_view text) {
         write(static_cast<std::uint32_t>(text.size()));
         append(text.data(), text.size());
@@ -112,7 +121,7 @@ public:
         (read(fields), ...);
     }
 
-    template <Plain... Fields>
+    template <class... Fields>
     void tail(Fields&... fields) {
         // A release may add members at the end.
         ((rest_.empty() ? void() : read(fields)), ...);
@@ -139,6 +148,14 @@ private:
         T stored{};
         read(stored);
         value = stored == T{} ? std::nullopt : std::optional{stored};
+    }
+
+    template <Plain T>
+    void read(std::vector<T>& items) {
+        std::uint32_t count = 0;
+        for (read(count); count > 0 && !overrun_; --count) {
+            read(items.emplace_back());
+        }
     }
 
     void read(std::string& text) {

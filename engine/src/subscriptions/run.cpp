@@ -152,11 +152,18 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
             lose_through(write, into, step.dead_letter->id());
         }
         record_step(activity, step, from, into.now);
-        save(write.transaction(), keys::activity(name), activity);
         const bool moves = step.position != from.position || from.version == 0;
-        return moves ? table.save(write, name, step.position, into.now,
-                                  step.tombstones_expired_through)
-                     : from;
+        const Cursor to = moves ? table.save(write, name, step.position, into.now,
+                                             step.tombstones_expired_through)
+                                : from;
+        // What a gap has left of a batch is still sent under that batch's sequence.
+        if (step.gap && activity.sending_version == from.version &&
+            activity.sending_through > step.position.id() &&
+            step.position.id() > from.position.id()) {
+            activity.sending_version = to.version;
+        }
+        save(write.transaction(), keys::activity(name), activity);
+        return to;
     };
     const ActivityRecord before = ActivityRecord::read(log_->read(), name);
     auto cursor = needs_commit(step, from, before, into.now)
@@ -169,7 +176,10 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
 }
 
 Producer SubscriptionRun::producer(const Cursor& cursor) const {
-    return {fmt::format("push-{:016x}", hash("producer")), cursor.version};
+    const ActivityRecord activity = ActivityRecord::read(log_->read(), subscription_.name);
+    return {fmt::format("push-{:016x}", hash("producer")),
+            activity.sending_version == cursor.version ? activity.sending_sequence
+                                                       : cursor.version};
 }
 
 std::optional<Cursor> SubscriptionRun::fix_batch(const Cursor& from, Id through) const {
@@ -184,7 +194,7 @@ std::optional<Cursor> SubscriptionRun::fix_batch(const Cursor& from, Id through)
         }
         ActivityRecord activity = ActivityRecord::read(write.transaction(), name);
         Cursor cursor = table.save(write, name, from.position, now);
-        activity.sending_version = cursor.version;
+        activity.sending_version = activity.sending_sequence = cursor.version;
         activity.sending_through = through;
         save(write.transaction(), keys::activity(name), activity);
         return cursor;

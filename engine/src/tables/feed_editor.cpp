@@ -26,7 +26,9 @@ void unless_damaged(const auto& step) {
 /// Call it before `id` becomes the tip.
 void note_time_of(TipMarker& marker, Id id) {
     if (has_time_in_seq(id)) {
-        marker.ahead.add(id, marker.tip, {marker.first.ms, marker.last_append_ms.value_or(0)});
+        marker.ahead.add(id, marker.tip,
+                         {marker.first_appended.ms, marker.horizon.ms, marker.first.ms,
+                          marker.last_append_ms.value_or(0)});
     }
 }
 

@@ -83,15 +83,16 @@ struct ActivityRecord {
     std::uint64_t retry_at_ms = 0;
     std::uint64_t retry_revision = 0;
 
-    /// While a push's cursor has `sending_version`, its batch ends at `sending_through`.
+    /// While a push's cursor has `sending_version`, the other two describe its batch.
     std::uint64_t sending_version = 0;
+    std::uint64_t sending_sequence = 0;
     Id sending_through;
 
     static void fields(auto& self, auto& visit) {
         visit(self.reached, self.dead_lettered, self.last_event_ms, self.last_contact_ms,
               self.last_gap_ms, self.caught_up, self.error);
         visit.tail(self.retry_at_ms, self.retry_revision, self.sending_version,
-                   self.sending_through);
+                   self.sending_sequence, self.sending_through);
     }
 
     /// Where the subscription resumes if its cursor was removed.

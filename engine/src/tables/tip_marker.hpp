@@ -61,7 +61,7 @@ struct TipMarker {
 
     std::uint64_t appended = 0; ///< All the events that were ever appended.
 
-    AheadRun ahead;
+    AheadRuns ahead;
     std::uint64_t restores = 0;           ///< `Counters::restores` when the tip last rose.
     Id rewound_through;                   ///< The end of the newest range that a restore discarded.
     std::uint64_t producers = 0;          ///< How many have a record.
@@ -78,8 +78,8 @@ struct TipMarker {
         visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age,
               kept.dedup_window, kept.max_scheduled, kept.keep_unconsumed, kept.compact);
         visit(self.appended);
-        visit.tail(self.ahead, self.restores, self.rewound_through, self.producers,
-                   self.oldest_producer_ms);
+        visit.tail(self.restores, self.rewound_through, self.producers, self.oldest_producer_ms,
+                   self.ahead.runs);
     }
 
     bool is_compacted() const { return settings.compact || compacted_through != Id{}; }

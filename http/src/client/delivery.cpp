@@ -136,6 +136,13 @@ Unstored HttpReceiver::deliver_as(const std::optional<Producer>& producer,
     return unstored_in(response, events.size());
 }
 
+std::optional<std::uint64_t> HttpReceiver::sequence_of(const Producer& producer,
+                                                       const std::stop_token& stop) const {
+    const auto state =
+        producer_at(*resource_, producer, {.headers = options_.headers, .stop = stop});
+    return state ? std::optional{state->sequence} : std::nullopt;
+}
+
 Unstored FeedReceiver::deliver_as(const std::optional<Producer>& producer,
                                   std::span<const std::string> events,
                                   const std::stop_token& /*stop*/) const {

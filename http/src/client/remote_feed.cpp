@@ -130,16 +130,7 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
 }
 
 std::optional<ProducerState> RemoteFeed::producer(const Producer& producer) const {
-    check_name("producer", producer.name);
-    const ClientResponse response = (*resource_ / "producers" / producer.name).send();
-    if (response.is_absent()) {
-        return std::nullopt;
-    }
-    return response.decode([](const json::object& state) {
-        return ProducerState{state.at("sequence").to_number<std::uint64_t>(),
-                             state.at("events").to_number<std::uint64_t>(),
-                             std::stoull(string_of(state.at("digest")))};
-    });
+    return producer_at(*resource_, producer);
 }
 
 bool RemoteFeed::forget(const Producer& producer) const {

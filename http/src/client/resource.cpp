@@ -1,6 +1,7 @@
 #include "client/resource.hpp"
 
 #include "internal/base64.hpp"
+#include "message/json.hpp"
 #include "wire/port_range.hpp"
 #include "wire/request.hpp"
 #include "wire/target.hpp"
@@ -186,6 +187,20 @@ void Resource::list(const char* member, const ListOptions& options,
                 next && !items.empty() ? std::optional<std::string>{next->subview()} : std::nullopt;
         });
     }
+}
+
+std::optional<ProducerState> producer_at(const Resource& feed, const Producer& producer,
+                                         const ClientRequest& request) {
+    check_name("producer", producer.name);
+    const ClientResponse response = (feed / "producers" / producer.name).send(request);
+    if (response.is_absent()) {
+        return std::nullopt;
+    }
+    return response.decode([](const json::object& state) {
+        return ProducerState{state.at("sequence").to_number<std::uint64_t>(),
+                             state.at("events").to_number<std::uint64_t>(),
+                             std::stoull(string_of(state.at("digest")))};
+    });
 }
 
 } // namespace feedlog::http

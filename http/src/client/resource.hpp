@@ -58,4 +58,8 @@ private:
     std::vector<std::string> query_; ///< Each `name=value`, likewise.
 };
 
+/// Asks a feed what it keeps of a producer.
+std::optional<ProducerState> producer_at(const Resource& feed, const Producer& producer,
+                                         const ClientRequest& request = {});
+
 } // namespace feedlog::http

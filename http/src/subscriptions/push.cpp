@@ -66,17 +66,27 @@ private:
             return true;
         }
         const Id last = batch[first + count - 1].id();
+        const auto fixed = context().run.fixed_batch(cursor());
+        // A batch that has only lost events to a trim or an erasure keeps its sequence.
+        const bool ends_early = count == limit_ || (first + count == batch.size() && batch.cut());
         const bool is_new_batch =
-            receiver_.takes_batches() && context().run.fixed_batch(cursor()) != last;
+            receiver_.takes_batches() && (fixed < last || (fixed > last && ends_early));
         if (!may_continue() || (is_new_batch && !fix_batch(last))) {
             return false;
         }
         const bool again = tried_ == batch[first].position();
         tried_ = batch[first].position();
         attempts_ = again ? attempts_ + 1 : 1;
+        const Producer producer = context().run.producer(cursor());
         try {
-            receiver_.deliver_as(context().run.producer(cursor()), events, context().stop);
+            receiver_.deliver_as(producer, events, context().stop);
         } catch (const Refused& refusal) {
+            // The target has stored this batch, from before it lost events.
+            if (refusal.code() == ErrorCode::sequence_conflict && fixed && !is_new_batch &&
+                receiver_.sequence_of(producer, context().stop) == producer.sequence) {
+                commit({.position = *fixed, .flowed = true, .contact = true});
+                return false;
+            }
             // The target has seen this sequence with other events, or a later one, as after a
             // restore of this log. The retry gets a new one.
             if (refusal.code() == ErrorCode::sequence_conflict && fix_batch(last) &&

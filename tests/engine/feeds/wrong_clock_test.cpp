@@ -95,6 +95,38 @@ TEST_CASE_METHOD(WrongClock, "retention goes on after a second, small step back"
     CHECK(feed.info().count == 10);
 }
 
+TEST_CASE_METHOD(WrongClock, "times stay right through many later steps of the clock") {
+    clock.advance(a_year);
+    feed.append({.type = "t"});
+    clock.advance(-a_year);
+    std::vector<std::pair<Time, Id>> days;
+    for (int day = 0; day < 10; ++day) {
+        clock.advance(24h);
+        days.emplace_back(clock(), feed.append({.type = "t"}));
+        clock.advance(1h);
+        for (const Duration step : {0s, -3s, 2s, 2s, -3s, 2s, 2s}) {
+            clock.advance(step);
+            feed.append({.type = "t"});
+        }
+    }
+    for (const auto& [time, id] : std::span{days}.subspan(1)) {
+        CHECK(feed.read({.since = time - 1min})[0].id() == id);
+    }
+}
+
+TEST_CASE_METHOD(WrongClock, "a clock that was ahead and then behind costs no event") {
+    feed.configure({.max_age = 24h});
+    feed.append({.type = "t"});
+    for (const Duration step : {a_year, -2 * a_year}) {
+        clock.advance(step);
+        feed.append({.type = "t"});
+    }
+    REQUIRE(feed.info().count == 2);
+    clock.advance(a_year);
+    log.maintain();
+    CHECK(feed.info().count == 2);
+}
+
 TEST_CASE_METHOD(WrongClock, "upkeep trims and compacts a feed whose ids are ahead") {
     feed.configure({.max_age = 1h, .compact = true});
     clock.advance(a_year);

@@ -306,8 +306,9 @@ private:
     }
 
     void maintain() {
-        if (std::ranges::any_of(model_.feeds(), [](const auto& feed) {
-                return feed.second.info.settings.compact;
+        if (std::ranges::any_of(model_.feeds(), [&](const auto& feed) {
+                return feed.second.info.settings.compact ||
+                       feed.second.timeline.is_revived(clock_(), latest_);
             })) {
             constexpr Duration longer_than_a_pause = 3s;
             // A delivery starts a pause too.

@@ -215,8 +215,9 @@ AppendResult Model::add_new(const Append& request) {
         }
         newest_ = std::max(newest_, entry.id);
         life.timeline.add(entry.id, life.info.tip,
-                          life.entries.empty() ? Id{} : life.entries.front().id,
-                          life.info.last_append_at.value_or(Time{}));
+                          {life.first_ever.ms, life.info.trimmed_through.value_or(Id{}).ms,
+                           life.entries.empty() ? 0 : life.entries.front().id.ms,
+                           ms_of(life.info.last_append_at.value_or(Time{}))});
         if (std::exchange(life.restores, restores_) != restores_) {
             life.discarded.emplace_back(life.info.tip, entry.id);
         }

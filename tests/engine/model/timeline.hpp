@@ -4,6 +4,8 @@
 
 #include <feedlog/feedlog.hpp>
 
+#include <algorithm>
+
 namespace feedlog::model {
 
 inline std::uint64_t ms_of(Time time) {
@@ -24,38 +26,66 @@ inline std::uint64_t carried_ms(Id id) {
 /// The append times of one feed.
 class Timeline {
 public:
-    void add(Id id, Id tip, Id oldest, Time last_append) {
+    /// `seen` are times that the feed has seen on the clock.
+    void add(Id id, Id tip, std::initializer_list<std::uint64_t> seen) {
         const std::uint64_t ms = carried_ms(id);
         if (ms == 0 || ms + 1000 >= id.ms) {
             return;
         }
-        const Id last = run_.empty() ? Id{} : run_.back();
-        if (last != tip || last.ms != id.ms || last.seq / step_back != id.seq / step_back ||
-            !counts(ms, true)) {
-            const auto if_later = [&](std::uint64_t known) {
-                return known > ms + 1000 ? known : id.ms;
-            };
-            stepped_from_ = std::min({id.ms, if_later(oldest.ms), if_later(ms_of(last_append))});
-            run_.clear();
+        if (runs_.empty() || runs_.back().ids.back() != tip || tip.ms != id.ms ||
+            tip.seq / step_back != id.seq / step_back || !runs_.back().counts(ms, true)) {
+            std::erase_if(runs_, [&](const Run& run) { return !run.counts(ms, false); });
+            Run& run = runs_.emplace_back(Run{.stepped_from = id.ms});
+            for (const std::uint64_t known : seen) {
+                run.stepped_from = std::min(run.stepped_from, known > ms + 1000 ? known : id.ms);
+            }
         }
-        run_.push_back(id);
+        runs_.back().ids.push_back(id);
+        if (runs_.size() > 16) {
+            forget_one();
+        }
+    }
+
+    /// Whether a step back from `latest` has made a run count again. Upkeep, which was planned
+    /// without it, may then be late.
+    bool is_revived(Time now, Time latest) const {
+        return std::ranges::any_of(runs_, [&](const Run& run) {
+            return run.counts(ms_of(now), true) && !run.counts(ms_of(latest), true);
+        });
     }
 
     std::uint64_t appended_ms(Id id, Time now, bool for_removal) const {
-        if (run_.empty() || id > run_.back() || !counts(ms_of(now), for_removal)) {
-            return id.ms;
+        std::uint64_t ms = id.ms;
+        for (const Run& run : runs_) {
+            if (id <= run.ids.back() && run.counts(ms_of(now), for_removal)) {
+                ms = std::min(ms, carried_ms(std::max(id, run.ids.front())));
+            }
         }
-        return std::min(id.ms, carried_ms(std::max(id, run_.front())));
+        return ms;
     }
 
 private:
-    bool counts(std::uint64_t now, bool for_removal) const {
-        const std::uint64_t halfway = (carried_ms(run_.front()) + stepped_from_ + 1) / 2;
-        return now < stepped_from_ || (!for_removal && carried_ms(run_.back()) >= halfway);
+    struct Run {
+        std::vector<Id> ids{};
+        std::uint64_t stepped_from = 0;
+
+        bool counts(std::uint64_t now, bool for_removal) const {
+            const std::uint64_t halfway = (carried_ms(ids.front()) + stepped_from + 1) / 2;
+            return now < stepped_from || (!for_removal && carried_ms(ids.back()) >= halfway);
+        }
+    };
+
+    void forget_one() {
+        std::vector<std::uint64_t> errors;
+        for (std::size_t index = 0; index + 1 < runs_.size(); ++index) {
+            const Id first = runs_[index].ids.front();
+            const std::uint64_t next = carried_ms(runs_[index + 1].ids.front());
+            errors.push_back(std::clamp(next, carried_ms(first), first.ms) - carried_ms(first));
+        }
+        runs_.erase(runs_.begin() + (std::ranges::min_element(errors) - errors.begin()));
     }
 
-    std::vector<Id> run_;
-    std::uint64_t stepped_from_ = 0;
+    std::vector<Run> runs_;
 };
 
 } // namespace feedlog::model

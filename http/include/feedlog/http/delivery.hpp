@@ -106,6 +106,10 @@ public:
                         std::span<const std::string> events,
                         const std::stop_token& stop) const override;
 
+    /// The producer's last sequence at the endpoint, which must be a feed of a feedlog.
+    std::optional<std::uint64_t> sequence_of(const Producer& producer,
+                                             const std::stop_token& stop) const;
+
 private:
     DeliveryOptions options_;
     std::shared_ptr<const Resource> resource_;
