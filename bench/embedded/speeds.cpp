@@ -4,6 +4,7 @@
 #include "embedded/costs.hpp"
 #include "embedded/progress.hpp"
 #include "embedded/store.hpp"
+#include "embedded/subjects.hpp"
 #include "harness/round.hpp"
 
 #include <future>
@@ -101,6 +102,7 @@ void register_rows() {
     register_progress();
     register_costs();
     register_cliffs();
+    register_subjects();
 }
 
 } // namespace feedlog::bench

@@ -16,7 +16,7 @@
 namespace feedlog::bench {
 namespace {
 
-class FeedlogStore final : public Store {
+class FeedlogStore final : public IndexedStore {
 public:
     explicit FeedlogStore(const Folder& folder) : feed_{Log::open(folder / "log").feed("orders")} {}
 
@@ -31,11 +31,24 @@ public:
         }
     }
 
+    void read_subject(const std::string& subject,
+                      const std::function<void(std::string_view)>& visit) override {
+        ReadOptions options{.filter = Filter::any_of("subject", {subject})};
+        for (bool has_more = true; has_more;) {
+            const Batch batch = feed_.read(options);
+            for (const auto& event : batch) {
+                visit(event.json());
+            }
+            options.after = batch.position();
+            has_more = batch.cut();
+        }
+    }
+
 private:
     Feed feed_;
 };
 
-class SqliteStore final : public Store {
+class SqliteStore final : public IndexedStore {
 public:
     explicit SqliteStore(const Folder& folder) {
         sqlite3* database = nullptr;
@@ -57,6 +70,15 @@ public:
         update_ = prepare("UPDATE cursors SET position = ? WHERE id = 1");
     }
 
+    void index_subjects() {
+        check(sqlite3_exec(database_.get(),
+                           "ALTER TABLE events ADD COLUMN subject TEXT;"
+                           "CREATE INDEX by_subject ON events (subject)",
+                           nullptr, nullptr, nullptr));
+        insert_ = prepare("INSERT INTO events (json, subject) VALUES (?, ?)");
+        select_subject_ = prepare("SELECT json FROM events WHERE subject = ? ORDER BY id");
+    }
+
     void update_row(std::size_t position) {
         sqlite3_bind_int64(update_.get(), 1, static_cast<sqlite3_int64>(position));
         run(update_);
@@ -66,21 +88,40 @@ public:
         run(begin_);
         for (const auto& event : events) {
             sqlite3_bind_blob64(insert_.get(), 1, event.data(), event.size(), nullptr);
+            if (select_subject_) {
+                bind_text(insert_, 2, OrdersBySubject::subject_in(event));
+            }
             run(insert_);
         }
         run(commit_);
     }
 
     void read_all(const std::function<void(std::string_view)>& visit) override {
-        const Statement select = prepare("SELECT json FROM events ORDER BY id");
-        while (sqlite3_step(select.get()) == SQLITE_ROW) {
-            visit({static_cast<const char*>(sqlite3_column_blob(select.get(), 0)),
-                   static_cast<std::size_t>(sqlite3_column_bytes(select.get(), 0))});
-        }
+        visit_rows(prepare("SELECT json FROM events ORDER BY id"), visit);
+    }
+
+    void read_subject(const std::string& subject,
+                      const std::function<void(std::string_view)>& visit) override {
+        bind_text(select_subject_, 1, subject);
+        visit_rows(select_subject_, visit);
     }
 
 private:
     using Statement = std::shared_ptr<sqlite3_stmt>;
+
+    static void bind_text(const Statement& statement, int place, std::string_view text) {
+        sqlite3_bind_text(statement.get(), place, text.data(), static_cast<int>(text.size()),
+                          nullptr);
+    }
+
+    void visit_rows(const Statement& select,
+                    const std::function<void(std::string_view)>& visit) const {
+        while (sqlite3_step(select.get()) == SQLITE_ROW) {
+            visit({static_cast<const char*>(sqlite3_column_blob(select.get(), 0)),
+                   static_cast<std::size_t>(sqlite3_column_bytes(select.get(), 0))});
+        }
+        check(sqlite3_reset(select.get()));
+    }
 
     void check(int status) const {
         if (status != SQLITE_OK) {
@@ -104,6 +145,7 @@ private:
     Statement insert_;
     Statement commit_;
     Statement update_;
+    Statement select_subject_;
 };
 
 class RocksdbStore final : public Store {
@@ -187,6 +229,16 @@ private:
 
 std::unique_ptr<Store> open_feedlog(const Folder& folder) {
     return std::make_unique<FeedlogStore>(folder);
+}
+
+std::unique_ptr<IndexedStore> open_indexed_feedlog(const Folder& folder) {
+    return std::make_unique<FeedlogStore>(folder);
+}
+
+std::unique_ptr<IndexedStore> open_indexed_sqlite(const Folder& folder) {
+    auto store = std::make_unique<SqliteStore>(folder);
+    store->index_subjects();
+    return store;
 }
 
 std::unique_ptr<Store> open_rocksdb(const Folder& folder) {

@@ -21,6 +21,17 @@ public:
     virtual void read_all(const std::function<void(std::string_view)>& visit) = 0;
 };
 
+/// A store of `OrdersBySubject`, with an index.
+class IndexedStore : public Store {
+public:
+    /// Passes each event of a subject to `visit`, oldest first.
+    virtual void read_subject(const std::string& subject,
+                              const std::function<void(std::string_view)>& visit) = 0;
+};
+
+std::unique_ptr<IndexedStore> open_indexed_feedlog(const Folder& folder);
+std::unique_ptr<IndexedStore> open_indexed_sqlite(const Folder& folder);
+
 /// Any thread may append to these two.
 std::unique_ptr<Store> open_feedlog(const Folder& folder);
 std::unique_ptr<Store> open_rocksdb(const Folder& folder);

@@ -3,7 +3,7 @@
 #include "harness/round.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
+#include <fmt/compile.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -19,6 +19,9 @@ const char* variable(const char* name) {
     return std::getenv(name); // NOLINT(concurrency-mt-unsafe): nothing sets one.
 }
 
+/// Where an order has the 12 letters of its subject.
+constexpr std::size_t subject_at = 92;
+
 std::vector<std::string> orders() {
     std::vector<std::string> events;
     for (std::size_t order = 100'000; order < 100'000 + 2 * most_at_once; ++order) {
@@ -29,6 +32,7 @@ std::vector<std::string> orders() {
             R"("total":129.95,"currency":"EUR","items":[{{"sku":"A-1002","qty":2}}]}}}})",
             order));
     }
+    expect(events.front().find("order-") == subject_at, "the subject has moved");
     return events;
 }
 
@@ -70,6 +74,25 @@ Events EventCycle::next(std::size_t count) {
     const std::size_t first = next_ % one_cycle().size();
     next_ = first + count;
     return Events{cycle()}.subspan(first, count);
+}
+
+OrdersBySubject::OrdersBySubject(std::size_t subjects) : subjects_{subjects}, events_{orders()} {}
+
+Events OrdersBySubject::next(std::size_t count) {
+    for (std::string& event : std::span{events_}.first(count)) {
+        const std::size_t number = subjects_ == 0 ? made_ : random_() % subjects_;
+        ++made_;
+        fmt::format_to(&event[subject_at], FMT_COMPILE("{:012}"), number);
+    }
+    return Events{events_}.first(count);
+}
+
+std::string OrdersBySubject::some_subject() {
+    return fmt::format("{:012}", random_() % (subjects_ == 0 ? made_ : subjects_));
+}
+
+std::string_view OrdersBySubject::subject_in(std::string_view event) {
+    return event.substr(subject_at, 12);
 }
 
 std::size_t mean_event_bytes() {

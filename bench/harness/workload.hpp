@@ -3,9 +3,11 @@
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
+#include <random>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace feedlog::bench {
 
@@ -21,6 +23,26 @@ public:
 
 private:
     std::size_t next_;
+};
+
+/// Orders whose subjects are drawn at random from this many. With 0, each has its own.
+class OrdersBySubject {
+public:
+    explicit OrdersBySubject(std::size_t subjects);
+
+    /// They last until the next call. There are at most 1,000.
+    Events next(std::size_t count);
+
+    /// The subject of some event so far.
+    std::string some_subject();
+
+    static std::string_view subject_in(std::string_view event);
+
+private:
+    std::size_t subjects_;
+    std::size_t made_ = 0;
+    std::mt19937_64 random_{1};
+    std::vector<std::string> events_;
 };
 
 /// The bytes in the cycle's mean event.

@@ -2,6 +2,7 @@
 
 #include "harness/round.hpp"
 #include "sidecar/clients.hpp"
+#include "sidecar/commands.hpp"
 #include "sidecar/crowds.hpp"
 #include "sidecar/schedule.hpp"
 
@@ -225,6 +226,7 @@ void register_rows() {
     compare("cost/waiting", {{"feedlog", waiting_polls}});
     register_schedule();
     register_crowds();
+    register_commands();
 }
 
 } // namespace feedlog::bench

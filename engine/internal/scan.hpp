@@ -24,4 +24,14 @@ private:
     std::unique_ptr<State> state_;
 };
 
+/// Whether a read returns this batch without waiting. One that stops short of the tip has reached
+/// its `before` or `until`.
+inline bool ends_wait(const Batch& batch) {
+    return !batch.empty() || batch.cut() || batch.rewound() || batch.position().id() < batch.tip();
+}
+
+/// Whether an append would first search too long for an event loop. Throws `invalid_argument` for a
+/// bad condition.
+bool needs_long_search(const Feed& feed, const AppendOptions& options);
+
 } // namespace feedlog

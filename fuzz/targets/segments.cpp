@@ -5,7 +5,8 @@
 namespace feedlog::fuzz {
 namespace {
 
-/// Mends the length and both checksums, at which nearly every input would be refused.
+/// Mends the length and the checksums but the events' own, at which nearly every input would be
+/// refused.
 void reseal(std::string_view key, std::vector<char>& value) {
     // The layout is that of docs/format.md, with or without a label.
     const std::size_t label =
@@ -18,10 +19,17 @@ void reseal(std::string_view key, std::vector<char>& value) {
     }
     std::uint32_t count = 0;
     std::memcpy(&count, &value[count_at], sizeof count);
-    const auto bytes = static_cast<std::uint32_t>(value.size() - head_bytes - checksum_bytes -
-                                                  count * (1 + sizeof count));
+    const std::size_t column_bytes = count * sizeof count;
+    const std::size_t after_events =
+        label == 0 ? column_bytes + checksum_bytes : 3 * column_bytes + 2 * checksum_bytes;
+    const auto bytes = static_cast<std::uint32_t>(value.size() - head_bytes - count - after_events);
     std::memcpy(&value[bytes_at], &bytes, sizeof bytes);
     seal(key, std::span{value}.first(head_bytes));
+    if (label > 0 && head_bytes + after_events <= value.size()) {
+        seal(key, std::span{value}
+                      .last(column_bytes + 2 * checksum_bytes)
+                      .first(column_bytes + checksum_bytes));
+    }
     seal(key, value);
 }
 
@@ -54,6 +62,12 @@ void segments(std::string_view input) {
     std::vector<char> value{input.begin(), input.end()};
     reseal(key, value);
     const Record record{key, {value.data(), value.size()}};
+    if (const auto head = SegmentHead::decode(record)) {
+        const auto picked = Segment::decode(record, *head, SubjectSet{std::vector<SubjectHash>{7}});
+        for (std::size_t index = 0; picked && index < picked->size(); ++index) {
+            require(picked->json(index).size() >= event_opening.size(), "a picked event is whole");
+        }
+    }
     const auto segment = Segment::decode(record);
     if (!segment) {
         return;

@@ -30,13 +30,32 @@ TEST_CASE_METHOD(OpenedInC, "events go in as JSON and come out as the wire batch
 
 TEST_CASE_METHOD(OpenedInC, "a producer's retry stores nothing") {
     const auto append_as = [&](std::string_view events) {
-        return outcome(feedlog_append_as, log, "f", events.data(), events.size(), nullptr, "p", 1U,
-                       nullptr);
+        return outcome(feedlog_append_with, log, "f", events.data(), events.size(),
+                       R"({"producer":"p","sequence":1})", nullptr, nullptr);
     };
     CHECK(append_as(event_a) == "ok");
     CHECK(append_as(event_a) == "ok");
     CHECK_THAT(append_as(R"({"type":"b"})"), Contains("sequence_conflict: "));
     CHECK(read()->count == 1);
+}
+
+TEST_CASE_METHOD(OpenedInC, "an append on a condition names the event that conflicts") {
+    const std::string_view booking = R"({"type":"booked","subject":"seat-1"})";
+    char* conflict = nullptr;
+    const auto book = [&](const char* options) {
+        return outcome(feedlog_append_with, log, "f", booking.data(), booking.size(), options,
+                       nullptr, &conflict);
+    };
+    append(event_a);
+    CHECK(book(R"({"ifNoneAfter":"0-0","ifSubject":"seat-1"})") == "ok");
+    CHECK_THAT(book(R"({"ifSubject":"seat-1"})"), Contains("invalid_argument: "));
+    CHECK_THAT(book(R"({"ifNoneAfter":"0-0","ifSubject":["seat-2","seat-1"]})"),
+               Contains("condition_failed: "));
+    REQUIRE(conflict != nullptr);
+    const auto batch = read();
+    CHECK(batch->count == 2);
+    CHECK(std::string{conflict} == batch->position);
+    feedlog_free(conflict);
 }
 
 TEST_CASE_METHOD(OpenedInC, "a reader that is further than a backup is rewound by it") {

@@ -155,6 +155,16 @@ await call("appendEvents", 201, { ...batch(...events), feed: "copy", keepIds: tr
 await call("readEvents", 200, { feed, since: events[0].time, limit: 1, filter, partial: true });
 await call("readEvents", 200, { feed, last: 2, type: ["a", "b"], subject: ["s"], source: ["/"] });
 await call("readEvents", 200, { feed, accept: "text/event-stream", "Last-Event-ID": first });
+await call("readEvents", 200, { feed, last: 2, before: ids[0], until: "2999-01-01T00:00:00Z" });
+const condition = { ifNoneAfter: "0-0", ifSubject: ["s"], ifFilter: filter };
+const asAdmin = `Bearer ${tokens.admin}`;
+await send("appendEvents", 412, { ...batch({ type: "t" }), ...condition }, asAdmin);
+const part = { feed: "copy", events: [{ type: "t" }] };
+const advance = [{ feed, cursor: "step", position: first, version: 0 }];
+await call("commitTransaction", 201, { body: { append: [part] } });
+await send("commitTransaction", 412, { body: { append: [{ ...part, ...condition }] } }, asAdmin);
+await send("commitTransaction", 200, { body: { advance } }, asAdmin);
+await send("commitTransaction", 412, { body: { advance } }, asAdmin);
 await call("getEvent", 200, { feed, id: first });
 await call("listFeeds", 200, { after: (await call("listFeeds", 200, { limit: 1 })).next });
 
@@ -178,7 +188,7 @@ await call("deleteCursor", 204, cursor);
 const group = { feed, group: "packers" };
 await call("putGroup", 200, { feed, group: "idle", body: { start: "$", deadLetter: "failed" } });
 await call("claimEvents", 200, { feed, group: "idle" });
-await call("putGroup", 200, { ...group, body: { maxAttempts: 3, filter } });
+await call("putGroup", 200, { ...group, body: { maxAttempts: 3, filter, ordered: false } });
 const wish = { limit: 4, wait: "1s", lease: "10m" };
 const { claim } = await call("claimEvents", 200, { ...group, body: wish });
 await call("extendClaim", 204, { ...group, body: { claim, lease: "20m" } });

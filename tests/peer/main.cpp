@@ -1,8 +1,10 @@
 // Another process on a log, for tests. It opens the file and then obeys one command a line. Each
 // step, the opening too, is answered with one line: `ok`, a value, or an error's code and message.
 
+#include "peer/bank.hpp"
 #include "peer/crew.hpp"
 #include "peer/labour.hpp"
+#include "peer/ordered_labour.hpp"
 #include "peer/race.hpp"
 #include "storage/keys.hpp"
 #include "store/opening.hpp"
@@ -80,6 +82,10 @@ std::string obey(const Log& log, const std::string& line) {
         kept.reset();
     } else if (verb == "labour") {
         test::labour(log, number);
+    } else if (verb == "labour_in_order") {
+        test::labour_in_order(log, number);
+    } else if (verb == "transfer") {
+        test::transfer_money(log, number);
     } else if (verb == "nack") {
         feed.group("g").nack({"c" + std::to_string(number)}).value();
     } else if (verb == "retry") {

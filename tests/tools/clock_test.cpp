@@ -50,7 +50,9 @@ TEST_CASE_METHOD(Shop, "after a clock that was a year ahead, times are right in 
 // one in `f` under the right clock.
 TEST_CASE_METHOD(Shop, "in a file that 0.1 left ahead, new events go by the clock",
                  "[unsanitized]") {
-    write_file(log, run({"gzip", "-dc", PROJECT_FOLDER "/tests/tools/ahead1.feedlog.gz"}).out);
+    write_file(
+        log,
+        run({"gzip", "-dc", PROJECT_FOLDER "/tests/engine/compatibility/ahead1.feedlog.gz"}).out);
     run_at("@2100-01-01 00:00:00", {"append", log, "f"}, numbered(2, 2));
     const std::string later = "@2100-01-03 00:00:00";
     run_at(later, {"append", log, "f"}, numbered(3, 3));

@@ -52,6 +52,22 @@ TEST_CASE("The README's commands serve a log and append an event and wait for th
     CHECK_THAT(outcome.out, Matches(R"(\{"ids":[\s\S]*19\.99[\s\S]*the\.next[\s\S]*)"));
 }
 
+TEST_CASE("The commands of the guide to event sourcing book a seat once") {
+    const Scratch scratch;
+    const std::string log = scratch / "shop.feedlog";
+    const Sidecar sidecar{serve(log)};
+    std::string script;
+    for (const std::string& block : blocks_of("docs/event-sourcing.md", "sh")) {
+        script += with_server(block, sidecar);
+    }
+    const Outcome outcome = run({"bash", "-ec", script});
+    CHECK(outcome.status == 0);
+    CHECK_THAT(outcome.out,
+               Matches(R"([\s\S]*condition_failed[\s\S]*ticketing[\s\S]*"ann"\}\]\[\])"));
+    CHECK_THAT(output_of({"dump", log, "seats"}), !Contains("bob"));
+    CHECK_THAT(output_of({"dump", log, "tickets"}), Contains("issued"));
+}
+
 TEST_CASE("The operator's commands back a log up and make room and erase a subject") {
     const Scratch scratch;
     const std::string log = scratch / "shop.feedlog";

@@ -2,7 +2,7 @@
  *
  * Errors. A call that can fail returns FEEDLOG_OK or another code, and takes `message` last. Unless
  * that is NULL, it receives NULL on success and otherwise one line that names the cause, or NULL if
- * there is no memory for that. Each other result is NULL or 0 after a failure.
+ * there is no memory for that. Each other result but `conflict` is NULL or 0 after a failure.
  *
  * Memory. The library keeps no pointer that it is given. Each pointer that it stores through an
  * argument, a message too, is the caller's: it is one block, with all that it points to, outlives
@@ -31,7 +31,7 @@ extern "C" {
 /* The numbers never change. A later release may add more. */
 enum {
     FEEDLOG_OK = 0,
-    FEEDLOG_CONDITION_FAILED = 1,    /* `if_tip` or a cursor's version did not hold. */
+    FEEDLOG_CONDITION_FAILED = 1,    /* A condition or a cursor's version did not hold. */
     FEEDLOG_CANCELLED = 2,           /* feedlog_cancel or feedlog_close ended a read. */
     FEEDLOG_MISUSE = 3,              /* A pointer is NULL, or a handle is not valid. */
     FEEDLOG_INVALID_ARGUMENT = 4,    /* A name, id, filter, setting or option is malformed. */
@@ -118,12 +118,21 @@ int feedlog_create(feedlog_log log, const char* feed, char** message);
 int feedlog_append(feedlog_log log, const char* feed, const char* events, size_t size,
                    const char* if_tip, feedlog_receipt** receipt, char** message);
 
-/* The same, safe to retry. `producer` has the form of a feed's name, and gives each new batch a
- * higher `sequence`. Its last sequence with the same events stores nothing, and gives the same ids.
- */
-int feedlog_append_as(feedlog_log log, const char* feed, const char* events, size_t size,
-                      const char* if_tip, const char* producer, uint64_t sequence,
-                      feedlog_receipt** receipt, char** message);
+/* The same, with `options`, which is NULL or a JSON object with any of:
+ *
+ *   "ifTip"        as `if_tip`
+ *   "ifNoneAfter"  a read's position, after which the feed must hold no matching event. With "0-0"
+ *                  it must hold none at all
+ *   "ifSubject"    a subject or an array of them, one of which a matching event has
+ *   "ifFilter"     a filter that a matching event passes
+ *   "producer"     a name, of the form of a feed's, that makes the append safe to retry
+ *   "sequence"     a higher number for each new batch of the producer. Its last one with the same
+ *                  events stores nothing, and gives the same ids
+ *
+ * If an event makes the condition fail, `conflict` receives its id. `conflict` may be NULL. */
+int feedlog_append_with(feedlog_log log, const char* feed, const char* events, size_t size,
+                        const char* options, feedlog_receipt** receipt, char** conflict,
+                        char** message);
 
 /* Reads up to `limit` events, or about 4 MiB, that lie strictly after an id. `after` may also be
  * "" or NULL for the oldest event, or "$" for the tip. `filter` is NULL or a JSON filter. It waits

@@ -1,4 +1,5 @@
 #include "handles.hpp"
+#include "internal/append_json.hpp"
 #include "results.hpp"
 
 #include <feedlog/text.hpp>
@@ -16,15 +17,14 @@ Drafts parse_events(const LogHandle& handle, const char* events, std::size_t siz
 }
 
 void append(feedlog_log log, const char* feed, const char* events, std::size_t size,
-            const char* if_tip, AppendOptions options, feedlog_receipt** receipt) {
+            const AppendOptions& options, feedlog_receipt** receipt, char** conflict) {
     const auto handle = Logs::find(log);
-    if (if_tip != nullptr) {
-        options.if_tip = Id::parse(if_tip);
-    }
     const auto result = handle->feed(feed).append(parse_events(*handle, events, size), options);
     if (!result.accepted) {
-        throw CallError{FEEDLOG_CONDITION_FAILED, "the tip is " + to_string(result.tip) + ", not " +
-                                                      to_string(*options.if_tip)};
+        if (conflict != nullptr && result.conflict) {
+            *conflict = pack(to_string(*result.conflict));
+        }
+        throw CallError{FEEDLOG_CONDITION_FAILED, describe_refusal(options, result)};
     }
     if (receipt != nullptr) {
         *receipt = pack(result);
@@ -55,16 +55,20 @@ using namespace feedlog::c;
 int feedlog_append(feedlog_log log, const char* feed, const char* events, size_t size,
                    const char* if_tip, feedlog_receipt** receipt, char** message) {
     clear(receipt);
-    return guarded(message, [&] { append(log, feed, events, size, if_tip, {}, receipt); });
+    return guarded(message, [&] {
+        const auto tip =
+            if_tip == nullptr ? std::nullopt : std::optional{feedlog::Id::parse(if_tip)};
+        append(log, feed, events, size, {.if_tip = tip}, receipt, nullptr);
+    });
 }
 
-int feedlog_append_as(feedlog_log log, const char* feed, const char* events, size_t size,
-                      const char* if_tip, const char* producer, uint64_t sequence,
-                      feedlog_receipt** receipt, char** message) {
-    clear(receipt);
+int feedlog_append_with(feedlog_log log, const char* feed, const char* events, size_t size,
+                        const char* options, feedlog_receipt** receipt, char** conflict,
+                        char** message) {
+    clear(receipt, conflict);
     return guarded(message, [&] {
-        append(log, feed, events, size, if_tip,
-               {.producer = feedlog::Producer{required(producer, "producer"), sequence}}, receipt);
+        append(log, feed, events, size, feedlog::parse_append_options(or_empty(options)), receipt,
+               conflict);
     });
 }
 

@@ -46,8 +46,9 @@ struct Draft {
     std::string_view source;    ///< The JSON string within `members`, or empty if absent.
     std::string_view origin_id; ///< The JSON value of `originid`, likewise.
     bool has_time = false;
-    Id kept_id;               ///< `0-0` unless ids are kept.
-    bool has_dead_id = false; ///< Whether it has `deadid`, as a dead letter does.
+    Id kept_id;                 ///< `0-0` unless ids are kept.
+    bool has_dead_id = false;   ///< Whether it has `deadid`, as a dead letter does.
+    std::string_view subject{}; ///< Like `source`.
 };
 
 /// Valid events, ready to be appended together. Adding an event validates it: a bad one throws
@@ -95,6 +96,7 @@ private:
         Span members{};
         Span source{};
         Span origin_id{};
+        Span subject{};
         bool has_time = false;
         bool has_dead_id = false;
         Id kept_id{};

@@ -47,8 +47,8 @@ struct AppendOptions {
     /// Append only if this is the feed's tip. `0-0` means that nothing was ever appended.
     std::optional<Id> if_tip{};
 
-    /// Ends the wait for a server with `cancelled`. The events may be appended all the same. An
-    /// append to a file is never cut short.
+    /// Ends the wait for a server with `cancelled`. The events may be appended all the same. On a
+    /// file it ends only a long search for `if_none_after`, and nothing is appended then.
     std::stop_token stop{};
 
     /// Append only if the feed exists. It counts only with no `if_tip`.
@@ -57,6 +57,16 @@ struct AppendOptions {
     /// The producer's last sequence with the same events gives the same ids, as duplicates. With
     /// other events, or a lower sequence, the append throws `sequence_conflict`.
     std::optional<Producer> producer{};
+
+    /// Append only if the feed holds no matching event after this position, which is that of the
+    /// read on which the decision rests. With `0-0`, it must hold none at all. Any other position
+    /// fails if it is rewound, is past the tip or has a gap after it.
+    std::optional<Position> if_none_after{};
+
+    /// An event matches if it has one of these subjects, if any are given, and passes the filter.
+    /// Without `if_none_after`, either throws `invalid_argument`.
+    std::vector<std::string> if_subjects{};
+    Filter if_filter{};
 };
 
 struct AppendResult {
@@ -65,6 +75,9 @@ struct AppendResult {
     std::size_t duplicates = 0; ///< Events that the feed already held.
     std::size_t skipped = 0;    ///< Imported events whose ids lie in a range that was removed.
     Id tip{};                   ///< The feed's tip afterwards.
+
+    /// The oldest event for which `if_none_after` failed. None if its position was at fault.
+    std::optional<Id> conflict{};
 
     std::size_t appended() const noexcept { return ids.size() - duplicates - skipped; }
 };
@@ -96,6 +109,14 @@ struct ReadOptions {
     /// Tombstones up to this id had expired before the reader began, so missing them is no gap.
     /// Pass on what the reader's last batch gave.
     Id tombstones_expired_through{};
+
+    /// Read only events with a lower id, and only those appended before this time. A read that
+    /// reaches this end does not wait. With `last`, the batch has the newest matches that fit its
+    /// limits, so the id of its first event is the `before` of the next page backwards.
+    std::optional<Id> before{};
+    std::optional<Time> until{};
+
+    bool goes_backwards() const { return after.is_oldest() && last && (before || until); }
 };
 
 /// Identifies a feed uniquely, across all files and servers.

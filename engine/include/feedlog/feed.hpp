@@ -83,7 +83,8 @@ public:
 
     /// The same without blocking. Calls commit in the order made. `done` runs once, on a thread of
     /// the log, and must not throw, block or change the log. Closing the log waits for it.
-    /// Only `read_only` is thrown at once.
+    /// It first searches for `if_none_after`, on the caller's thread. Only a failure of that and
+    /// `read_only` are thrown at once.
     void append_async(Drafts drafts, const AppendOptions& options, AppendCallback done) const;
 
     /// What the feed keeps of the producer of this name and owner, if anything.
@@ -155,8 +156,7 @@ public:
 
     /// Removes each event that a newer one with the same subject has replaced, and each `DELETE`
     /// event past `Settings::tombstone_age`. Returns how many. Only a reader that misses such a
-    /// `DELETE` gets a gap. It takes memory for each distinct subject appended since the feed was
-    /// last compacted.
+    /// `DELETE` gets a gap.
     std::uint64_t compact(const CompactOptions& options = {}, const Control& control = {}) const;
 
     /// Removes the feed with all that belongs to it. Returns false if it did not exist.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,10 @@ public:
 
     /// How many regexes it holds. Each can come to take a mebibyte, however short it is.
     std::size_t regexes() const noexcept;
+
+    /// If it names exact subjects, and matches no event with another, those subjects. A feed then
+    /// finds the matches by its index.
+    std::span<const std::string> subjects() const noexcept;
 
     /// Text that `parse` reads back as the same filter.
     std::string json() const;

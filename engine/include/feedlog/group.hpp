@@ -31,16 +31,25 @@ struct GroupSettings {
 
     /// The group passes over the events that do not match. It has at most 16 KiB.
     Filter filter{};
+
+    /// A subject's next event is not handed out until the one before it is acked, is a dead letter
+    /// or has left the feed. So a parked event holds up its subject. Turning this on throws
+    /// `conflict` while the group has pending or parked events.
+    bool ordered = false;
 };
 
 /// A group at one moment.
 struct GroupInfo {
     std::string name{};
     GroupSettings settings{}; ///< With no `start`.
-    Id position{};            ///< Each event up to here was claimed, passed over or lost.
+
+    /// Each event up to here was claimed, passed over or lost, or waits for its subject.
+    Id position{};
 
     std::uint64_t pending = 0; ///< Events that are claimed, or wait to be claimed again.
-    std::uint64_t lag = 0;     ///< Retained events after the position, matching or not.
+
+    /// Retained events after the position, matching or not, and those that wait for their subject.
+    std::uint64_t lag = 0;
     std::uint64_t parked = 0;
     std::uint64_t lost = 0; ///< Events that were trimmed, erased or compacted away before an ack.
 };

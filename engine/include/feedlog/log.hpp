@@ -107,6 +107,9 @@ public:
     /// not hold, it makes none and returns nothing.
     [[nodiscard]] std::optional<Committed> commit(const Transaction& transaction) const;
 
+    /// The same. If it returns nothing, `refusal` says why.
+    std::optional<Committed> commit(const Transaction& transaction, Refusal& refusal) const;
+
     LogInfo info() const;
 
     /// The file's absolute path, with links resolved.

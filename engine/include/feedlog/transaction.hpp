@@ -60,4 +60,11 @@ struct Committed {
     std::vector<Cursor> cursors{};
 };
 
+/// The part of a transaction whose condition failed. One of the two indexes is set.
+struct Refusal {
+    std::optional<std::size_t> append{};
+    std::optional<std::size_t> advance{};
+    AppendResult result{}; ///< That of the append.
+};
+
 } // namespace feedlog

@@ -95,6 +95,7 @@ void Drafts::add_all(const Drafts& other) {
         entry.members.offset += shift;
         entry.source.offset += shift;
         entry.origin_id.offset += shift;
+        entry.subject.offset += shift;
         entries_.push_back(entry);
     }
 }
@@ -116,8 +117,8 @@ Draft Drafts::operator[](std::size_t index) const {
     const auto view = [this](Span span) {
         return std::string_view{members_.data() + span.offset, span.size};
     };
-    return {view(entry.members), view(entry.source), view(entry.origin_id),
-            entry.has_time,      entry.kept_id,      entry.has_dead_id};
+    return {view(entry.members), view(entry.source), view(entry.origin_id), entry.has_time,
+            entry.kept_id,       entry.has_dead_id,  view(entry.subject)};
 }
 
 void Drafts::clear() noexcept {
@@ -135,7 +136,7 @@ Drafts Drafts::slice(std::size_t first, std::size_t last) const {
     for (; first < last; ++first) {
         Entry entry = entries_.at(first);
         const Span members = entry.members;
-        for (Span* span : {&entry.members, &entry.source, &entry.origin_id}) {
+        for (Span* span : {&entry.members, &entry.source, &entry.origin_id, &entry.subject}) {
             span->offset =
                 span->size == 0 ? 0 : span->offset - members.offset + part.members_.size();
         }

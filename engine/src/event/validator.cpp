@@ -381,6 +381,8 @@ void Validator::store(Id kept_id) {
             entry.source = value;
         } else if (attribute.role == Role::id || attribute.role == Role::originid) {
             entry.origin_id = value;
+        } else if (attribute.role == Role::subject) {
+            entry.subject = value;
         } else if (attribute.role == Role::time) {
             entry.has_time = true;
         } else if (attribute.role == Role::extension && attribute.name == "deadid") {

@@ -1,6 +1,6 @@
 #include "feeds/event_remover.hpp"
 
-#include "tables/segment_ref.hpp"
+#include "tables/segment_search.hpp"
 
 #include <vector>
 
@@ -10,6 +10,9 @@ namespace {
 
 /// A commit rewrites at most this many segments, and so holds up appends only briefly.
 constexpr std::size_t segments_per_pass = 4;
+
+/// It bounds how long a scan that finds nothing holds its snapshot.
+constexpr std::size_t max_segments_opened = 256;
 
 } // namespace
 
@@ -22,29 +25,45 @@ EventRemover::EventRemover(const OpenLog& log, const std::string& feed, Control 
     }
 }
 
-std::uint64_t EventRemover::run(Id position, const Test& test, const Hook& hook) const {
-    std::uint64_t removed = 0;
-    std::vector<Id> chosen;
-    const auto scan = [&] {
-        const Txn transaction = log_.read();
-        const TipMarker marker = marker_.same_feed(TipMarker::find(transaction, marker_.name));
-        position = std::max({position, marker.horizon, marker.base});
-        for (std::size_t pass = 0; pass < segments_per_pass && position < marker_.tip; ++pass) {
-            const Segment segment =
-                SegmentRef::after(transaction, marker, position).value().segment();
-            for (auto index = segment.first_after(position), end = segment.first_after(marker_.tip);
-                 index < end; ++index) {
-                if (const Id id = segment.id(index); test(id, segment.json(index))) {
-                    chosen.push_back(id);
-                }
+Id EventRemover::scan(Id position, Id through, const SubjectSet& subjects,
+                      const Test& visit) const {
+    const Txn transaction = log_.read();
+    const TipMarker marker = marker_.same_feed(TipMarker::find(transaction, marker_.name));
+    SegmentSearch search{transaction, marker, subjects};
+    position = search.skip(std::max({position, marker.horizon, marker.base}));
+    for (std::size_t shown = 0, opened = 0;
+         shown < segments_per_pass && opened < max_segments_opened && position < through;
+         ++opened) {
+        const Segment segment =
+            SegmentRef::after(transaction, marker, position).value().segment(subjects);
+        for (auto index = segment.first_after(position), end = segment.first_after(through);
+             index < end; ++index) {
+            if (const Id id = segment.id(index); !visit(id, segment.json(index))) {
+                return predecessor(id);
             }
-            position = segment.head().through;
-            progress_.advance(segment.size());
         }
-    };
-    while (position < marker_.tip) {
-        chosen.clear();
-        scan();
+        shown += segment.size() > 0 ? 1U : 0U;
+        position = search.skip(segment.head().through);
+    }
+    // Reporting progress is what notices a request to stop.
+    progress_.advance(0);
+    return std::min(position, through);
+}
+
+std::uint64_t EventRemover::run(Id position, Id through, const SubjectSet& subjects,
+                                const Test& test, const Hook& hook) const {
+    std::uint64_t removed = 0;
+    while (position < through) {
+        std::vector<Id> chosen;
+        std::uint64_t tested = 0;
+        position = scan(position, through, subjects, [&](Id id, std::string_view json) {
+            ++tested;
+            if (test(id, json)) {
+                chosen.push_back(id);
+            }
+            return true;
+        });
+        progress_.advance(tested);
         removed += remove(chosen, hook);
     }
     return removed;

@@ -21,7 +21,7 @@ namespace feedlog {
 /// it throws `not_found`, even if a new feed has the name.
 class EventRemover {
 public:
-    /// Returns whether to remove an event. `json` is valid only during the call.
+    /// `json` is valid only during the call.
     using Test = std::function<bool(Id id, std::string_view json)>;
 
     /// Runs in each commit that removes events, with their ids.
@@ -33,8 +33,13 @@ public:
     const TipMarker& marker() const { return marker_; }
     const ProgressReporter& progress() const { return progress_; }
 
-    /// Tests the events after `position` and removes those that are chosen. Returns how many.
-    std::uint64_t run(Id position, const Test& test, const Hook& hook = {}) const;
+    /// Shows `visit` the events of a few segments in `(position, through]`, until it returns false.
+    /// It may leave out those of other subjects than these. Returns the position that it reached.
+    Id scan(Id position, Id through, const SubjectSet& subjects, const Test& visit) const;
+
+    /// Tests all such events and removes those that are chosen. Returns how many.
+    std::uint64_t run(Id position, Id through, const SubjectSet& subjects, const Test& test,
+                      const Hook& hook = {}) const;
 
     /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many.
     std::uint64_t remove_ids(std::span<const Id> ids) const;

@@ -2,10 +2,11 @@
 #include "event/batch_builder.hpp"
 #include "feeds/compaction.hpp"
 #include "feeds/event_remover.hpp"
+#include "feeds/preparation.hpp"
 #include "internal/scan.hpp"
 #include "scheduling/scheduling.hpp"
 #include "store/garbage.hpp"
-#include "store/open_log.hpp"
+#include "store/indexing.hpp"
 #include "store/waiting.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/producers.hpp"
@@ -62,7 +63,7 @@ void Feed::create() const {
 }
 
 AppendResult Feed::append(const Drafts& drafts, const AppendOptions& options) const {
-    const AppendContext context = log_->append_context(name_);
+    const AppendContext context = prepare_append(*log_, name_, options);
     return log_->write(
         [&](WriteContext& write) { return append_drafts(write, context, drafts, options); },
         drafts.bytes());
@@ -76,8 +77,8 @@ void Feed::append_async(Drafts drafts, const AppendOptions& options, AppendCallb
         AppendCallback done;
         AppendResult result{};
     };
-    const auto pending = std::make_shared<Pending>(
-        Pending{log_->append_context(name_), std::move(drafts), options, std::move(done)});
+    const auto pending = std::make_shared<Pending>(Pending{
+        prepare_append(*log_, name_, options), std::move(drafts), options, std::move(done)});
     const auto apply = [&job = *pending](WriteContext& write) {
         job.result = append_drafts(write, job.context, job.drafts, job.options);
     };
@@ -115,8 +116,7 @@ Batch Feed::read(const ReadOptions& options) const {
         const auto watch_tip = [&](const auto& woken) {
             return watch(*batch->position().id(), woken);
         };
-        if (!batch->empty() || batch->cut() || batch->rewound() ||
-            std::chrono::steady_clock::now() >= deadline ||
+        if (ends_wait(*batch) || std::chrono::steady_clock::now() >= deadline ||
             !wait_until_woken(watch_tip, deadline, options.stop)) {
             return *batch;
         }
@@ -182,6 +182,7 @@ std::uint64_t Feed::trim(const TrimOptions& options) const {
         const auto [removed, reached] = log_->write(step);
         total += removed;
         if (reached) {
+            finish_index(*log_, name_);
             return total;
         }
     }
@@ -209,7 +210,11 @@ std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) c
     remover.marker().same_feed(rest.marker());
     rest.progress().expect(rest.marker().count);
     const std::uint64_t removed =
-        rest.run({}, [&](Id, std::string_view json) { return filter.matches(json); });
+        rest.run({}, rest.marker().tip, SubjectSet{filter.subjects()},
+                 [&](Id, std::string_view json) { return filter.matches(json); });
+    if (!options.dry_run) {
+        finish_index(*log_, name_, control.stop);
+    }
     if (pending.failure) {
         throw Error{*pending.failure};
     }

@@ -1,6 +1,6 @@
 #include "internal/scan.hpp"
 
-#include "store/open_log.hpp"
+#include "store/indexing.hpp"
 #include "tables/reading.hpp"
 
 namespace feedlog {
@@ -21,8 +21,11 @@ std::optional<Batch> Scan::step() {
     const OpenLog& log = OpenLog::of(state_->feed);
     const Time now = log.now();
     const Txn transaction = log.read();
-    auto batch =
-        state_->reading.step(transaction, TipMarker::read(transaction, state_->feed.name()), now);
+    const TipMarker marker = TipMarker::read(transaction, state_->feed.name());
+    auto batch = state_->reading.step(transaction, marker, now);
+    if (state_->reading.met_damaged_index()) {
+        report_damaged_index(log, marker);
+    }
     if (batch) {
         log.store().meter().note_read(*batch);
     }

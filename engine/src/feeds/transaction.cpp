@@ -1,4 +1,4 @@
-#include "store/open_log.hpp"
+#include "feeds/preparation.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/subscription_records.hpp"
 
@@ -12,13 +12,14 @@ namespace {
 /// Thrown inside the write to roll back what the transaction has done so far.
 struct ConditionFailed : std::exception {};
 
-AppendContext context_in(const OpenLog& log, const FeedKey& feed) {
+AppendContext context_in(const OpenLog& log, const FeedKey& feed,
+                         const AppendOptions& options = {}) {
     if (feed.place != log.place()) {
         throw Error{ErrorCode::invalid_argument,
                     "the feed " + quote(feed.name) +
                         " is in another log, and a transaction stays within one file"};
     }
-    return log.append_context(feed.name);
+    return prepare_append(log, feed.name, options);
 }
 
 } // namespace
@@ -43,10 +44,15 @@ void Transaction::advance(FeedKey feed, std::string name, Position position,
 }
 
 std::optional<Committed> Log::commit(const Transaction& transaction) const {
+    Refusal ignored;
+    return commit(transaction, ignored);
+}
+
+std::optional<Committed> Log::commit(const Transaction& transaction, Refusal& refusal) const {
     std::vector<AppendContext> contexts;
     std::size_t bytes = 0;
     for (const auto& append : transaction.appends_) {
-        contexts.push_back(context_in(*log_, append.feed));
+        contexts.push_back(context_in(*log_, append.feed, append.options));
         bytes += append.drafts.bytes();
     }
     const Time time = now();
@@ -56,6 +62,7 @@ std::optional<Committed> Log::commit(const Transaction& transaction) const {
             const CursorTable table{feed, log_->place()};
             check_user_may_save(write.transaction(), table, name, if_version);
             if (!table.accepts(write, name, position, if_version)) {
+                refusal = {.advance = committed.cursors.size()};
                 throw ConditionFailed{};
             }
             committed.cursors.push_back(table.save(write, name, position, time));
@@ -69,6 +76,8 @@ std::optional<Committed> Log::commit(const Transaction& transaction) const {
             committed.appends.push_back(
                 append_drafts(write, context, append.drafts, append.options));
             if (!committed.appends.back().accepted) {
+                refusal = {.append = committed.appends.size() - 1,
+                           .result = committed.appends.back()};
                 throw ConditionFailed{};
             }
         }

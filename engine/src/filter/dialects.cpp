@@ -23,7 +23,16 @@ using Expressions = std::vector<ExpressionPtr>;
 template <class Test>
 class OnAttribute final : public Expression {
 public:
-    OnAttribute(std::string name, Test test) : name_{std::move(name)}, test_{std::move(test)} {}
+    /// `exact` are all the values that `test` accepts, if it is a test for equality.
+    OnAttribute(std::string name, Test test, std::vector<JsonValue> exact)
+        : name_{std::move(name)}, test_{std::move(test)},
+          subjects_{name_ == "subject" ? std::move(exact) : std::vector<JsonValue>{}} {}
+
+    std::vector<std::string> subjects() const override {
+        std::vector<std::string> texts(subjects_.size());
+        std::ranges::transform(subjects_, texts.begin(), &JsonValue::to_text);
+        return texts;
+    }
 
     bool holds(Candidate& event) const override {
         const auto value = event.attribute(name_);
@@ -40,11 +49,12 @@ public:
 private:
     std::string name_;
     Test test_;
+    std::vector<JsonValue> subjects_;
 };
 
 template <class Test>
-ExpressionPtr on_attribute(const std::string& name, Test test) {
-    return std::make_unique<OnAttribute<Test>>(name, std::move(test));
+ExpressionPtr on_attribute(const std::string& name, Test test, std::vector<JsonValue> exact = {}) {
+    return std::make_unique<OnAttribute<Test>>(name, std::move(test), std::move(exact));
 }
 
 class Not final : public Expression {
@@ -67,6 +77,22 @@ public:
         const auto item_holds = [&](const ExpressionPtr& item) { return item->holds(event); };
         return need_ == Need::all ? std::ranges::all_of(items_, item_holds)
                                   : std::ranges::any_of(items_, item_holds);
+    }
+
+    std::vector<std::string> subjects() const override {
+        std::vector<std::string> found;
+        for (const ExpressionPtr& item : items_) {
+            std::vector<std::string> own = item->subjects();
+            if (need_ == Need::any && own.empty()) {
+                return {};
+            }
+            if (need_ == Need::any) {
+                std::ranges::move(own, std::back_inserter(found));
+            } else if (!own.empty() && (found.empty() || own.size() < found.size())) {
+                found = std::move(own);
+            }
+        }
+        return found;
     }
 
 private:
@@ -143,7 +169,8 @@ ExpressionPtr read_comparison(std::string_view dialect, const Part& attribute) {
     if (dialect == "suffix") {
         return on_attribute(name, [=](std::string_view text) { return text.ends_with(wanted); });
     }
-    return on_attribute(name, [=](std::string_view text) { return text == wanted; });
+    return on_attribute(name, [=](std::string_view text) { return text == wanted; },
+                        {attribute.value});
 }
 
 ExpressionPtr read_comparisons(const Part& dialect, Budget& budget) {
@@ -177,7 +204,7 @@ ExpressionPtr read_any(const Part& list, Budget& budget) {
         auto is_listed = [set = ValueSet{values}](std::string_view text) {
             return set.contains_string(text);
         };
-        items.insert(items.begin(), on_attribute(name, std::move(is_listed)));
+        items.insert(items.begin(), on_attribute(name, std::move(is_listed), values));
     }
     return group(Need::any, std::move(items));
 }

@@ -9,7 +9,9 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace feedlog::filtering {
 
@@ -40,6 +42,9 @@ class Expression {
 public:
     virtual ~Expression() = default;
     virtual bool holds(Candidate& event) const = 0;
+
+    /// It holds only for events with one of these subjects. With none, it may hold for any event.
+    virtual std::vector<std::string> subjects() const { return {}; }
 };
 
 using ExpressionPtr = std::unique_ptr<const Expression>;

@@ -12,6 +12,7 @@ struct Filter::Node {
     std::string json;
     filtering::ExpressionPtr expression; ///< It views `json`.
     std::size_t regexes = 0;
+    std::vector<std::string> subjects;
 
     /// The expressions with commas between them.
     std::string_view items() const {
@@ -32,6 +33,7 @@ Filter Filter::parse(std::string_view json) {
     node->expression = root.value.is_array() ? filtering::read_all(root, budget)
                                              : filtering::read_expression(root, budget);
     node->regexes = budget.regexes();
+    node->subjects = node->expression->subjects();
     return Filter{std::move(node)};
 }
 
@@ -63,6 +65,10 @@ bool Filter::matches(std::string_view event_json) const {
 
 std::size_t Filter::regexes() const noexcept {
     return root_ ? root_->regexes : 0;
+}
+
+std::span<const std::string> Filter::subjects() const noexcept {
+    return root_ ? root_->subjects : std::span<const std::string>{};
 }
 
 std::string Filter::json() const {

@@ -33,7 +33,7 @@ using PendingEvents = std::vector<PendingEvent>;
 bool Group::ack(const ClaimReceipt& receipt) const {
     return settle(*this, receipt, [](GroupEditor& editor, const PendingEvents& all) {
         for (const PendingEvent& held : all) {
-            editor.pending_table().remove(held);
+            editor.pending_table().finish(held);
         }
     });
 }

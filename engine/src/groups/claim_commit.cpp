@@ -3,7 +3,9 @@
 #include "base/invariant.hpp"
 #include "event/batch_builder.hpp"
 #include "groups/group_editor.hpp"
-#include "tables/segment_ref.hpp"
+#include "storage/keys.hpp"
+#include "tables/lanes.hpp"
+#include "tables/reading.hpp"
 
 #include <algorithm>
 
@@ -38,15 +40,19 @@ public:
                 const ClaimOptions& options, std::size_t max_due)
         : write_{write}, editor_{write, group}, scan_{std::move(scan)}, options_{options},
           max_due_{max_due}, finder_{write.transaction(), editor_.marker()},
-          position_{editor_.state().position} {}
+          position_{editor_.state().position}, lanes_{write.transaction(), editor_.state()} {}
 
     Claim run() {
         editor_.pending_table().follow_clock(editor_.now());
         scan_.follow(editor_.transaction(), editor_.marker(), editor_.state());
-        if (choose_due()) {
+        const bool has_all_due = choose_due();
+        const Lanes lanes_of_due = lanes_;
+        if (has_all_due) {
             choose_new();
         }
-        admit_new();
+        if (!admit_new()) {
+            lanes_ = lanes_of_due;
+        }
         FEEDLOG_ASSERT(chosen_.size() <= options_.limit);
         Claim claim = describe();
         store(claim);
@@ -58,6 +64,7 @@ private:
         Id id;
         std::string_view json;
         std::optional<PendingEntry> entry;
+        std::uint64_t lane = 0; ///< For an event with no entry yet.
     };
 
     bool has_room_for(std::string_view json) {
@@ -80,6 +87,12 @@ private:
                 return false;
             }
             PendingEvent held{entry->id, PendingEntry::read(transaction, state, entry->id)};
+            if (held.entry.done) {
+                if (!choose_next_in_lane(held)) {
+                    return false;
+                }
+                continue;
+            }
             held.entry = editor_.pending_table().after_expiry(held, max_attempts);
             const auto json = finder_.find(held.id);
             if (!json) {
@@ -100,37 +113,86 @@ private:
         return true;
     }
 
-    void choose_new() {
-        scan_.advance(editor_.transaction(), editor_.marker(), options_.limit - chosen_.size(),
-                      scan_.filter().empty() ? options_.max_bytes : locked_filter_bytes);
-        for (const Id id : scan_.matches()) {
-            const auto json = finder_.find(id);
-            if (json && (chosen_.size() == options_.limit || !has_room_for(*json))) {
-                return;
-            }
-            if (json) {
-                chosen_.push_back({id, *json, std::nullopt});
-                ++new_events_;
-            }
-            position_ = id;
+    /// Makes the next event of a lane its head. Returns false if the claim has no room for it.
+    bool choose_next_in_lane(const PendingEvent& done) {
+        const std::uint64_t number = done.entry.lane;
+        std::optional<Lane>& lane = lanes_[number];
+        if (!lane) {
+            throw damaged_record(keys::lane(editor_.state().number, number));
         }
-        position_ = scan_.reached();
+        const auto next =
+            next_in_lane(editor_.transaction(), editor_.marker(), scan_.filter(), number, *lane);
+        if (next && !has_room_for(next->json)) {
+            return false;
+        }
+        done_.push_back(done);
+        if (!next) {
+            lane.reset();
+            return true;
+        }
+        chosen_.push_back({next->id, next->json, std::nullopt, number});
+        lane->head = next->id;
+        // The count can be off once the group's filter has changed.
+        lane->waiting = next->id == lane->last ? 0 : std::max<std::uint64_t>(lane->waiting, 2) - 1;
+        return true;
     }
 
-    /// Reserves space for the new pending entries, or drops the new events from the claim. Even on
-    /// a full file a group can take its due entries, or one new event if it has none pending or
+    void choose_new() {
+        std::size_t wanted = options_.limit - chosen_.size();
+        const std::size_t max_bytes =
+            scan_.filter().empty() ? options_.max_bytes : locked_filter_bytes;
+        // Matches that have to wait for their subjects leave room for more.
+        for (std::size_t scanned = 0;; wanted = max_claim_events) {
+            scanned += scan_.advance(editor_.transaction(), editor_.marker(), wanted, max_bytes);
+            if (!std::ranges::all_of(scan_.matches(), [&](Id id) { return pass(id); })) {
+                return;
+            }
+            position_ = scan_.reached();
+            scan_.forget_matches();
+            if (!scan_.settings().ordered || chosen_.size() == options_.limit ||
+                position_ >= editor_.marker().tip || scanned >= slice_bytes) {
+                return;
+            }
+        }
+    }
+
+    /// Chooses a new event, or has it wait in its lane. Returns false if the claim is full.
+    bool pass(Id id) {
+        const auto json = finder_.find(id);
+        const std::uint64_t number = json && scan_.settings().ordered ? lane_of(*json) : 0;
+        if (number != 0 && lanes_[number]) {
+            lanes_[number]->last = id;
+            ++lanes_[number]->waiting;
+        } else if (json) {
+            if (chosen_.size() == options_.limit || !has_room_for(*json)) {
+                return false;
+            }
+            chosen_.push_back({id, *json, std::nullopt, number});
+            ++new_events_;
+            if (number != 0) {
+                lanes_[number] = Lane{id, id};
+            }
+        }
+        position_ = id;
+        return true;
+    }
+
+    /// Reserves space for the new pending entries, or drops the new events and returns false. Even
+    /// on a full file a group can take its due entries, or one new event if it has none pending or
     /// parked, since acks are what lets retention free space.
-    void admit_new() try {
+    bool admit_new() try {
         const GroupState& state = editor_.state();
         if (new_events_ > (state.pending + state.parked == 0 ? 1U : 0U)) {
             write_.space().admit_to_reserve(new_events_ * pending_entry_bytes, reserve_parts);
         }
+        return true;
     } catch (const Error&) {
         chosen_.resize(chosen_.size() - new_events_);
-        if (chosen_.empty() && exhausted_.empty() && missing_.empty()) {
+        if (chosen_.empty() && exhausted_.empty() && missing_.empty() && done_.empty()) {
             throw;
         }
         position_ = editor_.state().position;
+        return false;
     }
 
     Claim describe() {
@@ -147,6 +209,10 @@ private:
 
     void store(Claim& claim) {
         PendingTable& pending_table = editor_.pending_table();
+        lanes_.save(editor_.transaction(), editor_.state());
+        for (const PendingEvent& held : done_) {
+            pending_table.remove(held);
+        }
         for (const PendingEvent& held : missing_) {
             pending_table.note_taken(held.entry);
             editor_.remove_lost(held);
@@ -165,10 +231,10 @@ private:
                 pending_table.note_taken(*choice.entry);
                 pending_table.remove({choice.id, *choice.entry});
             }
-            // A new event lies between the group's old position and its new one.
-            FEEDLOG_ASSERT(choice.entry ||
+            // A new event lies between the group's old position and its new one, or has waited.
+            FEEDLOG_ASSERT(choice.entry || choice.lane != 0 ||
                            (editor_.state().position < choice.id && choice.id <= position_));
-            PendingEntry entry = choice.entry.value_or(PendingEntry{});
+            PendingEntry entry = choice.entry.value_or(PendingEntry{.lane = choice.lane});
             entry.start_ms = to_ms(editor_.now());
             entry.due_ms = to_ms(claim.until);
             entry.claim = number;
@@ -187,7 +253,9 @@ private:
     std::size_t max_due_;
     EventFinder finder_;
     Id position_;
+    Lanes lanes_;
     std::vector<Choice> chosen_;
+    std::vector<PendingEvent> done_;
     std::vector<PendingEvent> exhausted_;
     std::vector<PendingEvent> missing_;
     std::size_t new_events_ = 0;

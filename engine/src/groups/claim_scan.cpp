@@ -2,7 +2,7 @@
 
 #include "base/invariant.hpp"
 #include "filter/cache.hpp"
-#include "tables/segment_ref.hpp"
+#include "tables/segment_search.hpp"
 
 #include <algorithm>
 
@@ -13,6 +13,7 @@ void ClaimScan::follow(const Txn& transaction, const TipMarker& marker, const Gr
         *this = {};
         settings_ = GroupSettingsRecord::read(transaction, state);
         filter_ = compiled_filter(settings_.filter);
+        subjects_ = SubjectSet{filter_.subjects()};
         group_number_ = state.number;
         settings_version_ = state.settings_version;
     }
@@ -24,16 +25,21 @@ void ClaimScan::follow(const Txn& transaction, const TipMarker& marker, const Gr
     }
 }
 
-void ClaimScan::advance(const Txn& transaction, const TipMarker& marker, std::size_t wanted,
-                        std::size_t max_bytes) {
-    for (std::size_t scanned = 0;
-         matches_.size() < wanted && scanned < max_bytes && reached_ < marker.tip;) {
+std::size_t ClaimScan::advance(const Txn& transaction, const TipMarker& marker, std::size_t wanted,
+                               std::size_t max_bytes) {
+    SegmentSearch search{transaction, marker, subjects_};
+    std::size_t scanned = 0;
+    while (matches_.size() < wanted && scanned < max_bytes && reached_ < marker.tip) {
+        if (const Id skipped = search.skip(reached_); skipped > reached_) {
+            reached_ = skipped;
+            unsaved_bytes_ += max_segment_bytes;
+        }
         const auto ref = SegmentRef::after(transaction, marker, reached_);
         if (!ref) {
             reached_ = marker.tip;
-            return;
+            break;
         }
-        const Segment segment = ref->segment();
+        const Segment segment = ref->segment(subjects_);
         auto index = segment.first_after(reached_);
         for (; index < segment.size() && matches_.size() < wanted; ++index) {
             if (const auto json = segment.json(index); filter_.matches(json)) {
@@ -43,9 +49,11 @@ void ClaimScan::advance(const Txn& transaction, const TipMarker& marker, std::si
             }
         }
         reached_ = index < segment.size() ? matches_.back() : ref->head().through;
+        unsaved_bytes_ += segment.size() < ref->head().count ? ref->head().bytes : 0;
         FEEDLOG_ASSERT(matches_.empty() || matches_.back() <= reached_);
-        scanned += ref->stored_bytes();
+        scanned += segment.checked_bytes();
     }
+    return scanned;
 }
 
 } // namespace feedlog

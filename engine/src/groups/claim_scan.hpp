@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tables/group_records.hpp"
+#include "tables/subjects.hpp"
 
 #include <vector>
 
@@ -16,8 +17,11 @@ public:
     void follow(const Txn& transaction, const TipMarker& marker, const GroupState& state);
 
     /// Goes on until it has `wanted` matches, is at the tip, or has tested about `max_bytes`.
-    void advance(const Txn& transaction, const TipMarker& marker, std::size_t wanted,
-                 std::size_t max_bytes);
+    /// Returns how many it has tested.
+    std::size_t advance(const Txn& transaction, const TipMarker& marker, std::size_t wanted,
+                        std::size_t max_bytes);
+
+    void forget_matches() { matches_.clear(); }
 
     const GroupSettingsRecord& settings() const { return settings_; }
     const Filter& filter() const { return filter_; }
@@ -26,7 +30,7 @@ public:
     const std::vector<Id>& matches() const { return matches_; }
     Id reached() const { return reached_; }
 
-    /// The bytes of skipped events that the group's stored position has not passed yet.
+    /// About the bytes of skipped events that the group's stored position has not passed yet.
     std::size_t unsaved_bytes() const { return unsaved_bytes_; }
 
 private:
@@ -34,6 +38,7 @@ private:
     std::uint64_t settings_version_ = 0;
     GroupSettingsRecord settings_;
     Filter filter_;
+    SubjectSet subjects_;
     std::vector<Id> matches_;
     Id reached_;
     std::size_t unsaved_bytes_ = 0;

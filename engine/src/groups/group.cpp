@@ -23,7 +23,8 @@ constexpr std::size_t max_group_filter_bytes = 16 << 10;
 GroupSettingsRecord to_settings_record(const GroupSettings& settings, const std::string& feed) {
     GroupSettingsRecord settings_record{.max_attempts = settings.max_attempts,
                                         .dead_letter = settings.dead_letter.value_or(""),
-                                        .filter = settings.filter.json()};
+                                        .filter = settings.filter.json(),
+                                        .ordered = settings.ordered};
     require(settings_record.max_attempts > 0, "a group's maxAttempts must be at least 1");
     if (settings.dead_letter) {
         check_name("dead-letter feed", settings_record.dead_letter);
@@ -63,12 +64,24 @@ void check_room_for_group(const Txn& transaction, const TipMarker& marker) {
     }
 }
 
-/// Leaves out the lag.
+/// Events that were claimed with no order have no lanes, so later ones could overtake them.
+void check_may_be_ordered(const Txn& transaction, const GroupState& state) {
+    if (state.pending + state.parked > 0 &&
+        !GroupSettingsRecord::read(transaction, state).ordered) {
+        throw Error{ErrorCode::conflict,
+                    fmt::format("the group {} has {} pending and {} parked events, and can become "
+                                "ordered only with none: settle them first, or use a new group",
+                                quote(state.name), state.pending, state.parked)};
+    }
+}
+
+/// Its lag has only the events that wait for their subjects.
 GroupInfo info_of(const Txn& transaction, const GroupState& state) {
     return {.name = state.name,
             .settings = GroupSettingsRecord::read(transaction, state).settings(),
             .position = state.position,
             .pending = state.pending,
+            .lag = state.waiting,
             .parked = state.parked,
             .lost = state.lost};
 }
@@ -99,7 +112,7 @@ std::vector<GroupInfo> Feed::groups(const ListOptions& options) const {
     });
     count_lags(transaction, marker, positions);
     for (std::size_t index = 0; index < groups.size(); ++index) {
-        groups[index].lag = positions[index].lag.value_or(0);
+        groups[index].lag += positions[index].lag.value_or(0);
     }
     return groups;
 }
@@ -115,6 +128,9 @@ void Group::configure(const GroupSettings& settings) const {
         const TipMarker marker = write.find(feed_.name()).value_or(absent);
         write.check_not_mirror(settings_record.dead_letter);
         auto state = GroupState::find(transaction, marker, name_);
+        if (state && settings.ordered) {
+            check_may_be_ordered(transaction, *state);
+        }
         // Workers configure their group as they start, so settings that need no new space are
         // accepted even on a full file.
         const auto stored = transaction.first_in(keys::group_settings(marker.number, name_));
@@ -144,7 +160,7 @@ GroupInfo Group::info() const {
     const Txn transaction = OpenLog::of(feed_).read();
     const TipMarker marker = TipMarker::read(transaction, feed_.name());
     GroupInfo info = info_of(transaction, GroupState::read(transaction, marker, name_));
-    info.lag = tally_between(transaction, marker, info.position, marker.tip).events;
+    info.lag += tally_between(transaction, marker, info.position, marker.tip).events;
     return info;
 }
 

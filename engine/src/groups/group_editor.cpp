@@ -48,7 +48,7 @@ bool GroupEditor::give_up(const PendingEvent& held, const GroupSettingsRecord& s
         // The event is copied, since the append may overwrite its bytes in the memory map.
         const Failure failure{group_.feed().key(), group_.name(), held.entry.attempts, reason};
         if (append_to(settings.dead_letter, copy_event(*json), failure)) {
-            pending_table_.remove(held);
+            pending_table_.finish(held);
             return true;
         }
     }
@@ -74,7 +74,7 @@ bool GroupEditor::append_to(const std::string& feed, const Event& event, const F
 
 void GroupEditor::remove_lost(const PendingEvent& held) {
     state().lost += held.entry.gone ? 0 : 1;
-    pending_table_.remove(held);
+    pending_table_.finish(held);
 }
 
 void GroupEditor::wake() {
@@ -82,6 +82,9 @@ void GroupEditor::wake() {
 }
 
 void GroupEditor::save() {
+    if (pending_table_.has_freed_event()) {
+        wake();
+    }
     pending_table_.save();
     // A claim that found its events already taken has written nothing, and should cause no commit.
     if (transaction().writes() != writes_at_start_) {

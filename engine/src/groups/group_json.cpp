@@ -1,133 +1,25 @@
 #include "internal/group_json.hpp"
 
-#include "base/invalid_input.hpp"
-#include "base/json_scanner.hpp"
+#include "base/json_members.hpp"
 
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <charconv>
-#include <map>
-
 namespace feedlog {
 
 namespace {
 
-/// The members of a request body, as views of its text. A JSON parser would round the numbers in a
-/// filter, so this uses the scanner.
-class Members {
-public:
-    enum class Others { refused, ignored };
-
-    Members(std::string_view json, std::initializer_list<std::string_view> known,
-            Others others = Others::refused) try {
-        JsonScanner scanner{json};
-        if (scanner.peek() == '{') {
-            for (bool more = scanner.enter('}'); more; more = scanner.next('}')) {
-                const std::string name = scanner.name().to_text();
-                const JsonValue value = scanner.value();
-                const bool is_known = std::ranges::count(known, name) > 0;
-                if (is_known && !members_.emplace(name, value).second) {
-                    throw refusal(name, "is given twice");
-                }
-                if (!is_known && others == Others::refused) {
-                    throw refusal(name, fmt::format("is unknown: there are {}",
-                                                    fmt::join(known.begin(), known.end(), ", ")));
-                }
-            }
-        } else if (scanner.peek() != '\0') {
-            throw InvalidInput{"it does not start with {"};
-        }
-        scanner.expect_end();
-    } catch (const InvalidInput& cause) {
-        throw Error{ErrorCode::invalid_argument,
-                    std::string{"the body is not a JSON object: "} + cause.what()};
-    }
-
-    std::optional<JsonValue> value(std::string_view name) const {
-        const auto member = members_.find(name);
-        return member == members_.end() || member->second.is_null() ? std::nullopt
-                                                                    : std::optional{member->second};
-    }
-
-    std::optional<std::string> text(std::string_view name, std::string_view example) const {
-        const auto found = value(name);
-        if (found && !found->is_string()) {
-            throw refusal(name, fmt::format("must be a string, such as \"{}\"", example));
-        }
-        return found ? std::optional{found->to_text()} : std::nullopt;
-    }
-
-    /// What `parse` makes of a string.
-    template <class Parse>
-    auto parsed(std::string_view name, std::string_view example, const Parse& parse) const {
-        const auto found = text(name, example);
-        try {
-            return found ? std::optional{parse(*found)} : std::nullopt;
-        } catch (const Error& error) {
-            throw refusal(name, std::string{"is wrong: "} + error.what());
-        }
-    }
-
-    std::optional<Duration> duration(std::string_view name) const {
-        return parsed(name, "30s", parse_duration);
-    }
-
-    template <class Number>
-    Number number(std::string_view name, Number otherwise, Number least = 0) const {
-        const auto found = value(name);
-        if (!found) {
-            return otherwise;
-        }
-        Number number = 0;
-        const char* const end = found->text.end();
-        const auto result = std::from_chars(found->text.begin(), end, number);
-        if (result.ec != std::errc{} || result.ptr != end || number < least) {
-            throw refusal(name, fmt::format("must be a whole number from {} to {}", least,
-                                            std::numeric_limits<Number>::max()));
-        }
-        return number;
-    }
-
-    bool flag(std::string_view name) const {
-        const auto found = value(name);
-        if (found && !found->is_boolean()) {
-            throw refusal(name, "must be true or false");
-        }
-        return found && found->text == "true";
-    }
-
-    static Error refusal(std::string_view name, std::string_view problem) {
-        return {ErrorCode::invalid_argument, fmt::format("the member {} {}", quote(name), problem)};
-    }
-
-private:
-    std::map<std::string, JsonValue, std::less<>> members_;
-};
-
-constexpr std::string_view example_id = "1766656800123-0";
-
-std::vector<Id> ids_in_array(JsonValue array) {
-    const auto refusal = [] {
-        return Members::refusal("ids", "must be an array of 1 to 1000 ids in strings");
-    };
-    JsonScanner scanner{array.text};
-    if (scanner.peek() != '[') {
-        throw refusal();
+std::vector<Id> ids_in(const Members& members) {
+    const std::vector<JsonValue> values = members.elements("ids", max_claim_events);
+    if (values.empty() || !std::ranges::all_of(values, &JsonValue::is_string)) {
+        throw Members::refusal("ids", "must be an array of 1 to 1000 ids in strings");
     }
     std::vector<Id> ids;
-    for (bool more = scanner.enter(']'); more; more = scanner.next(']')) {
-        const JsonValue id = scanner.value();
-        if (!id.is_string() || ids.size() == max_claim_events) {
-            throw refusal();
-        }
+    ids.reserve(values.size());
+    for (const JsonValue& id : values) {
         ids.push_back(Id::parse(id.to_text()));
-    }
-    if (ids.empty()) {
-        throw refusal();
     }
     return ids;
 }
@@ -137,8 +29,8 @@ ClaimReceipt receipt_in(const Members& members) {
     if (!claim) {
         throw Members::refusal("claim", "is missing: send the one that came with the events");
     }
-    const auto ids = members.value("ids");
-    return {std::move(*claim), ids ? std::optional{ids_in_array(*ids)} : std::nullopt};
+    return {std::move(*claim),
+            members.value("ids") ? std::optional{ids_in(members)} : std::nullopt};
 }
 
 GroupSettings settings_in(const Members& members) {
@@ -149,13 +41,14 @@ GroupSettings settings_in(const Members& members) {
     return {.start = members.parsed("start", "$", start).value_or(Position{}),
             .max_attempts = members.number("maxAttempts", GroupSettings{}.max_attempts, 1U),
             .dead_letter = members.text("deadLetter", "orders.failed"),
-            .filter = filter ? Filter::parse(filter->text) : Filter{}};
+            .filter = filter ? Filter::parse(filter->text) : Filter{},
+            .ordered = members.flag("ordered")};
 }
 
 } // namespace
 
 GroupSettings parse_group_settings(std::string_view json) {
-    return settings_in({json, {"start", "maxAttempts", "deadLetter", "filter"}});
+    return settings_in({json, {"start", "maxAttempts", "deadLetter", "filter", "ordered"}});
 }
 
 ClaimOptions parse_claim(std::string_view json) {
@@ -187,8 +80,8 @@ std::uint64_t parse_retry(std::string_view json) {
 
 GroupInfo parse_group_info(std::string_view json) {
     const Members members{json,
-                          {"name", "maxAttempts", "deadLetter", "filter", "position", "pending",
-                           "lag", "parked", "lost"},
+                          {"name", "maxAttempts", "deadLetter", "filter", "ordered", "position",
+                           "pending", "lag", "parked", "lost"},
                           Members::Others::ignored};
     return {.name = members.text("name", "mailers").value_or(""),
             .settings = settings_in(members),
@@ -204,11 +97,11 @@ GroupInfo parse_group_info(std::string_view json) {
 
 std::string to_json(const GroupInfo& info) {
     const GroupSettings& settings = info.settings;
-    return fmt::format(R"({{"name":{},"maxAttempts":{},"deadLetter":{},"filter":{},)"
+    return fmt::format(R"({{"name":{},"maxAttempts":{},"deadLetter":{},"filter":{},"ordered":{},)"
                        R"("position":"{}","pending":{},"lag":{},"parked":{},"lost":{}}})",
                        json_string(info.name), settings.max_attempts,
                        settings.dead_letter ? json_string(*settings.dead_letter) : "null",
-                       settings.filter.empty() ? "null" : settings.filter.json(),
+                       settings.filter.empty() ? "null" : settings.filter.json(), settings.ordered,
                        to_string(info.position), info.pending, info.lag, info.parked, info.lost);
 }
 

@@ -3,12 +3,14 @@
 
 #include "base/errors.hpp"
 #include "storage/keys.hpp"
-#include "store/open_log.hpp"
+#include "store/indexing.hpp"
+#include "tables/lanes.hpp"
 #include "tables/lookup.hpp"
 #include "tables/pending_table.hpp"
 #include "tables/producers.hpp"
 #include "tables/rewinds.hpp"
 #include "tables/segment_ref.hpp"
+#include "tables/subject_index.hpp"
 #include "tables/subscription_records.hpp"
 
 #include <feedlog/files.hpp>
@@ -52,7 +54,7 @@ void cut_segments(Txn& transaction, TipMarker& marker, Id tip) {
         const std::size_t kept = segment.first_after(tip);
         SegmentBuilder builder{head.after};
         for (std::size_t index = 0; index < kept; ++index) {
-            builder.add(segment.id(index), {segment.json(index)});
+            builder.add(segment, index);
         }
         marker.count -= head.count - kept;
         marker.appended -= head.count - kept;
@@ -72,6 +74,7 @@ void cut_marker(TipMarker& marker, Time until) {
         *id = std::min(*id, marker.tip);
     }
     marker.ahead.cut(marker.tip);
+    discard_index(marker);
     if (marker.oldest_tombstone > marker.tip) {
         marker.oldest_tombstone.reset();
     }
@@ -93,6 +96,7 @@ void cut_groups(Txn& transaction, const TipMarker& marker) {
                                           keys::pending_entries(state.number))) {
             table.remove({keys::id_in(entry->key), decode<PendingEntry>(*entry)});
         }
+        cut_lanes(transaction, marker, table.state());
         table.save();
     }
 }
@@ -160,8 +164,9 @@ void cut_back(const std::filesystem::path& backup, Time until) {
     if (log.store().file().has_other_openers()) {
         throw file_failure(ErrorCode::busy, backup, "is in use, and cannot be cut back");
     }
+    std::set<std::string> cut_feeds;
     log.write([&](WriteContext& write) {
-        std::set<std::string> cut_feeds;
+        cut_feeds.clear();
         for (const std::string& key : keys_under(write.transaction(), keys::marker_table)) {
             if (const std::string feed{keys::text_in(key, 0)}; cut_feed(write, log, feed, until)) {
                 cut_feeds.insert(feed);
@@ -170,6 +175,9 @@ void cut_back(const std::filesystem::path& backup, Time until) {
         reset_foreign_cursors(write, until, log.now());
         cut_subscriptions(write, log, cut_feeds);
     });
+    for (const std::string& feed : cut_feeds) {
+        finish_index(log, feed);
+    }
 }
 
 } // namespace feedlog

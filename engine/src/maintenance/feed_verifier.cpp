@@ -91,7 +91,7 @@ void FeedVerifier::take(const Segment& segment) {
         if (context_.copy) {
             builder_.spill_unless_room_for(json.size(), context_.copy->transaction(),
                                            stored_.number);
-            builder_.add(segment.id(index), {json});
+            builder_.add(segment, index);
         }
     }
     position_ = segment.head().through;

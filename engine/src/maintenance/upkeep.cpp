@@ -8,6 +8,7 @@
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "store/garbage.hpp"
+#include "store/indexing.hpp"
 
 #include <fmt/format.h>
 
@@ -113,6 +114,7 @@ void maintain_feed(const OpenLog& log, const std::string& feed, Time now,
     };
     while (!log.write(step) && !stop.stop_requested()) {
     }
+    finish_index(log, feed, stop);
     const auto marker = TipMarker::find(log.read(), feed);
     if (marker && compaction_due_ms(*marker, now).value_or(UINT64_MAX) <= to_ms(now)) {
         compact_feed(log, feed, {}, {.stop = stop}, true);
@@ -162,7 +164,11 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
          entry && due_time(*entry) <= now && !stop.stop_requested();
          entry = upkeep_entry_from(log, keys::just_after(*entry))) {
         attempt([&] {
-            maintain_feed(log, std::string{keys::feed_in_upkeep_entry(*entry)}, now, stop);
+            if (entry == keys::upkeep_after_upgrade()) {
+                index_upgraded_feeds(log, stop);
+            } else {
+                maintain_feed(log, std::string{keys::feed_in_upkeep_entry(*entry)}, now, stop);
+            }
         });
     }
     if (first_failure) {

@@ -9,6 +9,7 @@
 #include "storage/page_audit.hpp"
 #include "storage/record.hpp"
 #include "tables/segment.hpp"
+#include "tables/subject_index.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -80,6 +81,11 @@ private:
         context_.progress.advance(record.key.size() + record.value.size());
         if (record.key.starts_with(keys::segment_table)) {
             visit_segment(record);
+        } else if (keys::is_in_index(record.key)) {
+            // A copy gets a new index, so damage to this one need not stop it.
+            if (!strict_ && !unseal(record)) {
+                report({damaged_record(record.key).what()});
+            }
         } else if (const auto bytes = unseal(record); !bytes) {
             note_damaged(record);
         } else if (belongs_in_copy(record) && context_.copy) {
@@ -252,6 +258,11 @@ private:
                 report({"the feed " + quote(name) + " is missing from the upkeep queue", name});
             }
             copy(key, NoFields{});
+        }
+        if (context_.copy) {
+            for (discard_index(found); index_is_due(found);) {
+                update_index(context_.copy->transaction(), found, nullptr);
+            }
         }
         if (std::exchange(adopted_, false) || found != stored) {
             copy(keys::marker(name), found);

@@ -104,7 +104,9 @@ void Environment::convert(Durability durability) {
         write([&](Txn& transaction, Space&) {
             transaction.spill();
             auto record = FileRecord::read(transaction, file_.path());
-            record.version = format_version;
+            if (std::exchange(record.version, format_version) != format_version) {
+                save(transaction, keys::upkeep_after_upgrade(), NoFields{});
+            }
             record.durability = durability;
             save(transaction, keys::file, record);
         });

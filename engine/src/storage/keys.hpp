@@ -30,6 +30,8 @@ inline constexpr std::string_view due_table = "d";
 inline constexpr std::string_view expiry_table = "e";
 inline constexpr std::string_view foreign_cursor_table = "f";
 inline constexpr std::string_view garbage_table = "g";
+inline constexpr std::string_view lane_table = "h";
+inline constexpr std::string_view index_table = "i";
 inline constexpr std::string_view producer_use_table = "j";
 inline constexpr std::string_view dedup_table = "k";
 inline constexpr std::string_view lease_table = "l";
@@ -50,6 +52,10 @@ inline constexpr std::string_view discarded_table = "z";
 
 inline std::string with_number(std::string key, std::uint64_t number) {
     const std::uint64_t big_endian = htobe64(number);
+    // A key that outgrows the string's own buffer then takes one allocation.
+    if (key.size() + sizeof big_endian > key.capacity()) {
+        key.reserve(key.size() + 4 * sizeof big_endian);
+    }
     key.append(reinterpret_cast<const char*>(&big_endian), sizeof big_endian);
     return key;
 }
@@ -70,6 +76,11 @@ inline std::uint64_t number_in(std::string_view key, std::size_t index) {
 
 inline std::string upkeep_entry(std::uint64_t due_ms, std::string_view feed) {
     return with_number(std::string{upkeep_table}, due_ms).append(feed);
+}
+
+/// An upgrade leaves this entry, so that upkeep indexes the feeds that the file already has.
+inline std::string upkeep_after_upgrade() {
+    return upkeep_entry(1, "");
 }
 
 inline std::string_view feed_in_upkeep_entry(std::string_view key) {
@@ -142,6 +153,26 @@ inline std::string dedup_records(std::uint64_t feed_number) {
 
 inline std::string dedup_records(std::uint64_t feed_number, Id through) {
     return with_id(dedup_records(feed_number), through);
+}
+
+/// The key of the list of a feed's index runs, with which all keys of its index start.
+inline std::string index(std::uint64_t feed_number) {
+    return with_number(std::string{index_table}, feed_number);
+}
+
+/// What the keys of the chunks start with, for the run of the stretches `[first, end)`.
+inline std::string index_chunks(std::uint64_t feed_number, std::uint64_t first, std::uint64_t end) {
+    return with_number(with_number(index(feed_number), first), end);
+}
+
+/// The key of the id ranges of the stretches from `first` on.
+inline std::string index_bounds(std::uint64_t feed_number, std::uint64_t first) {
+    return with_number(index_chunks(feed_number, first, 0), 0);
+}
+
+inline bool is_in_index(std::string_view key) {
+    return key.starts_with(index_table) &&
+           (key.size() == index(0).size() || key.size() == index_bounds(0, 0).size());
 }
 
 inline std::string discarded_ranges(std::uint64_t feed_number) {
@@ -217,6 +248,14 @@ inline std::string pending_due_entries(std::uint64_t group_number) {
 
 inline std::string pending_due(std::uint64_t group_number, std::uint64_t due_ms, Id id) {
     return with_id(with_number(pending_due_entries(group_number), due_ms), id);
+}
+
+inline std::string lanes(std::uint64_t group_number) {
+    return with_number(std::string{lane_table}, group_number);
+}
+
+inline std::string lane(std::uint64_t group_number, std::uint64_t subject_digest) {
+    return with_number(lanes(group_number), subject_digest);
 }
 
 inline std::string claims(std::uint64_t group_number) {

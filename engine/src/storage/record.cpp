@@ -19,6 +19,10 @@ std::uint64_t checksum(std::string_view key, std::string_view bytes) {
     return XXH3_64bits_withSeed(bytes.data(), bytes.size(), XXH3_64bits(key.data(), key.size()));
 }
 
+std::uint64_t digest_of(std::string_view bytes) {
+    return XXH3_64bits(bytes.data(), bytes.size());
+}
+
 void seal(std::string_view key, std::span<char> value) {
     const std::size_t size = value.size() - checksum_bytes;
     const std::uint64_t sum = checksum(key, {value.data(), size});
@@ -65,6 +69,12 @@ Error damaged_record(std::string_view key) {
         subject = "a group's record of the event " + to_string(keys::id_in(key));
     } else if (key.starts_with(keys::pending_due_table) || key.starts_with(keys::claim_table)) {
         subject = "a group's record of the event " + to_string(keys::id_in_pending_index(key));
+    } else if (key.starts_with(keys::lane_table)) {
+        subject = "a group's record of a subject";
+    } else if (keys::is_in_index(key)) {
+        return {ErrorCode::damaged,
+                "a feed's subject index is damaged, which costs no event: it is "
+                "rebuilt when it is next used, and by `feedlog compact`"};
     } else if (key.starts_with(keys::request_table)) {
         subject = "the scheduled request " + quote(keys::key_in_request(key));
     } else if (key.starts_with(keys::subscription_table)) {

@@ -28,6 +28,9 @@ inline constexpr std::size_t checksum_bytes = sizeof(std::uint64_t);
 
 std::uint64_t checksum(std::string_view key, std::string_view bytes);
 
+/// A checksum that depends on no key.
+std::uint64_t digest_of(std::string_view bytes);
+
 /// Fills the last bytes of `value` with the checksum of the rest.
 void seal(std::string_view key, std::span<char> value);
 

@@ -35,6 +35,13 @@ void Space::admit(std::uint64_t bytes, std::uint64_t headroom) {
     refused_ = false;
 }
 
+bool Space::try_admit(std::uint64_t bytes) {
+    const std::uint64_t needed = claimed_bytes_ + bytes;
+    const bool fits = needed <= cap_.value_or(UINT64_MAX) && reaches(needed);
+    claimed_bytes_ = fits ? needed : claimed_bytes_;
+    return fits;
+}
+
 void Space::admit_to_reserve(std::uint64_t bytes, std::uint64_t parts) {
     require(claimed_bytes_ + bytes - reserve_bytes(claimed_bytes_) / parts);
     claimed_bytes_ += bytes;

@@ -32,7 +32,10 @@ public:
     /// `headroom` must be there too, but is left for others.
     void admit(std::uint64_t bytes, std::uint64_t headroom = 0);
 
-    /// The same for a small record that a full file needs to be drained. It may take one of
+    /// The same for data that can wait. Returns false if there is no room.
+    bool try_admit(std::uint64_t bytes);
+
+    /// As `admit`, for a small record that a full file needs to be drained. It may take one of
     /// `parts` parts of the reserve.
     void admit_to_reserve(std::uint64_t bytes, std::uint64_t parts = 2);
 

@@ -196,6 +196,13 @@ AppendResult append_new(WriteContext& write, const AppendContext& context, const
                        : options.if_exists && !marker) {
         return {.accepted = false, .tip = result.tip};
     }
+    if (context.condition && !all_held) {
+        // The job may run again, after a rollback of events that this search has seen.
+        if (Condition condition = *context.condition;
+            !condition.holds(write, marker, context.now)) {
+            return {.accepted = false, .tip = result.tip, .conflict = condition.conflict()};
+        }
+    }
     if (first_new == drafts.size() && marker) {
         return result;
     }
@@ -212,7 +219,8 @@ AppendResult append_new(WriteContext& write, const AppendContext& context, const
             write.follow_restore(editor.marker(), id);
         }
         deduplicator.remember(id);
-        editor.add(id, {stamper.opening(id, draft), draft.members, "}"}, context.now);
+        editor.add(id, {stamper.opening(id, draft), draft.members, "}"},
+                   hash_of_json_subject(draft.subject), context.now);
         result.ids.push_back(id);
     }
     FEEDLOG_ASSERT(result.ids.size() == drafts.size());
@@ -236,6 +244,7 @@ void lose_through(WriteContext& write, const AppendContext& context, std::option
 
 AppendResult append_drafts(WriteContext& write, const AppendContext& context, const Drafts& drafts,
                            const AppendOptions& options) {
+    FEEDLOG_ASSERT(options.if_none_after.has_value() == context.condition.has_value());
     if (!options.producer || drafts.empty()) {
         return append_new(write, context, drafts, options);
     }

@@ -4,7 +4,7 @@
 // that the feed already has, then checks its conditions and the free space, and only then edits. So
 // a refused append changes nothing, and the other jobs that share its transaction can still commit.
 
-#include "tables/write_context.hpp"
+#include "tables/condition.hpp"
 
 #include <feedlog/drafts.hpp>
 #include <feedlog/endpoint.hpp>
@@ -19,6 +19,7 @@ struct AppendContext {
     std::string source; ///< As a JSON string, for events that have none.
     Time now;
     bool mirroring = false; ///< Whether the writer is the subscription that mirrors the feed.
+    std::optional<Condition> condition{}; ///< That of the options, as far as it is searched.
 };
 
 /// Appends as `Feed::append` describes.

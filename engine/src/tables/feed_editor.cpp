@@ -6,9 +6,9 @@
 #include "storage/record.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/dedup_index.hpp"
-#include "tables/group_retention.hpp"
 #include "tables/producers.hpp"
 #include "tables/segment_ref.hpp"
+#include "tables/subject_index.hpp"
 
 namespace feedlog {
 
@@ -34,7 +34,8 @@ void note_time_of(TipMarker& marker, Id id) {
 
 } // namespace
 
-void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time now) {
+void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, SubjectHash subject,
+                     Time now) {
     FEEDLOG_ASSERT(id > marker_.tip);
     std::size_t bytes = 0;
     for (const auto part : parts) {
@@ -44,8 +45,9 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Time 
         tail_ = open_tail(bytes);
     } else if (tail_->spill_unless_room_for(bytes, transaction_, marker_.number)) {
         ++segments_written_;
+        ++marker_.index.new_segments;
     }
-    tail_->add(id, parts);
+    tail_->add(id, parts, subject);
 
     if (marker_.tip == marker_.compacted_through) {
         postpone_compaction(marker_, now);
@@ -87,10 +89,14 @@ SegmentBuilder FeedEditor::open_tail(std::size_t next_event_bytes) {
         const auto last = SegmentRef::after(transaction_, marker_, predecessor(marker_.tip));
         if (last && !last->head().is_lost() &&
             should_extend(last->stored_bytes(), next_event_bytes)) {
-            extended.emplace(last->segment());
+            if (const Segment segment = last->segment(); segment.has_all_columns()) {
+                extended.emplace(segment);
+            }
         }
     });
     if (!extended) {
+        // A feed of one segment keeps a marker with no state of an index, which is smaller.
+        marker_.index.new_segments += marker_.count > 0 ? 1U : 0U;
         return SegmentBuilder{marker_.tip};
     }
     transaction_.erase(keys::segment(marker_.number, marker_.tip));
@@ -117,7 +123,7 @@ bool FeedEditor::trim(const TrimGoal& goal) {
 std::uint64_t FeedEditor::remove(std::span<const Id> ids, Packing packing) {
     flush();
     const std::uint64_t before = marker_.count;
-    if (lose_removed(transaction_, marker_, ids)) {
+    if (lose_removed(transaction_, marker_, ids, woken_groups_)) {
         update_consumed(transaction_, marker_);
     }
     rewrite_without(transaction_, marker_, ids, packing);
@@ -130,7 +136,7 @@ std::uint64_t FeedEditor::remove(std::span<const Id> ids, Packing packing) {
 /// Even with no goal, this drops empty segments from the front and finds the oldest event.
 void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
     TipMarker trimmed = plan_trim(transaction_, marker_, goal, max_segments);
-    if (lose_trimmed(transaction_, marker_, trimmed)) {
+    if (lose_trimmed(transaction_, marker_, trimmed, woken_groups_)) {
         update_consumed(transaction_, trimmed);
     }
     marker_ = std::move(trimmed);
@@ -161,12 +167,15 @@ bool FeedEditor::retain(Time now) {
     return trim(goal) && keys_expired && producers_expired;
 }
 
-bool FeedEditor::save() {
+bool FeedEditor::save(Space& space) {
     flush();
     if (retain_at_) {
         unless_damaged([&] { retain(*retain_at_); });
     }
     marker_.assert_consistent();
+    if (index_is_due(marker_)) {
+        update_index(transaction_, marker_, &space);
+    }
     const bool sooner = update_upkeep_entry();
     feedlog::save(transaction_, keys::marker(marker_.name), marker_);
     return sooner;
@@ -175,7 +184,7 @@ bool FeedEditor::save() {
 /// An append never moves the feed's entry in the upkeep queue to a later time. That saves it a
 /// write, and an entry that is too early only makes upkeep look at the feed once in vain.
 bool FeedEditor::update_upkeep_entry() {
-    auto due = retention_due_ms(marker_, retained_at_);
+    auto due = index_is_due(marker_) ? 1 : retention_due_ms(marker_, retained_at_);
     for (const auto other :
          {compaction_due_ms(marker_, retained_at_), dedup_due_ms(marker_, retained_at_),
           producers_due_ms(marker_), requested_ms_}) {

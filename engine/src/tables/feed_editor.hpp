@@ -1,5 +1,7 @@
 #pragma once
 
+#include "storage/space.hpp"
+#include "tables/group_retention.hpp"
 #include "tables/retention.hpp"
 #include "tables/rewriting.hpp"
 #include "tables/segment.hpp"
@@ -23,7 +25,7 @@ public:
     const TipMarker& marker() const { return marker_; }
 
     /// Adds an event above the tip. Its JSON is `parts`, joined.
-    void add(Id id, std::initializer_list<std::string_view> parts, Time now);
+    void add(Id id, std::initializer_list<std::string_view> parts, SubjectHash subject, Time now);
 
     std::uint64_t added() const { return marker_.appended - appended_before_; }
 
@@ -34,6 +36,14 @@ public:
 
     /// Moves the tip up to an id, so that readers who pass there get the gap signal.
     void lose_through(Id id);
+
+    /// The events held back, if there are any. The stored segments end where these start.
+    std::optional<Segment> held_back() const {
+        return tail_ ? std::optional{tail_->view()} : std::nullopt;
+    }
+
+    /// The groups for which a removal has made an event ready.
+    const WokenGroups& woken_groups() const { return woken_groups_; }
 
     /// Stores the events held back. Call it before reading the feed's segments.
     void flush();
@@ -58,7 +68,7 @@ public:
     void request_upkeep(Time time) { requested_ms_ = to_ms(time); }
 
     /// Stores everything. Returns whether upkeep is now due earlier than it was.
-    bool save();
+    bool save(Space& space);
 
 private:
     SegmentBuilder open_tail(std::size_t next_event_bytes);
@@ -78,6 +88,7 @@ private:
     std::optional<Time> retain_at_;
     std::optional<std::uint64_t> requested_ms_;
     bool replan_ = false;
+    WokenGroups woken_groups_;
 };
 
 } // namespace feedlog

@@ -43,7 +43,8 @@ GroupSettingsRecord GroupSettingsRecord::read(const Txn& transaction, const Grou
 GroupSettings GroupSettingsRecord::settings() const {
     return {.max_attempts = max_attempts,
             .dead_letter = dead_letter.empty() ? std::nullopt : std::optional{dead_letter},
-            .filter = compiled_filter(filter)};
+            .filter = compiled_filter(filter),
+            .ordered = ordered};
 }
 
 PendingEntry PendingEntry::read(const Txn& transaction, const GroupState& state, Id id) {

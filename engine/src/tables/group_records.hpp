@@ -30,11 +30,12 @@ struct GroupState {
     std::uint64_t revision = 0;         ///< Rises whenever a waiting claim should look again.
     std::uint64_t settings_version = 0; ///< Rises whenever the settings change.
     std::uint64_t latest_start_ms = 0;  ///< The latest `start_ms` that an entry was given.
+    std::uint64_t waiting = 0;          ///< The events that wait in its lanes.
 
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.position, self.pending, self.parked, self.lost, self.revision,
               self.settings_version);
-        visit.tail(self.latest_start_ms);
+        visit.tail(self.latest_start_ms, self.waiting);
     }
 
     bool operator==(const GroupState&) const = default;
@@ -55,9 +56,11 @@ struct GroupSettingsRecord {
     std::uint32_t max_attempts = GroupSettings{}.max_attempts;
     std::string dead_letter;
     std::string filter = "[]";
+    bool ordered = false;
 
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.max_attempts, self.dead_letter, self.filter);
+        visit.tail(self.ordered);
     }
 
     static GroupSettingsRecord read(const Txn& transaction, const GroupState& state);
@@ -89,10 +92,15 @@ struct PendingEntry {
     std::uint32_t shared_expiries = 0;
 
     std::uint64_t start_ms = 0; ///< When the wait for `due_ms` began.
+    std::uint64_t lane = 0;     ///< The lane that it is the head of, if any.
+
+    /// The event is done with, and the entry stays only until a claim takes the next event of its
+    /// lane. It is then `gone` too.
+    bool done = false;
 
     static void fields(auto& self, auto& visit) {
         visit(self.due_ms, self.claim, self.attempts, self.gone);
-        visit.tail(self.expiries, self.shared_expiries, self.start_ms);
+        visit.tail(self.expiries, self.shared_expiries, self.start_ms, self.lane, self.done);
     }
 
     bool is_parked() const { return due_ms == never_ms; }

@@ -2,6 +2,7 @@
 
 #include "filter/cache.hpp"
 #include "storage/keys.hpp"
+#include "tables/lanes.hpp"
 #include "tables/lookup.hpp"
 #include "tables/pending_table.hpp"
 #include "tables/segment_ref.hpp"
@@ -52,7 +53,7 @@ void lose_pending(PendingTable& pending_table, const PendingEvent& held) {
     }
     ++pending_table.state().lost;
     if (held.entry.claim == 0) {
-        pending_table.remove(held);
+        pending_table.finish(held);
         return;
     }
     PendingEntry gone = held.entry;
@@ -100,6 +101,29 @@ std::uint64_t unclaimed_in_trim(const Txn& transaction, const TipMarker& marker,
     return count;
 }
 
+/// Counts as lost the events that wait in lanes, of those that `each_event` shows its argument.
+/// After damage the count is too low, until those lanes are empty.
+void lose_waiting(Txn& transaction, GroupState& state, const auto& each_event) {
+    if (state.waiting == 0) {
+        return;
+    }
+    const Filter filter = filter_for_losses(transaction, state);
+    Lanes lanes{transaction, state};
+    nothing_if_damaged([&] {
+        each_event([&](Id id, std::string_view json) {
+            state.lost += lanes.lose(id, json, filter) ? 1U : 0U;
+        });
+        return std::optional{true};
+    });
+    lanes.save(transaction, state);
+}
+
+void wake_if_freed(PendingTable& pending_table, const TipMarker& marker, WokenGroups& woken) {
+    if (GroupState& state = pending_table.state(); pending_table.has_freed_event()) {
+        woken[group_topic(marker.name, state.name)] = {state.number, {++state.revision, 0}};
+    }
+}
+
 template <class Stored>
 std::optional<std::uint64_t> take_group_number(Txn& transaction, const std::string& key,
                                                bool& found) {
@@ -116,12 +140,27 @@ std::optional<std::uint64_t> take_group_number(Txn& transaction, const std::stri
 
 } // namespace
 
-bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& trimmed) {
+bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& trimmed,
+                  WokenGroups& woken) {
     if (trimmed.horizon == marker.horizon) {
         return false;
     }
     return change_each_group(transaction, marker, [&](PendingTable& pending_table) {
         GroupState& state = pending_table.state();
+        lose_waiting(transaction, state, [&](const auto& lose) {
+            // No event waits before the oldest head.
+            const Id oldest = pending_from(transaction, state, {}).value_or(PendingEvent{}).id;
+            const Id end = std::min(state.position, trimmed.horizon);
+            for (Id after = std::max({oldest, marker.horizon, marker.base}); after < end;) {
+                const Segment segment =
+                    SegmentRef::after(transaction, marker, after).value().segment();
+                for (auto index = segment.first_after(after), past = segment.first_after(end);
+                     index < past; ++index) {
+                    lose(segment.id(index), segment.json(index));
+                }
+                after = segment.head().through;
+            }
+        });
         if (state.position < trimmed.horizon) {
             state.lost += unclaimed_in_trim(transaction, marker, trimmed, state);
             state.position = trimmed.horizon;
@@ -131,10 +170,12 @@ bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& tr
              held = pending_from(transaction, state, successor(held->id))) {
             lose_pending(pending_table, *held);
         }
+        wake_if_freed(pending_table, marker, woken);
     });
 }
 
-bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids) {
+bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids,
+                  WokenGroups& woken) {
     return change_each_group(transaction, marker, [&](PendingTable& pending_table) {
         GroupState& state = pending_table.state();
         const auto unclaimed = std::ranges::upper_bound(ids, state.position);
@@ -146,6 +187,12 @@ bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id>
                 state.lost += json && filter.matches(*json) ? 1U : 0U;
             }
         }
+        lose_waiting(transaction, state, [&](const auto& lose) {
+            EventFinder finder{transaction, marker};
+            for (const Id id : std::span{ids.begin(), unclaimed}) {
+                lose(id, finder.find(id).value_or("{}"));
+            }
+        });
         // Intersect the two sorted sequences by seeking in each, so that the shorter sets the cost.
         for (auto id = ids.begin(); id != unclaimed;) {
             const auto held = pending_from(transaction, state, *id);
@@ -155,6 +202,7 @@ bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id>
                 ++id;
             }
         }
+        wake_if_freed(pending_table, marker, woken);
     });
 }
 
@@ -172,12 +220,16 @@ Id acked_through(const Txn& transaction, const TipMarker& marker) {
         lowest = std::min(lowest, state.position);
         const std::string entries = keys::pending_entries(state.number);
         walk_prefix(transaction, entries, entries, [&](Record entry) {
-            const bool is_sound = unseal(entry).has_value();
-            const bool is_gone = is_sound && decode<PendingEntry>(entry).gone;
-            if (!is_gone) {
-                lowest = std::min(lowest, is_sound ? predecessor(keys::id_in(entry.key)) : Id{});
+            if (!unseal(entry)) {
+                lowest = {};
+                return false;
             }
-            return is_gone;
+            // Events may wait behind the head of a lane, even if that is gone.
+            const auto held = decode<PendingEntry>(entry);
+            const Id id = keys::id_in(entry.key);
+            const bool holds_back = !held.gone || held.lane != 0;
+            lowest = holds_back ? std::min(lowest, held.gone ? id : predecessor(id)) : lowest;
+            return !holds_back;
         });
         return true;
     });

@@ -5,6 +5,7 @@
 
 #include "tables/tip_marker.hpp"
 
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,14 +15,19 @@ namespace feedlog {
 class WriteContext;
 struct GroupState;
 
+/// The new tips of groups whose waiting claims should look again, by topic.
+using WokenGroups = std::map<std::string, Tip>;
+
 // The next two functions count the lost events. Call them before the events are removed. They
 // return whether any group has changed, and skip damaged groups.
 
 /// `trimmed` is the marker as it will be after the trim.
-bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& trimmed);
+bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& trimmed,
+                  WokenGroups& woken);
 
 /// `ids` are sorted.
-bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids);
+bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids,
+                  WokenGroups& woken);
 
 /// Counts a gap as one lost event, since nobody knows how many it stands for.
 void count_gap_as_lost(Txn& transaction, const TipMarker& marker);

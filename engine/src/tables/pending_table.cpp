@@ -2,6 +2,7 @@
 
 #include "base/invariant.hpp"
 #include "storage/keys.hpp"
+#include "tables/lanes.hpp"
 #include "tables/lookup.hpp"
 
 #include <feedlog/text.hpp>
@@ -96,7 +97,7 @@ void PendingTable::count(const PendingEntry& entry, std::int64_t change) {
 void PendingTable::add(Id id, const PendingEntry& entry) {
     FEEDLOG_ASSERT(entry.claim == 0 ||
                    (!entry.is_parked() && entry.shared_expiries < entry.attempts));
-    FEEDLOG_ASSERT(entry.claim != 0 || !entry.gone);
+    FEEDLOG_ASSERT(entry.claim != 0 || entry.gone == entry.done);
     feedlog::save(transaction_, keys::pending_entry(state_.number, id), entry);
     feedlog::save(transaction_, keys::pending_due(state_.number, entry.due_ms, id), NoFields{});
     if (entry.claim != 0) {
@@ -117,9 +118,25 @@ void PendingTable::remove(const PendingEvent& held) {
     count(entry, -1);
 }
 
-void PendingTable::replace(const PendingEvent& held, const PendingEntry& entry) {
+void PendingTable::replace(const PendingEvent& held, PendingEntry entry) {
+    entry.lane = held.entry.lane;
     remove(held);
     add(held.id, entry);
+}
+
+void PendingTable::finish(const PendingEvent& held) {
+    if (held.entry.lane != 0) {
+        const std::string key = keys::lane(state_.number, held.entry.lane);
+        // A claim reports a damaged lane, and retention must get past it.
+        const auto lane = nothing_if_damaged([&] { return load<Lane>(transaction_, key); });
+        if (!lane || lane->last > held.id) {
+            replace(held, {.gone = true, .done = true});
+            has_freed_event_ = true;
+            return;
+        }
+        transaction_.erase(key);
+    }
+    remove(held);
 }
 
 void PendingTable::note_taken(const PendingEntry& entry) {

@@ -35,7 +35,16 @@ public:
 
     void add(Id id, const PendingEntry& entry);
     void remove(const PendingEvent& held);
-    void replace(const PendingEvent& held, const PendingEntry& entry);
+
+    /// The new entry stays in the lane of the old.
+    void replace(const PendingEvent& held, PendingEntry entry);
+
+    /// Removes the entry of an event that is done with. If others wait in its lane, it leaves one
+    /// that is `done` and due.
+    void finish(const PendingEvent& held);
+
+    /// Whether `finish` has made an event ready to be claimed.
+    bool has_freed_event() const { return has_freed_event_; }
 
     /// Notes that an entry is taken from an expired claim. A receipt with no ids then fails for
     /// that claim, since it no longer holds all its events.
@@ -54,6 +63,7 @@ private:
     const GroupState stored_;
     GroupState state_;
     std::map<std::uint64_t, bool> shrunk_claims_; ///< The value is set by `note_taken`.
+    bool has_freed_event_ = false;
 };
 
 /// The token of a claim.

@@ -4,7 +4,6 @@
 #include "base/invariant.hpp"
 #include "internal/id_order.hpp"
 #include "tables/rewinds.hpp"
-#include "tables/segment_ref.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -27,7 +26,8 @@ bool predates_drop(const TipMarker& marker, Id position) {
            (marker.first_appended == Id{} || position < marker.first_appended);
 }
 
-/// The last id that a reader at `position` has lost to a trim or a drop.
+} // namespace
+
 std::optional<Id> gap_after(const TipMarker& marker, Id position) {
     if (position < marker.horizon) {
         return marker.horizon;
@@ -40,23 +40,29 @@ std::optional<Id> gap_after(const TipMarker& marker, Id position) {
                : std::min(marker.earlier_tip, predecessor(marker.first_appended));
 }
 
-} // namespace
-
 Reading::Reading(ReadOptions options)
-    : options_{std::move(options)}, given_{given_id(options_.after)} {
+    : options_{std::move(options)}, subjects_{options_.filter.subjects()},
+      given_{given_id(options_.after)} {
     require(options_.limit > 0, "a read's limit must be at least 1");
 }
 
 std::optional<Batch> Reading::step(const Txn& transaction, const TipMarker& marker, Time now) {
+    ceiling_ = options_.before ? predecessor(*options_.before) : greatest_id;
+    if (options_.until) {
+        ceiling_ = std::min(ceiling_, marker.ahead.for_queries(now).before(*options_.until));
+    }
     if (!std::exchange(started_, true)) {
         start(marker, now);
         batch_.rewound = given_ ? rewound_to(transaction, marker, *given_, now) : std::nullopt;
         position_ = batch_.rewound.value_or(position_);
     }
-    if (!step_back(transaction, marker)) {
+    SegmentSearch search{transaction, marker, subjects_};
+    const bool has_start = step_back(transaction, marker, search);
+    const bool complete = has_start && step_forward(transaction, marker, search);
+    met_damaged_index_ = search.met_damage();
+    if (!has_start) {
         return std::nullopt;
     }
-    const bool complete = step_forward(transaction, marker);
     copy_runs();
     if (!complete && !options_.partial && !options_.stop.stop_requested()) {
         return std::nullopt;
@@ -74,8 +80,10 @@ void Reading::start(const TipMarker& marker, Time now) {
         return;
     }
     if (options_.last) {
-        position_ = marker.tip;
-        to_go_back_ = *options_.last;
+        position_ = std::clamp(ceiling_, marker.horizon, marker.tip);
+        to_go_back_ = options_.goes_backwards()
+                          ? std::min<std::uint64_t>(*options_.last, options_.limit)
+                          : *options_.last;
     }
     if (options_.since) {
         floor_ = marker.ahead.for_queries(now).before(*options_.since);
@@ -93,27 +101,38 @@ void Reading::start(const TipMarker& marker, Time now) {
 }
 
 /// Moves the position back over the newest matches. Returns whether that is done.
-bool Reading::step_back(const Txn& transaction, const TipMarker& marker) {
+bool Reading::step_back(const Txn& transaction, const TipMarker& marker, SegmentSearch& search) {
     const Id lowest = std::max({marker.horizon, marker.base, floor_});
     for (std::size_t scanned = 0;
          to_go_back_ > 0 && position_ > lowest && position_ <= marker.tip;) {
         if (scanned >= slice_bytes) {
             return false;
         }
+        position_ = std::max(search.skip_back(position_), lowest);
+        if (position_ == lowest) {
+            break;
+        }
         const SegmentRef ref = SegmentRef::covering(transaction, marker, position_);
         const SegmentHead& head = ref.head();
-        if (options_.filter.empty() && head.count < to_go_back_) {
+        if (options_.filter.empty() && head.count < to_go_back_ && !options_.goes_backwards()) {
             to_go_back_ -= head.count;
             position_ = std::max(head.after, lowest);
             continue;
         }
-        const Segment segment = ref.segment();
+        const Segment segment = ref.segment(subjects_);
         std::size_t index = segment.first_after(position_);
-        while (index > 0 && to_go_back_ > 0) {
-            to_go_back_ -= options_.filter.matches(segment.json(--index)) ? 1U : 0U;
+        for (; index > 0 && to_go_back_ > 0; --index) {
+            if (!options_.filter.matches(segment.json(index - 1))) {
+                continue;
+            }
+            if (!has_room_behind(segment.with_comma(index - 1).size())) {
+                to_go_back_ = 0;
+                break;
+            }
+            --to_go_back_;
         }
         position_ = std::max(index > 0 ? segment.id(index - 1) : head.after, lowest);
-        scanned += ref.stored_bytes();
+        scanned += segment.checked_bytes();
     }
     if (std::exchange(to_go_back_, 0) > 0) {
         position_ = std::max(position_, marker.horizon);
@@ -121,11 +140,19 @@ bool Reading::step_back(const Txn& transaction, const TipMarker& marker) {
     return true;
 }
 
+/// A page backwards must reach its end, so it is its oldest events that `max_bytes` leaves out.
+bool Reading::has_room_behind(std::size_t bytes) {
+    const bool is_first = bytes_behind_ == 1;
+    bytes_behind_ += bytes;
+    return is_first || bytes_behind_ <= options_.max_bytes || !options_.goes_backwards();
+}
+
 /// Returns whether the batch is complete.
-bool Reading::step_forward(const Txn& transaction, const TipMarker& marker) {
+bool Reading::step_forward(const Txn& transaction, const TipMarker& marker, SegmentSearch& search) {
     // A read that starts at the oldest event or at a time gets no gap for what was trimmed.
     const bool reports_gaps = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
-    if (const auto lost = gap_after(marker, position_); lost && reports_gaps) {
+    if (const auto lost = gap_after(marker, position_);
+        lost && reports_gaps && position_ < ceiling_) {
         if (!pass_gap(*lost)) {
             return true;
         }
@@ -137,28 +164,42 @@ bool Reading::step_forward(const Txn& transaction, const TipMarker& marker) {
     }
     position_ = std::max({position_, marker.horizon, std::min(floor_, marker.tip)});
 
-    std::size_t scanned = 0;
-    for (auto ref = SegmentRef::after(transaction, marker, position_); ref; ref = ref->next()) {
+    const Id end = std::min(marker.tip, ceiling_);
+    const Id tombstone = marker.tombstones_expired_through;
+    const auto misses_tombstone = [&](Id through) {
+        return tombstone > std::max(position_, expired_at_start_) &&
+               tombstone <= std::min(through, end);
+    };
+    for (std::size_t scanned = 0; position_ < end;) {
         if (scanned >= slice_bytes) {
             return false;
+        }
+        const Id skipped = std::min(search.skip(position_), end);
+        position_ = misses_tombstone(skipped) ? predecessor(tombstone) : skipped;
+        const auto ref =
+            position_ < end ? SegmentRef::after(transaction, marker, position_) : std::nullopt;
+        if (!ref) {
+            // A feed that compaction has emptied has no segment.
+            if (misses_tombstone(end) && !pass_gap(tombstone)) {
+                return true;
+            }
+            position_ = end;
+            break;
         }
         if (ref->head().is_lost() && !pass_gap(ref->head().through)) {
             return true;
         }
-        const Segment segment = ref->segment();
-        if (const Id tombstone = marker.tombstones_expired_through;
-            tombstone > std::max(position_, expired_at_start_) &&
-            tombstone <= ref->head().through && !pass_expired_tombstone(segment, tombstone)) {
+        const Segment segment = ref->segment(subjects_);
+        if (misses_tombstone(ref->head().through) && !pass_expired_tombstone(segment, tombstone)) {
             return true;
         }
-        take(segment);
+        take(segment, ceiling_);
         if (batch_.cut) {
             return true;
         }
-        position_ = ref->head().through;
-        scanned += options_.filter.empty() ? 0 : ref->stored_bytes();
+        position_ = std::min(ref->head().through, end);
+        scanned += options_.filter.empty() ? 0 : segment.checked_bytes();
     }
-    position_ = std::max(position_, marker.tip);
     return true;
 }
 
@@ -188,7 +229,7 @@ void Reading::take(const Segment& segment, Id through) {
     std::optional<std::size_t> last_taken;
     const std::size_t end = through == greatest_id ? segment.size() : segment.first_after(through);
     for (auto index = segment.first_after(position_); index < end && !full_; ++index) {
-        const auto with_comma = segment.run(index, index + 1);
+        const auto with_comma = segment.with_comma(index);
         if (!options_.filter.empty() && !options_.filter.matches(segment.json(index))) {
             continue;
         }
@@ -237,7 +278,8 @@ Batch Reading::finish(const TipMarker& marker) {
     batch_.tip = marker.tip;
     batch_.gap = gap_;
     batch_.tombstones_expired_through = expired_at_start_;
-    batch_.stable = full_ && given_ && !gap_ && !batch_.rewound && !marker.is_compacted();
+    batch_.stable =
+        full_ && given_ && !gap_ && !batch_.rewound && !marker.is_compacted() && !options_.until;
     if (!batch_.ends.empty()) {
         gap_.reset();
     }

@@ -5,6 +5,7 @@
 #include "tables/segment_ref.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <vector>
 
 namespace feedlog {
@@ -61,7 +62,7 @@ private:
             SegmentRef::after(transaction_, marker_, position).value().segment();
         const Id through = segment.head().through;
         // They are copied, since the first write may overwrite the segment's bytes.
-        std::vector<std::pair<Id, std::string>> survivors;
+        std::vector<std::tuple<Id, std::string, SubjectHash>> survivors;
         for (auto index = segment.first_after(marker_.horizon); index < segment.size(); ++index) {
             const Id id = segment.id(index);
             if (std::ranges::binary_search(ids_, id)) {
@@ -70,7 +71,7 @@ private:
                 marker_.bytes -= segment.json(index).size();
                 marker_.removed_through = std::max(marker_.removed_through, id);
             } else {
-                survivors.emplace_back(id, segment.json(index));
+                survivors.emplace_back(id, segment.json(index), segment.subject_hash(index));
             }
         }
         if (position == marker_.base) {
@@ -79,9 +80,9 @@ private:
         }
         skip_through(through);
         transaction_.erase(keys::segment(marker_.number, through));
-        for (const auto& [id, json] : survivors) {
+        for (const auto& [id, json, subject] : survivors) {
             builder.spill_unless_room_for(json.size(), transaction_, marker_.number);
-            builder.add(id, {json});
+            builder.add(id, {json}, subject);
         }
         return through;
     }

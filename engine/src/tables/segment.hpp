@@ -2,11 +2,13 @@
 
 // Segments: the records that hold a feed's events.
 //
-// A segment is one value, with a header, a run of events as they go on the wire, and an index of
-// where each ends. A read checks one checksum and copies the run. `Segment` is a view into a
-// transaction's record, and lasts until that transaction ends or writes.
+// A segment is one value, with a header, a run of events as they go on the wire, and three columns:
+// where each event ends, its checksum, and its subject's hash. A plain read checks one checksum and
+// copies the run. A read by subject checks only the hashes and the events that they pick. `Segment`
+// is a view into a transaction's record, and lasts until that transaction ends or writes.
 
 #include "storage/txn.hpp"
+#include "tables/subjects.hpp"
 
 #include <feedlog/id.hpp>
 
@@ -50,32 +52,57 @@ struct SegmentHead {
     static std::optional<SegmentHead> decode(Record record);
 };
 
-/// A view of a stored segment whose checksum holds.
+/// A view of a segment's events, or of some of them. Their checksums hold.
 class Segment {
 public:
     /// Nothing if the segment is damaged.
     static std::optional<Segment> decode(Record record);
 
+    /// The same, but it may leave out events whose subjects are not among these.
+    static std::optional<Segment> decode(Record record, const SegmentHead& head,
+                                         const SubjectSet& subjects);
+
+    /// The hashes of all its subjects, read without its events if it stores them.
+    static std::optional<std::vector<SubjectHash>> subject_hashes(Record record,
+                                                                  const SegmentHead& head);
+
     const SegmentHead& head() const { return head_; }
-    std::size_t size() const { return head_.count; }
+    std::size_t size() const { return picked_ ? picked_->size() : head_.count; }
 
-    /// Where an event starts among the events, each of which has a comma behind it. `size()` gives
-    /// the end of the last comma.
-    std::size_t offset(std::size_t index) const;
+    /// About how many bytes were read to make this view.
+    std::size_t checked_bytes() const { return checked_bytes_; }
 
-    /// The events `[first, last)`, each with its comma.
-    std::string_view run(std::size_t first, std::size_t last) const;
+    /// A segment of format 1 has only the column of ends.
+    bool has_all_columns() const { return hashes_.size() == ends_.size(); }
 
+    /// Where an event starts among all events of the segment, each of which has a comma behind it.
+    /// The head's `count` gives the end of the last comma.
+    std::size_t offset(std::size_t place) const;
+
+    std::string_view with_comma(std::size_t index) const;
     std::string_view json(std::size_t index) const;
     Id id(std::size_t index) const;
+    SubjectHash subject_hash(std::size_t index) const;
 
     /// The index of the first event above `position`, or `size()`.
     std::size_t first_after(Id position) const;
 
 private:
+    friend class SegmentBuilder;
+
+    Segment() = default;
+    Segment(Record record, const SegmentHead& head);
+
+    bool hashes_are_sound(std::string_view key) const;
+    std::size_t place_of(std::size_t index) const { return picked_ ? (*picked_)[index] : index; }
+
     SegmentHead head_;
     std::string_view events_;
-    std::string_view index_;
+    std::string_view ends_;
+    std::string_view checksums_;
+    std::string_view hashes_;
+    std::optional<std::vector<std::uint32_t>> picked_; ///< The places of the events that it shows.
+    std::size_t checked_bytes_ = 0;
 };
 
 /// Whether a feed's last segment should take the next event too, so that small commits do not leave
@@ -90,7 +117,7 @@ public:
         head_.after = after;
     }
 
-    /// Starts with the range and the events of `segment`.
+    /// Starts with the range and the events of `segment`, which is whole and has all columns.
     explicit SegmentBuilder(const Segment& segment);
 
     bool empty() const { return ends_.empty(); }
@@ -101,7 +128,15 @@ public:
                                std::uint64_t feed_number);
 
     /// Adds the event whose JSON is `parts`, joined.
-    void add(Id id, std::initializer_list<std::string_view> parts);
+    void add(Id id, std::initializer_list<std::string_view> parts, SubjectHash subject);
+
+    /// Adds an event of another segment.
+    void add(const Segment& from, std::size_t index) {
+        add(from.id(index), {from.json(index)}, from.subject_hash(index));
+    }
+
+    /// The events so far, until the next change.
+    Segment view() const;
 
     /// Stores the segment as reaching `through`, and starts the next one there.
     void store(Txn& transaction, std::uint64_t feed_number, Id through);
@@ -117,6 +152,8 @@ private:
     std::string events_;
     std::uint32_t inherited_bytes_ = 0; ///< Of the events, those from the segment it started with.
     std::vector<std::uint32_t> ends_;
+    std::vector<std::uint32_t> checksums_;
+    std::vector<SubjectHash> hashes_;
 };
 
 } // namespace feedlog

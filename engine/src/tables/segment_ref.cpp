@@ -28,6 +28,9 @@ std::optional<SegmentRef> SegmentRef::after(const Txn& transaction, const TipMar
     if (!record) {
         throw DamagedRange(marker, position, marker.tip);
     }
+    // A read by subject needs the hashes at the end next, so both pages are fetched at once.
+    __builtin_prefetch(record->value.data() + record->value.size() -
+                       std::min<std::size_t>(record->value.size(), 512));
     const auto head = SegmentHead::decode(*record);
     if (!head || head->through <= position) {
         const Id through = keys::id_in(record->key);
@@ -45,11 +48,15 @@ SegmentRef SegmentRef::covering(const Txn& transaction, const TipMarker& marker,
 }
 
 Segment SegmentRef::segment() const {
-    const auto segment = Segment::decode(record_);
+    return segment({});
+}
+
+Segment SegmentRef::segment(const SubjectSet& subjects) const {
+    auto segment = Segment::decode(record_, head_, subjects);
     if (!segment) {
         throw DamagedRange(*marker_, head_.after, head_.through);
     }
-    return *segment;
+    return std::move(*segment);
 }
 
 std::optional<std::string_view> EventFinder::find(Id id) {

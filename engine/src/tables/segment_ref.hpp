@@ -40,6 +40,14 @@ public:
     /// Checks and opens the whole segment.
     Segment segment() const;
 
+    /// Checks and opens the events that may have one of these subjects.
+    Segment segment(const SubjectSet& subjects) const;
+
+    /// Nothing if the segment is damaged.
+    std::optional<std::vector<SubjectHash>> subject_hashes() const {
+        return Segment::subject_hashes(record_, head_);
+    }
+
 private:
     SegmentRef(const Txn& transaction, const TipMarker& marker, Record record, SegmentHead head)
         : transaction_{&transaction}, marker_{&marker}, record_{record}, head_{head} {}

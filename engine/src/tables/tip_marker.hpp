@@ -23,6 +23,15 @@
 
 namespace feedlog {
 
+/// What a feed's marker knows of its subject index.
+struct IndexState {
+    Id through;                     ///< The index covers the events up to here.
+    std::uint64_t events = 0;       ///< How many it has taken in. Some may be gone.
+    std::uint64_t new_segments = 0; ///< About how many have been begun since.
+
+    bool operator==(const IndexState&) const = default;
+};
+
 /// A feed's metadata: everything that is known about it without reading a segment.
 struct TipMarker {
     std::string name; ///< From the key.
@@ -61,6 +70,7 @@ struct TipMarker {
 
     std::uint64_t appended = 0; ///< All the events that were ever appended.
 
+    IndexState index;
     AheadRuns ahead;
     std::uint64_t restores = 0;           ///< `Counters::restores` when the tip last rose.
     Id rewound_through;                   ///< The end of the newest range that a restore discarded.
@@ -78,8 +88,8 @@ struct TipMarker {
         visit(kept.max_events, kept.max_bytes, kept.max_age, kept.stale_after, kept.tombstone_age,
               kept.dedup_window, kept.max_scheduled, kept.keep_unconsumed, kept.compact);
         visit(self.appended);
-        visit.tail(self.restores, self.rewound_through, self.producers, self.oldest_producer_ms,
-                   self.ahead.runs);
+        visit.tail(self.index, self.restores, self.rewound_through, self.producers,
+                   self.oldest_producer_ms, self.ahead.runs);
     }
 
     bool is_compacted() const { return settings.compact || compacted_through != Id{}; }

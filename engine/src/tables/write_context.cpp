@@ -27,6 +27,11 @@ std::optional<TipMarker> WriteContext::find_flushed(const std::string& name) {
     return find(name);
 }
 
+std::optional<Segment> WriteContext::held_back(const std::string& name) const {
+    const auto editor = editors_.find(name);
+    return editor == editors_.end() ? std::nullopt : editor->second.held_back();
+}
+
 FeedEditor& WriteContext::open(const TipMarker& marker) {
     ++edits_;
     return editors_.try_emplace(marker.name, transaction_, marker).first->second;
@@ -172,7 +177,11 @@ CommitEffects WriteContext::finish() {
             editor.marker().restores = counters_.restores;
         }
         effects_.appended += editor.added();
-        effects_.upkeep_sooner |= editor.save();
+        effects_.upkeep_sooner |= editor.save(space_);
+        for (const auto& [topic, tip] : editor.woken_groups()) {
+            effects_.tips[topic].feed_number = tip.feed_number;
+            effects_.tips[topic].id = std::max(effects_.tips[topic].id, tip.id);
+        }
         if (const auto through = editor.all_aged_through()) {
             effects_.all_aged[name] = *through;
         }

@@ -42,6 +42,9 @@ public:
     /// The same, with its segments ready to be read.
     std::optional<TipMarker> find_flushed(const std::string& name);
 
+    /// As `FeedEditor::held_back`.
+    std::optional<Segment> held_back(const std::string& name) const;
+
     /// Throws `not_found`.
     FeedEditor& edit(const std::string& name);
     FeedEditor& edit_or_create(const std::string& name);

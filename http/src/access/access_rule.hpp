@@ -7,7 +7,7 @@ namespace feedlog::http {
 /// The rights that a route requires. It has no default constructor, so every route must state one.
 class AccessRule {
 public:
-    enum class Kind { nothing, events, on_feed, on_some_feed, on_all_feeds, monitor };
+    enum class Kind { nothing, events, on_feed, on_some_feed, on_all_feeds, changing, monitor };
 
     /// No token is required or checked. The request's `Authorization` allows nothing further.
     static constexpr AccessRule nothing() { return {Kind::nothing, Scope::read}; }
@@ -25,6 +25,10 @@ public:
     static constexpr AccessRule on_some_feed(Scope scope) { return {Kind::on_some_feed, scope}; }
 
     static constexpr AccessRule on_all_feeds(Scope scope) { return {Kind::on_all_feeds, scope}; }
+
+    /// `write` or `consume` on at least one feed. The route calls `Authorization::require` for
+    /// each.
+    static constexpr AccessRule changing_some_feed() { return {Kind::changing, Scope::write}; }
 
     /// `read` on any feed, unless some feed is public. The token may be in the URL. The route calls
     /// `Authorization::require` for each feed.

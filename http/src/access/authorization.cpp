@@ -47,7 +47,8 @@ void Authorization::enforce(AccessRule rule, std::string_view feed) const {
         (kind == monitor && !access_->options_.public_read.empty())) {
         return;
     }
-    const bool scoped = has_scope(token(), rule.scope());
+    const bool scoped = has_scope(token(), rule.scope()) ||
+                        (kind == changing && has_scope(token(), Scope::consume));
     if ((kind == events || kind == on_feed) && !(scoped && has_feed(token(), feed))) {
         throw insufficient_scope(rule.scope(), " on the feed " + quote(feed));
     }

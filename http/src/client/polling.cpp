@@ -3,6 +3,7 @@
 
 #include "client/resource.hpp"
 #include "internal/decoding.hpp"
+#include "internal/id_order.hpp"
 #include "internal/pausing.hpp"
 
 #include <feedlog/backoff.hpp>
@@ -42,6 +43,12 @@ Pairs parameters(const Resource& feed, const ReadOptions& options, Duration time
     if (options.after.is_oldest() && options.last) {
         query.emplace_back("last", std::to_string(*options.last));
     }
+    if (options.before) {
+        query.emplace_back("before", to_string(*options.before));
+    }
+    if (options.until) {
+        query.emplace_back("until", format_time(*options.until));
+    }
     if (options.tombstones_expired_through != Id{}) {
         query.emplace_back("tombstonesExpiredThrough",
                            to_string(options.tombstones_expired_through));
@@ -69,11 +76,33 @@ Batch decode(const ClientResponse& response) {
     }
 }
 
+/// Where a page backwards starts, so that its newest events fit `max_bytes`.
+std::size_t first_that_fits(const Batch& all, std::size_t max_bytes) {
+    std::size_t first = 0;
+    for (std::size_t bytes = all.json().size(); bytes > max_bytes && first + 1 < all.size();) {
+        bytes -= all[first++].json().size() + 1;
+    }
+    return first;
+}
+
+/// Whether the batch shows that the server ignores `before` or `until`, as release 0.1 does.
+bool passes_end(const Batch& all, const ReadOptions& options, std::optional<Id> tip) {
+    if (all.empty() || !(options.before || options.until)) {
+        return false;
+    }
+    const Id last = all[all.size() - 1].position().id().value_or(greatest_id);
+    // After a wrong clock, ids may be later than their events.
+    const bool ids_tell_time = tip.value_or(Id{}).seq < least_timed_seq;
+    return last >= options.before.value_or(greatest_id) ||
+           (options.until && ids_tell_time && last > just_before(*options.until));
+}
+
 /// Applies the filter and the limits. It sets `cut` and `position` only if some events did not fit.
 Batch::Contents select(const Batch& all, const ReadOptions& options) {
     Batch::Contents batch{.json = "["};
     batch.json.reserve(std::min(all.json().size(), options.max_bytes));
-    for (std::size_t index = 0; index < all.size(); ++index) {
+    for (std::size_t index = options.goes_backwards() ? first_that_fits(all, options.max_bytes) : 0;
+         index < all.size(); ++index) {
         const std::string_view json = all[index].json();
         if (!options.filter.matches(json)) {
             continue;
@@ -113,6 +142,9 @@ Batch::Contents interpret(const ClientResponse& response, const ReadOptions& opt
     }
     Batch::Contents batch = select(all, options);
     batch.tip = id_in(response, "feed-tip");
+    if (passes_end(all, options, batch.tip)) {
+        throw response.protocol_error("it ignores before and until");
+    }
     batch.gap = id_in(response, "feed-gap");
     batch.rewound = id_in(response, "feed-rewound");
     batch.tombstones_expired_through =
@@ -123,7 +155,11 @@ Batch::Contents interpret(const ClientResponse& response, const ReadOptions& opt
     const Position& last = all.empty() ? options.after : all.position();
     batch.position = has_position && !all.cut() ? reported : last;
     // Without `Feed-Tip`, only an empty response shows that the reader has caught up.
-    const bool behind = batch.tip ? batch.position.id() < batch.tip : !all.empty();
+    const bool has_no_more =
+        options.goes_backwards() ||
+        (options.before && batch.position.id() >= predecessor(*options.before));
+    const bool behind =
+        !has_no_more && (batch.tip ? batch.position.id() < batch.tip : !all.empty());
     batch.cut = (behind && batch.position != options.after) || all.cut() ||
                 batch.ends.size() == options.limit;
     batch.stable = has_position && !batch.tip && !all.empty();
@@ -144,7 +180,9 @@ public:
             // Do not long-poll until the server has shown that it understands the start.
             const bool waits = !needs_feedlog(options_);
             send(waits ? std::min(time_left(), max_poll_time) : Duration{});
-            if (!batch_.ends.empty() || batch_.rewound ||
+            const bool is_at_end = (options_.before || options_.until) && !batch_.cut &&
+                                   batch_.position.id() < batch_.tip;
+            if (!batch_.ends.empty() || batch_.rewound || is_at_end ||
                 (batch_.cut ? options_.partial : time_left() == 0ms)) {
                 return;
             }

@@ -107,6 +107,17 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
     if (drafts.options().keep_ids) {
         request.parameters.emplace_back("keepIds", "true");
     }
+    if (const auto& position = options.if_none_after) {
+        request.parameters.emplace_back("ifNoneAfter",
+                                        position->is_oldest() ? "0-0" : to_string(*position));
+        request.extra_time = options.if_filter.empty() ? Duration{} : long_work_time;
+    }
+    for (const std::string& subject : options.if_subjects) {
+        request.parameters.emplace_back("ifSubject", subject);
+    }
+    if (!options.if_filter.empty()) {
+        request.parameters.emplace_back("ifFilter", options.if_filter.json());
+    }
     add_producer(request.headers, options.producer);
     if (options.if_tip) {
         request.headers.emplace_back("If-Match", '"' + to_string(*options.if_tip) + '"');
@@ -114,9 +125,14 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
         request.headers.emplace_back("If-Match", "*");
     }
     const ClientResponse response = resource_->send(request);
-    if (response.status == 412 && (options.if_tip || options.if_exists)) {
+    if (response.status == 412 && (options.if_tip || options.if_exists || options.if_none_after)) {
         return response.read_body([](const json::object& problem) {
-            return AppendResult{.accepted = false, .tip = Id::parse(problem.at("tip").as_string())};
+            AppendResult refusal{.accepted = false,
+                                 .tip = Id::parse(problem.at("tip").as_string())};
+            if (const json::value* const conflict = problem.if_contains("conflict")) {
+                refusal.conflict = Id::parse(conflict->as_string());
+            }
+            return refusal;
         });
     }
     AppendResult result = response.decode(read_result);

@@ -1,7 +1,9 @@
-#include "message/json.hpp"
+#include "internal/scan.hpp"
 #include "message/problem.hpp"
+#include "routes/append_answer.hpp"
 #include "routes/event_body.hpp"
 #include "routes/handlers.hpp"
+#include "service/read_query.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -10,7 +12,7 @@
 namespace feedlog::http {
 namespace {
 
-AppendOptions conditions_of(const Request& request) {
+AppendOptions tip_condition_of(const Request& request) {
     const auto header = request.header("if-match");
     if (!header || header == "*") {
         return {.if_exists = header.has_value()};
@@ -51,42 +53,53 @@ Error no_producer(const Call& call) {
                                       quote(call.arguments.at(1))};
 }
 
-Response describe(const AppendResult& result, bool if_exists) {
-    if (!result.accepted) {
-        const std::string tip = to_string(result.tip);
-        return problem(412, "tip_mismatch",
-                       if_exists ? "the feed does not exist, and If-Match is *"
-                                 : "the feed's tip is " + tip + ", not the id in If-Match",
-                       json::object{{"tip", tip}});
+AppendOptions options_of(const Call& call) {
+    AppendOptions options = tip_condition_of(call.request);
+    options.producer = producer_of(call);
+    options.if_subjects = call.query.all("ifSubject");
+    if (const auto position = call.query.get("ifNoneAfter")) {
+        const auto id = Id::try_parse(*position);
+        if (!id) {
+            throw bad_request("ifNoneAfter must be a read's Feed-Position, or 0-0, not " +
+                              quote(*position));
+        }
+        options.if_none_after = *id;
+        options.stop = call.service.stopping.get_token();
     }
-    // This is the hot path, so it builds no JSON tree.
-    std::string body;
-    body.reserve(64 + 24 * result.ids.size());
-    body += R"({"ids":[)";
-    std::string_view separator;
-    for (const Id id : result.ids) {
-        body.append(std::exchange(separator, ",")).append("\"").append(to_string(id)).append("\"");
+    authorize_append(call, call.arguments.at(0), options);
+    if (const auto filter = call.query.get("ifFilter")) {
+        if (!options.if_none_after) {
+            throw bad_request("ifFilter needs ifNoneAfter: give the position of your read, or 0-0");
+        }
+        options.if_filter = Filter::parse(*filter);
     }
-    body.append(R"(],"duplicates":)").append(std::to_string(result.duplicates));
-    body.append(R"(,"skipped":)").append(std::to_string(result.skipped)).append("}");
-    return {.status = result.appended() > 0 ? 201 : 200, .content = std::move(body)};
+    return options;
 }
 
-void start_append(const Call& call, Respond respond) {
-    const Feed feed = call.feed();
-    AppendOptions options = conditions_of(call.request);
-    options.producer = producer_of(call);
-    feed.append_async(read_drafts(call), options,
-                      [respond = std::move(respond), if_exists = options.if_exists](
-                          const AppendResult& result, const std::exception_ptr& failure) {
-                          respond(failure ? problem(failure) : describe(result, if_exists));
-                      });
+void start_append(const Call& call, const AppendOptions& options, Respond respond) {
+    const RegexShare regexes{call.service.regexes, options.if_filter};
+    call.feed().append_async(
+        read_drafts(call), options,
+        [respond = std::move(respond), options](const AppendResult& result,
+                                                const std::exception_ptr& failure) {
+            if (failure || !result.accepted) {
+                respond(failure ? problem(failure) : refusal_problem(options, result));
+            } else {
+                respond(
+                    {.status = result.appended() > 0 ? 201 : 200, .content = receipt_json(result)});
+            }
+        });
 }
 
 } // namespace
 
 Outcome append_events(Call& call) {
-    return defer_with_events(call, start_append);
+    AppendOptions options = options_of(call);
+    const Pool pool = needs_long_search(call.feed(), options) ? Pool::compute : pool_for_body(call);
+    return Deferred{[call = std::move(call), options = std::move(options)](Respond respond) {
+                        start_append(call, options, std::move(respond));
+                    },
+                    pool};
 }
 
 Outcome get_producer(Call& call) {

@@ -63,10 +63,8 @@ Drafts read_drafts(const Call& call) {
     return Drafts::parse(request.body, options);
 }
 
-Deferred defer_with_events(Call& call, void (*start)(const Call&, Respond)) {
-    const Pool pool = call.request.body.size() > max_inline_bytes ? Pool::compute : Pool::socket;
-    return {[call = std::move(call), start](Respond respond) { start(call, std::move(respond)); },
-            pool};
+Pool pool_for_body(const Call& call) {
+    return call.request.body.size() > max_inline_bytes ? Pool::compute : Pool::socket;
 }
 
 } // namespace feedlog::http

@@ -9,8 +9,7 @@ namespace feedlog::http {
 /// The events that a request carries: structured, as a batch, in binary mode or with `?type=`.
 Drafts read_drafts(const Call& call);
 
-/// Moves the call to `start`, which parses its events: on the event loop if the body is small,
-/// and otherwise on the compute pool.
-Deferred defer_with_events(Call& call, void (*start)(const Call&, Respond));
+/// Where to parse the request's events: on the event loop if the body is small.
+Pool pool_for_body(const Call& call);
 
 } // namespace feedlog::http

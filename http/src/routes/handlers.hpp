@@ -17,6 +17,9 @@ Outcome append_events(Call& call);
 Outcome get_producer(Call& call);
 Outcome forget_producer(Call& call);
 
+// transactions.cpp
+Outcome commit_transaction(Call& call);
+
 // scheduled.cpp
 Outcome schedule_events(Call& call);
 Outcome list_scheduled(Call& call);

@@ -42,7 +42,10 @@ Response describe(const SchedulePage& page) {
 } // namespace
 
 Outcome schedule_events(Call& call) {
-    return defer_with_events(call, start_scheduling);
+    const Pool pool = pool_for_body(call);
+    return Deferred{
+        [call = std::move(call)](Respond respond) { start_scheduling(call, std::move(respond)); },
+        pool};
 }
 
 Outcome list_scheduled(Call& call) {

@@ -67,7 +67,8 @@ std::optional<Response> loss_problem(const Batch& batch) {
 LongPoll::LongPoll(Feed feed, Authorization authorization, ReadQuery query, Caching caching,
                    Quota& memory, Quota& regexes)
     : feed_{std::move(feed)}, authorization_{std::move(authorization)}, timeout_{query.timeout},
-      gap_is_error_{query.gap_is_error}, caching_{caching}, memory_{memory},
+      gap_is_error_{query.gap_is_error}, goes_backwards_{query.options.goes_backwards()},
+      caching_{caching}, memory_{memory},
       max_bytes_{std::min(query.options.max_bytes, response_budget(memory))}, matches_{memory},
       regexes_{regexes, query.options.filter},
       scan_{feed_, cut_at(std::move(query.options), max_bytes_)} {}
@@ -87,8 +88,10 @@ std::optional<Response> LongPoll::attempt(bool expired) {
     if (auto refusal = gap_is_error_ ? loss_problem(*batch) : std::nullopt) {
         return refusal;
     }
-    if (expired || !batch->empty() || batch->cut() || batch->rewound()) {
-        return deliver(shortened(std::move(*batch), response_budget(memory_)));
+    if (expired || ends_wait(*batch)) {
+        // A page backwards must keep its newest events.
+        return deliver(
+            shortened(std::move(*batch), goes_backwards_ ? SIZE_MAX : response_budget(memory_)));
     }
     reached_ = batch->position().id().value_or(Id{});
     return std::nullopt;

@@ -37,6 +37,7 @@ private:
     Authorization authorization_;
     Duration timeout_;
     bool gap_is_error_;
+    bool goes_backwards_;
     Caching caching_;
     Quota& memory_;
     std::size_t max_bytes_;

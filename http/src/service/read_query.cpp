@@ -21,7 +21,7 @@ constexpr auto filtered_attributes = std::to_array<std::string_view>({"type", "s
 
 constexpr auto read_parameters = std::to_array<std::string_view>(
     {"lastEventId", "timeout", "limit", "since", "last", "type", "subject", "source", "filter",
-     "partial", "onGap", "tombstonesExpiredThrough"});
+     "partial", "onGap", "tombstonesExpiredThrough", "before", "until"});
 
 /// Ordinary words that resemble a read parameter, but are more likely to be a client's own.
 constexpr auto common_words =
@@ -150,6 +150,16 @@ ReadQuery ReadQuery::parse(const Query& query) {
         std::clamp(parse_timeout(query.get("timeout").value_or("0")), Duration{}, max_timeout);
     if (const auto since = query.get("since")) {
         read.options.since = parse_query_time(std::string{*since});
+    }
+    if (const auto until = query.get("until")) {
+        read.options.until = parse_query_time(std::string{*until});
+    }
+    if (const auto before = query.get("before"); before && !before->empty()) {
+        read.options.before = Id::try_parse(*before);
+        if (!read.options.before) {
+            throw bad_request("before must be an id such as 1766656800123-0, not " +
+                              quote(*before) + "; until takes a time");
+        }
     }
     if (const auto last = query.get("last")) {
         read.options.last = parse_last(*last);

@@ -157,6 +157,9 @@ private:
 
 Outcome stream_events(Call& call) {
     ReadQuery query = ReadQuery::parse(call.query);
+    if (query.options.before || query.options.until) {
+        throw bad_request("a stream has no end, so before and until are for polls");
+    }
     // An `EventSource` reconnects with its original URL, so the header overrides the query.
     if (const auto resumed = call.request.header("last-event-id"); resumed && !resumed->empty()) {
         query.options.after = parse_position("Last-Event-ID", *resumed);

@@ -116,6 +116,21 @@ TEST_CASE_METHOD(Format1, "a file of format 1 that cannot grow is upgraded and t
     CHECK(open(Access::read).feed("orders").info().count == 0);
 }
 
+// Release 0.1 wrote this file: 120 events of 20 kB, whose subjects go round from s0 to s49.
+TEST_CASE_METHOD(Format1, "upkeep indexes the feeds of a file of format 1") {
+    write_file(path, run({"gzip", "-dc", samples / "subjects1.feedlog.gz"}).out);
+    const ReadOptions of_one{.filter = Filter::any_of("subject", {"s7"})};
+    const std::string scanned{open(Access::read).feed("f").read(of_one).json()};
+    open(Access::write).maintain();
+    CHECK(tables_in(path) == std::set{'#', 'i', 'm', 's'});
+    const Feed feed = open(Access::write).feed("f");
+    CHECK((feed.read(of_one).json() == scanned));
+    feed.append({.type = "t", .subject = "s7"});
+    CHECK(feed.read(of_one).size() == 4);
+    CHECK(feed.erase({.subject = "s7"}) == 4);
+    CHECK(verify(path).damage.empty());
+}
+
 TEST_CASE_METHOD(Format1, "what a file of format 1 has under way goes on") {
     const Log log = open(Access::write);
     const Feed orders = log.feed("orders");

@@ -66,6 +66,18 @@ void add_jobs(const Log& log) {
     group.claim({.lease = 1min});
 }
 
+/// Each of the large events is a segment, so that the feed has an index.
+void add_accounts(const Log& log) {
+    const Group group = log.feed("accounts").group("ordered");
+    group.configure({.ordered = true});
+    for (int number = 0; number < 18; ++number) {
+        group.feed().append({.type = "long",
+                             .subject = std::to_string(number % 3),
+                             .data = json_string(std::string(33'000, 'a'))});
+    }
+    group.claim({.limit = 4, .lease = 1min});
+}
+
 void add_mirror(const Log& log) {
     log.subscriptions().add({.name = "eu",
                              .feed = "mirror",
@@ -154,6 +166,7 @@ void make_sample(const std::string& path) {
     add_orders(log);
     add_customers(log);
     add_jobs(log);
+    add_accounts(log);
     add_mirror(log);
     log.leases().acquire("leader", {.duration = 1min}).value();
     log.tokens().add(Digest{1, 2, 3}, {.name = "mailer",

@@ -43,6 +43,17 @@ TEST_CASE("compaction keeps the newest event of each subject and those with none
     CHECK(feed.append(events_with_ids({replaced})).skipped == 1);
 }
 
+TEST_CASE("a reader gets the gap for an expired tombstone that has left its feed empty") {
+    const ManualClock clock;
+    const auto feed = Log::temporary({.upkeep = false, .clock = clock}).feed("f");
+    feed.configure({.tombstone_age = 1h});
+    const Id seen = put(feed, "a");
+    const Id deleted = tombstone(feed, "a");
+    clock.advance(2h);
+    REQUIRE(feed.compact() == 2);
+    CHECK(feed.read({.after = seen}).gap() == deleted);
+}
+
 TEST_CASE("background compaction follows appends and expires tombstones") {
     const ManualClock clock;
     const auto log = Log::temporary({.upkeep = false, .clock = clock});

@@ -184,7 +184,7 @@ TEST_CASE("a filtered read scans to the tip unless it may be partial") {
         hits.push_back(feed.append({.type = "t", .subject = "hit"}));
     }
     const Id tip = feed.append({.type = "t"});
-    const Filter filter = Filter::any_of("subject", {"hit"});
+    const Filter filter = Filter::parse(R"({"prefix":{"subject":"hit"}})");
 
     const Batch whole = feed.read({.filter = filter});
     CHECK(ids_of(whole) == hits);
@@ -206,7 +206,7 @@ TEST_CASE("a trim that overtakes a scan ends its batch before the gap") {
     const Id hit = feed.append({.type = "t", .subject = "hit"});
     const Id trimmed = feed.append(sample_events(300, 10'000)).tip;
     const Id later = feed.append({.type = "t", .subject = "hit"});
-    ReadOptions options{.filter = Filter::any_of("subject", {"hit"})};
+    ReadOptions options{.filter = Filter::parse(R"({"prefix":{"subject":"hit"}})")};
 
     Scan scan{feed, options};
     CHECK_FALSE(scan.step());

@@ -78,9 +78,30 @@ public:
             request.if_tip = one_in(2) ? tip : id(request.feed);
         }
         if (one_in(4)) {
+            request.if_none_after = one_in(4) ? Id{} : id(request.feed);
+            request.conflicting = choice();
+        }
+        if (one_in(4)) {
             give_producer(request);
         }
         last_import_ = importing ? request : last_import_;
+        return request;
+    }
+
+    Choice choice() {
+        Choice chosen{.type = one_in(3) ? type() : ""};
+        chosen.subjects.resize(one_in(3) ? 0 : 1 + below(one_in(3) ? 3 : 1));
+        std::ranges::generate(chosen.subjects, [&] { return subject(); });
+        return chosen;
+    }
+
+    /// Enough segments for the index to make a run, and at times to merge some.
+    Append bulk(const std::string& feed) {
+        Append request{.feed = feed};
+        for (auto count = 20 + below(one_in(4) ? 130 : 20); count > 0; --count) {
+            request.entries.push_back({{}, content(feed, false, 33'000)});
+            request.entries.push_back({{}, content(feed, false)});
+        }
         return request;
     }
 
@@ -141,7 +162,8 @@ private:
         return below(200);
     }
 
-    std::shared_ptr<const Content> content(const std::string& feed, bool may_repeat) {
+    std::shared_ptr<const Content> content(const std::string& feed, bool may_repeat,
+                                           std::size_t padding = 0) {
         Content made{.type = type()};
         made.members = R"(,"source":"s","time":"2025-01-01T00:00:00Z","type":")" + made.type + '"';
         if (!one_in(4)) {
@@ -156,7 +178,7 @@ private:
             made.members += R"(,"originid":")" + origin + '"';
         }
         made.members += R"(,"data":")" + std::to_string(random_());
-        made.members += std::string(data_bytes(), 'd') + '"';
+        made.members += std::string(padding + data_bytes(), 'd') + '"';
         return std::make_shared<const Content>(std::move(made));
     }
 

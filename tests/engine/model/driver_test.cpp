@@ -1,6 +1,8 @@
 // Does the same random operations to a log and to the model, and compares all that they answer.
 
 #include "engine/model/chooser.hpp"
+#include "engine/model/show.hpp"
+#include "store/open_log.hpp"
 #include "support/catch.hpp"
 #include "support/effort.hpp"
 #include "support/sample_log.hpp"
@@ -14,71 +16,6 @@ namespace feedlog::model {
 namespace {
 
 using namespace std::chrono_literals;
-
-std::string show(std::uint64_t number) {
-    return std::to_string(number);
-}
-
-std::string show(const std::string& text) {
-    return text;
-}
-
-std::string show(Id id) {
-    return to_string(id);
-}
-
-std::string show(Time time) {
-    return show(ms_of(time));
-}
-
-std::string show(const FeedInfo& info) {
-    return to_json(info);
-}
-
-std::string show(const Cursor& cursor) {
-    return fmt::format("{} at {} lag {}", cursor.name, to_string(cursor.position), *cursor.lag);
-}
-
-std::string show(const Scheduled& request) {
-    return to_json(request);
-}
-
-std::string show(const AppendResult& result);
-
-template <class Item>
-std::string show(const std::vector<Item>& items) {
-    std::string text;
-    for (const Item& item : items) {
-        text += show(item) + ' ';
-    }
-    return text;
-}
-
-template <class Value>
-std::string show(const std::optional<Value>& value) {
-    return value ? show(*value) : "none";
-}
-
-std::string show(const AppendResult& result) {
-    return fmt::format("accepted {} duplicates {} skipped {} tip {} ids {}", result.accepted,
-                       result.duplicates, result.skipped, show(result.tip), show(result.ids));
-}
-
-std::string show(const Page& page) {
-    return fmt::format("to {} gap {} cut {} rewound {} ", show(page.reached), show(page.gap),
-                       page.cut, show(page.rewound)) +
-           page.json;
-}
-
-std::string show(const Append& request) {
-    return fmt::format("append {} to {} if {} from id {}", request.entries.size(), request.feed,
-                       show(request.if_tip), request.imports() ? show(request.entries[0].id) : "*");
-}
-
-std::string show(const Advance& advance) {
-    return fmt::format("move {} of {} to {} stale {}", advance.consumer, advance.feed,
-                       to_string(advance.position), advance.stale);
-}
 
 std::string outcome(const auto& operation) {
     try {
@@ -103,29 +40,19 @@ public:
 
     void step() {
         using Weighted = std::pair<std::uint64_t, void (Driver::*)()>;
-        static constexpr std::array operations{Weighted{300, &Driver::append},
-                                               Weighted{40, &Driver::transact},
-                                               Weighted{250, &Driver::read},
-                                               Weighted{50, &Driver::get},
-                                               Weighted{25, &Driver::trim},
-                                               Weighted{25, &Driver::configure},
-                                               Weighted{25, &Driver::maintain},
-                                               Weighted{20, &Driver::compact},
-                                               Weighted{30, &Driver::erase},
-                                               Weighted{70, &Driver::save_cursor},
-                                               Weighted{20, &Driver::retire},
-                                               Weighted{30, &Driver::list_cursors},
-                                               Weighted{6, &Driver::drop},
-                                               Weighted{100, &Driver::jump},
-                                               Weighted{4, &Driver::reopen},
-                                               Weighted{3, &Driver::audit},
-                                               Weighted{90, &Driver::schedule},
-                                               Weighted{20, &Driver::cancel},
-                                               Weighted{40, &Driver::deliver},
-                                               Weighted{20, &Driver::list_scheduled},
-                                               Weighted{3, &Driver::take_backup},
-                                               Weighted{2, &Driver::restore},
-                                               Weighted{2, &Driver::append_under_wrong_clock}};
+        static constexpr std::array operations{
+            Weighted{300, &Driver::append},       Weighted{40, &Driver::transact},
+            Weighted{250, &Driver::read},         Weighted{50, &Driver::get},
+            Weighted{25, &Driver::trim},          Weighted{25, &Driver::configure},
+            Weighted{25, &Driver::maintain},      Weighted{20, &Driver::compact},
+            Weighted{30, &Driver::erase},         Weighted{70, &Driver::save_cursor},
+            Weighted{20, &Driver::retire},        Weighted{30, &Driver::list_cursors},
+            Weighted{6, &Driver::drop},           Weighted{100, &Driver::jump},
+            Weighted{4, &Driver::reopen},         Weighted{3, &Driver::audit},
+            Weighted{90, &Driver::schedule},      Weighted{20, &Driver::cancel},
+            Weighted{40, &Driver::deliver},       Weighted{20, &Driver::list_scheduled},
+            Weighted{3, &Driver::take_backup},    Weighted{2, &Driver::restore},
+            Weighted{3, &Driver::append_in_bulk}, Weighted{2, &Driver::append_under_wrong_clock}};
         std::uint64_t total = 0;
         for (const auto& [weight, operation] : operations) {
             total += weight;
@@ -156,6 +83,9 @@ public:
         }
     }
 
+    /// How many reads and conditions have named subjects of a feed that had an index.
+    std::size_t indexed_searches() const { return indexed_searches_; }
+
 private:
     Feed feed() const { return log_->feed(name_); }
 
@@ -185,16 +115,21 @@ private:
         expect(outcome(on_log), outcome(on_model));
     }
 
-    void append() {
-        const Append request = choose_.append(clock_());
+    void count_if_indexed(const Choice& choice) {
+        const auto marker = TipMarker::find(OpenLog::of(*log_).read(), name_);
+        indexed_searches_ +=
+            marker && marker->index.through != Id{} && !choice.subjects.empty() ? 1U : 0U;
+    }
+
+    void append() { send(choose_.append(clock_())); }
+    void append_in_bulk() { send(choose_.bulk(name_)); }
+
+    void send(const Append& request) {
         name_ = request.feed;
+        count_if_indexed(request.conflicting);
         note(show(request));
-        agree(
-            [&] {
-                return feed().append(drafts_of(request),
-                                     {.if_tip = request.if_tip, .producer = request.producer});
-            },
-            [&] { return model_.append(request); });
+        agree([&] { return feed().append(drafts_of(request), request.options()); },
+              [&] { return model_.append(request); });
     }
 
     std::optional<std::uint64_t> version_for(const Advance& advance) {
@@ -224,8 +159,7 @@ private:
         for (auto count = choose_.below(4); count > 0; --count) {
             const Append& request = appends.emplace_back(choose_.append(clock_()));
             note("  " + show(request));
-            transaction.append(log_->feed(request.feed), drafts_of(request),
-                               {.if_tip = request.if_tip, .producer = request.producer});
+            transaction.append(log_->feed(request.feed), drafts_of(request), request.options());
         }
         const auto commit = [&] {
             const auto done = log_->commit(transaction);
@@ -249,6 +183,8 @@ private:
                 };
                 position = next_after(position) == next_after(last) ? last : position;
             }
+            // A read that is not cut may stand anywhere past its end.
+            position = (options.before || options.until) && !batch.cut() ? greatest_id : position;
             return Page{std::string{batch.json()}, std::min(position, batch.tip().value()),
                         batch.gap(), batch.cut(), batch.rewound()};
         };
@@ -264,14 +200,18 @@ private:
         } else {
             options.after = choose_.position(name_);
         }
-        const std::string type = choose_.one_in(3) ? choose_.type() : "";
-        options.filter = type.empty() ? Filter{} : Filter::any_of("type", {type});
-        note(fmt::format("read after {} since {} last {} limit {} bytes {} type {}",
+        if (options.after.is_oldest() && choose_.one_in(2)) {
+            options.before = choose_.one_in(4) ? std::nullopt : std::optional{choose_.id(name_)};
+            options.until = choose_.one_in(3) ? std::optional{choose_.time(name_)} : std::nullopt;
+        }
+        const Choice choice = choose_.choice();
+        options.filter = Filter::any_of("subject", choice.subjects) && choice.type_filter();
+        count_if_indexed(choice);
+        note(fmt::format("read after {} since {} last {} before {} until {} limit {} bytes {} {}",
                          to_string(options.after), show(options.since), show(options.last),
-                         options.limit, options.max_bytes, type));
-        compare_read(options, [&](const Entry& entry) {
-            return type.empty() || entry.content->type == type;
-        });
+                         show(options.before), show(options.until), options.limit,
+                         options.max_bytes, show(choice)));
+        compare_read(options, choice);
     }
 
     void get() {
@@ -505,6 +445,7 @@ private:
     std::string name_; ///< The feed of this step.
     std::uint64_t last_version_ = 0;
     std::size_t steps_ = 0;
+    std::size_t indexed_searches_ = 0;
     std::deque<std::string> trail_;
 };
 
@@ -514,6 +455,7 @@ private:
 TEST_CASE("random operations give what a model in memory gives", "[soak][model]") {
     constexpr std::size_t steps_per_run = 5000;
     const std::size_t runs = test::rounds(4, 200);
+    std::size_t indexed_searches = 0;
     for (std::size_t run = 0; run < runs; ++run) {
         INFO("SEED=" << test::seed() + run);
         Driver driver{test::seed() + run};
@@ -521,9 +463,11 @@ TEST_CASE("random operations give what a model in memory gives", "[soak][model]"
             driver.step();
         }
         REQUIRE_NOTHROW(driver.audit());
+        indexed_searches += driver.indexed_searches();
     }
-    fmt::print("model: {} steps in {} runs from seed {}\n", runs * steps_per_run, runs,
-               test::seed());
+    CHECK(indexed_searches > 50 * runs);
+    fmt::print("model: {} steps in {} runs from seed {}, with {} indexed searches\n",
+               runs * steps_per_run, runs, test::seed(), indexed_searches);
 }
 
 } // namespace feedlog::model

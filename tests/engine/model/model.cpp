@@ -38,10 +38,39 @@ std::uint64_t count_of(const std::vector<Request>& requests) {
     return count;
 }
 
+/// Where the page starts among the events that match. A page backwards must reach their end.
+std::size_t first_of_last(const std::vector<const Entry*>& ready, const ReadOptions& options) {
+    std::size_t count = std::min(ready.size(), options.last.value_or(SIZE_MAX));
+    if (options.last && (options.before || options.until)) {
+        const std::size_t most = std::min(count, options.limit);
+        count = 0;
+        for (std::size_t bytes = 1; count < most; ++count) {
+            bytes += ready[ready.size() - 1 - count]->json().size() + 1;
+            if (count > 0 && bytes > options.max_bytes) {
+                break;
+            }
+        }
+    }
+    return ready.size() - count;
+}
+
 } // namespace
 
 std::string Entry::json() const {
     return R"({"id":")" + to_string(id) + R"(","specversion":"1.0")" + content->members + '}';
+}
+
+bool Choice::operator()(const Entry& entry) const {
+    return (subjects.empty() || std::ranges::count(subjects, entry.content->subject) > 0) &&
+           (type.empty() || entry.content->type == type);
+}
+
+AppendOptions Append::options() const {
+    return {.if_tip = if_tip,
+            .producer = producer,
+            .if_none_after = if_none_after,
+            .if_subjects = conflicting.subjects,
+            .if_filter = conflicting.type_filter()};
 }
 
 const Life& Model::life(const std::string& feed) const {
@@ -194,6 +223,29 @@ AppendResult Model::add(const Append& request) {
     return result;
 }
 
+std::optional<AppendResult> Model::failed_condition(const Append& request) const {
+    const Id after = request.if_none_after.value();
+    AppendResult refusal{.accepted = false, .tip = tip(request.feed)};
+    if (!feeds_.contains(request.feed)) {
+        return after == Id{} ? std::nullopt : std::optional{refusal};
+    }
+    const Life& now = life(request.feed);
+    const Id dropped = dropped_tip(request.feed);
+    const bool passed_drop = now.info.tip == Id{} && dropped != Id{} && after == next(dropped);
+    if (after != Id{} && !passed_drop &&
+        (after > now.info.tip || gap(now, after) || rewound(now, after) ||
+         now.info.tombstones_expired_through > after)) {
+        return refusal;
+    }
+    for (const Entry& entry : now.entries) {
+        if (entry.id > after && request.conflicting(entry)) {
+            refusal.conflict = entry.id;
+            return refusal;
+        }
+    }
+    return std::nullopt;
+}
+
 AppendResult Model::add_new(const Append& request) {
     AppendResult trial;
     const bool is_retry =
@@ -202,6 +254,10 @@ AppendResult Model::add_new(const Append& request) {
         });
     if (request.if_tip && request.if_tip != tip(request.feed) && !is_retry) {
         return {.accepted = false, .tip = tip(request.feed)};
+    }
+    if (const auto refusal =
+            request.if_none_after && !is_retry ? failed_condition(request) : std::nullopt) {
+        return *refusal;
     }
     AppendResult result;
     Life& life = create(request.feed);
@@ -288,18 +344,22 @@ Page Model::read(const std::string& feed, const ReadOptions& options, const Test
     const Id after =
         options.after.is_tip() ? now.info.tip : shared.value_or(options.after.id().value_or(Id{}));
     const std::uint64_t since = options.since ? ms_of(*options.since) : 0;
+    const auto is_before_end = [&](Id id) {
+        return (!options.before || id < *options.before) &&
+               (!options.until ||
+                now.timeline.appended_ms(id, now_, false) < ms_of(*options.until));
+    };
     std::vector<const Entry*> ready;
     for (const Entry& entry : now.entries) {
         if (entry.id > after && now.timeline.appended_ms(entry.id, now_, false) >= since &&
-            matches(entry)) {
+            is_before_end(entry.id) && matches(entry)) {
             ready.push_back(&entry);
         }
     }
     Page page{.json = "[",
               .gap = options.after.is_oldest() ? std::nullopt : gap(now, after),
               .rewound = shared};
-    const std::size_t first =
-        ready.size() - std::min(ready.size(), options.last.value_or(SIZE_MAX));
+    const std::size_t first = first_of_last(ready, options);
     // A reader that had started is told of an expired tombstone where that was.
     const Id tombstone = now.info.tombstones_expired_through.value_or(Id{});
     bool stops_at_tombstone = false;

@@ -28,12 +28,24 @@ struct Entry {
     std::string json() const;
 };
 
+/// Events of any of these subjects and of this type. What is empty is not tested.
+struct Choice {
+    std::vector<std::string> subjects{};
+    std::string type{};
+
+    bool operator()(const Entry& entry) const;
+    Filter type_filter() const { return type.empty() ? Filter{} : Filter::any_of("type", {type}); }
+};
+
 struct Append {
     std::string feed{};
     std::vector<Entry> entries{};
     std::optional<Id> if_tip{};
     std::optional<Producer> producer{};
+    std::optional<Id> if_none_after{};
+    Choice conflicting{};
 
+    AppendOptions options() const;
     bool imports() const { return !entries.empty() && entries.front().id != Id{}; }
 };
 
@@ -149,6 +161,7 @@ private:
                                AppendResult& result) const;
     AppendResult add(const Append& request);
     AppendResult add_new(const Append& request);
+    std::optional<AppendResult> failed_condition(const Append& request) const;
     bool move_cursor(const Advance& advance);
     void follow_cursors(const std::string& feed);
     void retain(const std::string& feed);

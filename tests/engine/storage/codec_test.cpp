@@ -43,7 +43,7 @@ Stored any_segment(Environment& environment, std::mt19937_64& random) {
     environment.write([&](Txn& transaction, Space&) {
         SegmentBuilder builder{Id{}};
         for (std::size_t index = 0; index < ids.size(); ++index) {
-            builder.add(stored.ids[index], {stored.events[index]});
+            builder.add(stored.ids[index], {stored.events[index]}, index % 3 == 0 ? 7 : 8);
         }
         builder.store(transaction, 1, greatest_id);
         stored.value = transaction.first_in(stored.key).value().value;
@@ -90,6 +90,16 @@ TEST_CASE("any segment gives back its events and refuses any flipped bit or lost
         char& byte = target[random() % target.size()];
         byte = static_cast<char>(byte ^ (1 << (random() % 8)));
         REQUIRE_FALSE(Segment::decode({key, value}));
+
+        // A read by subject notices the flip, or it gives just what was stored.
+        const auto head = SegmentHead::decode({key, value});
+        const SubjectSet seven{std::vector<SubjectHash>{7}};
+        if (const auto picked = head ? Segment::decode({key, value}, *head, seven) : std::nullopt) {
+            REQUIRE(picked->size() == (ids.size() + 2) / 3);
+            for (std::size_t index = 0; index < picked->size(); ++index) {
+                REQUIRE(picked->json(index) == events[3 * index]);
+            }
+        }
     }
 }
 

@@ -62,6 +62,7 @@ std::map<std::string, Rule> rules() {
             {"DELETE /feeds/{feed}/scheduled/{key}", writing},
             {"GET /feeds/{feed}/producers/{name}", writing},
             {"DELETE /feeds/{feed}/producers/{name}", writing},
+            {"POST /transactions", {{write, consume, admin}, Reach::any_feed}},
             {"GET /feeds", listing},
             {"GET /monitor", listing},
             {"GET /metrics", listing},

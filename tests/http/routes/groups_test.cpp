@@ -37,9 +37,10 @@ struct Depot : Running {
 
 TEST_CASE_METHOD(Site, "a group is created and listed and removed over HTTP") {
     check_problem(get("/feeds/f/groups"), 404, "not_found");
-    const std::string info = R"({"name":"g","maxAttempts":2,"deadLetter":"d",)"
-                             R"("filter":{"data":{"path":"","gt":1.50}},"position":"0-0",)"
-                             R"("pending":0,"lag":0,"parked":0,"lost":0})";
+    const std::string info =
+        R"({"name":"g","maxAttempts":2,"deadLetter":"d",)"
+        R"("filter":{"data":{"path":"","gt":1.50}},"ordered":false,"position":"0-0",)"
+        R"("pending":0,"lag":0,"parked":0,"lost":0})";
     CHECK(request("PUT", at,
                   R"({"start":"$","maxAttempts":2,"deadLetter":"d",
                       "filter": {"data": {"path":"", "gt":1.50}}})")

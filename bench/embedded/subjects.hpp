@@ -1,0 +1,7 @@
+#pragma once
+
+namespace feedlog::bench {
+
+void register_subjects();
+
+} // namespace feedlog::bench

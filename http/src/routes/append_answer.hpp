@@ -1,0 +1,21 @@
+#pragma once
+
+// What the routes that append have in common: who may state a condition, and how they answer.
+
+#include "message/json.hpp"
+#include "service/call.hpp"
+
+namespace feedlog::http {
+
+/// Throws unless the request may append with these options. A condition reveals what the feed
+/// holds, so it needs the right to read.
+void authorize_append(const Call& call, std::string_view feed, const AppendOptions& options);
+
+/// The JSON object with the ids of an append that was accepted.
+std::string receipt_json(const AppendResult& result);
+
+/// The 412 for an append that was not. `members` are added to its body.
+Response refusal_problem(const AppendOptions& options, const AppendResult& result,
+                         json::object members = {});
+
+} // namespace feedlog::http

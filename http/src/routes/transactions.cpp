@@ -1,0 +1,97 @@
+#include "internal/append_json.hpp"
+#include "internal/scan.hpp"
+#include "message/problem.hpp"
+#include "routes/append_answer.hpp"
+#include "routes/event_body.hpp"
+#include "routes/handlers.hpp"
+#include "service/read_query.hpp"
+
+#include <feedlog/text.hpp>
+#include <feedlog/transaction.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <list>
+
+namespace feedlog::http {
+namespace {
+
+TransactionRequest authorized_request(const Call& call) {
+    TransactionRequest request = parse_transaction(
+        call.request.body, {.max_event_bytes = call.service.options.max_event_bytes});
+    for (auto& [feed, drafts, options] : request.appends) {
+        authorize_append(call, feed, options);
+        options.stop = call.service.stopping.get_token();
+        if (options.producer) {
+            options.producer->owner = call.authorization.token_id();
+        }
+    }
+    for (const auto& advance : request.advances) {
+        call.authorization.require(Scope::consume, advance.feed);
+    }
+    return request;
+}
+
+Response describe(const Committed& committed) {
+    std::vector<std::string> appends(committed.appends.size());
+    std::ranges::transform(committed.appends, appends.begin(), receipt_json);
+    std::vector<std::string> cursors(committed.cursors.size());
+    std::ranges::transform(committed.cursors, cursors.begin(),
+                           [](const Cursor& cursor) { return to_json(cursor); });
+    const bool has_new_events = std::ranges::any_of(
+        committed.appends, [](const AppendResult& result) { return result.appended() > 0; });
+    return {.status = has_new_events ? 201 : 200,
+            .content = fmt::format(R"({{"append":[{}],"advance":[{}]}})", fmt::join(appends, ","),
+                                   fmt::join(cursors, ","))};
+}
+
+Response commit_request(const Service& service, TransactionRequest& request) {
+    Transaction transaction;
+    std::list<RegexShare> regexes;
+    for (auto& [feed, drafts, options] : request.appends) {
+        regexes.emplace_back(service.regexes, options.if_filter);
+        transaction.append(service.log.feed(feed), std::move(drafts), options);
+    }
+    for (const auto& [feed, cursor, position, version] : request.advances) {
+        transaction.advance(service.log.feed(feed).key(), cursor, position, version);
+    }
+    Refusal refusal;
+    if (const auto committed = service.log.commit(transaction, refusal)) {
+        return describe(*committed);
+    }
+    if (const auto index = refusal.append) {
+        return refusal_problem(request.appends.at(*index).options, refusal.result,
+                               {{"append", *index}});
+    }
+    const std::size_t index = refusal.advance.value();
+    return problem(412, "version_mismatch",
+                   fmt::format("the cursor {} is not at the version {}: load it again",
+                               quote(request.advances.at(index).cursor),
+                               request.advances.at(index).version.value_or(0)),
+                   json::object{{"advance", index}});
+}
+
+} // namespace
+
+Outcome commit_transaction(Call& call) {
+    if (pool_for_body(call) != Pool::socket) {
+        return defer(Pool::compute, call, [](const Call& large) {
+            TransactionRequest request = authorized_request(large);
+            return commit_request(large.service, request);
+        });
+    }
+    const auto request = std::make_shared<TransactionRequest>(authorized_request(call));
+    // The event loop does not try out the searches of many parts.
+    constexpr std::size_t most_tried = 8;
+    const bool is_slow =
+        request->appends.size() > most_tried ||
+        std::ranges::any_of(request->appends, [&](const auto& append) {
+            return needs_long_search(call.service.log.feed(append.feed), append.options);
+        });
+    return defer(is_slow ? Pool::compute : Pool::commit, call,
+                 [request](const Call& small) { return commit_request(small.service, *request); });
+}
+
+} // namespace feedlog::http
