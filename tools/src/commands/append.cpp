@@ -1,4 +1,4 @@
-#include "commands/append_progress.hpp"
+#include "commands/append_sender.hpp"
 #include "commands/commands.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
@@ -7,8 +7,6 @@
 #include "internal/input_reader.hpp"
 #include "process/last_words.hpp"
 
-#include <feedlog/backoff.hpp>
-#include <feedlog/log.hpp>
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>
@@ -41,14 +39,12 @@ public:
         const LastWords last_words{[this] { report_signal(); }};
         try {
             take_all();
-            if (file_producer_) {
-                forget_producer();
+            sender_.finish();
+            if (!sender_.is_open()) {
+                std::visit([](const auto& empty) { empty.create(); }, sender_.feed());
             }
-            if (!feed_) {
-                std::visit([](const auto& empty) { empty.create(); }, feed());
-            }
-            if (log_ && flags_.schedules()) {
-                deliver_due(*log_);
+            if (sender_.log() && flags_.schedules()) {
+                deliver_due(*sender_.log());
             }
             report();
         } catch (const Error& error) {
@@ -60,19 +56,6 @@ public:
     }
 
 private:
-    using AnyFeed = std::variant<Feed, http::RemoteFeed>;
-
-    /// The log is opened late, so that refused input creates no file.
-    const AnyFeed& feed() {
-        if (!feed_ && flags_.address.is_remote()) {
-            feed_ = flags_.address.remote_feed();
-        } else if (!feed_) {
-            log_ = open_delivering_log(flags_.address.location, Access::create);
-            feed_ = flags_.address.feed_in(*log_);
-        }
-        return *feed_;
-    }
-
     std::string verb() const { return flags_.schedules() ? "scheduled" : "appended"; }
 
     void take_all() {
@@ -98,78 +81,10 @@ private:
     /// An import is safe to repeat as it is, and a single commit cannot stop halfway. A server may
     /// need a chunk in several.
     void choose_producer(std::size_t first_chunk) {
-        if (flags_.schedules() || flags_.input.drafts.keep_ids) {
-            return;
+        if (!flags_.schedules() && !flags_.input.drafts.keep_ids) {
+            const bool may_stop = events_in_files_ > (flags_.address.is_remote() ? 1 : first_chunk);
+            resumed_after_ = sender_.start(flags_.inputs, flags_.input, may_stop);
         }
-        if (events_in_files_ > (flags_.address.is_remote() ? 1 : first_chunk)) {
-            file_producer_ = FileProducer::take(flags_.inputs);
-        }
-        if (file_producer_) {
-            producer_ = Producer{file_producer_->name()};
-            resume();
-        } else if (flags_.address.is_remote()) {
-            producer_ = Producer::random();
-        }
-    }
-
-    void resume() {
-        std::optional<ProducerState> stored;
-        try {
-            stored = retry([&](const auto& to) { return to.producer(*producer_); });
-        } catch (const Error& error) {
-            // The server keeps no producers.
-            if (error.code() != ErrorCode::not_found) {
-                throw;
-            }
-            file_producer_.reset();
-        }
-        if (stored && start_with(flags_.inputs, flags_.input, *stored)) {
-            producer_->sequence = stored->sequence;
-            resumed_after_ = stored->events;
-            print_message("feedlog: an earlier run stopped after " +
-                          count_of_events(stored->events) +
-                          " of this input, so this one goes on from there");
-        } else if (stored) {
-            warn("an earlier run stopped after " + count_of_events(stored->events) +
-                 " of these files. They have changed, so all their events are appended");
-            forget_producer();
-        }
-    }
-
-    void forget_producer() {
-        retry([&](const auto& to) { return to.forget(*producer_); });
-    }
-
-    /// Calls `attempt` with the feed, and a few times more if a server's answer is lost. A server
-    /// that has never been reached fails at once, since its URL may be wrong.
-    template <class Attempt>
-    std::invoke_result_t<Attempt, const Feed&> retry(const Attempt& attempt) {
-        constexpr int most_retries = 6;
-        std::optional<Error> doubt;
-        retries_ = 0;
-        const auto on_retry = [&](const Error& failure, Duration pause) {
-            if (failure.code() == ErrorCode::outcome_unknown) {
-                doubt = failure;
-            }
-            if (++retries_ > most_retries || !producer_ || !(doubt || reached_) ||
-                !keeps_producers()) {
-                throw doubt.value_or(failure);
-            }
-            warn_of_retry(failure, pause);
-        };
-        auto result =
-            with_retries({.on_retry = on_retry}, {}, [&] { return std::visit(attempt, feed()); });
-        reached_ = true;
-        return result;
-    }
-
-    /// A server of release 0.1 ignores a producer, and would store a retry again. One that cannot
-    /// be asked just now is taken to be newer.
-    bool keeps_producers() try {
-        std::visit([&](const auto& to) { to.producer(*producer_); }, feed());
-        return true;
-    } catch (const Error& error) {
-        return may_pass(error);
     }
 
     /// Waits for a commit under way, and lets no other begin, so that the count is the last.
@@ -180,27 +95,15 @@ private:
                                   is_exact ? "" : "at least ", count_of_events(appended_)));
     }
 
-    AppendResult append(const Drafts& drafts) {
-        if (producer_) {
-            ++producer_->sequence;
-        }
-        AppendResult result =
-            retry([&](const Appendable& to) { return to.append(drafts, {.producer = producer_}); });
-        // An attempt whose answer was lost has appended them.
-        if (retries_ > 0 && result.duplicates == drafts.size()) {
-            result.duplicates = 0;
-        }
-        return result;
-    }
-
     void commit(const Drafts& drafts) {
         try {
             const std::scoped_lock lock{committing_};
             if (flags_.schedules()) {
-                count(std::visit(
-                    [&](const auto& to) { return to.schedule(drafts, flags_.schedule); }, feed()));
+                count(
+                    std::visit([&](const auto& to) { return to.schedule(drafts, flags_.schedule); },
+                               sender_.feed()));
             } else {
-                count(append(drafts));
+                count(sender_.append(drafts));
             }
         } catch (const Error& error) {
             if (error.code() == ErrorCode::too_large && !error.index() && drafts.size() > 1) {
@@ -239,7 +142,7 @@ private:
         }
     }
 
-    void report() const {
+    void report() {
         if (flags_.print_ids && !flags_.json) {
             print_message(sentence());
         } else {
@@ -254,10 +157,10 @@ private:
         return {{"appended", appended_.load()}, {"duplicates", duplicates_}, {"skipped", skipped_}};
     }
 
-    std::string sentence() const {
-        std::string text = verb() + ' ' + count_of_events(appended_) +
-                           (flags_.schedules() ? " for " : " to ") +
-                           quote(std::visit([](const auto& to) { return to.name(); }, *feed_));
+    std::string sentence() {
+        std::string text =
+            verb() + ' ' + count_of_events(appended_) + (flags_.schedules() ? " for " : " to ") +
+            quote(std::visit([](const auto& to) { return to.name(); }, sender_.feed()));
         if (last_due_) {
             text += " at " + format_time(*last_due_);
         }
@@ -271,15 +174,10 @@ private:
     }
 
     const AppendFlags& flags_;
-    std::optional<Log> log_;
-    std::optional<AnyFeed> feed_;
+    AppendSender sender_{flags_.address};
     std::optional<Time> last_due_;
-    std::optional<FileProducer> file_producer_;
-    std::optional<Producer> producer_;
     std::uint64_t events_in_files_ = 0;
     std::uint64_t resumed_after_ = 0; ///< The events that an earlier run has stored.
-    int retries_ = 0;                 ///< Of the last call.
-    bool reached_ = false;
     std::timed_mutex committing_;
     std::atomic<std::uint64_t> appended_ = 0; ///< With `--at` or `--in`, the number scheduled.
     std::uint64_t duplicates_ = 0;
