@@ -69,8 +69,8 @@ public:
     Producer producer(const Cursor& cursor) const;
 
     /// Gives the cursor a new version, and notes where the batch ends that will be sent under it.
-    /// Returns what `commit` does.
-    std::optional<Cursor> fix_batch(const Cursor& from, Id through) const;
+    /// The first batch after a restore is a new producer's. Returns what `commit` does.
+    std::optional<Cursor> fix_batch(const Cursor& from, Id through, bool as_new_producer) const;
 
     /// What `fix_batch` has noted for this version of the cursor, if anything.
     std::optional<Id> fixed_batch(const Cursor& cursor) const;

@@ -66,6 +66,33 @@ TEST_CASE_METHOD(Shop, "in a file that 0.1 left ahead, new events go by the cloc
     output_of({"verify", log});
 }
 
+// The wrong clock leaves the file counting versions one by one, so a restore repeats them.
+TEST_CASE_METHOD(Shop, "a push skips nothing after a wrong clock and a restore", "[unsanitized]") {
+    reach(by_feed_url);
+    const std::string backup = scratch / "backup";
+    const auto push = [&](int first, int last) {
+        output_of({"subscription", "start", copy, "source"});
+        const Sidecar pusher{serve(copy)};
+        for (const int number : numbers(first, last)) {
+            output_of({"append", copy, "source"}, numbered(number, number));
+            REQUIRE(eventually([&] {
+                return Log::open(copy).subscriptions().activity("source")->position ==
+                       feed_in(copy, "source").tip();
+            }));
+        }
+    };
+    output_of({"subscription", "add", copy, "--from", "source", "--to", feed[0], "--mode",
+               GENERATE("batch", "structured"), "--max-backoff", "20ms"});
+    output_of({"append", copy, "other"}, one_event);
+    run_at("+365d", {"cursor", "seek", copy, "other", "c", "tip"});
+    push(1, 1);
+    output_of({"backup", copy, backup});
+    push(2, 4);
+    std::filesystem::rename(backup, copy);
+    push(5, 7);
+    CHECK(numbers_in(dump()) == numbers(1, 7));
+}
+
 TEST_CASE_METHOD(Shop, "a window for duplicates ends in a feed whose ids are ahead",
                  "[unsanitized]") {
     const std::string event = R"({"type":"t","id":"x"})";

@@ -112,7 +112,8 @@ struct ReadOptions {
 
     /// Read only events with a lower id, and only those appended before this time. A read that
     /// reaches this end does not wait. With `last`, the batch has the newest matches that fit its
-    /// limits, so the id of its first event is the `before` of the next page backwards.
+    /// limits, so the id of its first event is the `before` of the next page backwards. Its gap
+    /// may then lie among its events, and `partial` does not apply.
     std::optional<Id> before{};
     std::optional<Time> until{};
 

@@ -65,6 +65,9 @@ struct Refusal {
     std::optional<std::size_t> append{};
     std::optional<std::size_t> advance{};
     AppendResult result{}; ///< That of the append.
+
+    /// Whether its `conflict` is an event of an earlier append, which was then not stored.
+    bool conflicts_with_itself = false;
 };
 
 } // namespace feedlog

@@ -55,6 +55,13 @@ public:
                                                                     : std::optional{member->second};
     }
 
+    /// For a member whose absence would drop a safeguard, so that an unset value is a mistake.
+    void refuse_null(std::string_view name) const {
+        if (members_.contains(name) && !value(name)) {
+            throw refusal(name, "is null: give a value, or leave it out");
+        }
+    }
+
     std::optional<std::string> text(std::string_view name, std::string_view example) const {
         const auto found = value(name);
         if (found && !found->is_string()) {

@@ -31,12 +31,15 @@ std::vector<std::string> subjects_in(const Members& members) {
 }
 
 AppendOptions options_in(const Members& members) {
+    members.refuse_null("ifNoneAfter");
+    members.refuse_null("ifTip");
     AppendOptions options{.if_tip = members.parsed("ifTip", example_id, Id::parse),
                           .if_subjects = subjects_in(members)};
     if (const auto position = members.parsed("ifNoneAfter", example_id, Id::parse)) {
         options.if_none_after = *position;
     }
     if (const auto filter = members.value("ifFilter")) {
+        require(options.if_none_after.has_value(), "ifFilter needs ifNoneAfter");
         options.if_filter = Filter::parse(filter->text);
     }
     const auto producer = members.text("producer", "checkout-1");
@@ -69,6 +72,7 @@ TransactionRequest::Append append_in(std::string_view json, const DraftOptions& 
 
 TransactionRequest::Advance advance_in(std::string_view json) {
     const Members members{json, {"feed", "cursor", "position", "version"}};
+    members.refuse_null("version");
     const auto position = members.parsed("position", example_id, [](const std::string& text) {
         return text == "$" ? Position::tip() : Position{Id::parse(text)};
     });

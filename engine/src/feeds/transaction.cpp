@@ -5,6 +5,8 @@
 #include <feedlog/text.hpp>
 #include <feedlog/transaction.hpp>
 
+#include <algorithm>
+
 namespace feedlog {
 
 namespace {
@@ -20,6 +22,16 @@ AppendContext context_in(const OpenLog& log, const FeedKey& feed,
                         " is in another log, and a transaction stays within one file"};
     }
     return prepare_append(log, feed.name, options);
+}
+
+Refusal refusal_of_last(const std::vector<AppendResult>& appends) {
+    const AppendResult& last = appends.back();
+    const auto made_conflict = [&](const AppendResult& earlier) {
+        return earlier.duplicates == 0 && std::ranges::count(earlier.ids, last.conflict) > 0;
+    };
+    return {.append = appends.size() - 1,
+            .result = last,
+            .conflicts_with_itself = std::ranges::any_of(appends, made_conflict)};
 }
 
 } // namespace
@@ -76,8 +88,7 @@ std::optional<Committed> Log::commit(const Transaction& transaction, Refusal& re
             committed.appends.push_back(
                 append_drafts(write, context, append.drafts, append.options));
             if (!committed.appends.back().accepted) {
-                refusal = {.append = committed.appends.size() - 1,
-                           .result = committed.appends.back()};
+                refusal = refusal_of_last(committed.appends);
                 throw ConditionFailed{};
             }
         }

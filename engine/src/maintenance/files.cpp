@@ -73,7 +73,7 @@ void mark_lost_commits(const std::filesystem::path& salvaged) {
         for (const std::string& feed : feeds) {
             if (!find_record(write.transaction(), keys::mirror(feed))) {
                 FeedEditor& editor = write.edit(feed);
-                editor.lose_through(write.mint(editor, now));
+                editor.lose_through(write.mint(editor, now), now);
             }
         }
     });

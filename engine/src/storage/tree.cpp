@@ -49,7 +49,8 @@ void check_lmdb(int status, std::string_view action) {
         throw MapFull{};
     }
     if (status != MDB_SUCCESS) {
-        throw Error{code_for(status), fmt::format("cannot {}: {}", action, mdb_strerror(status))};
+        throw LmdbFailure{code_for(status),
+                          fmt::format("cannot {}: {}", action, mdb_strerror(status))};
     }
 }
 

@@ -29,6 +29,12 @@ public:
     MapFull() : Error{ErrorCode::no_space, "the file has outgrown its memory map"} {}
 };
 
+/// LMDB has refused a call. That may have ended the transaction, so it must not be used further.
+class LmdbFailure : public Error {
+public:
+    using Error::Error;
+};
+
 /// Throws the `Error` for an LMDB status other than success.
 void check_lmdb(int status, std::string_view action);
 

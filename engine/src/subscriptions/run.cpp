@@ -9,6 +9,8 @@
 
 #include <fmt/format.h>
 
+#include <random>
+
 namespace feedlog {
 
 namespace {
@@ -177,12 +179,13 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
 
 Producer SubscriptionRun::producer(const Cursor& cursor) const {
     const ActivityRecord activity = ActivityRecord::read(log_->read(), subscription_.name);
-    return {fmt::format("push-{:016x}", hash("producer")),
+    return {fmt::format("push-{:016x}", hash("producer") ^ activity.producer_seed),
             activity.sending_version == cursor.version ? activity.sending_sequence
                                                        : cursor.version};
 }
 
-std::optional<Cursor> SubscriptionRun::fix_batch(const Cursor& from, Id through) const {
+std::optional<Cursor> SubscriptionRun::fix_batch(const Cursor& from, Id through,
+                                                 bool as_new_producer) const {
     const std::string& name = subscription_.name;
     const CursorTable table =
         subscription_cursors(subscription_.direction, subscription_.feed, log_->place());
@@ -196,6 +199,12 @@ std::optional<Cursor> SubscriptionRun::fix_batch(const Cursor& from, Id through)
         Cursor cursor = table.save(write, name, from.position, now);
         activity.sending_version = activity.sending_sequence = cursor.version;
         activity.sending_through = through;
+        // A restored log may repeat the sequences of batches that it no longer has.
+        const std::uint64_t restores = Counters::read(write.transaction()).restores;
+        if (std::exchange(activity.producer_restores, restores) != restores || as_new_producer) {
+            std::random_device random;
+            activity.producer_seed = std::uniform_int_distribution<std::uint64_t>{}(random);
+        }
         save(write.transaction(), keys::activity(name), activity);
         return cursor;
     });

@@ -237,7 +237,7 @@ void lose_through(WriteContext& write, const AppendContext& context, std::option
         constexpr std::size_t empty_segment_bytes = 256;
         write.space().admit(empty_segment_bytes);
         FeedEditor& editor = write.edit_or_create(context.feed);
-        editor.lose_through(lost ? *lost : write.mint(editor, context.now));
+        editor.lose_through(lost ? *lost : write.mint(editor, context.now), context.now);
         write.observe(editor.marker().tip);
     }
 }

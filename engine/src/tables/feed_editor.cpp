@@ -24,12 +24,18 @@ void unless_damaged(const auto& step) {
 }
 
 /// Call it before `id` becomes the tip.
-void note_time_of(TipMarker& marker, Id id) {
-    if (has_time_in_seq(id)) {
-        marker.ahead.add(id, marker.tip,
-                         {marker.first_appended.ms, marker.horizon.ms, marker.first.ms,
-                          marker.last_append_ms.value_or(0)});
+void note_time_of(TipMarker& marker, Id id, Time now) {
+    if (!has_time_in_seq(id)) {
+        return;
     }
+    // When a copy got its earlier events says nothing of the clock that made their ids.
+    const bool is_fresh =
+        std::chrono::abs(now - to_time(ms_in_seq(id.seq))) <= Duration{clock_tolerance_ms};
+    const Id tip = marker.tip;
+    marker.ahead.add(id, tip,
+                     {marker.first_appended.ms, marker.horizon.ms, marker.first.ms,
+                      has_time_in_seq(tip) ? ms_in_seq(tip.seq) : tip.ms,
+                      is_fresh ? marker.last_append_ms.value_or(0) : 0});
 }
 
 } // namespace
@@ -58,7 +64,7 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Subje
     if (marker_.count == 0) {
         marker_.first = id;
     }
-    note_time_of(marker_, id);
+    note_time_of(marker_, id, now);
     marker_.tip = id;
     marker_.count += 1;
     marker_.appended += 1;
@@ -67,7 +73,7 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Subje
     retain_at_ = now;
 }
 
-void FeedEditor::lose_through(Id id) {
+void FeedEditor::lose_through(Id id, Time now) {
     flush();
     SegmentBuilder{marker_.tip}.store_as_lost(transaction_, marker_.number, id);
     if (marker_.tip == Id{}) {
@@ -75,7 +81,7 @@ void FeedEditor::lose_through(Id id) {
     } else {
         count_gap_as_lost(transaction_, marker_);
     }
-    note_time_of(marker_, id);
+    note_time_of(marker_, id, now);
     marker_.tip = marker_.removed_through = id;
     if (marker_.count == 0) {
         // With no event before it, the loss is a trim, which a new reader is not told of.

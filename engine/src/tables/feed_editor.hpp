@@ -35,7 +35,7 @@ public:
     std::optional<Id> all_aged_through() const { return all_aged_through_; }
 
     /// Moves the tip up to an id, so that readers who pass there get the gap signal.
-    void lose_through(Id id);
+    void lose_through(Id id, Time now);
 
     /// The events held back, if there are any. The stored segments end where these start.
     std::optional<Segment> held_back() const {

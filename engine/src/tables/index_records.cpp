@@ -3,6 +3,8 @@
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
+#include <utility>
+
 namespace feedlog {
 
 IndexChunk::IndexChunk(const Txn& transaction, std::uint64_t feed_number, const IndexRun& run,

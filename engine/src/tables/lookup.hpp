@@ -39,6 +39,8 @@ T load_existing(const Txn& transaction, std::string_view key) {
 /// Returns the optional that `find` returns, or nothing if it throws `damaged`.
 auto nothing_if_damaged(const auto& find) -> decltype(find()) try {
     return find();
+} catch (const LmdbFailure&) {
+    throw;
 } catch (const Error& error) {
     if (error.code() != ErrorCode::damaged) {
         throw;

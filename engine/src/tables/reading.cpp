@@ -64,7 +64,9 @@ std::optional<Batch> Reading::step(const Txn& transaction, const TipMarker& mark
         return std::nullopt;
     }
     copy_runs();
-    if (!complete && !options_.partial && !options_.stop.stop_requested()) {
+    // A page backwards that ended early would make its reader skip the rest.
+    if (!complete &&
+        (options_.goes_backwards() || !(options_.partial || options_.stop.stop_requested()))) {
         return std::nullopt;
     }
     batch_.cut = batch_.cut || !complete;
@@ -114,6 +116,9 @@ bool Reading::step_back(const Txn& transaction, const TipMarker& marker, Segment
         }
         const SegmentRef ref = SegmentRef::covering(transaction, marker, position_);
         const SegmentHead& head = ref.head();
+        if (head.is_lost() && options_.goes_backwards()) {
+            pass_gap(head.through);
+        }
         if (options_.filter.empty() && head.count < to_go_back_ && !options_.goes_backwards()) {
             to_go_back_ -= head.count;
             position_ = std::max(head.after, lowest);
@@ -204,9 +209,10 @@ bool Reading::step_forward(const Txn& transaction, const TipMarker& marker, Segm
 }
 
 /// Records a gap, which must come before all events of its batch. Returns false if the batch
-/// already has events, so that the gap is left to the next read.
+/// already has events, so that the gap is left to the next read. A page backwards has no
+/// next read forwards, so its gap may lie among its events.
 bool Reading::pass_gap(Id lost) {
-    batch_.cut = !batch_.ends.empty();
+    batch_.cut = !batch_.ends.empty() && !options_.goes_backwards();
     if (!batch_.cut) {
         gap_ = std::max(lost, gap_.value_or(Id{}));
     }

@@ -167,7 +167,8 @@ private:
         sort_entries(entries);
         entries.erase(std::ranges::unique(entries).begin(), entries.end());
         if (!has_room_for(entries.size())) {
-            marker_.index.new_segments = 0;
+            // The next segment tries again.
+            marker_.index.new_segments = stretches_per_new_run - 1;
             return false;
         }
         // Trimmed events that the first segment still holds must not make a new index stale.

@@ -88,11 +88,16 @@ struct ActivityRecord {
     std::uint64_t sending_sequence = 0;
     Id sending_through;
 
+    /// Part of a push's name as a producer, and `Counters::restores` when that was drawn.
+    std::uint64_t producer_seed = 0;
+    std::uint64_t producer_restores = 0;
+
     static void fields(auto& self, auto& visit) {
         visit(self.reached, self.dead_lettered, self.last_event_ms, self.last_contact_ms,
               self.last_gap_ms, self.caught_up, self.error);
         visit.tail(self.retry_at_ms, self.retry_revision, self.sending_version,
-                   self.sending_sequence, self.sending_through);
+                   self.sending_sequence, self.sending_through, self.producer_seed,
+                   self.producer_restores);
     }
 
     /// Where the subscription resumes if its cursor was removed.

@@ -61,6 +61,11 @@ Response commit_request(const Service& service, TransactionRequest& request) {
     if (const auto committed = service.log.commit(transaction, refusal)) {
         return describe(*committed);
     }
+    if (refusal.conflicts_with_itself) {
+        return problem(412, "condition_failed",
+                       "an earlier append of this transaction matches the condition: join the two",
+                       json::object{{"append", refusal.append.value()}});
+    }
     if (const auto index = refusal.append) {
         return refusal_problem(request.appends.at(*index).options, refusal.result,
                                {{"append", *index}});

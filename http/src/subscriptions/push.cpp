@@ -68,7 +68,8 @@ private:
         const Id last = batch[first + count - 1].id();
         const auto fixed = context().run.fixed_batch(cursor());
         // A batch that has only lost events to a trim or an erasure keeps its sequence.
-        const bool ends_early = count == limit_ || (first + count == batch.size() && batch.cut());
+        const bool ends_early = count == limit_ || (!subscription().filter.empty() && batch.cut() &&
+                                                    batch.position().id() < fixed);
         const bool is_new_batch =
             receiver_.takes_batches() && (fixed < last || (fixed > last && ends_early));
         if (!may_continue() || (is_new_batch && !fix_batch(last))) {
@@ -88,8 +89,8 @@ private:
                 return false;
             }
             // The target has seen this sequence with other events, or a later one, as after a
-            // restore of this log. The retry gets a new one.
-            if (refusal.code() == ErrorCode::sequence_conflict && fix_batch(last) &&
+            // restore of this log. The retry is a new producer's.
+            if (refusal.code() == ErrorCode::sequence_conflict && fix_batch(last, true) &&
                 attempts_ == 1) {
                 return false;
             }

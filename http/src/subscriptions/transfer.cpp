@@ -85,8 +85,8 @@ void Transfer::handle_rewind(Id shared) {
     }
 }
 
-bool Transfer::fix_batch(Id through) {
-    const auto fixed = context_.run.fix_batch(cursor_, through);
+bool Transfer::fix_batch(Id through, bool as_new_producer) {
+    const auto fixed = context_.run.fix_batch(cursor_, through, as_new_producer);
     cursor_ = fixed.value_or(cursor_);
     return fixed.has_value();
 }

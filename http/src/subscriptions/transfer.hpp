@@ -66,7 +66,7 @@ protected:
     bool handle_gap(const Batch& batch);
 
     /// As `SubscriptionRun::fix_batch`. Returns what `commit` does.
-    bool fix_batch(Id through);
+    bool fix_batch(Id through, bool as_new_producer = false);
 
     /// Commits the step, and with it the event as a dead letter.
     bool commit_dead_letter(SubscriptionStep step, const Event& event, const Error& cause);

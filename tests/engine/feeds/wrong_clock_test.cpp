@@ -127,6 +127,19 @@ TEST_CASE_METHOD(WrongClock, "a clock that was ahead and then behind costs no ev
     CHECK(feed.info().count == 2);
 }
 
+TEST_CASE_METHOD(WrongClock, "a later copy of a feed that is ahead has the times of its source") {
+    for (const Duration step : {a_year, -a_year, Duration{24h}, Duration{24h}}) {
+        clock.advance(step);
+        feed.append({.type = "t"});
+    }
+    clock.advance(240h);
+    const Feed copy = log.feed("copy");
+    copy.append(Drafts::parse(feed.read().json(), {.keep_ids = true}));
+    CHECK(copy.read({.since = clock() - 250h}).size() == 1);
+    copy.configure({.max_age = 250h});
+    CHECK(copy.info().count == 1);
+}
+
 TEST_CASE_METHOD(WrongClock, "upkeep trims and compacts a feed whose ids are ahead") {
     feed.configure({.max_age = 1h, .compact = true});
     clock.advance(a_year);

@@ -270,10 +270,12 @@ AppendResult Model::add_new(const Append& request) {
             entry.id = mint(life);
         }
         newest_ = std::max(newest_, entry.id);
+        const bool is_fresh =
+            std::chrono::abs(now_ - Time{Duration{carried_ms(entry.id)}}) <= Duration{1000};
         life.timeline.add(entry.id, life.info.tip,
                           {life.first_ever.ms, life.info.trimmed_through.value_or(Id{}).ms,
                            life.entries.empty() ? 0 : life.entries.front().id.ms,
-                           ms_of(life.info.last_append_at.value_or(Time{}))});
+                           is_fresh ? ms_of(life.info.last_append_at.value_or(Time{})) : 0});
         if (std::exchange(life.restores, restores_) != restores_) {
             life.discarded.emplace_back(life.info.tip, entry.id);
         }

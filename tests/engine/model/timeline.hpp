@@ -27,7 +27,7 @@ inline std::uint64_t carried_ms(Id id) {
 class Timeline {
 public:
     /// `seen` are times that the feed has seen on the clock.
-    void add(Id id, Id tip, std::initializer_list<std::uint64_t> seen) {
+    void add(Id id, Id tip, std::vector<std::uint64_t> seen) {
         const std::uint64_t ms = carried_ms(id);
         if (ms == 0 || ms + 1000 >= id.ms) {
             return;
@@ -36,6 +36,8 @@ public:
             tip.seq / step_back != id.seq / step_back || !runs_.back().counts(ms, true)) {
             std::erase_if(runs_, [&](const Run& run) { return !run.counts(ms, false); });
             Run& run = runs_.emplace_back(Run{.stepped_from = id.ms});
+            seen.push_back(carried_ms(tip) != 0 && carried_ms(tip) + 1000 < tip.ms ? carried_ms(tip)
+                                                                                   : tip.ms);
             for (const std::uint64_t known : seen) {
                 run.stepped_from = std::min(run.stepped_from, known > ms + 1000 ? known : id.ms);
             }

@@ -52,6 +52,10 @@ TEST_CASE_METHOD(Site, "a transaction over HTTP commits all its parts or none") 
     check_problem(step(R"(,"ifTip":"1-1")", 0), 412, "tip_mismatch", R"("append":1)");
     check_problem(step(R"(,"ifSubject":"a")", 0), 400, "invalid_argument", "ifNoneAfter");
     check_problem(step(R"(,"ifNonAfter":"0-0")", 0), 400, "invalid_argument", "in append[1]");
+    check_problem(step(R"(,"ifNoneAfter":null)", 0), 400, "invalid_argument", "is null");
+    check_problem(step(R"(,"ifFilter":[])", 0), 400, "invalid_argument", "ifNoneAfter");
+    check_problem(step(R"(},{"feed":"log","events":[],"ifNoneAfter":"0-0")", 0), 412,
+                  "condition_failed", "an earlier append");
     CHECK_FALSE(service.log.feed("out").exists());
 
     const std::string condition = R"(,"ifNoneAfter":"0-0","ifSubject":["a b"])";
@@ -125,6 +129,32 @@ TEST_CASE_METHOD(Running, "reads page backwards, and do not wait at their end") 
     check_problem(client.get("/feeds/f?before=yesterday"), 400, "invalid_argument", "until");
     check_problem(client.get("/feeds/f?before=1-1", {{"Accept", "text/event-stream"}}), 400,
                   "invalid_argument", "polls");
+}
+
+TEST_CASE_METHOD(Running, "pages backwards skip nothing across a long scan or a gap") {
+    std::vector<Id> rare;
+    for (int round = 0; round < 8; ++round) {
+        rare.push_back(feed.append({.type = "rare"}));
+        fill(feed, 60, 10'000);
+        if (round == 5) {
+            Transaction loss;
+            loss.mark_gap(feed);
+            REQUIRE(log.commit(loss));
+        }
+    }
+    const http::RemoteFeed remote{url + "/feeds/f"};
+    ReadOptions options{.last = GENERATE(2U, 6U),
+                        .filter = Filter::any_of("type", {"rare"}),
+                        .until = system_time() + 1h};
+    std::vector<Id> seen;
+    int gaps = 0;
+    for (Batch page; !(page = remote.read(options)).empty(); options.before = page[0].id()) {
+        const std::vector<Id> older = ids_of(page);
+        seen.insert(seen.begin(), older.begin(), older.end());
+        gaps += page.gap() ? 1 : 0;
+    }
+    CHECK(seen == rare);
+    CHECK(gaps == 1);
 }
 
 TEST_CASE("a server that ignores before is found out") {
