@@ -3,6 +3,7 @@
 #include "embedded/cliffs.hpp"
 #include "embedded/costs.hpp"
 #include "embedded/progress.hpp"
+#include "embedded/space.hpp"
 #include "embedded/store.hpp"
 #include "embedded/subjects.hpp"
 #include "harness/round.hpp"
@@ -103,6 +104,7 @@ void register_rows() {
     register_costs();
     register_cliffs();
     register_subjects();
+    register_space();
 }
 
 } // namespace feedlog::bench

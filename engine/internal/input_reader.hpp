@@ -15,7 +15,8 @@ struct InputReaderOptions {
 };
 
 /// Reads the events of files and pipes, in order and in bounded memory, and hands them to `commit`
-/// in chunks of about 4 MiB, none of them empty. The path `-` is standard input.
+/// in chunks of about 4 MiB, none of them empty. The path `-` is standard input. An input may be
+/// compressed with gzip or zstd.
 ///
 /// Every regular file is checked whole before the first chunk is handed over, and what is added to
 /// a file after its check is left out. `checked` sees those events first, and with no `commit`

@@ -75,6 +75,17 @@ public:
     /// What `fix_batch` has noted for this version of the cursor, if anything.
     std::optional<Id> fixed_batch(const Cursor& cursor) const;
 
+    /// Where a mirror stands in its source's list of erasures.
+    std::uint64_t erasures_after() const;
+
+    /// Erases these events from a mirror's feed, and then stores its place in the list if one is
+    /// given. Their bytes stay until `scrub` or upkeep.
+    void erase(std::vector<Id> ids, std::optional<std::uint64_t> after,
+               const std::stop_token& stop) const;
+
+    /// Clears erased events from the file, unless a long read is in the way.
+    void scrub(const std::stop_token& stop) const;
+
     /// Makes the state `retrying`, even if the error, which must hold no secret, cannot be stored.
     /// `retry_after` is the delay that the remote server asked for.
     void fail(std::string_view error, std::optional<Duration> retry_after = {}) const;

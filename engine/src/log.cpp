@@ -118,6 +118,7 @@ std::string to_json(const LogInfo& info) {
         boost::json::object{{"uuid", info.uuid},
                             {"formatVersion", info.format_version},
                             {"bytes", info.file_bytes},
+                            {"diskBytes", info.disk_bytes},
                             {"freeBytes", info.free_bytes},
                             {"durability", to_string(info.durability)},
                             {"maxFileBytes", boost::json::value_from(info.max_file_bytes)}});
@@ -133,7 +134,8 @@ LogInfo Log::info() const {
             .durability = record.durability,
             .max_file_bytes = record.max_file_bytes,
             .file_bytes = file_bytes,
-            .free_bytes = file_bytes - std::min(file_bytes, taken)};
+            .free_bytes = file_bytes - std::min(file_bytes, taken),
+            .disk_bytes = log_->store().file().descriptor().disk_bytes()};
 }
 
 const std::filesystem::path& Log::path() const noexcept {

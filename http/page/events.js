@@ -1,12 +1,12 @@
 // The newest events of one feed, followed with long polls. Unlike a stream, a poll can carry any
 // token in a header, and can skip ahead when events come faster than anyone reads.
 
-import { request } from "./api.js";
+import { getJson, request } from "./api.js";
 import { byId, element, keyedList, setText } from "./dom.js";
 import { infoOf } from "./feeds.js";
 import { formatClock, sentence } from "./format.js";
 import { indented, partsOf } from "./json_text.js";
-import { sleep, untilVisible } from "./repeat.js";
+import { repeater, sleep, untilVisible } from "./repeat.js";
 
 const most = 25;
 const note = byId("events").querySelector(".note");
@@ -15,6 +15,9 @@ let feed = null;
 let filters = {};
 let paused = false;
 let following = new AbortController();
+let shown = [];
+let erasuresAfter = null; // Where the page stands in the feed's list of erasures.
+let erasures = 0; // How many pages of that list it has applied.
 
 function createRow(json) {
   const { id, type, subject = "" } = JSON.parse(json);
@@ -66,21 +69,53 @@ function countRemoved() {
   return info && info.appended - info.count;
 }
 
+// This also runs while the list is paused, so that nothing erased stays on a screen.
+async function dropErased(signal) {
+  const after = erasuresAfter ?? Number.MAX_SAFE_INTEGER;
+  const { ids, next } = await getJson(["feeds", feed, "erasures"], { query: { after }, signal });
+  erasuresAfter = next;
+  if (ids.length > 0) {
+    erasures += 1;
+    shown = shown.filter((json) => !ids.includes(JSON.parse(json).id));
+    showRows(shown);
+    await dropErased(signal);
+  }
+}
+
+function clearRows() {
+  shown = [];
+  showRows(shown);
+}
+
+const erasureWatch = repeater(
+  1000,
+  (signal) => erasuresAfter !== null && dropErased(signal),
+  (error) => error.status === 404 && clearRows(),
+);
+
 async function follow(signal) {
-  let shown = [];
   let removed;
   let position = null;
   while (!signal.aborted) {
     try {
+      if (erasuresAfter === null) {
+        await dropErased(signal);
+      }
+      const erasuresBefore = erasures;
       let batch = position && (await poll({ lastEventId: position, timeout: 25_000 }, signal));
-      // A full batch may be far from the tip, and a quiet list may hold events that were erased.
+      // A full batch may be far from the tip, and a quiet list may hold events that were trimmed.
       const count = batch?.events.length;
-      if (!batch || count === most || (count === 0 && removed !== countRemoved())) {
+      const restarts = !batch || count === most || (count === 0 && removed !== countRemoved());
+      if (restarts) {
         removed = countRemoved();
         batch = await poll({ last: most }, signal);
-        shown = [];
       }
-      shown = [...batch.events, ...shown].slice(0, most);
+      // The batch may have been read before an erasure that the page has already applied.
+      if (erasures !== erasuresBefore) {
+        position = null;
+        continue;
+      }
+      shown = [...batch.events, ...(restarts ? [] : shown)].slice(0, most);
       position = batch.position;
       show(shown);
       setText(byId("events-error"), "");
@@ -94,7 +129,7 @@ async function follow(signal) {
       if (![0, 401].includes(error.status)) {
         setText(byId("events-error"), sentence(error.message));
         setText(note, "");
-        showRows([]);
+        clearRows();
       }
       if (error.status === 400) {
         return;
@@ -120,7 +155,7 @@ function setPaused(wanted) {
 }
 
 function restart() {
-  showRows([]);
+  clearRows();
   setText(byId("events-error"), "");
   setPaused(false);
 }
@@ -129,6 +164,12 @@ function restart() {
 export function browse(name) {
   if (name !== feed) {
     feed = name;
+    erasuresAfter = null;
+    if (feed === null) {
+      erasureWatch.stop();
+    } else {
+      erasureWatch.start();
+    }
     setText(byId("events-feed"), name ?? "");
     restart();
   }

@@ -2,6 +2,8 @@
 
 #include <feedlog/text.hpp>
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <ranges>
 
@@ -13,6 +15,12 @@ bool is_refused(std::string_view item) {
     const std::size_t mark = item.find(";q=");
     return mark != std::string_view::npos &&
            item.find_first_not_of("0.", mark + 3) == item.find(';', mark + 3);
+}
+
+std::string without_port(std::string_view host) {
+    const std::size_t colon = host.find_last_not_of("0123456789");
+    const bool has_port = colon != std::string_view::npos && host[colon] == ':';
+    return lower_case(has_port ? host.substr(0, colon) : host);
 }
 
 } // namespace
@@ -53,6 +61,27 @@ std::string_view Request::json_body() const {
 bool wants_event_stream(const Request& request) {
     return std::ranges::any_of(request.list("accept"), [](const std::string& item) {
         return media_type(item) == event_stream_type && !is_refused(item);
+    });
+}
+
+bool is_loopback(std::string_view host) {
+    std::string name = without_port(host);
+    if (name.starts_with('[') && name.ends_with(']')) {
+        in6_addr address{};
+        return inet_pton(AF_INET6, name.substr(1, name.size() - 2).c_str(), &address) == 1 &&
+               IN6_IS_ADDR_LOOPBACK(&address);
+    }
+    if (name.ends_with('.')) {
+        name.pop_back();
+    }
+    in_addr address{};
+    return name == "localhost" || name.ends_with(".localhost") ||
+           (name.starts_with("127.") && inet_pton(AF_INET, name.c_str(), &address) == 1);
+}
+
+bool Request::accepts_coding(std::string_view name) const {
+    return std::ranges::any_of(list("accept-encoding"), [&](const std::string& item) {
+        return media_type(item) == name && !is_refused(item);
     });
 }
 

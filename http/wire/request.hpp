@@ -43,6 +43,9 @@ struct Request {
     /// case, with no white space.
     std::vector<std::string> list(std::string_view name) const;
 
+    /// Whether `Accept-Encoding` names this coding.
+    bool accepts_coding(std::string_view name) const;
+
     /// The body without its byte order mark, for parsing as JSON.
     std::string_view json_body() const;
 };
@@ -51,6 +54,9 @@ inline constexpr std::string_view event_stream_type = "text/event-stream";
 
 /// Whether `Accept` names Server-Sent Events.
 bool wants_event_stream(const Request& request);
+
+/// Whether the value of a `Host` header names this machine.
+bool is_loopback(std::string_view host);
 
 /// Folds ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);

@@ -38,4 +38,47 @@ TEST_CASE("a server with no room answers 507 and resumes after a trim") {
     CHECK(client.post("/feeds/f", event).status == 201);
 }
 
+TEST_CASE("a log with holes gives space back on a full disk, and can be trimmed on one") {
+    const Scratch scratch;
+    const std::string mount = R"(mount -t tmpfs -o size=8m small "$0" && exec "$@")";
+    const Sidecar sidecar{
+        Words{"unshare", "--map-root-user", "--mount", "sh", "-c", mount, scratch.path()} +
+        serve(scratch / "log")};
+    const std::string other =
+        "/proc/" + std::to_string(sidecar.process.pid()) + "/root" + (scratch / "other");
+    HttpClient client{sidecar.url};
+    const std::string event =
+        R"({"type":"t","data":")" + std::string(GENERATE(2000U, 40'000U), 'x') + "\"}";
+    const auto append_until_full = [&] {
+        std::size_t count = 0;
+        int status = 0;
+        while ((status = client.post("/feeds/f", event).status) == 201) {
+            ++count;
+        }
+        CHECK(status == 507);
+        return count;
+    };
+    const auto trim_to = [&](std::size_t keep) {
+        return client.post("/feeds/f/trim", R"({"keep":)" + std::to_string(keep) + '}').body;
+    };
+    const std::size_t kept = append_until_full() / 8;
+    trim_to(kept);
+    CHECK(client.post("/shrink", "").status == 200);
+    CHECK(run({"sh", "-c", R"(cat /dev/zero >"$0")", other}).status != 0);
+    CHECK(std::filesystem::file_size(other) > 4'000'000);
+
+    for (std::size_t round = 0; round < 3; ++round) {
+        const std::size_t added = append_until_full();
+        CHECK(client.request("PUT", "/feeds/f/cursors/c", R"({"position":"$"})").status == 200);
+        CHECK(trim_to(kept / 2) ==
+              R"({"removed":)" + std::to_string(added + (round == 0 ? kept - kept / 2 : 0)) + '}');
+        CHECK((round == 0 || added * event.size() > 200'000));
+    }
+    CHECK(client.post("/feeds/f/erase", R"({"subject":"s"})").status == 200);
+    std::filesystem::remove(other);
+    CHECK(append_until_full() * event.size() > 4'000'000);
+    CHECK(client.get("/backup").status == 507);
+    CHECK(client.get("/feeds/f").status == 200);
+}
+
 } // namespace feedlog::test

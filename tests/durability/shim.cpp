@@ -221,6 +221,17 @@ int posix_fallocate(int descriptor, off_t offset, off_t size) {
     return result == 0 ? 0 : errno;
 }
 
+// A hole reads as zeros, and reaches the disk no sooner than a write does.
+int fallocate(int descriptor, int mode, off_t offset, off_t size) {
+    const bool punches = (mode & FALLOC_FL_PUNCH_HOLE) != 0;
+    const fs::path path = path_of(descriptor);
+    const Call call{
+        punches ? Kind::write : Kind::grow, inode_of(descriptor),
+        static_cast<std::size_t>(punches ? offset : offset + size),
+        std::string(punches && is_watched(path) ? static_cast<std::size_t>(size) : 0, '\0')};
+    return change(path, call, SYS_fallocate, descriptor, mode, offset, size);
+}
+
 int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
     struct stat status{};
     ::fstatat(from_folder, from, &status, 0);

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 
 import { eventStream } from "./support/listeners.js";
-import { append, createToken, folder, nginx, serve, until } from "./support/programs.js";
+import { append, createToken, feedlog, folder, nginx, serve, until } from "./support/programs.js";
 
 const file = join(folder, "cached.feedlog");
 const ids = append(file, "open", 3500);
@@ -21,8 +21,8 @@ const proxy = await nginx({
            }`,
 });
 
-async function read(feed, after, headers = {}) {
-  const response = await fetch(`${proxy.url}/feeds/${feed}?lastEventId=${after}`, { headers });
+async function read(feed, after, headers = {}, through = proxy) {
+  const response = await fetch(`${through.url}/feeds/${feed}?lastEventId=${after}`, { headers });
   const body = await response.text();
   return {
     status: response.status,
@@ -62,6 +62,24 @@ assert.deepEqual(stream.ids, ids);
 assert.equal(await catchUp("secret", secretIds, authorized), "MISS MISS MISS");
 assert.equal(await catchUp("secret", secretIds, authorized), "MISS MISS MISS");
 assert.equal((await read("secret", "0-0")).status, 401);
+
+// A cache must ask again within a minute. This one does so when its copy is a second old.
+const brief = await serve(file, ["--public-cache", "--public-read", "open", "--cache-max-age", "1s"]);
+const asking = await nginx({
+  http: "proxy_cache_path brief keys_zone=feeds:1m;",
+  server: `location / {
+             proxy_pass ${brief.url};
+             proxy_cache feeds;
+             proxy_cache_revalidate on;
+             add_header Cache-Status $upstream_cache_status always;
+           }`,
+});
+const firstPage = () => read("open", "0-0", {}, asking);
+await until(async () => (await firstPage()).cache === "REVALIDATED");
+feedlog(["erase", file, "open", "--id", ids[5]]);
+await until(async () => !(await firstPage()).ids.includes(ids[5]));
+await asking.stop();
+await brief.stop();
 
 // With the server gone, only the cache can answer.
 assert.deepEqual(await server.stop(), [0, null]);

@@ -215,6 +215,7 @@ await call("compactFeed", 200, { feed, body: { bySubject: true } });
 for (const body of [{ ids }, { subject: "other" }, { filter: { exact: { type: "t" } } }]) {
   await call("eraseEvents", 200, { feed, body });
 }
+await call("listErasures", 200, { feed, after: 0 });
 for (const body of [{ through: first }, { before: events[0].time }, { keep: 0 }]) {
   await call("trimFeed", 200, { feed, body });
 }
@@ -238,6 +239,7 @@ await call("listTokens", 200);
 await call("revokeToken", 204, { id });
 
 await call("getBackup", 200);
+await call("shrinkFile", 200);
 await call("checkHealth", 200, { write: true });
 await call("getMetrics", 200, { feed: ["copy", "empty"] });
 await call("getOpenApi", 200);

@@ -23,7 +23,8 @@ endfunction()
 
 install_library(c engine/c feedlog LIBS -lfeedlog)
 install_library(engine engine feedlog-engine
-  REQUIRES "lmdb re2 libxxhash fmt" LIBS "-lfeedlog_engine -lboost_json -lboost_url -pthread")
+  REQUIRES "lmdb re2 libxxhash zlib libzstd fmt"
+  LIBS "-lfeedlog_engine -lboost_json -lboost_url -pthread")
 if(TARGET feedlog_http)
   install_library(http http feedlog-http
     REQUIRES "feedlog-engine openssl" LIBS "-lfeedlog_http -lwslay")

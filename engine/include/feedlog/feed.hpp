@@ -38,6 +38,15 @@ struct EraseOptions {
     bool dry_run = false; ///< Only count them.
 };
 
+/// A part of the list of a feed's erased events.
+struct ErasurePage {
+    std::vector<Id> ids{};
+
+    /// The `after` of the next page. With no ids it is the end of the list, which lies before
+    /// `after` only if the log was restored or the feed dropped.
+    std::uint64_t next = 0;
+};
+
 struct CompactOptions {
     bool dry_run = false; ///< Only count what would be removed.
 };
@@ -150,16 +159,24 @@ public:
     std::uint64_t trim(const TrimOptions& options) const;
 
     /// Removes the chosen events from among those there are now, and returns how many. Readers get
-    /// no gap. The bytes stay in the file's free pages until `shrink`. A subject or a filter also
-    /// chooses among scheduled events, which have no `id` yet, nor a `time` unless one was given.
+    /// no gap. A subject or a filter also chooses among scheduled events, which have no `id` yet,
+    /// nor a `time` unless one was given.
+    ///
+    /// When it returns, no byte of them is in the file. If a read that began earlier, such as a
+    /// backup, keeps their pages for over 10 s, it throws `busy`. The events are gone for readers
+    /// even then, and upkeep or another call clears the bytes.
     std::uint64_t erase(const EraseOptions& options, const Control& control = {}) const;
+
+    /// About 1,000 ids of erased events, in the order of their erasure. The first page is after 0.
+    ErasurePage erasures(std::uint64_t after = 0) const;
 
     /// Removes each event that a newer one with the same subject has replaced, and each `DELETE`
     /// event past `Settings::tombstone_age`. Returns how many. Only a reader that misses such a
     /// `DELETE` gets a gap.
     std::uint64_t compact(const CompactOptions& options = {}, const Control& control = {}) const;
 
-    /// Removes the feed with all that belongs to it. Returns false if it did not exist.
+    /// Removes the feed with all that belongs to it, and clears its bytes as `erase` does. Returns
+    /// false if it did not exist.
     bool drop() const;
 
 private:

@@ -22,7 +22,7 @@
 namespace feedlog {
 
 /// Copies the log as it is now, while others go on writing. The copy is compact, holds no byte of
-/// a removed event but its key in a `dedup_window`, and is the same log: it has the same UUID. Its
+/// a removed event, and is the same log: it has the same UUID. Its
 /// subscriptions are stopped. A reader that had got further in the original is `Batch::rewound` by
 /// the copy. Throws `damaged` rather than copy damage.
 void backup(const Log& log, const std::filesystem::path& destination, const Control& control = {});
@@ -32,7 +32,7 @@ void copy_to_replace(const Log& log, const std::filesystem::path& destination,
                      const Control& control = {});
 
 /// Removes from a backup, which nobody has open, the events appended at `until` or later, and sets
-/// cursors and groups back to fit. Their bytes stay in the file until `shrink`.
+/// cursors and groups back to fit. Their bytes stay in the file until it is copied.
 void cut_back(const std::filesystem::path& backup, Time until);
 
 /// A backup to be read once, from a file that has no name and vanishes with this object.
@@ -60,9 +60,14 @@ private:
 void receive_backup(const std::filesystem::path& destination,
                     const std::function<void(const std::function<void(std::string_view)>&)>& fetch);
 
-/// Replaces the file with a backup of itself, which returns free space to the disk and erases what
-/// was removed. Mode and owner stay, and so do running subscriptions. A crash leaves the old file
-/// or the new one. Throws `busy` if anyone has the log open, in this process too.
+/// Returns the file's free space to the disk while others go on using it, after any compression
+/// that is due. The file keeps its length, and needs no room for a copy. Pages that an earlier read
+/// keeps for over 10 s stay.
+void shrink(const Log& log, const Control& control = {});
+
+/// Replaces the file with a backup of itself, which also makes it as short as it can be. Mode and
+/// owner stay, and so do running subscriptions. A crash leaves the old file or the new one. Throws
+/// `busy` if anyone has the log open, in this process too.
 void shrink(const std::filesystem::path& path, const Control& control = {});
 
 /// One thing that is wrong with a file.

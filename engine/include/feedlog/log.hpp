@@ -76,6 +76,8 @@ struct LogInfo {
     std::optional<std::uint64_t> max_file_bytes{};
     std::uint64_t file_bytes = 0;
     std::uint64_t free_bytes = 0; ///< The part of the file that new events can use.
+    std::uint64_t disk_bytes =
+        0; ///< What it takes on its disk, which holes make less than its size.
 };
 
 /// The JSON object that `feedlog info` prints for the file.
@@ -131,8 +133,8 @@ public:
     /// The first such failure is thrown at the end.
     std::optional<Time> deliver() const;
 
-    /// Does `deliver`, and the upkeep that is due: retention, compaction, and freeing the space of
-    /// dropped feeds and expired leases. Returns when more will be due, if any is planned.
+    /// Does `deliver`, and the upkeep that is due: retention, compaction, compression, unfinished
+    /// erasures and expired leases. Returns when more will be due, if any is planned.
     std::optional<Time> maintain() const;
 
 private:

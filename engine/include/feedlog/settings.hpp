@@ -38,6 +38,9 @@ struct Settings {
     /// The most events that may wait in scheduled requests. Lowering it cancels none.
     std::optional<std::int64_t> max_scheduled{};
 
+    /// Upkeep compresses events once they are this old. Readers notice nothing.
+    std::optional<Duration> compress_after{};
+
     /// Reads the JSON object of the HTTP API. Throws `invalid_argument` for an unknown member or a
     /// bad value.
     static Settings from_json(std::string_view json);
@@ -69,6 +72,8 @@ struct FeedInfo {
 
     /// How far the tip is ahead of the clock, if that is over a second. A clock was wrong then.
     std::optional<Duration> ids_ahead{};
+
+    std::uint64_t stored_bytes = 0; ///< `bytes`, less what compression saves.
 
     /// Reads the JSON object of the HTTP API. It passes over members from a newer release.
     static FeedInfo from_json(std::string_view json);

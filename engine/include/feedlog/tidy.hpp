@@ -23,8 +23,8 @@ struct Tidied {
     std::uint64_t compacted = 0;
 };
 
-/// Applies retention, and compaction by subject where the settings ask for it, whether or not
-/// upkeep is due. It works in short commits, beside other users of the log.
+/// Applies retention, and compaction by subject and compression where the settings ask for them,
+/// whether or not upkeep is due. It works in short commits, beside other users of the log.
 Tidied tidy(const Log& log, const TidyOptions& options = {}, const Control& control = {});
 
 } // namespace feedlog

@@ -36,6 +36,10 @@ std::uint64_t Descriptor::size() const {
     return static_cast<std::uint64_t>(status_of(number_).st_size);
 }
 
+std::uint64_t Descriptor::disk_bytes() const {
+    return static_cast<std::uint64_t>(status_of(number_).st_blocks) * S_BLKSIZE;
+}
+
 std::optional<FileIdentity> identity_of(const std::filesystem::path& path) {
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) {

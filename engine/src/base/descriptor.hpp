@@ -35,6 +35,9 @@ public:
     FileIdentity identity() const;
     std::uint64_t size() const;
 
+    /// What the file takes on its disk. That is less than its size if it has holes.
+    std::uint64_t disk_bytes() const;
+
 private:
     int number_;
 };

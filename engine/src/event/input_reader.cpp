@@ -2,6 +2,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/errors.hpp"
+#include "internal/compression.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -52,6 +53,7 @@ public:
         // A larger pipe lets its writer go on during a commit. If that is refused, nothing is lost.
         ::fcntl(file_.get(), F_SETPIPE_SZ, pipe_bytes);
         bytes_read_ = 0;
+        decompressor_.reset();
     }
 
     bool ready(int timeout_ms = 0) const {
@@ -59,9 +61,28 @@ public:
         return regular_ || ::poll(&wanted, 1, timeout_ms) > 0;
     }
 
-    /// Waits for the next piece, which is empty at the end. A second reading ends where the first
-    /// one did.
-    std::string_view read(std::span<char> buffer) {
+    /// Waits for the next piece, and returns nothing at the end. A compressed input may give an
+    /// empty piece.
+    std::optional<std::string_view> read(std::span<char> buffer) {
+        if (const auto rest = decompressor_ ? decompressor_->next() : ""; !rest.empty()) {
+            return rest;
+        }
+        const std::string_view piece = read_stored(buffer);
+        if (const auto coding = piece.size() == bytes_read_ ? coding_of(piece) : std::nullopt) {
+            decompressor_.emplace(*coding);
+        }
+        if (decompressor_ && piece.empty()) {
+            decompressor_->finish();
+        } else if (decompressor_) {
+            decompressor_->give(piece);
+            return decompressor_->next();
+        }
+        return piece.empty() ? std::nullopt : std::optional{piece};
+    }
+
+private:
+    /// The result is empty at the end. A second reading ends where the first one did.
+    std::string_view read_stored(std::span<char> buffer) {
         const std::size_t wanted = std::min(buffer.size(), size_.value_or(SIZE_MAX) - bytes_read_);
         ssize_t got = 0;
         while ((got = ::read(file_.get(), buffer.data(), wanted)) < 0) {
@@ -77,7 +98,6 @@ public:
         return {buffer.data(), static_cast<std::size_t>(got)};
     }
 
-private:
     bool is_standard() const { return path_ == "-"; }
 
     void close() {
@@ -94,6 +114,7 @@ private:
     Descriptor file_;
     std::size_t bytes_read_ = 0;
     std::optional<std::size_t> size_;
+    std::optional<Decompressor> decompressor_;
 };
 
 /// One pass over the inputs. A chunk may span inputs, so that small files share a commit.
@@ -127,12 +148,12 @@ public:
 private:
     bool read_piece(Input& input, InputParser& parser) {
         try {
-            const std::string_view piece = input.read(buffer_);
-            if (piece.empty()) {
+            const auto piece = input.read(buffer_);
+            if (!piece) {
                 parser.finish(drafts_);
                 return false;
             }
-            parser.write(piece, drafts_);
+            parser.write(*piece, drafts_);
             return true;
         } catch (const Error& error) {
             flush();

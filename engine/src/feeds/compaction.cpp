@@ -146,7 +146,8 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
         }
         return id <= expiry;
     };
-    const auto check_still_expired = [&](TipMarker& marker, std::span<const Id> ids) {
+    const auto check_still_expired = [&](WriteContext&, TipMarker& marker,
+                                         std::span<const Id> ids) {
         const auto past = std::ranges::upper_bound(expiring, ids.back());
         const Id expired = past == expiring.begin() ? Id{} : *std::prev(past);
         if ((background && !marker.settings.compact) ||
@@ -165,7 +166,7 @@ std::uint64_t compact_feed(const OpenLog& log, const std::string& feed,
     }
 
     const Time now = log.now();
-    remover.update([&](FeedEditor& editor) {
+    remover.update([&](WriteContext&, FeedEditor& editor) {
         TipMarker& marker = editor.marker();
         if (start.tip >= marker.compacted_through) {
             marker.compacted_through = start.tip;

@@ -69,7 +69,7 @@ std::uint64_t EventRemover::run(Id position, Id through, const SubjectSet& subje
     return removed;
 }
 
-std::uint64_t EventRemover::remove_ids(std::span<const Id> ids) const {
+std::uint64_t EventRemover::remove_ids(std::span<const Id> ids, const Hook& hook) const {
     std::uint64_t removed = 0;
     while (!ids.empty()) {
         std::vector<Id> held;
@@ -85,9 +85,16 @@ std::uint64_t EventRemover::remove_ids(std::span<const Id> ids) const {
                 progress_.advance(1);
             }
         }
-        removed += remove(held, {});
+        removed += remove(held, hook);
     }
     return removed;
+}
+
+void EventRemover::remove_trimmed() const {
+    const TipMarker marker = marker_.same_feed(TipMarker::find(log_.read(), marker_.name));
+    if (marker.hidden_count > 0) {
+        remove(std::array{marker.horizon}, {});
+    }
 }
 
 std::uint64_t EventRemover::remove(std::span<const Id> ids, const Hook& hook,
@@ -97,10 +104,10 @@ std::uint64_t EventRemover::remove(std::span<const Id> ids, const Hook& hook,
     }
     std::uint64_t removed = 0;
     try {
-        update([&](FeedEditor& editor) {
+        update([&](WriteContext& write, FeedEditor& editor) {
             removed = editor.remove(ids, packing);
             if (hook) {
-                hook(editor.marker(), ids);
+                hook(write, editor.marker(), ids);
             }
         });
     } catch (const Error& error) {
@@ -117,11 +124,11 @@ std::uint64_t EventRemover::remove(std::span<const Id> ids, const Hook& hook,
     return removed;
 }
 
-void EventRemover::update(const std::function<void(FeedEditor&)>& change) const {
+void EventRemover::update(const std::function<void(WriteContext&, FeedEditor&)>& change) const {
     if (!dry_run_) {
         log_.write([&](WriteContext& write) {
             marker_.same_feed(write.find(marker_.name));
-            change(write.edit(marker_.name));
+            change(write, write.edit(marker_.name));
         });
     }
 }

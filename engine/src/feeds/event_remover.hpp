@@ -25,7 +25,8 @@ public:
     using Test = std::function<bool(Id id, std::string_view json)>;
 
     /// Runs in each commit that removes events, with their ids.
-    using Hook = std::function<void(TipMarker& marker, std::span<const Id> ids)>;
+    using Hook =
+        std::function<void(WriteContext& write, TipMarker& marker, std::span<const Id> ids)>;
 
     EventRemover(const OpenLog& log, const std::string& feed, Control control, bool dry_run);
 
@@ -42,10 +43,13 @@ public:
                       const Hook& hook = {}) const;
 
     /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many.
-    std::uint64_t remove_ids(std::span<const Id> ids) const;
+    std::uint64_t remove_ids(std::span<const Id> ids, const Hook& hook) const;
+
+    /// Rewrites the first segment if it still holds trimmed events.
+    void remove_trimmed() const;
 
     /// Commits a change to the feed's marker, unless this is a dry run.
-    void update(const std::function<void(FeedEditor&)>& change) const;
+    void update(const std::function<void(WriteContext&, FeedEditor&)>& change) const;
 
 private:
     std::uint64_t remove(std::span<const Id> ids, const Hook& hook,

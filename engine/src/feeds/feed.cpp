@@ -1,17 +1,12 @@
-#include "base/errors.hpp"
 #include "event/batch_builder.hpp"
 #include "feeds/compaction.hpp"
-#include "feeds/event_remover.hpp"
 #include "feeds/preparation.hpp"
 #include "internal/scan.hpp"
-#include "scheduling/scheduling.hpp"
-#include "store/garbage.hpp"
 #include "store/indexing.hpp"
 #include "store/waiting.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/producers.hpp"
 #include "tables/segment_ref.hpp"
-#include "tables/subscription_records.hpp"
 
 #include <feedlog/feed.hpp>
 #include <feedlog/text.hpp>
@@ -33,6 +28,10 @@ Settings change_settings(const OpenLog& log, const std::string& feed,
         settings = change(marker.settings);
         if (settings.compact && !marker.settings.compact) {
             postpone_compaction(marker, now);
+        }
+        if (settings.compress_after != marker.settings.compress_after) {
+            // Upkeep then finds out what is due.
+            marker.compression.oldest_ms = settings.compress_after ? 1 : 0;
         }
         marker.settings = settings;
         update_consumed(write.transaction(), marker);
@@ -126,7 +125,8 @@ Batch Feed::read(const ReadOptions& options) const {
 std::optional<Event> Feed::get(Id id) const {
     const Txn transaction = log_->read();
     const TipMarker marker = TipMarker::read(transaction, name_);
-    const auto json = EventFinder{transaction, marker}.find(id);
+    EventFinder finder{transaction, marker};
+    const auto json = finder.find(id);
     return json ? std::optional{copy_event(*json)} : std::nullopt;
 }
 
@@ -188,55 +188,8 @@ std::uint64_t Feed::trim(const TrimOptions& options) const {
     }
 }
 
-std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) const {
-    require((options.subject ? 1 : 0) + (options.ids ? 1 : 0) + (options.filter.empty() ? 0 : 1) ==
-                1,
-            "an erasure takes exactly one of subject, ids and a filter that is not empty");
-    const EventRemover remover{*log_, name_, control, options.dry_run};
-    if (options.ids) {
-        std::vector<Id> ids = *options.ids;
-        std::ranges::sort(ids);
-        ids.erase(std::ranges::unique(ids).begin(), ids.end());
-        remover.progress().expect(ids.size());
-        return remover.remove_ids(ids);
-    }
-    const Filter filter =
-        options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
-    // Scheduled events go first and the tip is read again afterwards, so that an event that is
-    // delivered meanwhile is not missed.
-    const ErasedRequests pending =
-        erase_scheduled(*log_, remover.marker(), filter, remover.progress(), options.dry_run);
-    const EventRemover rest{*log_, name_, control, options.dry_run};
-    remover.marker().same_feed(rest.marker());
-    rest.progress().expect(rest.marker().count);
-    const std::uint64_t removed =
-        rest.run({}, rest.marker().tip, SubjectSet{filter.subjects()},
-                 [&](Id, std::string_view json) { return filter.matches(json); });
-    if (!options.dry_run) {
-        finish_index(*log_, name_, control.stop);
-    }
-    if (pending.failure) {
-        throw Error{*pending.failure};
-    }
-    return pending.events + removed;
-}
-
 std::uint64_t Feed::compact(const CompactOptions& options, const Control& control) const {
     return compact_feed(*log_, name_, options, control);
-}
-
-bool Feed::drop() const {
-    const Time now = log_->now();
-    const bool existed = log_->write([&](WriteContext& write) {
-        const bool dropped = write.drop(name_, now);
-        if (dropped) {
-            follow_drop(write, name_, log_->place(), now);
-        }
-        return dropped;
-    });
-    // The feed is gone even if this fails. Upkeep then frees the rest, or reports why it cannot.
-    ignore_failure<Error>([&] { collect_garbage(*log_); });
-    return existed;
 }
 
 } // namespace feedlog

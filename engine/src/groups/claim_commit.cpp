@@ -62,7 +62,7 @@ public:
 private:
     struct Choice {
         Id id;
-        std::string_view json;
+        std::string json;
         std::optional<PendingEntry> entry;
         std::uint64_t lane = 0; ///< For an event with no entry yet.
     };
@@ -103,11 +103,11 @@ private:
                 exhausted_.push_back(held);
             } else if (is_suspect(held.entry, max_attempts)) {
                 if (chosen_.empty()) {
-                    chosen_.push_back({held.id, *json, held.entry});
+                    chosen_.push_back({held.id, std::string{*json}, held.entry});
                 }
                 return false;
             } else {
-                chosen_.push_back({held.id, *json, held.entry});
+                chosen_.push_back({held.id, std::string{*json}, held.entry});
             }
         }
         return true;
@@ -167,7 +167,7 @@ private:
             if (chosen_.size() == options_.limit || !has_room_for(*json)) {
                 return false;
             }
-            chosen_.push_back({id, *json, std::nullopt, number});
+            chosen_.push_back({id, std::string{*json}, std::nullopt, number});
             ++new_events_;
             if (number != 0) {
                 lanes_[number] = Lane{id, id};

@@ -41,10 +41,8 @@ GroupEditor::GroupEditor(WriteContext& write, const Group& group)
 
 bool GroupEditor::give_up(const PendingEvent& held, const GroupSettingsRecord& settings,
                           std::string_view reason) {
-    const auto json = settings.dead_letter.empty()
-                          ? std::nullopt
-                          : EventFinder{transaction(), marker_}.find(held.id);
-    if (json) {
+    EventFinder finder{transaction(), marker_};
+    if (const auto json = settings.dead_letter.empty() ? std::nullopt : finder.find(held.id)) {
         // The event is copied, since the append may overwrite its bytes in the memory map.
         const Failure failure{group_.feed().key(), group_.name(), held.entry.attempts, reason};
         if (append_to(settings.dead_letter, copy_event(*json), failure)) {

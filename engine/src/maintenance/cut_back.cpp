@@ -53,6 +53,7 @@ void cut_segments(Txn& transaction, TipMarker& marker, Id tip) {
         const SegmentHead head = segment.head();
         const std::size_t kept = segment.first_after(tip);
         SegmentBuilder builder{head.after};
+        builder.set_form(head.is_compressed);
         for (std::size_t index = 0; index < kept; ++index) {
             builder.add(segment, index);
         }
@@ -63,14 +64,15 @@ void cut_segments(Txn& transaction, TipMarker& marker, Id tip) {
         if (head.after < tip) {
             builder.store(transaction, marker.number, tip);
         }
+        marker.compression.saved_bytes += builder.saved_bytes() - head.saved_bytes;
         position = head.through;
     }
     marker.tip = tip;
 }
 
 void cut_marker(TipMarker& marker, Time until) {
-    for (Id* const id :
-         {&marker.removed_through, &marker.compacted_through, &marker.tombstones_expired_through}) {
+    for (Id* const id : {&marker.removed_through, &marker.compacted_through,
+                         &marker.tombstones_expired_through, &marker.compression.through}) {
         *id = std::min(*id, marker.tip);
     }
     marker.ahead.cut(marker.tip);

@@ -49,6 +49,7 @@ const TipMarker& FeedVerifier::finish() {
     note_loss_through(stored_.tip);
     flush();
     check_totals();
+    found_.compression.saved_bytes = builder_.saved_bytes();
     return found_;
 }
 
@@ -79,7 +80,12 @@ void FeedVerifier::take(const Segment& segment) {
         mark_lost(segment.head().through);
         return;
     }
+    if (segment.size() > 0 && segment.head().is_compressed != builder_.compresses()) {
+        flush();
+        builder_.set_form(segment.head().is_compressed);
+    }
     const std::size_t hidden = segment.first_after(stored_.horizon);
+    saved_bytes_ += segment.head().saved_bytes;
     hidden_count_ += hidden;
     hidden_bytes_ += segment.offset(hidden) - hidden;
     for (auto index = hidden; index < segment.size(); ++index) {
@@ -107,7 +113,8 @@ void FeedVerifier::flush() {
 void FeedVerifier::check_totals() const {
     const bool fits = found_.count == stored_.count && found_.bytes == stored_.bytes &&
                       found_.first == stored_.first && hidden_count_ == stored_.hidden_count &&
-                      hidden_bytes_ == stored_.hidden_bytes;
+                      hidden_bytes_ == stored_.hidden_bytes &&
+                      saved_bytes_ == stored_.compression.saved_bytes;
     if (!has_loss_ && (unplaced_ || !fits)) {
         context_.report({.message = fmt::format("the segments of the feed {} do not fit its tip "
                                                 "marker: it counts {} events, and they hold {}",

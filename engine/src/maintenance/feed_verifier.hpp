@@ -48,6 +48,7 @@ private:
     SegmentBuilder builder_;
     std::uint64_t hidden_count_ = 0;
     std::uint64_t hidden_bytes_ = 0;
+    std::uint64_t saved_bytes_ = 0;
     bool has_loss_ = false;
     bool unplaced_ = false;
 };

@@ -1,8 +1,14 @@
+#include "feeds/compression.hpp"
+#include "store/garbage.hpp"
 #include "store/open_log.hpp"
+#include "store/scrubbing.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/retention.hpp"
 
+#include <feedlog/files.hpp>
 #include <feedlog/tidy.hpp>
+
+#include <algorithm>
 
 namespace feedlog {
 namespace {
@@ -38,6 +44,12 @@ std::uint64_t apply_retention(const OpenLog& log, const std::string& feed, bool 
     }
 }
 
+void each_feed_of(const Log& log, const std::function<void(const FeedInfo&)>& visit) {
+    for (auto page = log.feeds(); !page.empty(); page = log.feeds({.after = page.back().name})) {
+        std::ranges::for_each(page, visit);
+    }
+}
+
 } // namespace
 
 Tidied tidy(const Log& log, const TidyOptions& options, const Control& control) {
@@ -47,17 +59,31 @@ Tidied tidy(const Log& log, const TidyOptions& options, const Control& control) 
         if (options.by_subject || feed.settings.compact) {
             tidied.compacted += log.feed(feed.name).compact({.dry_run = options.dry_run}, control);
         }
+        if (!options.dry_run) {
+            compress_feed(OpenLog::of(log), feed.name, control.stop);
+        }
     };
     if (options.feed) {
         tidy_feed(log.feed(*options.feed).info());
-        return tidied;
-    }
-    for (auto page = log.feeds(); !page.empty(); page = log.feeds({.after = page.back().name})) {
-        for (const FeedInfo& feed : page) {
-            tidy_feed(feed);
-        }
+    } else {
+        each_feed_of(log, tidy_feed);
     }
     return tidied;
+}
+
+void shrink(const Log& log, const Control& control) {
+    const OpenLog& open = OpenLog::of(log);
+    // With no room for this work, what is free already must still go back to the disk.
+    try {
+        each_feed_of(log,
+                     [&](const FeedInfo& feed) { compress_feed(open, feed.name, control.stop); });
+        collect_garbage(open, control.stop);
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::no_space) {
+            throw;
+        }
+    }
+    release_free_pages(open, usual_scrub_patience, control.stop);
 }
 
 } // namespace feedlog

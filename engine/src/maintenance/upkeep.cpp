@@ -1,6 +1,7 @@
 #include "maintenance/upkeep.hpp"
 
 #include "feeds/compaction.hpp"
+#include "feeds/compression.hpp"
 #include "internal/held_locks.hpp"
 #include "internal/id_order.hpp"
 #include "internal/pausing.hpp"
@@ -9,6 +10,7 @@
 #include "storage/record.hpp"
 #include "store/garbage.hpp"
 #include "store/indexing.hpp"
+#include "store/scrubbing.hpp"
 
 #include <fmt/format.h>
 
@@ -98,13 +100,28 @@ bool has_garbage(const OpenLog& log) {
     return log.read().first_in(keys::garbage_table).has_value();
 }
 
+/// A scrub would only wait for a reader that is behind, so it is tried again later.
+std::optional<Time> scrub_due(const OpenLog& log) {
+    std::uint64_t last_commit = 0;
+    if (const Txn snapshot = log.read(); ScrubRecord::read(snapshot).is_due()) {
+        last_commit = snapshot.tree().commit_number();
+    } else {
+        return std::nullopt;
+    }
+    return log.store().environment().oldest_snapshot() < last_commit ? log.now() + idle_time
+                                                                     : Time{};
+}
+
 std::optional<Time> next_due(const OpenLog& log) {
     if (has_garbage(log)) {
         return Time{};
     }
     const auto entry = upkeep_entry_from(log, keys::upkeep_table);
-    const auto expiry = first_lease_expiry(log);
-    return entry ? std::min(due_time(*entry), expiry.value_or(Time::max())) : expiry;
+    std::optional<Time> due = entry ? std::optional{due_time(*entry)} : std::nullopt;
+    for (const auto other : {first_lease_expiry(log), scrub_due(log)}) {
+        due = other && (!due || other < due) ? other : due;
+    }
+    return due;
 }
 
 void maintain_feed(const OpenLog& log, const std::string& feed, Time now,
@@ -119,6 +136,7 @@ void maintain_feed(const OpenLog& log, const std::string& feed, Time now,
     if (marker && compaction_due_ms(*marker, now).value_or(UINT64_MAX) <= to_ms(now)) {
         compact_feed(log, feed, {}, {.stop = stop}, true);
     }
+    compress_feed(log, feed, stop);
 }
 
 /// Maintains the log unless another thread or process is doing so.
@@ -171,6 +189,11 @@ std::optional<Time> maintain(const OpenLog& log, const std::stop_token& stop) {
             }
         });
     }
+    attempt([&] {
+        if (scrub_due(log) == Time{}) {
+            std::ignore = scrub(log, idle_time, stop);
+        }
+    });
     if (first_failure) {
         std::rethrow_exception(first_failure);
     }

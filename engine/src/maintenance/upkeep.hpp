@@ -1,7 +1,7 @@
 #pragma once
 
-// Upkeep: the work that no request asks for. It applies retention by age, compacts, frees what was
-// dropped and removes expired leases.
+// Upkeep: the work that no request asks for. It applies retention by age, compacts, compresses,
+// finishes drops and erasures, and removes expired leases.
 //
 // The file has a queue of feeds, ordered by the time that each needs work. Every writing handle has
 // a thread that sleeps until the first of those times. A lock on the file gives the work to one of

@@ -8,6 +8,7 @@
 #include "storage/keys.hpp"
 #include "storage/page_audit.hpp"
 #include "storage/record.hpp"
+#include "tables/dedup_index.hpp"
 #include "tables/segment.hpp"
 #include "tables/subject_index.hpp"
 
@@ -92,7 +93,9 @@ private:
             if (record.key > keys::segment_table) {
                 finish_feeds_through(UINT64_MAX);
             }
-            save_bytes(context_.copy->transaction(), record.key, *bytes);
+            save_bytes(context_.copy->transaction(), record.key,
+                       record.key.starts_with(keys::dedup_table) ? with_digests(*bytes)
+                                                                 : std::string{*bytes});
         }
     }
 
@@ -139,7 +142,8 @@ private:
             return verify_subscription(context_, record, keeps_running_);
         }
         if (table == keys::dedup_table || table == keys::producer_table ||
-            table == keys::producer_use_table || table == keys::discarded_table) {
+            table == keys::producer_use_table || table == keys::discarded_table ||
+            table == keys::erasure_table) {
             return !garbage_.contains(keys::number_in(record.key, 0));
         }
         if (table == keys::request_index_table || table == keys::request_table) {
@@ -156,8 +160,8 @@ private:
                     {"the feed " + quote(marker.name) + " has the number of another", marker.name});
                 return false;
             }
-        } else if (table == keys::upkeep_table) {
-            // Each feed's entry is checked and copied along with the feed.
+        } else if (table == keys::upkeep_table || record.key == keys::scrub) {
+            // Each feed's entry is checked and copied along with the feed. A copy needs no scrub.
             return false;
         } else if (table == keys::due_table) {
             schedule_.visit_due(record);
@@ -213,6 +217,7 @@ private:
                 marker.tip = head->through;
                 marker.count += head->count;
                 marker.bytes += head->bytes;
+                marker.compression.saved_bytes += head->saved_bytes;
             }
             return true;
         });

@@ -50,9 +50,6 @@ public:
         check_within_time(options, now_);
         at_ = std::max(options.at ? *options.at : now_ + *options.in, Time{});
         request_ = ScheduledRequest::of(drafts, std::move(context.source));
-        for (std::size_t index = 0; index < drafts.size(); ++index) {
-            origin_bytes_ += drafts[index].origin_id.size() + drafts[index].source.size();
-        }
     }
 
     std::size_t bytes() const { return request_.source.size() + request_.events.size(); }
@@ -111,8 +108,8 @@ private:
     std::uint64_t delivery_bytes() const {
         constexpr std::size_t stamp_and_origin = 160;
         constexpr std::size_t split_pages = std::size_t{32} << 10;
-        const std::uint64_t claimed = request_.events.size() + origin_bytes_ +
-                                      count_ * (stamp_and_origin + 2 * request_.source.size());
+        const std::uint64_t claimed =
+            request_.events.size() + count_ * (stamp_and_origin + request_.source.size());
         return claimed + claimed / 8 + split_pages;
     }
 
@@ -120,7 +117,6 @@ private:
     Time now_;
     std::optional<std::string> key_;
     std::uint64_t count_;
-    std::uint64_t origin_bytes_ = 0; ///< A feed with a `dedup_window` stores these twice.
     Time at_;
     ScheduledRequest request_;
 };
@@ -181,6 +177,7 @@ void erase_from_requests(const OpenLog& log, const TipMarker& start,
         for (const std::string& key : record_keys) {
             removed += erase_from_request(write, marker, key, filter);
         }
+        ScrubRecord::request(write.transaction());
         return removed;
     });
 } catch (const Error& error) {

@@ -169,6 +169,35 @@ void DataFile::check_header() const {
     }
 }
 
+std::string DataFile::read(std::uint64_t offset, std::size_t size) const {
+    std::string bytes(size, '\0');
+    errno = EIO; // A short read sets none.
+    if (::pread(descriptor_.get(), bytes.data(), size, static_cast<off_t>(offset)) !=
+        std::ssize(bytes)) {
+        throw system_failure(errno, "read", path_);
+    }
+    return bytes;
+}
+
+void DataFile::write_zeros(std::uint64_t offset, std::uint64_t size) const {
+    const std::string zeros(std::min<std::uint64_t>(size, 1 << 20), '\0');
+    for (const std::uint64_t end = offset + size; offset < end;) {
+        const ssize_t written = ::pwrite(descriptor_.get(), zeros.data(),
+                                         std::min<std::uint64_t>(zeros.size(), end - offset),
+                                         static_cast<off_t>(offset));
+        if (written <= 0) {
+            throw system_failure(errno, "clear a part of", path_);
+        }
+        offset += static_cast<std::uint64_t>(written);
+    }
+}
+
+void DataFile::sync() const {
+    if (::fdatasync(descriptor_.get()) != 0) {
+        throw system_failure(errno, "sync", path_);
+    }
+}
+
 bool DataFile::has_consecutive_headers() const {
     const auto read_at = [&](auto number, off_t offset) {
         if (::pread(descriptor_.get(), &number, sizeof number, offset) < 0) {

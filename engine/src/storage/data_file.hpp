@@ -50,6 +50,12 @@ public:
     /// Throws unless the file starts as an LMDB file does. LMDB would take over an empty one.
     void check_header() const;
 
+    /// Throws unless all these bytes can be read.
+    std::string read(std::uint64_t offset, std::size_t size) const;
+
+    void write_zeros(std::uint64_t offset, std::uint64_t size) const;
+    void sync() const;
+
     /// Writes LMDB's two header pages again and syncs them. A sync alone would pass over pages
     /// whose last sync failed. A header of `next_commit`, which no reader has seen, is marked as
     /// the older one. Call it only while holding the write transaction.

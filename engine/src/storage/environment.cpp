@@ -1,8 +1,10 @@
 #include "storage/environment.hpp"
 
+#include "base/errors.hpp"
 #include "base/invariant.hpp"
 #include "internal/held_locks.hpp"
 #include "storage/keys.hpp"
+#include "storage/page_audit.hpp"
 #include "storage/record.hpp"
 
 #include <fmt/format.h>
@@ -18,6 +20,12 @@ namespace {
 
 /// A commit might take pages that the file cannot grow to hold.
 struct FileFull {};
+
+/// A commit has found the disk full, and the file has holes.
+struct HoleUnfilled {};
+
+/// LMDB's page buffers may hold erased bytes, which a commit would bring back into the file.
+struct OldBuffers {};
 
 constexpr std::chrono::seconds longest_wait_for_readers{5};
 
@@ -48,8 +56,9 @@ unsigned sync_flags(Durability durability) {
 } // namespace
 
 Environment::Environment(const DataFile& file, bool must_write)
-    : file_{file}, opener_{this_process()}, lock_file_{file, must_write}, space_{file},
-      journal_{file, signals().journal}, write_lock_{file, signals().writer} {
+    : file_{file}, opener_{this_process()}, lock_file_{file, must_write},
+      space_{file, signals().punches}, journal_{file, signals().journal},
+      write_lock_{file, signals().writer} {
     open();
     // The format comes first, since a later one may have another journal.
     note_damage(opening_damage_,
@@ -77,7 +86,7 @@ const FileRecord& Environment::file_record() const {
 
 void Environment::open() {
     // LMDB opens both files by name, and would create them anew.
-    if (!file_.is_at_path() || !lock_file_.is_at_path()) {
+    if (!is_at_path()) {
         throw file_failure(ErrorCode::io, file_.path(),
                            "or its -lock file was moved or deleted while open");
     }
@@ -93,6 +102,7 @@ void Environment::open() {
                            fmt::format("is truncated: it has {} of at least {} bytes", size, used));
     }
     lmdb_ = std::move(lmdb);
+    buffers_since_ = UINT64_MAX;
     free_dead_readers();
 }
 
@@ -106,6 +116,7 @@ void Environment::convert(Durability durability) {
             auto record = FileRecord::read(transaction, file_.path());
             if (std::exchange(record.version, format_version) != format_version) {
                 save(transaction, keys::upkeep_after_upgrade(), NoFields{});
+                save(transaction, keys::scrub, ScrubRecord{.requested = 1, .has_plain_keys = true});
             }
             record.durability = durability;
             save(transaction, keys::file, record);
@@ -132,13 +143,52 @@ Txn Environment::long_read(std::optional<Error>& journal_damage) {
     }
     for (;;) {
         const std::uint64_t published = journal_.published();
-        Txn snapshot{begin(MDB_RDONLY)};
+        std::optional<Txn> snapshot{begin(MDB_RDONLY)};
+        // Once this snapshot is held, the process could not drop its buffers until it ends.
+        if (has_old_buffers(*snapshot)) {
+            const bool can_drop = can_drop_buffers(*snapshot);
+            snapshot.reset();
+            can_drop ? reopen(true) : std::this_thread::sleep_for(std::chrono::milliseconds{10});
+            continue;
+        }
         bool loaded = true;
-        note_damage(journal_damage, [&] { loaded = journal_.reload(snapshot, published); });
+        note_damage(journal_damage, [&] { loaded = journal_.reload(*snapshot, published); });
         if (loaded) {
-            return snapshot;
+            return std::move(*snapshot);
         }
     }
+}
+
+/// A file that was moved cannot be opened again, and is not scrubbed.
+bool Environment::has_old_buffers(const Txn& transaction) const {
+    return buffers_since_ != UINT64_MAX &&
+           buffers_since_ <= ScrubRecord::read(transaction).begun_at && is_at_path();
+}
+
+/// Reopening waits for all of the process's snapshots, and one from before the scrub may be a long
+/// one. The old buffers do no harm while that lasts, since the scrub waits for it too.
+bool Environment::can_drop_buffers(const Txn& transaction) const {
+    return feedlog::oldest_snapshot(lmdb_, ::getpid()) >= ScrubRecord::read(transaction).begun_at;
+}
+
+std::uint64_t Environment::oldest_snapshot() {
+    const Tree keeps_lmdb_open = begin(MDB_RDONLY);
+    free_dead_readers();
+    return std::min(feedlog::oldest_snapshot(lmdb_), keeps_lmdb_open.commit_number());
+}
+
+void Environment::audit_free_pages() {
+    if (const auto problem = audit_pages(begin(MDB_RDONLY))) {
+        throw Error{ErrorCode::damaged, *problem};
+    }
+}
+
+std::optional<std::uint64_t>
+Environment::punch_free_pages(const Txn& transaction, std::uint64_t from, PageSweep::Time slice) {
+    const auto rest = PageSweep{file_, transaction.tree(), slice}.punch_free_pages(
+        from, feedlog::oldest_snapshot(lmdb_), space_);
+    space_.keeps_blocks(blocks_to_commit(transaction));
+    return rest;
 }
 
 std::optional<std::uint64_t> Environment::journal_position() {
@@ -184,7 +234,7 @@ Tree Environment::begin(unsigned flags) {
         }
         map_in_use.unlock();
         if (status == MDB_PANIC) {
-            reopen();
+            reopen(false);
         } else {
             remap(0);
         }
@@ -264,9 +314,7 @@ void Environment::wait_for_old_readers() {
     const std::uint64_t last_commit = begin(MDB_RDONLY).commit_number();
     // LMDB gives no signal when a reader leaves.
     for (;; std::this_thread::sleep_for(std::chrono::milliseconds{1})) {
-        const Tree keeps_lmdb_open = begin(MDB_RDONLY);
-        free_dead_readers();
-        const std::uint64_t oldest = oldest_snapshot(lmdb_);
+        const std::uint64_t oldest = oldest_snapshot();
         if (oldest >= last_commit) {
             lasting_snapshot_.reset();
             return;
@@ -287,6 +335,11 @@ void Environment::write_growing(const Body& body) {
             remap(0);
         } catch (const RecordInDoubt& failure) {
             throw discard(failure);
+        } catch (const OldBuffers&) {
+            reopen(true);
+        } catch (const HoleUnfilled&) {
+            write_with_ballast(body);
+            return;
         } catch (const FileFull&) {
             // LMDB counts a page that it takes and frees again, but does not write it. Only the
             // map keeps such a page from lying past the end, where the file would seem truncated.
@@ -306,6 +359,27 @@ void Environment::write_growing(const Body& body) {
     }
 }
 
+/// Gives the disk all blocks that hold no data, so that LMDB can have them for the holes that it
+/// has chosen. Afterwards the file takes back what is left of them.
+void Environment::write_with_ballast(const Body& body) {
+    audit_free_pages();
+    const std::uint64_t held = file_.descriptor().disk_bytes();
+    space_.set_ballast_spent(true);
+    const std::shared_ptr<void> take_back{nullptr, [&](void*) {
+                                              space_.set_ballast_spent(false);
+                                              ignore_failure<Error>(
+                                                  [&] { space_.keeps_blocks(held); });
+                                          }};
+    {
+        const HoldingLock holding;
+        const std::scoped_lock lock{write_lock_};
+        const Txn transaction{begin(0)};
+        settle(transaction.tree());
+        punch_free_pages(transaction, 0, PageSweep::Time::max());
+    }
+    write_growing(body);
+}
+
 /// Returns false, with nothing written, if the map must first follow a new size cap.
 bool Environment::try_write(const Body& body) {
     const HoldingLock holding;
@@ -314,13 +388,18 @@ bool Environment::try_write(const Body& body) {
     file_.check_not_deleted();
     settle(transaction.tree());
     journal_.begin_write(transaction);
-    if (const std::uint64_t commit = transaction.tree().commit_number(); commit != cap_read_at_) {
+    if (const std::uint64_t commit = transaction.tree().commit_number(); commit != checked_at_) {
+        const bool buffers_are_old = has_old_buffers(transaction);
+        if (buffers_are_old && can_drop_buffers(transaction)) {
+            throw OldBuffers{};
+        }
         const auto cap = FileRecord::read(transaction, file_.path()).max_file_bytes.value_or(0);
-        cap_read_at_ = commit;
+        checked_at_ = buffers_are_old ? 0 : commit;
         if (cap_.exchange(cap) != cap) {
             return false;
         }
     }
+    buffers_since_ = std::min(buffers_since_.load(), transaction.tree().commit_number());
     space_.begin(transaction.live_bytes(), cap_ == 0 ? std::nullopt : std::optional{cap_.load()});
     body(transaction, space_);
     const bool needs_checkpoint =
@@ -338,12 +417,19 @@ std::uint64_t Environment::room_to_commit(const Txn& transaction) const {
     return used + transaction.checkpoint_bytes() + reserve_bytes(used);
 }
 
+/// What the file must have of the disk for the same.
+std::uint64_t Environment::blocks_to_commit(const Txn& transaction) {
+    const std::uint64_t live = transaction.live_bytes();
+    return live + transaction.checkpoint_bytes() + reserve_bytes(live);
+}
+
 /// A change is acknowledged from the journal only if its checkpoint is sure to fit. The bound on
 /// that checkpoint's size also bounds the overlay's memory, and the room that the file keeps spare.
 bool Environment::try_journal(const Txn& transaction) {
     return transaction.checkpoint_bytes() <=
                4 * std::uint64_t{journal_.ring_bytes()} + (256 << 10) &&
            space_.reaches(room_to_commit(transaction)) &&
+           space_.keeps_blocks(blocks_to_commit(transaction)) &&
            journal_.append(transaction, record_.durability);
 }
 
@@ -383,7 +469,11 @@ void Environment::checkpoint(Txn& transaction) {
     // The write lock is gone, so the number may be that of the next writer by now.
     unsettled.compare_exchange_strong(number, 0);
     // LMDB reports a short write as EIO.
-    check_lmdb(status == EIO && space_.is_exhausted() ? ENOSPC : status, "commit to the log");
+    const int cause = status == EIO && space_.is_exhausted() ? ENOSPC : status;
+    if (means_no_space(cause) && !space_.ballast_is_spent() && space_.has_holes()) {
+        throw HoleUnfilled{};
+    }
+    check_lmdb(cause, "commit to the log");
 }
 
 /// After a checkpoint has failed at its last write, the disk and the page cache may disagree on
@@ -414,9 +504,9 @@ bool Environment::has_panicked() const {
     return status == MDB_PANIC;
 }
 
-void Environment::reopen() {
+void Environment::reopen(bool even_if_sound) {
     const auto alone = exclude_transactions();
-    if (has_panicked()) {
+    if (even_if_sound || has_panicked()) {
         const DataFile::OpenLock open_lock{file_};
         lmdb_.reset();
         open();

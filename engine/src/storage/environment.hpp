@@ -18,6 +18,7 @@
 #include "storage/journal.hpp"
 #include "storage/lmdb_handle.hpp"
 #include "storage/lock_file.hpp"
+#include "storage/page_sweep.hpp"
 #include "storage/space.hpp"
 #include "storage/txn.hpp"
 
@@ -38,6 +39,9 @@ public:
 
     bool writable() const { return file_.writable() && lock_file_.usable(); }
     Signals& signals() const { return lock_file_.signals(); }
+
+    /// False once the file or its lock file has been moved, replaced or deleted.
+    bool is_at_path() const { return file_.is_at_path() && lock_file_.is_at_path(); }
 
     /// Whether this is a child of the process that opened the file. It has none of the locks.
     bool is_forked() const;
@@ -73,6 +77,22 @@ public:
     /// One thread of the process at a time may call this.
     void write(const Body& body);
 
+    /// The commit number of the oldest snapshot that a living process holds, or of the last commit.
+    /// Pages that earlier commits have freed are out of every reader's reach.
+    std::uint64_t oldest_snapshot();
+
+    // These two are for a `body` whose transaction has changed nothing.
+
+    /// As `Journal::clear_rest_of_ring`.
+    void clear_rest_of_ring() const { journal_.clear_rest_of_ring(); }
+
+    /// As `PageSweep::punch_free_pages`. The file keeps its ballast.
+    std::optional<std::uint64_t> punch_free_pages(const Txn& transaction, std::uint64_t from,
+                                                  PageSweep::Time slice);
+
+    /// Throws `damaged` if the list of free pages cannot be trusted.
+    void audit_free_pages();
+
 private:
     void open();
     Tree begin(unsigned flags);
@@ -81,15 +101,19 @@ private:
     bool release_freed_pages();
     void wait_for_old_readers();
     void write_growing(const Body& body);
+    void write_with_ballast(const Body& body);
+    bool has_old_buffers(const Txn& transaction) const;
+    bool can_drop_buffers(const Txn& transaction) const;
     bool try_write(const Body& body);
     bool try_journal(const Txn& transaction);
     void checkpoint(Txn& transaction);
     std::uint32_t next_ring_bytes(const Txn& transaction);
     std::uint64_t room_to_commit(const Txn& transaction) const;
+    static std::uint64_t blocks_to_commit(const Txn& transaction);
     void settle(const Tree& writer);
     void try_to_settle();
     bool has_panicked() const;
-    void reopen();
+    void reopen(bool even_if_sound);
     std::uint64_t fitting_map_bytes(std::uint64_t at_least) const;
     void remap(std::uint64_t at_least);
     void resize_map(std::uint64_t bytes);
@@ -117,9 +141,16 @@ private:
     LmdbHandle lmdb_{nullptr, nullptr};
     std::atomic<std::uint64_t> map_bytes_ = 0;
 
+    /// LMDB keeps the buffers of the pages that it writes, and uses them again uncleared. This is
+    /// the number of the first commit that may have left bytes in them.
+    std::atomic<std::uint64_t> buffers_since_ = UINT64_MAX;
+
     /// The size cap that the map enforces, or 0.
     std::atomic<std::uint64_t> cap_ = 0;
-    std::uint64_t cap_read_at_ = 0; ///< A commit's number. Only a checkpoint changes the cap.
+
+    /// The commit at which the cap and the start of the last scrub were read. Only a checkpoint
+    /// changes them.
+    std::uint64_t checked_at_ = 0;
 };
 
 } // namespace feedlog

@@ -51,4 +51,18 @@ Counters Counters::read(const Txn& transaction) {
     return *counters;
 }
 
+ScrubRecord ScrubRecord::read(const Txn& transaction) {
+    const auto record = transaction.first_in(keys::scrub);
+    if (record && !unseal(*record)) {
+        return {.requested = 1, .has_plain_keys = true};
+    }
+    return record ? decode<ScrubRecord>(*record) : ScrubRecord{};
+}
+
+void ScrubRecord::request(Txn& transaction) {
+    ScrubRecord record = read(transaction);
+    ++record.requested;
+    save(transaction, keys::scrub, record);
+}
+
 } // namespace feedlog

@@ -55,4 +55,25 @@ struct Counters {
     bool operator==(const Counters&) const = default;
 };
 
+/// What is still to be done for removed events' bytes to leave the file. store/scrubbing.hpp
+/// describes that work.
+struct ScrubRecord {
+    std::uint64_t requested = 0; ///< Rises with each commit that erases or drops.
+    std::uint64_t finished = 0;  ///< A `requested` whose bytes are gone.
+    std::uint64_t begun_at = 0;  ///< The LMDB commit with which the last scrub began.
+    bool has_plain_keys = false; ///< Whether deduplication keys of format 1 may be left.
+
+    static void fields(auto& self, auto& visit) {
+        visit(self.requested, self.finished, self.begun_at, self.has_plain_keys);
+    }
+
+    /// If the record is damaged, everything counts as still to be done.
+    static ScrubRecord read(const Txn& transaction);
+
+    /// Call it in the commit that removes the events, so that no crash can lose the request.
+    static void request(Txn& transaction);
+
+    bool is_due() const { return requested > finished; }
+};
+
 } // namespace feedlog

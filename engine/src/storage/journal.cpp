@@ -2,6 +2,7 @@
 
 #include "base/invariant.hpp"
 #include "storage/keys.hpp"
+#include "storage/page.hpp"
 #include "storage/record.hpp"
 
 #include <fmt/format.h>
@@ -25,9 +26,6 @@ constexpr std::uint32_t largest_record_bytes = 128 << 10;
 
 constexpr int end_bits = 24;
 static_assert(largest_ring_bytes < std::uint64_t{1} << end_bits);
-
-/// LMDB starts a large value's first page with this much, of which the page's number comes first.
-constexpr std::size_t page_header_bytes = 16;
 
 /// Starts the value that holds the rings. They begin on its second page.
 constexpr std::string_view rings_mark = "feedlog journal rings";
@@ -111,16 +109,6 @@ Error Journal::damage(std::string_view problem) const {
                                     problem));
 }
 
-std::string Journal::read(std::uint64_t file_offset, std::size_t size) const {
-    std::string bytes(size, '\0');
-    errno = EIO; // A short read sets none.
-    if (::pread(file_.descriptor().get(), bytes.data(), size, static_cast<off_t>(file_offset)) !=
-        std::ssize(bytes)) {
-        throw system_failure(errno, "read the journal of", file_.path());
-    }
-    return bytes;
-}
-
 Journal::View Journal::locate(const Tree& tree, std::uint64_t commit) const {
     const auto stored = tree.get(keys::generation);
     const auto rings = tree.get(keys::rings);
@@ -137,10 +125,11 @@ Journal::View Journal::locate(const Tree& tree, std::uint64_t commit) const {
         throw damage("its rings have the wrong size");
     }
     // A wrong offset would have commits write over other records, so the file must confirm it.
+    // A page starts with its number.
     std::uint64_t page = 0;
     std::memcpy(&page, rings->data() - page_header_bytes, sizeof page);
     if (!rings->starts_with(rings_mark) || page >= file_.descriptor().size() / page_bytes ||
-        read(page * page_bytes + page_header_bytes, rings_mark.size()) != rings_mark) {
+        file_.read(page * page_bytes + page_header_bytes, rings_mark.size()) != rings_mark) {
         throw damage("its rings cannot be found");
     }
     return {commit, generation, (page + 1) * page_bytes + commit % 2 * ring_bytes, ring_bytes};
@@ -155,7 +144,7 @@ void Journal::recover(const Tree& snapshot, Durability durability) {
     const View view = locate(snapshot, commit);
     // Under `disk`, a record is written only once those before it are synced. So a bad record
     // before a sound one is damage, which every reader then runs into.
-    const std::uint32_t end = end_of_records(read(view.file_offset, view.ring_bytes),
+    const std::uint32_t end = end_of_records(file_.read(view.file_offset, view.ring_bytes),
                                              view.generation, durability == Durability::disk);
     // A file system that is read-only has nothing to sync, and may say so.
     if (end > 0 && ::fdatasync(file_.descriptor().get()) != 0 && errno != EROFS &&
@@ -172,7 +161,7 @@ bool Journal::catch_up(Txn& transaction, View& view, std::uint64_t published) co
     if (end <= view.end) {
         return true;
     }
-    const std::string copy = read(view.file_offset + view.end, end - view.end);
+    const std::string copy = file_.read(view.file_offset + view.end, end - view.end);
     for (std::string_view rest = copy; !rest.empty();) {
         const auto record = JournalRecord::decode(rest, {view.generation, view.end});
         if (!record && end_in(state_.published, view.commit) == 0) {
@@ -255,6 +244,10 @@ bool Journal::append(const Txn& transaction, Durability durability) {
     state_.published = to_published(writing_.commit, writing_.end);
     state_.required_commit = barred_after(writing_.commit - 1);
     return true;
+}
+
+void Journal::clear_rest_of_ring() const {
+    file_.write_zeros(writing_.file_offset + writing_.end, writing_.ring_bytes - writing_.end);
 }
 
 void Journal::start_generation(Txn& transaction, std::uint32_t ring_bytes) const {

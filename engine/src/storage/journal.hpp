@@ -85,6 +85,9 @@ public:
     static std::uint32_t fitting_ring_bytes(std::uint64_t data_bytes,
                                             std::optional<std::uint64_t> cap);
 
+    /// Overwrites what earlier generations have left in the current ring.
+    void clear_rest_of_ring() const;
+
     /// Has a transaction that has spilled start the next generation, with rings of this size.
     void start_generation(Txn& transaction, std::uint32_t ring_bytes) const;
 
@@ -102,7 +105,6 @@ private:
     View locate(const Tree& tree, std::uint64_t commit) const;
     bool catch_up(Txn& transaction, View& view, std::uint64_t published) const;
     bool load(Txn& transaction, std::uint64_t commit, std::uint64_t published, View* copy);
-    std::string read(std::uint64_t file_offset, std::size_t size) const;
     Error damage(std::string_view problem) const;
 
     const DataFile& file_;

@@ -22,6 +22,7 @@ inline constexpr std::string_view rings = "!rings";
 
 inline constexpr std::string_view file = "#feedlog";
 inline constexpr std::string_view counters = "#next";
+inline constexpr std::string_view scrub = "#scrub";
 
 inline constexpr std::string_view upkeep_table = "a";
 inline constexpr std::string_view mirror_table = "b";
@@ -49,6 +50,7 @@ inline constexpr std::string_view pending_due_table = "w";
 inline constexpr std::string_view dropped_table = "x";
 inline constexpr std::string_view claim_table = "y";
 inline constexpr std::string_view discarded_table = "z";
+inline constexpr std::string_view erasure_table = "~";
 
 inline std::string with_number(std::string key, std::uint64_t number) {
     const std::uint64_t big_endian = htobe64(number);
@@ -181,6 +183,10 @@ inline std::string discarded_ranges(std::uint64_t feed_number) {
 
 inline std::string discarded_range(std::uint64_t feed_number, Id through) {
     return with_id(discarded_ranges(feed_number), through);
+}
+
+inline std::string erasures(std::uint64_t feed_number) {
+    return with_number(std::string{erasure_table}, feed_number);
 }
 
 inline std::string producers(std::uint64_t feed_number) {

@@ -57,20 +57,27 @@ std::uint64_t used_bytes(const LmdbHandle& lmdb) {
     return (std::min<std::uint64_t>(info.me_last_pgno, UINT64_MAX / page - 1) + 1) * page;
 }
 
-std::uint64_t oldest_snapshot(const LmdbHandle& lmdb) {
-    // LMDB gives its table of readers only as text. A reader's line ends in its commit number.
-    const auto note_line = [](const char* text, void* result) {
+std::uint64_t oldest_snapshot(const LmdbHandle& lmdb, std::optional<int> process) {
+    struct Search {
+        std::optional<int> process;
+        std::uint64_t oldest = UINT64_MAX;
+    };
+    // LMDB gives its table of readers only as text: a process, a thread and a commit number.
+    const auto note_line = [](const char* text, void* state) {
+        auto& search = *static_cast<Search*>(state);
         const std::string_view line = text;
-        const std::string_view word = line.substr(line.rfind(' ') + 1);
+        int reader = 0;
         std::uint64_t commit = UINT64_MAX;
-        std::from_chars(word.begin(), word.end(), commit);
-        auto& oldest = *static_cast<std::uint64_t*>(result);
-        oldest = std::min(oldest, commit);
+        std::from_chars(line.begin() + line.find_first_not_of(' '), line.end(), reader);
+        std::from_chars(line.begin() + line.rfind(' ') + 1, line.end(), commit);
+        if (search.process.value_or(reader) == reader) {
+            search.oldest = std::min(search.oldest, commit);
+        }
         return 0;
     };
-    std::uint64_t oldest = UINT64_MAX;
-    mdb_reader_list(lmdb.get(), note_line, &oldest);
-    return oldest;
+    Search search{process};
+    mdb_reader_list(lmdb.get(), note_line, &search);
+    return search.oldest;
 }
 
 std::uint64_t roomy_map_bytes(std::uint64_t file_bytes) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 struct MDB_env;
 
@@ -18,8 +19,9 @@ std::uint64_t used_bytes(const LmdbHandle& lmdb);
 
 std::uint64_t page_bytes(const LmdbHandle& lmdb);
 
-/// The commit number of the oldest snapshot that any process holds, or `UINT64_MAX` if none does.
-std::uint64_t oldest_snapshot(const LmdbHandle& lmdb);
+/// The commit number of the oldest snapshot that this process holds, or any if none is given.
+/// `UINT64_MAX` if there is no such snapshot.
+std::uint64_t oldest_snapshot(const LmdbHandle& lmdb, std::optional<int> process = {});
 
 /// A size for the memory map of a file of `file_bytes`: roomy, yet within the address space that
 /// the process can have.

@@ -20,7 +20,7 @@ namespace {
 // last slot's page, or each open would leak a mapping.
 constexpr off_t page_offset = 65536;
 constexpr off_t slot_bytes = page_offset + 64;
-constexpr off_t signal_bytes = 40;
+constexpr off_t signal_bytes = 48;
 constexpr off_t file_bytes_of_0_1 = page_offset + 32;
 static_assert(sizeof(Signals) <= signal_bytes);
 

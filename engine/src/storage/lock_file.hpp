@@ -26,6 +26,8 @@ struct Signals {
 
     JournalState journal;
     WriteLockState writer;
+
+    std::atomic<std::uint32_t> punches; ///< Rises whenever holes are punched in the data file.
 };
 
 /// LMDB's `-lock` file, made and checked before LMDB opens it. Its last bytes, which LMDB ignores,

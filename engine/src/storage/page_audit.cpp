@@ -1,5 +1,7 @@
 #include "storage/page_audit.hpp"
 
+#include "storage/page.hpp"
+
 #include <fmt/format.h>
 #include <lmdb.h>
 #include <unistd.h>
@@ -24,12 +26,6 @@ MDB_stat stat_of(MDB_txn* handle, MDB_dbi tree) {
 
 std::uint64_t pages_of(const MDB_stat& stat) {
     return stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
-}
-
-std::uint64_t number_at(const void* bytes, std::size_t index) {
-    std::uint64_t number = 0;
-    std::memcpy(&number, static_cast<const char*>(bytes) + index * sizeof number, sizeof number);
-    return number;
 }
 
 class PageAudit {
@@ -75,7 +71,8 @@ void PageAudit::visit(Record record) {
         // A key lies within its page, and a page starts with its number.
         const auto address = reinterpret_cast<std::uintptr_t>(record.key.data());
         const std::uint64_t offset = address % page_bytes_;
-        map_address_ = address - offset - number_at(record.key.data() - offset, 0) * page_bytes_;
+        const auto page = number_at<std::uint64_t>({record.key.data() - offset, offset}, 0);
+        map_address_ = address - offset - page * page_bytes_;
     }
     claim_bytes(record.key);
     claim_bytes(record.value);
@@ -109,12 +106,13 @@ std::optional<std::uint64_t> PageAudit::claim_free_pages() {
     MDB_val key{};
     MDB_val list{};
     while (mdb_cursor_get(cursor, &key, &list, MDB_NEXT) == MDB_SUCCESS) {
-        const std::uint64_t count = number_at(list.mv_data, 0);
+        const std::string_view numbers{static_cast<const char*>(list.mv_data), list.mv_size};
+        const auto count = number_at<std::uint64_t>(numbers, 0);
         if (count >= list.mv_size / sizeof count) {
             return std::nullopt;
         }
         for (std::uint64_t index = 1; index <= count; ++index) {
-            if (!claim(number_at(list.mv_data, index))) {
+            if (!claim(number_at<std::uint64_t>(numbers, index * sizeof count))) {
                 return std::nullopt;
             }
         }

@@ -71,6 +71,8 @@ Error damaged_record(std::string_view key) {
         subject = "a group's record of the event " + to_string(keys::id_in_pending_index(key));
     } else if (key.starts_with(keys::lane_table)) {
         subject = "a group's record of a subject";
+    } else if (key.starts_with(keys::erasure_table)) {
+        subject = "a feed's list of erased events";
     } else if (keys::is_in_index(key)) {
         return {ErrorCode::damaged,
                 "a feed's subject index is damaged, which costs no event: it is "

@@ -14,6 +14,16 @@ namespace {
 constexpr std::uint64_t kib = 1024;
 constexpr std::uint64_t mib = 1024 * kib;
 
+/// A file of this size takes this much more than it needs, so that it seldom has to ask.
+std::uint64_t growth_step(std::uint64_t bytes) {
+    return std::clamp(bytes / 32, 64 * kib, 16 * mib);
+}
+
+std::uint64_t hole_bytes_of(const Descriptor& file) {
+    const std::uint64_t size = file.size();
+    return size - std::min(size, file.disk_bytes());
+}
+
 } // namespace
 
 std::uint64_t reserve_bytes(std::uint64_t live_bytes) {
@@ -37,7 +47,8 @@ void Space::admit(std::uint64_t bytes, std::uint64_t headroom) {
 
 bool Space::try_admit(std::uint64_t bytes) {
     const std::uint64_t needed = claimed_bytes_ + bytes;
-    const bool fits = needed <= cap_.value_or(UINT64_MAX) && reaches(needed);
+    const bool fits =
+        needed <= cap_.value_or(UINT64_MAX) && reaches(needed) && keeps_blocks(needed);
     claimed_bytes_ = fits ? needed : claimed_bytes_;
     return fits;
 }
@@ -51,7 +62,7 @@ void Space::require(std::uint64_t file_bytes) {
     if (cap_ && file_bytes > *cap_) {
         throw cap_reached();
     }
-    if (!reaches(file_bytes)) {
+    if (!reaches(file_bytes) || !keeps_blocks(file_bytes)) {
         throw growth_refused();
     }
 }
@@ -74,7 +85,7 @@ void Space::extend_to(std::uint64_t bytes) {
     if (bytes <= file_bytes_) {
         return;
     }
-    const std::uint64_t step = std::clamp(bytes / 32, 64 * kib, 16 * mib);
+    const std::uint64_t step = growth_step(bytes);
     for (const std::uint64_t size :
          {std::min((bytes + step) / (4 * kib) * 4 * kib, limit), bytes}) {
         growth_failure_ =
@@ -86,6 +97,55 @@ void Space::extend_to(std::uint64_t bytes) {
         }
         last_growth_failure_ = growth_failure_;
     }
+}
+
+bool Space::keeps_blocks(std::uint64_t bytes) {
+    if (const std::uint32_t punches = punches_; std::exchange(punches_seen_, punches) != punches) {
+        hole_bytes_ = hole_bytes_of(file_.descriptor());
+        filled_through_ = 0;
+    }
+    return hole_bytes_ == 0 || bytes + hole_bytes_ <= file_bytes_ || ballast_is_spent_ ||
+           fill_holes(bytes);
+}
+
+// LMDB prefers the first free pages, so those are filled first.
+bool Space::fill_holes(std::uint64_t bytes) {
+    file_bytes_ = file_.descriptor().size();
+    for (std::uint64_t step = growth_step(bytes); filled_through_ < file_bytes_;) {
+        hole_bytes_ = hole_bytes_of(file_.descriptor());
+        if (bytes + hole_bytes_ <= file_bytes_) {
+            return true;
+        }
+        step = std::min(step, file_bytes_ - filled_through_);
+        if (::fallocate(file_.descriptor().get(), 0, static_cast<off_t>(filled_through_),
+                        static_cast<off_t>(step)) == 0) {
+            filled_through_ += step;
+        } else if (errno == EOPNOTSUPP) {
+            break;
+        } else if (step /= 2; step < 4 * kib) {
+            growth_failure_ = last_growth_failure_ = errno;
+            return false;
+        }
+    }
+    // What is still missing is no hole: the file system compresses.
+    hole_bytes_ = 0;
+    return true;
+}
+
+void Space::punch(std::uint64_t offset, std::uint64_t bytes) {
+    ++punches_;
+    if (::fallocate(file_.descriptor().get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                    static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0) {
+        return;
+    }
+    if (errno != EOPNOTSUPP) {
+        throw system_failure(errno, "clear the free pages of", file_.path());
+    }
+    file_.write_zeros(offset, bytes);
+}
+
+bool Space::has_holes() const {
+    return hole_bytes_of(file_.descriptor()) > 0;
 }
 
 bool Space::is_exhausted() const {

@@ -2,6 +2,7 @@
 
 #include "storage/data_file.hpp"
 
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <optional>
@@ -16,10 +17,18 @@ std::uint64_t reserve_bytes(std::uint64_t live_bytes);
 
 /// Grows a file ahead of LMDB's writes. That secures the reserve, and it keeps the file at least as
 /// long as its last page number says, so that a shorter file is known to be truncated.
+///
+/// A file with holes is longer than what it has of the disk, and LMDB may choose a hole for any
+/// write. So such a file also keeps as many blocks as its data and the room that it has promised.
+/// Those that hold no data are *ballast*, which is given up when a write into a hole finds the disk
+/// full.
+///
 /// Only the thread that holds the write transaction uses it.
 class Space {
 public:
-    explicit Space(const DataFile& file) : file_{file} {}
+    /// `punches` is shared by all processes.
+    Space(const DataFile& file, std::atomic<std::uint32_t>& punches)
+        : file_{file}, punches_{punches} {}
 
     /// Starts counting the room that a transaction claims.
     void begin(std::uint64_t live_bytes, std::optional<std::uint64_t> cap);
@@ -50,6 +59,19 @@ public:
     /// The same, but returns whether the file is this long.
     bool reaches(std::uint64_t bytes);
 
+    /// Fills holes until the file has this much of the disk, or has no hole left. Returns false if
+    /// the disk refuses.
+    bool keeps_blocks(std::uint64_t bytes);
+
+    /// Zeroes a part of the file, and returns its blocks to the disk if the file system can.
+    void punch(std::uint64_t offset, std::uint64_t bytes);
+
+    bool has_holes() const;
+
+    /// While this is set, `keeps_blocks` leaves the disk's free blocks to LMDB's writes.
+    void set_ballast_spent(bool spent) { ballast_is_spent_ = spent; }
+    bool ballast_is_spent() const { return ballast_is_spent_; }
+
     /// Whether a write that failed with no cause given will have failed for want of room.
     bool is_exhausted() const;
 
@@ -58,8 +80,14 @@ public:
 
 private:
     void require(std::uint64_t file_bytes);
+    bool fill_holes(std::uint64_t bytes);
 
     const DataFile& file_;
+    std::atomic<std::uint32_t>& punches_;
+    std::optional<std::uint32_t> punches_seen_;
+    std::uint64_t hole_bytes_ = 0;     ///< As last seen. Writes may have filled some since.
+    std::uint64_t filled_through_ = 0; ///< There is no hole before this offset.
+    bool ballast_is_spent_ = false;
     std::optional<std::uint64_t> cap_;
     std::optional<std::uint64_t> next_cap_;
     std::uint64_t claimed_bytes_ = 0;

@@ -147,6 +147,9 @@ private:
         group_.clear();
         for (std::size_t bytes = 0;
              !queue_.empty() && bytes < max_group_bytes && group_.size() < max_group_jobs;) {
+            if (!group_.empty() && (group_.front()->is_alone || queue_.front()->is_alone)) {
+                break;
+            }
             bytes += queue_.front()->bytes;
             group_.push_back(queue_.front());
             queue_.pop_front();

@@ -18,6 +18,8 @@ struct Job {
     /// Roughly what it writes, which bounds the size of a group.
     std::size_t bytes = 0;
 
+    bool is_alone = false; ///< Whether it needs a transaction of its own.
+
     std::exception_ptr failure{};
 };
 

@@ -1,7 +1,9 @@
+#include "feeds/erasure.hpp"
 #include "internal/subscription_run.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "store/open_log.hpp"
+#include "store/scrubbing.hpp"
 #include "tables/dead_letter.hpp"
 #include "tables/subscription_records.hpp"
 
@@ -53,6 +55,21 @@ Id loss_of_mirror(const SubscriptionStep& step, const Cursor& from,
     }
     return std::min(lost, step.pulled.empty() ? step.position.id().value_or(Id{})
                                               : predecessor(step.pulled[0].kept_id));
+}
+
+/// Passes on to the readers of a pull's feed what its source has lost.
+void note_losses(WriteContext& write, const AppendContext& into, const Subscription& subscription,
+                 const SubscriptionStep& step, const Cursor& from, const ActivityRecord& activity) {
+    if (subscription.is_mirror()) {
+        lose_through(write, into, loss_of_mirror(step, from, activity));
+    } else if (subscription.direction == Direction::pull &&
+               (step.gap || passes_seek(step, from, activity))) {
+        lose_through(write, into, std::nullopt);
+    }
+    if (subscription.is_mirror() && step.tombstones_expired_through != Id{}) {
+        Id& expired = write.edit(into.feed).marker().tombstones_expired_through;
+        expired = std::max(expired, step.tombstones_expired_through);
+    }
 }
 
 void record_step(ActivityRecord& activity, const SubscriptionStep& step, const Cursor& from,
@@ -133,16 +150,7 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
             return std::nullopt;
         }
         ActivityRecord activity = ActivityRecord::read(write.transaction(), name);
-        if (subscription_.is_mirror()) {
-            lose_through(write, into, loss_of_mirror(step, from, activity));
-        } else if (subscription_.direction == Direction::pull &&
-                   (step.gap || passes_seek(step, from, activity))) {
-            lose_through(write, into, std::nullopt);
-        }
-        if (subscription_.is_mirror() && step.tombstones_expired_through != Id{}) {
-            Id& expired = write.edit(into.feed).marker().tombstones_expired_through;
-            expired = std::max(expired, step.tombstones_expired_through);
-        }
+        note_losses(write, into, subscription_, step, from, activity);
         if (!step.pulled.empty()) {
             append_drafts(write, into, step.pulled, {});
         }
@@ -155,9 +163,9 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
         }
         record_step(activity, step, from, into.now);
         const bool moves = step.position != from.position || from.version == 0;
-        const Cursor to = moves ? table.save(write, name, step.position, into.now,
-                                             step.tombstones_expired_through)
-                                : from;
+        Cursor to = moves ? table.save(write, name, step.position, into.now,
+                                       step.tombstones_expired_through)
+                          : from;
         // What a gap has left of a batch is still sent under that batch's sequence.
         if (step.gap && activity.sending_version == from.version &&
             activity.sending_through > step.position.id() &&
@@ -215,6 +223,29 @@ std::optional<Id> SubscriptionRun::fixed_batch(const Cursor& cursor) const {
     return cursor.version != 0 && activity.sending_version == cursor.version
                ? std::optional{activity.sending_through}
                : std::nullopt;
+}
+
+std::uint64_t SubscriptionRun::erasures_after() const {
+    return ActivityRecord::read(log_->read(), subscription_.name).erasures_after;
+}
+
+void SubscriptionRun::erase(std::vector<Id> ids, std::optional<std::uint64_t> after,
+                            const std::stop_token& stop) const {
+    if (!is_current()) {
+        return;
+    }
+    erase_ids(*log_, subscription_.feed, std::move(ids), {.stop = stop});
+    log_->write([&](WriteContext& write) {
+        if (after && has_revision(write.transaction(), subscription_.name, revision_)) {
+            ActivityRecord activity = ActivityRecord::read(write.transaction(), subscription_.name);
+            activity.erasures_after = *after;
+            save(write.transaction(), keys::activity(subscription_.name), activity);
+        }
+    });
+}
+
+void SubscriptionRun::scrub(const std::stop_token& stop) const {
+    std::ignore = feedlog::scrub(*log_, std::chrono::seconds{1}, stop);
 }
 
 void SubscriptionRun::fail(std::string_view error, std::optional<Duration> retry_after) const {

@@ -116,6 +116,11 @@ void store_new(WriteContext& write, SubscriptionRecord record, const AddOptions&
         ActivityRecord activity;
         activity.reached = cursor.position.id().value_or(Id{});
         save(transaction, keys::activity(name), activity);
+    } else if (record.is_mirror()) {
+        // Another source has another list.
+        ActivityRecord activity = ActivityRecord::read(transaction, name);
+        activity.erasures_after = 0;
+        save(transaction, keys::activity(name), activity);
     }
     record.revise(write, now);
 }

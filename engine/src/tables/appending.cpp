@@ -145,10 +145,7 @@ public:
     }
 
     std::uint64_t most_bytes(const Draft& draft) const {
-        constexpr std::size_t id_and_size = 24;
-        return dedup_index_ ? id_and_size + draft.origin_id.size() +
-                                  std::max(draft.source.size(), default_source_.size())
-                            : 0;
+        return dedup_index_ && !draft.origin_id.empty() ? dedup_entry_bytes : 0;
     }
 
 private:
@@ -168,6 +165,22 @@ std::uint64_t bytes_from(const Drafts& drafts, std::size_t first, const Stamper&
         total += bytes + deduplicator.most_bytes(drafts[index]);
     }
     return total;
+}
+
+/// The result of an append whose conditions do not hold.
+std::optional<AppendResult> refusal_of(WriteContext& write, const AppendContext& context,
+                                       const std::optional<TipMarker>& marker,
+                                       const AppendOptions& options) {
+    const Id tip = marker ? marker->tip : Id{};
+    if (options.if_tip ? *options.if_tip != tip : options.if_exists && !marker) {
+        return AppendResult{.accepted = false, .tip = tip};
+    }
+    // The job may run again, after a rollback of events that this search has seen.
+    if (auto condition = context.condition;
+        condition && !condition->holds(write, marker, context.now)) {
+        return AppendResult{.accepted = false, .tip = tip, .conflict = condition->conflict()};
+    }
+    return std::nullopt;
 }
 
 AppendResult append_new(WriteContext& write, const AppendContext& context, const Drafts& drafts,
@@ -192,16 +205,8 @@ AppendResult append_new(WriteContext& write, const AppendContext& context, const
 
     const std::size_t first_new = result.ids.size();
     const bool all_held = first_new > 0 && first_new == drafts.size();
-    if (options.if_tip ? *options.if_tip != result.tip && !all_held
-                       : options.if_exists && !marker) {
-        return {.accepted = false, .tip = result.tip};
-    }
-    if (context.condition && !all_held) {
-        // The job may run again, after a rollback of events that this search has seen.
-        if (Condition condition = *context.condition;
-            !condition.holds(write, marker, context.now)) {
-            return {.accepted = false, .tip = result.tip, .conflict = condition.conflict()};
-        }
+    if (auto refusal = all_held ? std::nullopt : refusal_of(write, context, marker, options)) {
+        return std::move(*refusal);
     }
     if (first_new == drafts.size() && marker) {
         return result;

@@ -27,8 +27,8 @@ struct DedupCache {
     /// A random seed, so that a client cannot choose keys that collide.
     const std::uint64_t seed = std::random_device{}();
 
-    std::uint64_t hash(std::string_view key) const {
-        return XXH3_64bits_withSeed(key.data(), key.size(), seed);
+    std::uint64_t hash(const KeyDigest& digest) const {
+        return XXH3_64bits_withSeed(digest.data(), sizeof digest, seed);
     }
 };
 
@@ -44,19 +44,50 @@ constexpr std::uint64_t grace_ms = 1000;
 struct EntryHead {
     std::uint64_t ms;
     std::uint64_t seq;
-    std::uint32_t size;
+    std::uint32_t size; ///< Of what follows.
 } __attribute__((packed));
 
-/// Calls `visit` with each id and key until it returns false.
+/// Marks the size of a digest. Format 1 stored the key itself.
+constexpr std::uint32_t is_digest = 1U << 31U;
+
+static_assert(sizeof(EntryHead) + sizeof(KeyDigest) == dedup_entry_bytes);
+
+KeyDigest digest_of_key(std::string_view key) {
+    const XXH128_hash_t hash = XXH3_128bits(key.data(), key.size());
+    return {hash.low64, hash.high64};
+}
+
+/// Release 0.1 stored sources as they were given, and an import still does. So such a key's source
+/// is percent-encoded first.
+KeyDigest digest_of_raw_key(std::string_view key) {
+    const std::string_view source = key.substr(0, key.find('\0'));
+    const auto encoded = corrected_uri_reference(source);
+    return encoded ? digest_of_key(*encoded + std::string{key.substr(source.size())})
+                   : digest_of_key(key);
+}
+
+/// Calls `visit` with each id and digest until it returns false.
 void each_entry(std::string_view entries, const auto& visit) {
     for (EntryHead head{}; entries.size() >= sizeof head;) {
         std::memcpy(&head, entries.data(), sizeof head);
-        const auto key = entries.substr(sizeof head, head.size);
-        if (!visit(Id{head.ms, head.seq}, key)) {
+        const auto stored = entries.substr(sizeof head, head.size & ~is_digest);
+        KeyDigest digest{};
+        if ((head.size & is_digest) != 0) {
+            FieldReader{stored}(digest);
+        } else {
+            digest = digest_of_raw_key(stored);
+        }
+        if (!visit(Id{head.ms, head.seq}, digest)) {
             return;
         }
-        entries.remove_prefix(sizeof head + key.size());
+        entries.remove_prefix(sizeof head + stored.size());
     }
+}
+
+void add_entry(std::string& entries, Id id, const KeyDigest& digest) {
+    const EntryHead head{id.ms, id.seq, is_digest | sizeof digest};
+    entries.append(reinterpret_cast<const char*>(&head), sizeof head);
+    entries.append(reinterpret_cast<const char*>(digest.data()), sizeof digest);
 }
 
 std::string_view entries_of(Record record) {
@@ -67,24 +98,11 @@ std::string_view entries_of(Record record) {
     return *entries;
 }
 
-/// Release 0.1 stored sources as they were given, and an import still does. So keys are compared
-/// with their sources percent-encoded. `scratch` holds the result if it differs from `key`.
-std::string_view with_encoded_source(std::string_view key, std::string& scratch) {
-    const std::string_view source = key.substr(0, key.find('\0'));
-    const auto encoded = corrected_uri_reference(source);
-    if (!encoded) {
-        return key;
-    }
-    scratch = *encoded + std::string{key.substr(source.size())};
-    return scratch;
-}
-
 /// Hashing all keys first lets the processor overlap the cache misses of their insertions.
 void load_entries(std::string_view entries, DedupCache& table) {
     std::vector<std::pair<std::uint64_t, Id>> hashed;
-    std::string scratch;
-    each_entry(entries, [&](Id id, std::string_view key) {
-        hashed.emplace_back(table.hash(with_encoded_source(key, scratch)), id);
+    each_entry(entries, [&](Id id, const KeyDigest& digest) {
+        hashed.emplace_back(table.hash(digest), id);
         return true;
     });
     for (const auto& [hash, id] : hashed) {
@@ -148,10 +166,8 @@ std::optional<Id> DedupIndex::find(const Draft& draft, std::string_view default_
     key_ += '\0';
     append_text(key_, draft.origin_id);
     key_ += dead_letter_key(draft);
-    if (std::string scratch; draft.kept_id != Id{}) {
-        key_ = std::string{with_encoded_source(key_, scratch)};
-    }
-    hash_ = table_->hash(key_);
+    digest_ = draft.kept_id == Id{} ? digest_of_key(key_) : digest_of_raw_key(key_);
+    hash_ = table_->hash(digest_);
     const auto entry = table_->ids.find(hash_);
     if (entry == table_->ids.end() || entry->second <= expired || !has_key(entry->second)) {
         return std::nullopt;
@@ -169,9 +185,8 @@ bool DedupIndex::has_key(Id id) {
         entries = record ? entries_of(*record) : "";
     }
     bool same = false;
-    std::string scratch;
-    each_entry(entries, [&](Id entry, std::string_view key) {
-        same = entry == id && with_encoded_source(key, scratch) == key_;
+    each_entry(entries, [&](Id entry, const KeyDigest& digest) {
+        same = entry == id && digest == digest_;
         return entry < id;
     });
     return same;
@@ -181,12 +196,10 @@ void DedupIndex::remember(Id id) {
     if (key_.empty()) {
         return;
     }
-    if (pending_.size() + sizeof(EntryHead) + key_.size() + checksum_bytes > max_record_bytes) {
+    if (pending_.size() + dedup_entry_bytes + checksum_bytes > max_record_bytes) {
         store_pending();
     }
-    const EntryHead head{id.ms, id.seq, static_cast<std::uint32_t>(key_.size())};
-    pending_.append(reinterpret_cast<const char*>(&head), sizeof head);
-    pending_ += key_;
+    add_entry(pending_, id, digest_);
     table_->ids[hash_] = newest_ = id;
 }
 
@@ -241,6 +254,36 @@ bool expire_dedup_keys(Txn& transaction, TipMarker& marker, Time now) {
     }
 }
 
+std::string with_digests(std::string_view entries) {
+    std::string converted;
+    each_entry(entries, [&](Id id, const KeyDigest& digest) {
+        add_entry(converted, id, digest);
+        return true;
+    });
+    return converted;
+}
+
+std::optional<std::string> digest_plain_keys(Txn& transaction, std::string_view from) {
+    // It bounds the room that a commit needs, which a full file takes from its reserve.
+    constexpr std::size_t bytes_per_commit = 32 << 10;
+    std::string next{from};
+    for (std::size_t seen = 0, bytes = 0; seen < records_per_step && bytes < bytes_per_commit;
+         ++seen) {
+        const auto record = transaction.first_from(next, keys::dedup_table);
+        if (!record) {
+            return std::nullopt;
+        }
+        const std::string key{record->key};
+        const std::string_view entries = entries_of(*record);
+        if (const std::string converted = with_digests(entries); converted != entries) {
+            save_bytes(transaction, key, converted);
+            bytes += converted.size();
+        }
+        next = keys::just_after(key);
+    }
+    return next;
+}
+
 void cut_dedup_keys(Txn& transaction, TipMarker& marker) {
     const std::string prefix = keys::dedup_records(marker.number);
     const std::string above = keys::dedup_records(marker.number, successor(marker.tip));
@@ -248,9 +291,9 @@ void cut_dedup_keys(Txn& transaction, TipMarker& marker) {
         const std::string_view entries = entries_of(*record);
         std::string kept;
         Id newest;
-        each_entry(entries, [&](Id id, std::string_view key) {
+        each_entry(entries, [&](Id id, const KeyDigest& digest) {
             if (id <= marker.tip) {
-                kept.append(key.data() - sizeof(EntryHead), sizeof(EntryHead) + key.size());
+                add_entry(kept, id, digest);
                 newest = id;
             }
             return id <= marker.tip;

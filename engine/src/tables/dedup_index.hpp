@@ -5,6 +5,7 @@
 
 #include <feedlog/drafts.hpp>
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -13,8 +14,9 @@
 #include <string_view>
 
 // Deduplication. An event's deduplication key is its `source` and `originid`. A feed
-// with a `dedup_window` stores keys in records of their own, ordered by event id, so that an
-// append dirties few pages and a trim does not remove them.
+// with a `dedup_window` stores digests of keys in records of their own, ordered by event id, so
+// that an append dirties few pages and a trim does not remove them. An erased event's digest stays,
+// so that its retry is a duplicate.
 //
 // Each process looks keys up in an in-memory hash table, which it brings up to date from those
 // records at the start of a write transaction. LMDB's write lock protects the hash tables.
@@ -22,6 +24,11 @@
 namespace feedlog {
 
 struct DedupCache;
+
+using KeyDigest = std::array<std::uint64_t, 2>;
+
+/// What each key takes in the file.
+inline constexpr std::size_t dedup_entry_bytes = 36;
 
 /// The hash tables of a file's feeds. Only the thread that holds the write transaction uses them.
 class DedupCaches {
@@ -37,7 +44,7 @@ private:
 
 /// The deduplication index of one feed, within a write transaction.
 ///
-/// The hash table only gives a candidate id, which is then checked against the stored key. So
+/// The hash table only gives a candidate id, which is then checked against the stored digest. So
 /// hash collisions are harmless, and so are entries left by a transaction that was rolled back.
 class DedupIndex {
 public:
@@ -66,6 +73,7 @@ private:
     const std::shared_ptr<DedupCache> table_;
 
     std::string key_; ///< The one last looked for, or empty.
+    KeyDigest digest_{};
     std::uint64_t hash_ = 0;
 
     std::string pending_;
@@ -79,6 +87,12 @@ std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker, Time now);
 
 /// Deletes a bounded number of the records that are due. Returns whether that was all of them.
 bool expire_dedup_keys(Txn& transaction, TipMarker& marker, Time now);
+
+/// A record's entries, with a digest in place of each key that format 1 stored as it was.
+std::string with_digests(std::string_view entries);
+
+/// Does that to some records of any feed, from this key on. Returns the key to go on from, if any.
+std::optional<std::string> digest_plain_keys(Txn& transaction, std::string_view from);
 
 /// Deletes the keys of events above the feed's tip.
 void cut_dedup_keys(Txn& transaction, TipMarker& marker);

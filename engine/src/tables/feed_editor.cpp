@@ -4,6 +4,7 @@
 #include "internal/id_order.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
+#include "tables/compressing.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/dedup_index.hpp"
 #include "tables/producers.hpp"
@@ -58,6 +59,9 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Subje
     if (marker_.tip == marker_.compacted_through) {
         postpone_compaction(marker_, now);
     }
+    if (marker_.settings.compress_after && marker_.compression.oldest_ms == 0) {
+        marker_.compression.oldest_ms = to_ms(now);
+    }
     if (marker_.tip == Id{}) {
         marker_.first_appended = id;
     }
@@ -93,9 +97,9 @@ SegmentBuilder FeedEditor::open_tail(std::size_t next_event_bytes) {
     std::optional<SegmentBuilder> extended;
     unless_damaged([&] {
         const auto last = SegmentRef::after(transaction_, marker_, predecessor(marker_.tip));
-        if (last && !last->head().is_lost() &&
+        if (last && !last->head().is_lost() && !last->head().is_compressed &&
             should_extend(last->stored_bytes(), next_event_bytes)) {
-            if (const Segment segment = last->segment(); segment.has_all_columns()) {
+            if (const Segment segment = last->segment(); segment.has_hashes()) {
                 extended.emplace(segment);
             }
         }
@@ -129,7 +133,8 @@ bool FeedEditor::trim(const TrimGoal& goal) {
 std::uint64_t FeedEditor::remove(std::span<const Id> ids, Packing packing) {
     flush();
     const std::uint64_t before = marker_.count;
-    if (lose_removed(transaction_, marker_, ids, woken_groups_)) {
+    if (lose_removed(transaction_, marker_,
+                     {std::ranges::upper_bound(ids, marker_.horizon), ids.end()}, woken_groups_)) {
         update_consumed(transaction_, marker_);
     }
     rewrite_without(transaction_, marker_, ids, packing);
@@ -193,7 +198,7 @@ bool FeedEditor::update_upkeep_entry() {
     auto due = index_is_due(marker_) ? 1 : retention_due_ms(marker_, retained_at_);
     for (const auto other :
          {compaction_due_ms(marker_, retained_at_), dedup_due_ms(marker_, retained_at_),
-          producers_due_ms(marker_), requested_ms_}) {
+          producers_due_ms(marker_), compression_due_ms(marker_, retained_at_), requested_ms_}) {
         due = other && (!due || other < due) ? other : due;
     }
     const bool sooner = due.value_or(UINT64_MAX) < marker_.upkeep_ms.value_or(UINT64_MAX);

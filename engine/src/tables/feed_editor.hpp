@@ -54,7 +54,8 @@ public:
     /// A step of `trim` for the feed's settings, after which its time in the upkeep queue is exact.
     bool apply_retention(Time now);
 
-    /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many.
+    /// Removes those of `ids`, which are sorted, that the feed holds. Returns how many. A trimmed
+    /// id has the first segment rewritten without its trimmed events.
     std::uint64_t remove(std::span<const Id> ids, Packing packing);
 
     /// Has `save` take a step of retention.

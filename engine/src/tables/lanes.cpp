@@ -24,7 +24,7 @@ std::optional<WaitingEvent> next_in_lane(const Txn& transaction, const TipMarker
              index < end; ++index) {
             if (const auto json = segment.json(index);
                 lane_of(json) == number && filter.matches(json)) {
-                return WaitingEvent{segment.id(index), json};
+                return WaitingEvent{segment.id(index), std::string{json}};
             }
         }
         position = segment.head().through;

@@ -29,7 +29,7 @@ struct Lane {
 
 struct WaitingEvent {
     Id id;
-    std::string_view json;
+    std::string json;
 };
 
 /// The oldest event of the feed that waits in the lane `number`, given the group's filter.

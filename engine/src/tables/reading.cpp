@@ -152,14 +152,14 @@ bool Reading::has_room_behind(std::size_t bytes) {
     return is_first || bytes_behind_ <= options_.max_bytes || !options_.goes_backwards();
 }
 
-/// Returns whether the batch is complete.
-bool Reading::step_forward(const Txn& transaction, const TipMarker& marker, SegmentSearch& search) {
+/// Moves the position past what was trimmed or dropped. Returns false if that ends the batch.
+bool Reading::pass_horizon(const TipMarker& marker) {
     // A read that starts at the oldest event or at a time gets no gap for what was trimmed.
     const bool reports_gaps = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
     if (const auto lost = gap_after(marker, position_);
         lost && reports_gaps && position_ < ceiling_) {
         if (!pass_gap(*lost)) {
-            return true;
+            return false;
         }
         if (marker.tip == Id{}) {
             // The drop reserved this id, so that a reader sees the gap once and misses no later
@@ -168,7 +168,14 @@ bool Reading::step_forward(const Txn& transaction, const TipMarker& marker, Segm
         }
     }
     position_ = std::max({position_, marker.horizon, std::min(floor_, marker.tip)});
+    return true;
+}
 
+/// Returns whether the batch is complete.
+bool Reading::step_forward(const Txn& transaction, const TipMarker& marker, SegmentSearch& search) {
+    if (!pass_horizon(marker)) {
+        return true;
+    }
     const Id end = std::min(marker.tip, ceiling_);
     const Id tombstone = marker.tombstones_expired_through;
     const auto misses_tombstone = [&](Id through) {
@@ -256,6 +263,9 @@ void Reading::take(const Segment& segment, Id through) {
     if (last_taken) {
         batch_.position = segment.id(*last_taken);
     }
+    if (last_taken && segment.buffer()) {
+        buffers_.push_back(segment.buffer());
+    }
     if (full_) {
         batch_.cut = true;
         position_ = *batch_.position.id();
@@ -274,6 +284,7 @@ void Reading::copy_runs() {
         batch_.json += run;
     }
     runs_.clear();
+    buffers_.clear();
 }
 
 Batch Reading::finish(const TipMarker& marker) {

@@ -35,6 +35,7 @@ private:
     bool step_back(const Txn& transaction, const TipMarker& marker, SegmentSearch& search);
     bool has_room_behind(std::size_t bytes);
     bool step_forward(const Txn& transaction, const TipMarker& marker, SegmentSearch& search);
+    bool pass_horizon(const TipMarker& marker);
     bool pass_gap(Id lost);
     bool pass_expired_tombstone(const Segment& segment, Id tombstone);
     void take(const Segment& segment, Id through);
@@ -61,9 +62,10 @@ private:
     bool full_ = false;
     std::size_t bytes_ = 1;
 
-    /// Views of adjacent events in the memory map. Collecting them first lets the batch allocate
+    /// Views of adjacent events. Collecting them first lets the batch allocate
     /// once.
     std::vector<std::string_view> runs_;
+    std::vector<std::shared_ptr<const char[]>> buffers_; ///< Of runs from compressed segments.
 };
 
 struct Tally {

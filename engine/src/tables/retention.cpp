@@ -96,6 +96,7 @@ TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimG
             break;
         }
         trimmed.base = ref->head().through;
+        trimmed.compression.saved_bytes -= ref->head().saved_bytes;
         trimmed.hidden_count = 0;
         trimmed.hidden_bytes = 0;
     }

@@ -16,7 +16,7 @@ class Rewriter {
 public:
     Rewriter(Txn& transaction, TipMarker& marker, std::span<const Id> ids, Packing packing)
         : transaction_{transaction}, marker_{marker}, ids_{ids}, packing_{packing} {
-        skip_through(std::max(marker.horizon, marker.base));
+        skip_through(marker.base);
     }
 
     bool done() const { return ids_.empty() || ids_.front() > marker_.tip; }
@@ -26,33 +26,43 @@ public:
     /// the ids.
     void rewrite_run() {
         SegmentHead head = SegmentRef::covering(transaction_, marker_, ids_.front()).head();
+        // A segment that stands for lost events has none to remove, and must stay what it is.
+        if (head.is_lost()) {
+            skip_through(head.through);
+            return;
+        }
         const Id least_end = head.through;
         if (packing_ == Packing::merged && head.after > marker_.base) {
             const SegmentRef before = SegmentRef::covering(transaction_, marker_, head.after);
-            if (before.stored_bytes() < max_segment_bytes / 2 && !before.head().is_lost()) {
+            if (before.head().bytes < max_segment_bytes / 2 && can_join(before.head(), head)) {
                 head = before.head();
             }
         }
-        SegmentBuilder builder{head.after,
-                               packing_ == Packing::paged ? page_segment_bytes : max_segment_bytes};
+        SegmentBuilder builder{head.after};
+        builder.set_form(head.is_compressed, packing_ == Packing::paged);
         Id position = head.after;
         do {
             position = move_survivors(position, builder);
-        } while (position < least_end || next_segment_is_hit(position));
+        } while (position < least_end || next_segment_is_hit(position, head));
         // Each run consumes the ids that it covers, so the loop over runs ends.
         FEEDLOG_ASSERT(ids_.empty() || ids_.front() > position);
         builder.store(transaction_, marker_.number, position);
+        marker_.compression.saved_bytes += builder.saved_bytes();
     }
 
 private:
     void skip_through(Id id) { ids_ = {std::ranges::upper_bound(ids_, id), ids_.end()}; }
 
-    bool next_segment_is_hit(Id position) const {
+    static bool can_join(const SegmentHead& other, const SegmentHead& run) {
+        return !other.is_lost() && other.is_compressed == run.is_compressed;
+    }
+
+    bool next_segment_is_hit(Id position, const SegmentHead& run) const {
         if (done() || packing_ != Packing::merged) {
             return false;
         }
         const SegmentHead head = SegmentRef::after(transaction_, marker_, position).value().head();
-        return ids_.front() <= head.last && !head.is_lost();
+        return ids_.front() <= head.last && can_join(head, run);
     }
 
     /// Deletes the segment after `position`, adds its remaining events to `builder`, and returns
@@ -78,6 +88,7 @@ private:
             marker_.hidden_count = 0;
             marker_.hidden_bytes = 0;
         }
+        marker_.compression.saved_bytes -= segment.head().saved_bytes;
         skip_through(through);
         transaction_.erase(keys::segment(marker_.number, through));
         for (const auto& [id, json, subject] : survivors) {

@@ -1,6 +1,7 @@
 #include "tables/segment.hpp"
 
 #include "base/invariant.hpp"
+#include "internal/compression.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -16,6 +17,12 @@ constexpr std::size_t cell_bytes = sizeof(std::uint32_t);
 
 /// The feature of having the columns of checksums and of hashes.
 constexpr std::uint16_t all_columns = 1;
+
+/// The feature of being compressed, which leaves out the column of checksums.
+constexpr std::uint16_t compressed_events = 2;
+
+/// An event that is larger is not compressed, so that no head can ask for much memory.
+constexpr std::size_t max_decompressed_bytes = std::size_t{64} << 20;
 
 /// Starts a segment. It lets a scan of pages find one, and tell what it is without its key.
 struct SegmentLabel {
@@ -45,6 +52,23 @@ constexpr std::size_t overhead_per_event = 1 + 3 * cell_bytes;
 std::size_t overhead(bool is_labelled, std::size_t count) {
     return is_labelled ? head_bytes + count * overhead_per_event + 2 * checksum_bytes
                        : unlabelled_head_bytes + count * (1 + cell_bytes) + checksum_bytes;
+}
+
+/// The size of a compressed segment but for its frame.
+std::size_t overhead_of_frame(std::size_t count) {
+    return head_bytes + count * cell_bytes + 2 * checksum_bytes;
+}
+
+std::size_t decompressed_bytes(const SegmentHead& head) {
+    return head.bytes + head.count * (1 + cell_bytes);
+}
+
+/// LMDB gives whole pages to a value of over half a page.
+std::uint32_t saving_of(const SegmentHead& head, std::size_t value_bytes) {
+    constexpr std::size_t page = 4096;
+    const std::size_t taken =
+        value_bytes < page / 2 ? value_bytes : (value_bytes + page + 15) / page * page;
+    return head.bytes - static_cast<std::uint32_t>(std::min<std::size_t>(taken, head.bytes));
 }
 
 std::uint32_t cell(std::string_view column, std::size_t place) {
@@ -92,16 +116,25 @@ std::optional<SegmentHead> SegmentHead::decode(Record record) {
     SegmentHead head;
     fields(head, reader);
     head.through = keys::id_in(record.key);
-    const bool is_sound =
-        reader.fitted() && label.features == all_columns &&
-        head.bytes + overhead(events_at == head_bytes, head.count) == record.value.size();
-    return is_sound ? std::optional{head} : std::nullopt;
+    head.is_compressed = label.features == (all_columns | compressed_events);
+    head.saved_bytes = head.is_compressed ? saving_of(head, record.value.size()) : 0;
+    const bool fits =
+        head.is_compressed
+            ? head.count > 0 && overhead_of_frame(head.count) < record.value.size() &&
+                  decompressed_bytes(head) <= max_decompressed_bytes
+            : label.features == all_columns &&
+                  head.bytes + overhead(events_at == head_bytes, head.count) == record.value.size();
+    return reader.fitted() && fits ? std::optional{head} : std::nullopt;
 }
 
 Segment::Segment(Record record, const SegmentHead& head) : head_{head} {
     const std::size_t label = label_bytes(record.value);
     const std::size_t column_bytes = head.count * cell_bytes;
     const auto body = record.value.substr(label + unlabelled_head_bytes);
+    if (head.is_compressed) {
+        hashes_ = body.substr(body.size() - column_bytes - 2 * checksum_bytes, column_bytes);
+        return;
+    }
     events_ = body.substr(0, std::size_t{head.bytes} + head.count);
     ends_ = body.substr(events_.size(), column_bytes);
     if (label > 0) {
@@ -116,8 +149,36 @@ std::optional<Segment> Segment::decode(Record record) {
         return std::nullopt;
     }
     Segment segment{record, *head};
-    segment.checked_bytes_ = record.value.size();
-    return ends_fit(segment) ? std::optional{segment} : std::nullopt;
+    segment.checked_bytes_ = head->is_compressed ? head->bytes : record.value.size();
+    const bool is_sound = (!head->is_compressed || segment.decompress(record)) && ends_fit(segment);
+    return is_sound ? std::optional{std::move(segment)} : std::nullopt;
+}
+
+/// Call it once the record's checksum has held.
+bool Segment::decompress(Record record) {
+    // A reader mostly comes back to the segment in which its last batch ended.
+    thread_local std::string last_checksum;
+    thread_local std::size_t last_size = 0;
+    thread_local std::shared_ptr<const char[]> last_buffer;
+    const std::size_t size = decompressed_bytes(head_);
+    const std::string_view sum = record.value.substr(record.value.size() - checksum_bytes);
+    if (sum == last_checksum && size == last_size) {
+        buffer_ = last_buffer;
+    } else {
+        const auto buffer = std::make_shared_for_overwrite<char[]>(size);
+        const auto frame =
+            record.value.substr(head_bytes, record.value.size() - overhead_of_frame(head_.count));
+        if (!decompress_frame(frame, {buffer.get(), size})) {
+            return false;
+        }
+        buffer_ = buffer;
+        if (size <= max_compressed_segment_bytes) {
+            std::tie(last_checksum, last_size, last_buffer) = std::tie(sum, size, buffer_);
+        }
+    }
+    events_ = {buffer_.get(), std::size_t{head_.bytes} + head_.count};
+    ends_ = {buffer_.get() + events_.size(), size - events_.size()};
+    return true;
 }
 
 std::optional<Segment> Segment::decode(Record record, const SegmentHead& head,
@@ -132,6 +193,13 @@ std::optional<Segment> Segment::decode(Record record, const SegmentHead& head,
     // Finding a segment costs about as much as testing a kibibyte of events.
     segment.checked_bytes_ = 1024 + segment.hashes_.size();
     segment.picked_ = subjects.places_in(segment.hashes_);
+    if (head.is_compressed && segment.size() > 0) {
+        auto whole = decode(record);
+        if (whole) {
+            whole->picked_ = std::move(segment.picked_);
+        }
+        return whole;
+    }
     for (std::size_t index = 0; index < segment.size(); ++index) {
         const std::size_t place = segment.place_of(index);
         const std::size_t end = segment.offset(place + 1);
@@ -183,7 +251,7 @@ std::string_view Segment::json(std::size_t index) const {
 }
 
 SubjectHash Segment::subject_hash(std::size_t index) const {
-    if (has_all_columns()) {
+    if (has_hashes()) {
         return cell(hashes_, place_of(index));
     }
     const auto subject = subject_of(json(index));
@@ -224,10 +292,19 @@ SegmentBuilder::SegmentBuilder(const Segment& segment)
     : head_{segment.head()}, inherited_bytes_{static_cast<std::uint32_t>(segment.events_.size())},
       ends_{cells_of(segment.ends_)}, checksums_{cells_of(segment.checksums_)},
       hashes_{cells_of(segment.hashes_)} {
-    FEEDLOG_ASSERT(segment.has_all_columns() && !segment.picked_);
+    FEEDLOG_ASSERT(segment.has_hashes() && !segment.picked_ && !head_.is_compressed);
     constexpr std::size_t usual_growth_bytes = 1024;
     events_.reserve(segment.events_.size() + usual_growth_bytes);
     events_ = segment.events_;
+}
+
+void SegmentBuilder::set_form(bool compressed, bool paged) {
+    compresses_ = compressed;
+    if (compressed) {
+        max_bytes_ = paged ? 2 * page_segment_bytes : max_compressed_segment_bytes;
+    } else {
+        max_bytes_ = paged ? page_segment_bytes : max_segment_bytes;
+    }
 }
 
 Segment SegmentBuilder::view() const {
@@ -278,16 +355,28 @@ void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id throu
     FEEDLOG_ASSERT(through > head_.after && through >= head_.last);
     head_.count = static_cast<std::uint32_t>(ends_.size());
     head_.bytes = static_cast<std::uint32_t>(events_.size() - ends_.size());
+    const bool is_compressed =
+        compresses_ && !empty() && decompressed_bytes(head_) <= max_decompressed_bytes;
     FieldWriter head;
-    head(SegmentLabel{.feed_number = feed_number,
+    head(SegmentLabel{.features = is_compressed ? std::uint16_t{all_columns | compressed_events}
+                                                : all_columns,
+                      .feed_number = feed_number,
                       .through = through,
                       .commit = transaction.tree().commit_number()});
     SegmentHead::fields(head_, head);
+    std::size_t value_bytes = stored_bytes();
+    if (is_compressed) {
+        events_ = compress(Coding::zstd, events_.append(column_of(ends_)));
+        ends_.clear();
+        checksums_.clear();
+        value_bytes = overhead_of_frame(head_.count) + events_.size();
+        saved_bytes_ += saving_of(head_, value_bytes);
+    }
 
     const std::string key = keys::segment(feed_number, through);
     // The journal needs only the new events of a segment that has grown.
     const auto value = transaction.put(
-        key, stored_bytes(),
+        key, value_bytes,
         inherited_bytes_ == 0 ? SharedBytes{}
                               : SharedBytes{keys::segment(feed_number, head_.through), head_bytes,
                                             std::exchange(inherited_bytes_, 0)});

@@ -4,8 +4,11 @@
 //
 // A segment is one value, with a header, a run of events as they go on the wire, and three columns:
 // where each event ends, its checksum, and its subject's hash. A plain read checks one checksum and
-// copies the run. A read by subject checks only the hashes and the events that they pick. `Segment`
-// is a view into a transaction's record, and lasts until that transaction ends or writes.
+// copies the run. A read by subject checks only the hashes and the events that they pick. In a
+// compressed segment the run and the ends are one zstd frame, and only the hashes stay as they are.
+//
+// `Segment` is a view into a transaction's record, and lasts until that transaction ends or writes.
+// The views that it hands out last no longer than it does, since it may own their bytes.
 
 #include "storage/txn.hpp"
 #include "tables/subjects.hpp"
@@ -14,6 +17,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +28,10 @@ namespace feedlog {
 /// The most bytes in a segment of several events: 64 KiB less LMDB's page header.
 inline constexpr std::size_t max_segment_bytes = 65536 - 16;
 inline constexpr std::size_t page_segment_bytes = 4096 - 16;
+
+/// The same for a compressed segment, before compression. More would compress better, and make
+/// each read of one event slower.
+inline constexpr std::size_t max_compressed_segment_bytes = 128 << 10;
 
 /// Every stored event starts with this, and its id follows.
 inline constexpr std::string_view event_opening = R"({"id":")";
@@ -40,6 +48,10 @@ struct SegmentHead {
     Id last;
     std::uint32_t count = 0;
     std::uint32_t bytes = 0; ///< Of the events' JSON.
+
+    // These two follow from the record.
+    bool is_compressed = false;
+    std::uint32_t saved_bytes = 0; ///< How much less than `bytes` a compressed segment takes.
 
     static void fields(auto& self, auto& visit) {
         visit(self.after, self.first, self.last, self.count, self.bytes);
@@ -73,7 +85,10 @@ public:
     std::size_t checked_bytes() const { return checked_bytes_; }
 
     /// A segment of format 1 has only the column of ends.
-    bool has_all_columns() const { return hashes_.size() == ends_.size(); }
+    bool has_hashes() const { return hashes_.size() == head_.count * sizeof(SubjectHash); }
+
+    /// Keeps the events of a compressed segment in memory. It is null for any other.
+    const std::shared_ptr<const char[]>& buffer() const { return buffer_; }
 
     /// Where an event starts among all events of the segment, each of which has a comma behind it.
     /// The head's `count` gives the end of the last comma.
@@ -94,6 +109,7 @@ private:
     Segment(Record record, const SegmentHead& head);
 
     bool hashes_are_sound(std::string_view key) const;
+    bool decompress(Record record);
     std::size_t place_of(std::size_t index) const { return picked_ ? (*picked_)[index] : index; }
 
     SegmentHead head_;
@@ -103,6 +119,7 @@ private:
     std::string_view hashes_;
     std::optional<std::vector<std::uint32_t>> picked_; ///< The places of the events that it shows.
     std::size_t checked_bytes_ = 0;
+    std::shared_ptr<const char[]> buffer_;
 };
 
 /// Whether a feed's last segment should take the next event too, so that small commits do not leave
@@ -112,13 +129,18 @@ bool should_extend(std::size_t segment_bytes, std::size_t event_bytes);
 /// Collects the events of one segment.
 class SegmentBuilder {
 public:
-    explicit SegmentBuilder(Id after, std::size_t max_bytes = max_segment_bytes)
-        : max_bytes_{max_bytes} {
-        head_.after = after;
-    }
+    explicit SegmentBuilder(Id after) { head_.after = after; }
 
-    /// Starts with the range and the events of `segment`, which is whole and has all columns.
+    /// Starts with the range and the events of `segment`, which is whole, has hashes and is not
+    /// compressed.
     explicit SegmentBuilder(const Segment& segment);
+
+    /// Sets how the next segments are stored. With `paged`, each takes about one page.
+    void set_form(bool compressed, bool paged = false);
+    bool compresses() const { return compresses_; }
+
+    /// The sum of `SegmentHead::saved_bytes` over all that it has stored.
+    std::uint64_t saved_bytes() const { return saved_bytes_; }
 
     bool empty() const { return ends_.empty(); }
 
@@ -148,6 +170,8 @@ private:
     std::size_t stored_bytes() const;
 
     std::size_t max_bytes_ = max_segment_bytes;
+    bool compresses_ = false;
+    std::uint64_t saved_bytes_ = 0;
     SegmentHead head_;
     std::string events_;
     std::uint32_t inherited_bytes_ = 0; ///< Of the events, those from the segment it started with.

@@ -64,7 +64,7 @@ public:
     EventFinder(const Txn& transaction, const TipMarker& marker)
         : transaction_{transaction}, marker_{marker} {}
 
-    /// The JSON of the retained event with this id, as a view into the transaction.
+    /// The JSON of the retained event with this id, as a view that lasts until the next call.
     std::optional<std::string_view> find(Id id);
 
     std::size_t segments_read() const { return segments_read_; }

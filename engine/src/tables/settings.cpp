@@ -24,6 +24,7 @@ void each_setting(auto& settings, const auto& visit) {
     visit("dedupWindow", settings.dedup_window);
     visit("staleAfter", settings.stale_after);
     visit("maxScheduled", settings.max_scheduled);
+    visit("compressAfter", settings.compress_after);
 }
 
 Error bad_setting(std::string_view name, std::string_view problem) {
@@ -151,6 +152,7 @@ FeedInfo FeedInfo::from_json(std::string_view json) {
         const json::value* const appended = object.if_contains("appended");
         const json::value* const scheduled = object.if_contains("scheduled");
         const json::value* const ahead = object.if_contains("idsAheadMs");
+        const json::value* const stored = object.if_contains("storedBytes");
         return {.name = std::string{object.at("name").as_string().subview()},
                 .count = object.at("count").to_number<std::uint64_t>(),
                 .bytes = object.at("bytes").to_number<std::uint64_t>(),
@@ -165,7 +167,8 @@ FeedInfo FeedInfo::from_json(std::string_view json) {
                 .scheduled = scheduled ? scheduled->to_number<std::uint64_t>() : 0,
                 .settings = take_settings(object.at("settings").as_object()),
                 .ids_ahead = ahead ? std::optional{Duration{ahead->to_number<std::int64_t>()}}
-                                   : std::nullopt};
+                                   : std::nullopt,
+                .stored_bytes = (stored ? *stored : object.at("bytes")).to_number<std::uint64_t>()};
     } catch (const std::exception&) {
         throw Error{ErrorCode::invalid_argument, quote(json) + " is not the info of a feed"};
     }
@@ -179,6 +182,7 @@ std::string to_json(const FeedInfo& info) {
     json::object object{{"name", info.name},
                         {"count", info.count},
                         {"bytes", info.bytes},
+                        {"storedBytes", info.stored_bytes},
                         {"appended", info.appended},
                         {"firstId", to_value(info.first_id)},
                         {"tip", to_value(info.tip)},

@@ -92,12 +92,14 @@ struct ActivityRecord {
     std::uint64_t producer_seed = 0;
     std::uint64_t producer_restores = 0;
 
+    std::uint64_t erasures_after = 0; ///< Where a mirror stands in its source's list of erasures.
+
     static void fields(auto& self, auto& visit) {
         visit(self.reached, self.dead_lettered, self.last_event_ms, self.last_contact_ms,
               self.last_gap_ms, self.caught_up, self.error);
         visit.tail(self.retry_at_ms, self.retry_revision, self.sending_version,
                    self.sending_sequence, self.sending_through, self.producer_seed,
-                   self.producer_restores);
+                   self.producer_restores, self.erasures_after);
     }
 
     /// Where the subscription resumes if its cursor was removed.

@@ -42,6 +42,8 @@ FeedInfo TipMarker::info(Time now) const {
                   .tip = tip,
                   .scheduled = scheduled,
                   .settings = settings};
+    const std::uint64_t saved = compression.saved_bytes;
+    info.stored_bytes = saved == 0 ? bytes : std::min(bytes, bytes + hidden_bytes - saved);
     if (count > 0) {
         info.first_id = first;
     }

@@ -32,6 +32,15 @@ struct IndexState {
     bool operator==(const IndexState&) const = default;
 };
 
+/// What a feed's marker knows of its compression.
+struct CompressionState {
+    Id through;                    ///< The segments up to here have been compressed.
+    std::uint64_t oldest_ms = 0;   ///< No later segment is older. 0 if there is none to compress.
+    std::uint64_t saved_bytes = 0; ///< The sum over all segments.
+
+    bool operator==(const CompressionState&) const = default;
+};
+
 /// A feed's metadata: everything that is known about it without reading a segment.
 struct TipMarker {
     std::string name; ///< From the key.
@@ -76,6 +85,8 @@ struct TipMarker {
     Id rewound_through;                   ///< The end of the newest range that a restore discarded.
     std::uint64_t producers = 0;          ///< How many have a record.
     std::uint64_t oldest_producer_ms = 0; ///< No producer has been unused for longer.
+    std::uint64_t last_erasure = 0;       ///< The number of the last record of its erased ids.
+    CompressionState compression;
 
     static void fields(auto& self, auto& visit) {
         visit(self.number, self.tip, self.first, self.horizon, self.base, self.first_appended,
@@ -89,7 +100,8 @@ struct TipMarker {
               kept.dedup_window, kept.max_scheduled, kept.keep_unconsumed, kept.compact);
         visit(self.appended);
         visit.tail(self.index, self.restores, self.rewound_through, self.producers,
-                   self.oldest_producer_ms, self.ahead.runs);
+                   self.oldest_producer_ms, self.ahead.runs, self.last_erasure, kept.compress_after,
+                   self.compression);
     }
 
     bool is_compacted() const { return settings.compact || compacted_through != Id{}; }

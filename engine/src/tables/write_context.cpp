@@ -109,6 +109,7 @@ bool WriteContext::drop(const std::string& name, Time now) {
         observe(successor(tip));
     }
     save(transaction_, keys::garbage(marker->number), NoFields{});
+    ScrubRecord::request(transaction_);
     effects_.tips[name] = {};
     effects_.upkeep_sooner = true;
     return true;

@@ -4,34 +4,12 @@
 
 #include <feedlog/text.hpp>
 
-#include <arpa/inet.h>
 #include <boost/url/parse.hpp>
 
 #include <algorithm>
 
 namespace feedlog::http {
 namespace {
-
-std::string without_port(std::string_view host) {
-    const std::size_t colon = host.find_last_not_of("0123456789");
-    const bool has_port = colon != std::string_view::npos && host[colon] == ':';
-    return lower_case(has_port ? host.substr(0, colon) : host);
-}
-
-bool is_local(std::string_view host) {
-    std::string name = without_port(host);
-    if (name.starts_with('[') && name.ends_with(']')) {
-        in6_addr address{};
-        return inet_pton(AF_INET6, name.substr(1, name.size() - 2).c_str(), &address) == 1 &&
-               IN6_IS_ADDR_LOOPBACK(&address);
-    }
-    if (name.ends_with('.')) {
-        name.pop_back();
-    }
-    in_addr address{};
-    return name == "localhost" || name.ends_with(".localhost") ||
-           (name.starts_with("127.") && inet_pton(AF_INET, name.c_str(), &address) == 1);
-}
 
 /// `known` may spell out the default port, which a browser leaves out.
 bool is_same_origin(std::string_view origin, std::string_view known) {
@@ -72,7 +50,7 @@ void check_origin(const Request& request, const ServerOptions& options,
         throw bad_request("an HTTP/1.1 request needs a Host header");
     }
     // DNS rebinding gains nothing where tokens are required, since the page has none.
-    if (host && !options.no_auth && !is_local(*host) && access.is_open()) {
+    if (host && !options.no_auth && !is_loopback(*host) && access.is_open()) {
         throw HttpError{
             403, "forbidden_host",
             "the Host " + quote(*host) +

@@ -56,4 +56,13 @@ void RemoteLog::backup(const std::function<void(std::string_view)>& write,
     }
 }
 
+RemoteLog::Shrunk RemoteLog::shrink(const Control& control) const {
+    return (*resource_ / "shrink")
+        .send({.method = "POST", .extra_time = long_work_time, .stop = control.stop})
+        .decode([](const json::object& sizes) {
+            return Shrunk{sizes.at("diskBytesBefore").to_number<std::uint64_t>(),
+                          sizes.at("diskBytesAfter").to_number<std::uint64_t>()};
+        });
+}
+
 } // namespace feedlog::http

@@ -127,6 +127,20 @@ std::uint64_t RemoteFeed::erase(const EraseOptions& options, const Control& cont
     return remove_by(*resource_ / "erase", body, control.stop);
 }
 
+ErasurePage RemoteFeed::erasures(std::uint64_t after, const std::stop_token& stop) const {
+    return (*resource_ / "erasures")
+        .send({.parameters = {{"after", std::to_string(after)}}, .stop = stop})
+        .decode([&](const json::object& page) {
+            const auto parse_id = [](const json::value& id) { return Id::parse(string_of(id)); };
+            ErasurePage read{read_array(page.at("ids"), parse_id),
+                             page.at("next").to_number<std::uint64_t>()};
+            if (!read.ids.empty() && read.next <= after) {
+                throw std::invalid_argument{"the list does not go on"};
+            }
+            return read;
+        });
+}
+
 std::uint64_t RemoteFeed::compact(const CompactOptions& options, const Control& control) const {
     if (options.dry_run) {
         throw Error{

@@ -86,7 +86,10 @@ Resource::Resource(std::string_view url, const RemoteOptions& options) {
     path_ = std::string{parts.encoded_path()};
     query_ = split(std::string{parts.encoded_query()}, '&');
 
-    Pairs headers{{"Host", authority}, {"User-Agent", "feedlog"}};
+    // On loopback, compressing takes longer than sending.
+    Pairs headers{{"Host", authority},
+                  {"User-Agent", "feedlog"},
+                  {"Accept-Encoding", is_loopback(authority) ? "identity" : "zstd, gzip"}};
     // Credentials in the URL are for this very server, whereas a token may be meant for another.
     if (parts.has_userinfo()) {
         headers.emplace_back("Authorization", basic_credentials(parts.user(), parts.password()));

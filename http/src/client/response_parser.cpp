@@ -1,16 +1,31 @@
 #include "client/response_parser.hpp"
 
+#include "internal/compression.hpp"
 #include "message/parser_base.hpp"
 
 #include <feedlog/units.hpp>
 
 namespace feedlog::http {
 
+namespace {
+
+auto as_bad_response(const auto& step) try { return step(); } catch (const Error& error) {
+    throw Error{ErrorCode::bad_response, std::string{"in the answer, "} + error.what()};
+}
+
+} // namespace
+
 class ResponseParser::Message final : public ParserBase<false> {
 public:
     explicit Message(const ResponseParser& owner) : ParserBase{UINT64_MAX}, owner_{owner} {}
 
     ClientResponse& response() { return response_; }
+
+    void finish() const {
+        if (decompressor_) {
+            as_bad_response([&] { decompressor_->finish(); });
+        }
+    }
 
     /// Returns how many bytes it used.
     std::size_t parse(std::string_view input) {
@@ -63,15 +78,34 @@ private:
     }
 
     std::size_t on_body_impl(Text piece, ParseError& /*error*/) override {
+        const auto name = response_.header("content-encoding");
+        if (const auto coding = name ? coding_named(lower_case(*name)) : std::nullopt;
+            coding && !decompressor_ && !piece.empty()) {
+            decompressor_.emplace(*coding);
+            total_ = 0;
+        }
+        if (!decompressor_) {
+            take_part(piece);
+            return piece.size();
+        }
+        decompressor_->give(piece);
+        const auto next = [&] { return as_bad_response([&] { return decompressor_->next(); }); };
+        for (std::string_view part = next(); !part.empty(); part = next()) {
+            take_part(part);
+        }
+        return piece.size();
+    }
+
+    void take_part(std::string_view piece) {
         check_size(response_.body.size() + piece.size());
         if (streams()) {
             owner_.sink_(piece, total_);
         } else {
             response_.body.append(piece.data(), piece.size());
         }
-        return piece.size();
     }
 
+    std::optional<Decompressor> decompressor_;
     const ResponseParser& owner_;
     ClientResponse response_;
     std::size_t head_bytes_ = 0;
@@ -92,6 +126,7 @@ void ResponseParser::put(std::string_view piece) {
         }
         beast::error_code error;
         message_->put_eof(error);
+        message_->finish();
         return;
     }
     started_ = true;
@@ -103,6 +138,9 @@ void ResponseParser::put(std::string_view piece) {
         }
     }
     unparsed_ = std::string{rest};
+    if (done()) {
+        message_->finish();
+    }
 }
 
 bool ResponseParser::done() const {

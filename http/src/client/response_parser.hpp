@@ -14,8 +14,8 @@ namespace feedlog::http {
 /// Takes the next piece of a body, and the whole body's size, or 0 if that is not known.
 using BodySink = std::function<void(std::string_view piece, std::uint64_t total)>;
 
-/// Parses one response from bytes that arrive in pieces of any size, skipping 1xx responses. Input
-/// that is not HTTP, or is too long, throws `bad_response`.
+/// Parses one response from bytes that arrive in pieces of any size, skipping 1xx responses. It
+/// decompresses the body. Input that is not HTTP, or is too long, throws `bad_response`.
 class ResponseParser {
 public:
     /// With a sink, the body of a 2xx goes there, and has no bound.

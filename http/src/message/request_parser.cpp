@@ -1,5 +1,6 @@
 #include "message/request_parser.hpp"
 
+#include "message/content_coding.hpp"
 #include "message/parser_base.hpp"
 #include "message/problem.hpp"
 
@@ -75,9 +76,7 @@ private:
         ParseError error;
         const std::size_t used = parse_some(input, error);
         if (error == beast::http::error::body_limit) {
-            throw Error{ErrorCode::too_large, "the request's body is over the limit of " +
-                                                  format_size(max_body_bytes_) +
-                                                  "; send fewer events at a time"};
+            throw body_too_large(max_body_bytes_);
         }
         if (error) {
             throw bad_request("the request is not valid HTTP/1.1: " + error.message());

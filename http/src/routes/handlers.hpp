@@ -38,6 +38,8 @@ Outcome trim_feed(Call& call);
 Outcome erase_events(Call& call);
 Outcome compact_feed(Call& call);
 Outcome drop_feed(Call& call);
+Outcome list_erasures(Call& call);
+Outcome shrink_file(Call& call);
 
 // cursors.cpp
 Outcome list_cursors(Call& call);

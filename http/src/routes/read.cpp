@@ -22,7 +22,8 @@ Outcome read_events(Call& call) {
     const ServerOptions& options = call.service.options;
     auto poll =
         std::make_unique<LongPoll>(call.feed(), std::move(call.authorization), std::move(query),
-                                   LongPoll::Caching{options.cache_max_age, options.public_cache},
+                                   LongPoll::Caching{options.cache_max_age, options.public_cache,
+                                                     call.request.list("if-none-match")},
                                    call.service.response_memory, call.service.regexes);
     if (poll->timeout() == Duration{}) {
         if (auto response = poll->attempt(true)) {

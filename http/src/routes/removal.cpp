@@ -3,7 +3,10 @@
 #include "message/single_member.hpp"
 #include "routes/handlers.hpp"
 
+#include <feedlog/files.hpp>
 #include <feedlog/text.hpp>
+
+#include <charconv>
 
 namespace feedlog::http {
 namespace {
@@ -94,6 +97,33 @@ Outcome drop_feed(Call& call) {
             throw no_feed(feed.name());
         }
         return Response{.status = 204, .content_type = ""};
+    });
+}
+
+Outcome list_erasures(Call& call) {
+    const std::string_view text = call.query.get("after").value_or("");
+    std::uint64_t after = 0;
+    if (const auto [end, error] = std::from_chars(text.begin(), text.end(), after);
+        !text.empty() && (error != std::errc{} || end != text.end())) {
+        throw bad_request("after must be 0, or the next of the page before, not " + quote(text));
+    }
+    const ErasurePage page = call.feed().erasures(after);
+    json::array ids;
+    for (const Id id : page.ids) {
+        ids.emplace_back(to_string(id));
+    }
+    return Response{
+        .content = json::serialize(json::object{{"ids", std::move(ids)}, {"next", page.next}})};
+}
+
+Outcome shrink_file(Call& call) {
+    return defer(Pool::bulk, call, [](const Call& post) {
+        const Log& log = post.service.log;
+        const std::uint64_t before = log.info().disk_bytes;
+        shrink(log, post.service.control());
+        return Response{
+            .content = json::serialize(json::object{{"diskBytesBefore", before},
+                                                    {"diskBytesAfter", log.info().disk_bytes}})};
     });
 }
 

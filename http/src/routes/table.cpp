@@ -34,6 +34,7 @@ const std::vector<Route>& routes() {
          {"if-match", "feed-producer", "feed-sequence"}},
         {"DELETE", {"feeds", "{feed}"}, feed_admin, drop_feed},
         {"GET", {"feeds", "{feed}", "events", "{id}"}, AccessRule::events(), get_event},
+        {"GET", {"feeds", "{feed}", "erasures"}, AccessRule::events(), list_erasures},
         {"GET", {"feeds", "{feed}", "producers", "{name}"}, feed_write, get_producer},
         {"DELETE", {"feeds", "{feed}", "producers", "{name}"}, feed_write, forget_producer},
         {"GET", {"feeds", "{feed}", "info"}, feed_read, get_info},
@@ -81,6 +82,7 @@ const std::vector<Route>& routes() {
         {"POST", {"tokens"}, log_admin, create_token},
         {"DELETE", {"tokens", "{id}"}, log_admin, revoke_token},
         {"GET", {"backup"}, log_admin, get_backup},
+        {"POST", {"shrink"}, log_admin, shrink_file},
         {"GET", {"healthz"}, AccessRule::nothing(), check_health},
         {"GET", {"metrics"}, AccessRule::on_some_feed(read), get_metrics},
         {"GET", {"openapi.json"}, AccessRule::nothing(), get_openapi},
@@ -131,18 +133,13 @@ void check_parameters(const Names& known, const Query& query) {
     }
 }
 
-/// Rejects a write with a precondition or an encoding that its route would ignore.
+/// Rejects a write with a precondition that its route would ignore.
 /// `If-Modified-Since` and `If-Range` are allowed, since HTTP says to ignore them on writes.
 void check_change(const Route& route, const Request& request) {
     static const Names conditions{"if-match", "if-none-match", "if-unmodified-since"};
     for (const auto& [name, value] : request.headers) {
         if (contains(conditions, name) && !contains(route.conditions, name)) {
             throw bad_request("the header " + quote(name) + " is not supported on this route");
-        }
-        if (name == "content-encoding" && !value.empty() && lower_case(value) != "identity") {
-            throw HttpError{415, "unsupported_media_type",
-                            "Content-Encoding " + quote(value) +
-                                " is not supported; send the body uncompressed"};
         }
     }
 }

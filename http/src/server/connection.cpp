@@ -1,6 +1,7 @@
 #include "server/connection.hpp"
 
 #include "access/cross_origin.hpp"
+#include "message/content_coding.hpp"
 #include "message/problem.hpp"
 #include "server/stream_connection.hpp"
 
@@ -18,6 +19,13 @@ bool expects_continue(const Request& request) {
         return header.name == "expect" && lower_case(header.value) == "100-continue";
     });
 }
+
+Response too_many_bodies() {
+    return problem(503, "overloaded", "the server holds too many request bodies");
+}
+
+/// Compressing this much takes under a millisecond, which other connections can wait for.
+constexpr std::size_t max_inline_compression_bytes = std::size_t{64} << 10;
 
 } // namespace
 
@@ -118,7 +126,7 @@ void Connection::parse(std::string_view fresh) {
                                   : std::nullopt) {
         refuse(std::move(*refusal));
     } else if (!body_memory_.grow_to(parser_.request().body.size())) {
-        refuse(problem(503, "overloaded", "the server holds too many request bodies"));
+        refuse(too_many_bodies());
     } else if (parser_.stage() == Stage::done) {
         handle(parser_.take());
     } else {
@@ -146,6 +154,43 @@ void Connection::handle(Request request) {
     http_1_0_ = request.http_1_0;
     keep_alive_ = request.keep_alive;
     origin_ = listed_origin(request, options());
+    coding_ = accepted_coding(request);
+    if (!request.body.empty() &&
+        std::ranges::count(request.headers, "content-encoding", &Request::Header::name) > 0) {
+        decompress(std::move(request));
+    } else {
+        route(std::move(request));
+    }
+}
+
+/// Only a request that is authorised gets this work, and it runs off the loop.
+void Connection::decompress(Request request) {
+    if (auto refusal = reject_early(loop_.resources().service, request)) {
+        respond(std::move(*refusal));
+        return;
+    }
+    state_ = State::working;
+    asio::post(
+        loop_.resources().workers(Pool::compute), [this, request = std::move(request)]() mutable {
+            std::optional<Response> refusal;
+            try {
+                if (const auto coding = coding_of_body(request)) {
+                    decompress_body(request, *coding, options().max_request_bytes);
+                }
+                if (!body_memory_.grow_to(request.body.size())) {
+                    refusal = too_many_bodies();
+                }
+            } catch (const std::exception&) {
+                refusal = problem(std::current_exception());
+            }
+            loop_.post([this, refusal, whole = refusal ? Request{} : std::move(request)]() mutable {
+                const auto self = shared_from_this();
+                refusal ? respond(std::move(*refusal)) : route(std::move(whole));
+            });
+        });
+}
+
+void Connection::route(Request request) {
     Outcome outcome = dispatch(loop_.resources().service, std::move(request));
     if (auto* response = std::get_if<Response>(&outcome)) {
         respond(std::move(*response));
@@ -282,6 +327,15 @@ void Connection::refuse(Response response) {
 }
 
 void Connection::respond(Response response) {
+    if (coding_ && is_worth_compressing(response)) {
+        const std::size_t bytes = response.body().size();
+        response_memory_.hold(bytes);
+        defer({[batch = std::move(response), coding = *coding_](const Respond& done) {
+                   done(compressed(batch, coding));
+               },
+               bytes > max_inline_compression_bytes ? Pool::compute : Pool::socket});
+        return;
+    }
     prepare(std::move(response));
     write();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "internal/compression.hpp"
 #include "message/request_parser.hpp"
 #include "server/loop.hpp"
 #include "server/transport.hpp"
@@ -9,7 +10,8 @@ namespace feedlog::http {
 /// The state machine of one client's socket: it reads a request, dispatches it, writes the
 /// response, and repeats. A stream moves the socket to a `StreamConnection`. The loop owns the
 /// connection until it closes, and its methods run on that loop's thread. The one exception is that
-/// deferred work prepares its response and starts to write it, while the state is `working`.
+/// while the state is `working`, a pool decompresses its request, or prepares its response and
+/// starts to write it.
 class Connection : public std::enable_shared_from_this<Connection> {
 public:
     Connection(Loop& loop, Socket socket);
@@ -39,6 +41,8 @@ private:
     void await_rest(Stage before);
 
     void handle(Request request);
+    void decompress(Request request);
+    void route(Request request);
     void defer(Deferred deferred);
     void start_stream(std::unique_ptr<Stream> stream);
     void begin_wait(std::unique_ptr<Wait> wait);
@@ -78,7 +82,8 @@ private:
     bool turn_due_ = false; ///< An attempt is already queued on the loop.
     bool had_turn_ = false; ///< Since input last arrived.
 
-    std::string origin_; ///< The current request's `Origin`, if CORS allows it.
+    std::string origin_;           ///< The current request's `Origin`, if CORS allows it.
+    std::optional<Coding> coding_; ///< The one that the current request accepts.
     std::string head_;
     Response response_;
     Quota::Share response_memory_;

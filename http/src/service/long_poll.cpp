@@ -12,6 +12,8 @@ namespace {
 /// A batch may always be this large: it fits a socket's buffer, so it seldom stays in memory.
 constexpr std::size_t min_batch_bytes = std::size_t{16} << 10;
 
+constexpr std::chrono::seconds longest_shared_age{60};
+
 ReadOptions cut_at(ReadOptions options, std::size_t max_bytes) {
     options.max_bytes = max_bytes;
     return options;
@@ -68,7 +70,7 @@ LongPoll::LongPoll(Feed feed, Authorization authorization, ReadQuery query, Cach
                    Quota& memory, Quota& regexes)
     : feed_{std::move(feed)}, authorization_{std::move(authorization)}, timeout_{query.timeout},
       gap_is_error_{query.gap_is_error}, goes_backwards_{query.options.goes_backwards()},
-      caching_{caching}, memory_{memory},
+      caching_{std::move(caching)}, memory_{memory},
       max_bytes_{std::min(query.options.max_bytes, response_budget(memory))}, matches_{memory},
       regexes_{regexes, query.options.filter},
       scan_{feed_, cut_at(std::move(query.options), max_bytes_)} {}
@@ -97,17 +99,39 @@ std::optional<Response> LongPoll::attempt(bool expired) {
     return std::nullopt;
 }
 
+/// Only an erasure changes a full batch. A shared cache hears of that when it next asks, so it must
+/// ask often, which costs little while the tag is the same. Returns whether the client has this
+/// tag.
+bool LongPoll::allow_caching(const Batch& batch, Response& response) const {
+    const auto age = std::chrono::duration_cast<std::chrono::seconds>(caching_.max_age);
+    const bool is_public = authorization_.is_public(feed_.name());
+    response.headers.emplace_back("Vary", is_public
+                                              ? "Accept, Accept-Encoding, Origin"
+                                              : "Accept, Accept-Encoding, Origin, Authorization");
+    if (!is_public || !caching_.shared) {
+        response.cache_control = fmt::format("private, max-age={}", age.count());
+        return false;
+    }
+    response.cache_control = fmt::format("public, max-age={}, s-maxage={}", age.count(),
+                                         std::min(age, longest_shared_age).count());
+    // The tag is weak, since it is the same in each coding.
+    const std::string tag = fmt::format(R"("{:x}")", std::hash<std::string_view>{}(batch.json()));
+    response.headers.emplace_back("ETag", "W/" + tag);
+    return std::ranges::any_of(caching_.held_tags, [&](const std::string& held) {
+        return held == "*" || held == tag || held == "w/" + tag;
+    });
+}
+
 Response LongPoll::deliver(Batch batch) const {
     Response response{.content_type = "application/cloudevents-batch+json"};
     response.headers.reserve(3);
     response.headers.emplace_back("Feed-Position", to_string(batch.position()));
     if (batch.stable() && !batch.empty()) {
-        const auto age = std::chrono::duration_cast<std::chrono::seconds>(caching_.max_age);
-        const bool is_public = authorization_.is_public(feed_.name());
-        response.cache_control = fmt::format(
-            "{}, max-age={}", is_public && caching_.shared ? "public" : "private", age.count());
-        response.headers.emplace_back("Vary", is_public ? "Accept, Origin"
-                                                        : "Accept, Origin, Authorization");
+        if (allow_caching(batch, response)) {
+            response.status = 304;
+            response.content_type = "";
+            return response;
+        }
     } else {
         response.headers.emplace_back("Feed-Tip", to_string(batch.tip().value_or(Id{})));
     }

@@ -19,6 +19,7 @@ public:
     struct Caching {
         Duration max_age = default_cache_max_age;
         bool shared = false; ///< Whether shared caches may keep a batch that needs no token.
+        std::vector<std::string> held_tags{}; ///< From `If-None-Match`.
     };
 
     /// The batch is cut to what is left of `memory`.
@@ -32,6 +33,7 @@ public:
 
 private:
     Response deliver(Batch batch) const;
+    bool allow_caching(const Batch& batch, Response& response) const;
 
     Feed feed_;
     Authorization authorization_;

@@ -50,6 +50,7 @@ void add_traffic_metrics(Exposition& out, const Service& service) {
 
 void add_file_metrics(Exposition& out, const LogInfo& file) {
     out.add({"file_size_bytes", "The size of the file."}, file.file_bytes);
+    out.add({"file_disk_bytes", "What the file takes on its disk."}, file.disk_bytes);
     out.add({"file_free_bytes", "The part of the file that new events can use."}, file.free_bytes);
     if (file.max_file_bytes) {
         out.add({"file_max_size_bytes", "The cap on the file's size."}, *file.max_file_bytes);
@@ -62,6 +63,10 @@ void add_feed_metrics(Exposition& out, const FeedInfo& feed) {
             feed.appended, labels);
     out.add({"feed_events", "Events that the feed retains."}, feed.count, labels);
     out.add({"feed_size_bytes", "Bytes of the events that the feed retains."}, feed.bytes, labels);
+    if (feed.stored_bytes != feed.bytes || feed.settings.compress_after) {
+        out.add({"feed_stored_bytes", "Bytes of those events, less what compression saves."},
+                feed.stored_bytes, labels);
+    }
     out.add({"feed_scheduled_events", "Events that wait to fall due."}, feed.scheduled, labels);
     if (feed.last_append_at) {
         out.add({"feed_last_append_timestamp_seconds", "When the feed last took an event."},

@@ -1,3 +1,4 @@
+#include "subscriptions/erasure_follower.hpp"
 #include "subscriptions/transfer.hpp"
 
 #include <feedlog/text.hpp>
@@ -13,6 +14,10 @@ namespace {
 /// Short of the 30 seconds after which many proxies give up.
 constexpr Duration long_poll_time = std::chrono::seconds{25};
 
+bool is_from_feedlog(const Batch& batch) {
+    return batch.tip() || batch.stable();
+}
+
 class Pull final : public Transfer {
 public:
     Pull(const TransferContext& context, Pairs headers)
@@ -22,9 +27,17 @@ public:
 
 private:
     void move_batch() override {
-        const Batch batch = read(source_, limit_, long_poll_time);
+        const Batch batch = read(
+            source_, limit_, erasures_.has_list() ? ErasureFollower::poll_time : long_poll_time);
         // A read that was stopped returns an empty batch, which is no contact with the source.
-        if (context().stop.stop_requested() || !handle_gap(batch)) {
+        if (context().stop.stop_requested()) {
+            return;
+        }
+        // Erasures also reach a mirror that cannot store this batch.
+        if (subscription().keep_ids && is_from_feedlog(batch)) {
+            erasures_.follow(cursor().position.id().value_or(Id{}), context().stop);
+        }
+        if (!handle_gap(batch)) {
             return;
         }
         check_not_behind(batch);
@@ -117,8 +130,7 @@ private:
     /// The id through which the source was trimmed, for a new mirror. Only a read from `0-0`
     /// reports that as a gap, and only a feedlog server accepts that position.
     std::optional<Id> horizon_before(const Batch& batch) const {
-        const bool is_feedlog = batch.tip() || batch.stable();
-        if (!subscription().keep_ids || !cursor().position.is_oldest() || !is_feedlog) {
+        if (!subscription().keep_ids || !cursor().position.is_oldest() || !is_from_feedlog(batch)) {
             return std::nullopt;
         }
         return source_.read({.after = Id{}, .limit = 1, .stop = context().stop}).gap();
@@ -126,6 +138,7 @@ private:
 
     RemoteFeed source_;
     Origin origin_{source_.key()};
+    ErasureFollower erasures_{context().run, source_};
     std::size_t limit_ = ReadOptions{}.limit;
 };
 

@@ -3,7 +3,7 @@
 #include "store/opening.hpp"
 #include "support/failure.hpp"
 #include "support/process.hpp"
-#include "support/scratch.hpp"
+#include "support/remains.hpp"
 
 #include <feedlog/feedlog.hpp>
 
@@ -129,6 +129,22 @@ TEST_CASE_METHOD(Format1, "upkeep indexes the feeds of a file of format 1") {
     CHECK(feed.read(of_one).size() == 4);
     CHECK(feed.erase({.subject = "s7"}) == 4);
     CHECK(verify(path).damage.empty());
+}
+
+TEST_CASE_METHOD(Format1, "upkeep clears what release 0.1 has left of erased events and of keys") {
+    const std::string key{"/shop\0o-1", 9};
+    REQUIRE(holds(path, R"("type":"erased")"));
+    REQUIRE(holds(path, key));
+    if (GENERATE(false, true)) {
+        open(Access::write).maintain();
+    } else {
+        shrink(path);
+    }
+    CHECK_FALSE(holds(path, R"("type":"erased")"));
+    CHECK_FALSE(holds(path, key));
+    const Feed orders = open(Access::write).feed("orders");
+    CHECK(orders.append({.type = "again", .id = "o-1", .source = "/shop"}) ==
+          orders.read()[0].id());
 }
 
 TEST_CASE_METHOD(Format1, "what a file of format 1 has under way goes on") {

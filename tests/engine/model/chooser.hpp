@@ -136,7 +136,8 @@ public:
                 .tombstone_age = age(2),
                 .dedup_window = age(2),
                 .stale_after = age(2),
-                .max_scheduled = limit(20)};
+                .max_scheduled = limit(20),
+                .compress_after = age(2)};
     }
 
 private:

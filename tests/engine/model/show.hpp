@@ -24,7 +24,9 @@ inline std::string show(Time time) {
     return show(ms_of(time));
 }
 
-inline std::string show(const FeedInfo& info) {
+inline std::string show(FeedInfo info) {
+    // The model knows nothing of compression. `verify` checks what that saves.
+    info.stored_bytes = 0;
     return to_json(info);
 }
 

@@ -36,6 +36,7 @@ std::map<std::string, Rule> rules() {
             {"POST /feeds/{feed}", writing},
             {"DELETE /feeds/{feed}", managing},
             {"GET /feeds/{feed}/events/{id}", reading},
+            {"GET /feeds/{feed}/erasures", reading},
             {"GET /feeds/{feed}/info", reading},
             {"GET /feeds/{feed}/settings", reading},
             {"PUT /feeds/{feed}/settings", managing},
@@ -74,6 +75,7 @@ std::map<std::string, Rule> rules() {
             {"GET /tokens", owning},
             {"POST /tokens", owning},
             {"DELETE /tokens/{id}", owning},
+            {"POST /shrink", owning},
             {"GET /backup", owning}};
 }
 
@@ -333,7 +335,8 @@ TEST_CASE("a public feed opens its events and nothing else") {
         const std::string pattern = pattern_of(route);
         INFO(pattern);
         const bool anywhere = is_for_anyone(route) || pattern == "GET /monitor";
-        const bool events = pattern == "GET /feeds/{feed}" || pattern.ends_with("/events/{id}");
+        const bool events = pattern == "GET /feeds/{feed}" || pattern.ends_with("/events/{id}") ||
+                            pattern.ends_with("/erasures");
         CHECK(is_let_in(site.request(route.method, target_of(route))) == (anywhere || events));
         CHECK(is_let_in(site.request(route.method, target_of(route, "g"))) == anywhere);
     }
@@ -342,11 +345,11 @@ TEST_CASE("a public feed opens its events and nothing else") {
 
     const HttpHeaders token = issue(site.service.log, read, {"g"});
     const HttpResponse shared = site.get("/feeds/f?lastEventId=0-0&limit=1", token);
-    CHECK(shared.header("cache-control") == "public, max-age=31536000");
-    CHECK(shared.header("vary") == "Accept, Origin");
+    CHECK(shared.header("cache-control") == "public, max-age=31536000, s-maxage=60");
+    CHECK(shared.header("vary") == "Accept, Accept-Encoding, Origin");
     const HttpResponse guarded = site.get("/feeds/g?lastEventId=0-0&limit=1", token);
     CHECK(guarded.header("cache-control") == "private, max-age=31536000");
-    CHECK(guarded.header("vary") == "Accept, Origin, Authorization");
+    CHECK(guarded.header("vary") == "Accept, Accept-Encoding, Origin, Authorization");
     CHECK(site.get("/feeds/f?lastEventId=0-0").header("cache-control") == "no-store");
 }
 

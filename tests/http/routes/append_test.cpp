@@ -50,11 +50,9 @@ TEST_CASE_METHOD(Site, "a structured content type wins over ce headers") {
               .type() == "body");
 }
 
-TEST_CASE_METHOD(Site, "another event format or a compressed body is 415") {
+TEST_CASE_METHOD(Site, "another event format is 415") {
     check_problem(post("/feeds/f", an_event, {{"Content-Type", "application/cloudevents+avro"}}),
                   415, "unsupported_media_type", "avro");
-    check_problem(post("/feeds/f", an_event, {{"Content-Encoding", "gzip"}}), 415,
-                  "unsupported_media_type", "gzip");
     CHECK_FALSE(feed.exists());
 }
 
@@ -123,11 +121,6 @@ TEST_CASE_METHOD(Site, "an append ignores the conditions of reads and refuses th
     check_problem(post("/feeds/f", an_event, {{"If-None-Match", "*"}}), 400, "invalid_argument",
                   "if-none-match");
     CHECK(feed.info().count == 1);
-}
-
-TEST_CASE_METHOD(Site, "an empty or identity Content-Encoding is no compression") {
-    const auto* coding = GENERATE("", "Identity");
-    CHECK(post("/feeds/f", an_event, {{"Content-Encoding", coding}}).status == 201);
 }
 
 TEST_CASE_METHOD(Site, "an import keeps ids and may be run again") {

@@ -22,11 +22,13 @@ struct CompactFlags {
     bool json = false;
 };
 
-/// The sizes are known only if a file was rewritten.
+/// Sizes before and after.
+using Sizes = std::pair<std::uint64_t, std::uint64_t>;
+
 struct CompactResult {
     Tidied removed;
-    std::optional<std::uint64_t> bytes_before{};
-    std::optional<std::uint64_t> bytes_after{};
+    std::optional<Sizes> length{};  ///< If a file was rewritten.
+    std::optional<Sizes> on_disk{}; ///< If it was shrunk in any way.
 };
 
 void report(const CompactResult& result, const CompactFlags& flags) {
@@ -34,8 +36,10 @@ void report(const CompactResult& result, const CompactFlags& flags) {
     if (flags.json) {
         print_json({{"trimmed", trimmed},
                     {"compacted", compacted},
-                    {"bytesBefore", or_null(result.bytes_before)},
-                    {"bytesAfter", or_null(result.bytes_after)},
+                    {"bytesBefore", or_null(result.length, std::mem_fn(&Sizes::first))},
+                    {"bytesAfter", or_null(result.length, std::mem_fn(&Sizes::second))},
+                    {"diskBytesBefore", or_null(result.on_disk, std::mem_fn(&Sizes::first))},
+                    {"diskBytesAfter", or_null(result.on_disk, std::mem_fn(&Sizes::second))},
                     {"dryRun", flags.tidy.dry_run}});
         return;
     }
@@ -43,10 +47,13 @@ void report(const CompactResult& result, const CompactFlags& flags) {
                       flags.tidy.dry_run ? "would remove" : "removed", count_of_events(trimmed),
                       flags.tidy.dry_run && trimmed > 0 && compacted > 0 ? "up to " : "",
                       compacted));
-    if (result.bytes_after) {
+    if (result.length) {
         print(fmt::format("{} {}: {}, from {}\n", flags.output ? "wrote" : "rewrote",
                           printable(flags.output.value_or(flags.address.location)),
-                          format_size(*result.bytes_after), format_size(*result.bytes_before)));
+                          format_size(result.length->second), format_size(result.length->first)));
+    } else if (result.on_disk) {
+        print(fmt::format("the file takes {} on disk, from {}\n",
+                          format_size(result.on_disk->second), format_size(result.on_disk->first)));
     }
 }
 
@@ -62,22 +69,39 @@ std::uint64_t shrink_file(const std::string& path) {
     return std::filesystem::file_size(path);
 }
 
+/// Returns nothing if the file is in use, has another name, or there is no room for a copy.
+std::optional<std::uint64_t> try_to_rewrite(const std::string& path) try {
+    return shrink_file(path);
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::busy && error.code() != ErrorCode::no_space &&
+        error.code() != ErrorCode::conflict) {
+        throw;
+    }
+    return std::nullopt;
+}
+
 void compact_in_place(const CompactFlags& flags) {
     const std::string& path = flags.address.location;
-    const Tidied removed = tidy_file(path, flags.tidy);
+    const auto info = [&] { return open_log(path, Access::read).info(); };
+    const LogInfo before = info();
+    CompactResult result{tidy_file(path, flags.tidy)};
     if (flags.no_shrink || flags.tidy.dry_run) {
-        report({removed}, flags);
+        report(result, flags);
         return;
     }
-    CompactResult result{removed, std::filesystem::file_size(path)};
     try {
-        result.bytes_after = shrink_file(path);
+        // This comes first, since the space that it returns may be what a copy needs.
+        with_progress("shrinking", [&](const Control& control) {
+            shrink(open_log(path, Access::write), control);
+        });
+        if (const auto length = try_to_rewrite(path)) {
+            result.length = {before.file_bytes, *length};
+        }
     } catch (const Error& error) {
-        report({removed}, flags);
-        const std::string remedy =
-            error.code() == ErrorCode::busy ? ": stop what uses it and run this again" : "";
-        throw Error{error.code(), "the file was not rewritten: " + (error.what() + remedy)};
+        report(result, flags);
+        throw Error{error.code(), std::string{"the file was not shrunk: "} + error.what()};
     }
+    result.on_disk = {before.disk_bytes, info().disk_bytes};
     report(result, flags);
 }
 
@@ -91,10 +115,12 @@ void compact_a_copy(const CompactFlags& flags) {
     }
     with_progress("copying",
                   [&](const Control& control) { copy_to_replace(original, copy, control); });
+    const auto free_bytes = [&] { return open_log(copy, Access::read).info().free_bytes; };
+    const std::uint64_t free_before = free_bytes();
     const Tidied removed = tidy_file(copy, flags.tidy);
-    const bool changed = removed.trimmed + removed.compacted > 0;
-    report({removed, original.info().file_bytes,
-            changed ? shrink_file(copy) : std::filesystem::file_size(copy)},
+    const bool changed = removed.trimmed + removed.compacted > 0 || free_bytes() > free_before;
+    report({removed, Sizes{original.info().file_bytes,
+                           changed ? shrink_file(copy) : std::filesystem::file_size(copy)}},
            flags);
 }
 
@@ -115,6 +141,20 @@ Tidied compact_remotely(const CompactFlags& flags) {
     return removed;
 }
 
+/// The admin of one feed may compact that feed, but not shrink the file.
+std::optional<Sizes> shrink_remotely(const LogAddress& address) try {
+    const ProgressLine line{"shrinking"};
+    const auto [before, after] =
+        (address.names_feed() ? address.remote_feed().log() : address.remote_log()).shrink();
+    return Sizes{before, after};
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::denied || !address.names_feed()) {
+        throw;
+    }
+    print_message("The file was not shrunk: that needs the scope admin on all feeds.");
+    return std::nullopt;
+}
+
 void compact(CompactFlags& flags) {
     flags.tidy.feed = flags.address.feed;
     require_usage(!flags.tidy.by_subject || flags.address.names_feed(),
@@ -123,11 +163,9 @@ void compact(CompactFlags& flags) {
     if (flags.address.is_remote()) {
         require_usage(!flags.output && !flags.tidy.dry_run,
                       "--output and --dry-run need the file itself, not a URL");
-        report({compact_remotely(flags)}, flags);
-        if (!flags.no_shrink) {
-            print_message(
-                "The file was not rewritten: that needs the file itself, with the server stopped.");
-        }
+        const Tidied removed = compact_remotely(flags);
+        report({removed, {}, flags.no_shrink ? std::nullopt : shrink_remotely(flags.address)},
+               flags);
     } else if (flags.output && !flags.tidy.dry_run) {
         compact_a_copy(flags);
     } else {
@@ -140,7 +178,7 @@ std::vector<Parameter> parameters(CompactFlags& flags) {
                {"--by-subject", "",
                 "Keep only each subject's newest event, whatever FEED's settings",
                 into(flags.tidy.by_subject, parse_switch)},
-               {"--no-shrink", "", "Only remove events, and do not rewrite the file",
+               {"--no-shrink", "", "Only remove events, and do not shrink the file",
                 into(flags.no_shrink, parse_switch)},
                {"--output", "NEW", "Compact a copy under this name, and leave FILE as it is",
                 into(flags.output, parse_new_file)},

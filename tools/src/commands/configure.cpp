@@ -167,6 +167,8 @@ std::vector<Parameter> feed_parameters(SettingChanges& changes) {
                      &Settings::stale_after, parse_duration),
         changes.flag("max-scheduled", "N", "Let at most this many scheduled events be pending",
                      &Settings::max_scheduled, as_limit<parse_count>),
+        changes.flag("compress-after", "DURATION", "Compress events once they are this old",
+                     &Settings::compress_after, parse_duration),
     };
 }
 

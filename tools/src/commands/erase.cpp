@@ -33,9 +33,6 @@ void erase(EraseFlags& flags) {
             "erasing", [&](const Control& control) { return feed.erase(options, control); });
         print_removal(flags.json, options.dry_run, options.dry_run ? "would erase" : "erased",
                       count, feed.name());
-        if (count > 0 && !options.dry_run) {
-            print_message("The erased bytes leave the file at the next `feedlog compact`.");
-        }
     });
 }
 
@@ -58,7 +55,7 @@ std::vector<Parameter> parameters(EraseFlags& flags) {
 Command erase_command() {
     const auto flags = std::make_shared<EraseFlags>();
     return {.name = "erase",
-            .summary = "Remove chosen events and no others",
+            .summary = "Remove chosen events, and clear their bytes from the file",
             .example = "feedlog erase shop.feedlog orders --subject customer-17",
             .parameters = parameters(*flags),
             .run = [flags] { erase(*flags); }};

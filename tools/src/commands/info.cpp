@@ -34,6 +34,12 @@ std::string tip_of(const FeedInfo& feed) {
     return id_text(feed.tip) + (feed.ids_ahead ? " (ahead of the clock)" : "");
 }
 
+std::string size_of(const FeedInfo& feed) {
+    return format_size(feed.bytes) + (feed.stored_bytes < feed.bytes
+                                          ? " (" + format_size(feed.stored_bytes) + " stored)"
+                                          : "");
+}
+
 std::string pending_of(const FeedInfo& feed) {
     return feed.scheduled > 0 ? fmt::format(" (+{} scheduled)", feed.scheduled) : "";
 }
@@ -44,6 +50,7 @@ Properties describe(const Log& log) {
         {"file", log.path()},
         {"size", fmt::format("{}, of which {} is free", format_size(info.file_bytes),
                              format_size(info.free_bytes))},
+        {"on disk", format_size(info.disk_bytes)},
         {"uuid", info.uuid},
         {"format", std::to_string(info.format_version)}};
     std::ranges::copy(settings_of(info), std::back_inserter(properties));
@@ -57,7 +64,7 @@ Properties describe(const http::RemoteLog& log) {
 Properties describe(const FeedInfo& feed) {
     Properties properties{{"feed", feed.name},
                           {"events", std::to_string(feed.count)},
-                          {"size", format_size(feed.bytes)},
+                          {"size", size_of(feed)},
                           {"first id", id_text(feed.first_id)},
                           {"tip", tip_of(feed)},
                           {"last append", last_append_of(feed)},
@@ -139,8 +146,8 @@ void print_feeds(const AnyLog& log) {
     Table feeds{
         {"FEED"}, {"EVENTS", Align::right}, {"SIZE", Align::right}, {"TIP"}, {"LAST APPEND"}};
     for_each_feed(log, [&](const FeedInfo& feed) {
-        add_row(feeds, {feed.name, std::to_string(feed.count) + pending_of(feed),
-                        format_size(feed.bytes), tip_of(feed), last_append_of(feed)});
+        add_row(feeds, {feed.name, std::to_string(feed.count) + pending_of(feed), size_of(feed),
+                        tip_of(feed), last_append_of(feed)});
     });
     print(feeds.empty() ? "\nThere are no feeds.\n" : feeds.take());
     print_consumers(log, [&](const auto& visit) { for_each_feed(log, visit); });

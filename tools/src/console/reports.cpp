@@ -41,6 +41,7 @@ Properties properties_of(const Settings& settings) {
         {"dedup-window", or_off(settings.dedup_window, format_duration)},
         {"stale-after", or_off(settings.stale_after, format_duration)},
         {"max-scheduled", or_off(settings.max_scheduled, count_text)},
+        {"compress-after", or_off(settings.compress_after, format_duration)},
     };
 }
 

@@ -111,6 +111,7 @@ public:
     std::uint64_t erase(const EraseOptions& options, const Control& control = {}) const;
     std::uint64_t compact(const CompactOptions& options = {}, const Control& control = {}) const;
 
+    ErasurePage erasures(std::uint64_t after = 0, const std::stop_token& stop = {}) const;
     bool drop() const;
 
 private:
@@ -155,6 +156,15 @@ public:
     /// Passes a backup to `write`, piece by piece. The backup is incomplete if this throws.
     void backup(const std::function<void(std::string_view)>& write,
                 const Control& control = {}) const;
+
+    /// What the server's file takes on its disk.
+    struct Shrunk {
+        std::uint64_t disk_bytes_before = 0;
+        std::uint64_t disk_bytes_after = 0;
+    };
+
+    /// Has the server return its file's free space to the disk.
+    Shrunk shrink(const Control& control = {}) const;
 
 private:
     friend class RemoteFeed;

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace feedlog::bench {
+
+void register_space();
+
+} // namespace feedlog::bench

@@ -1,0 +1,40 @@
+#include "support/http_client.hpp"
+#include "tools/shop.hpp"
+
+namespace feedlog::test {
+namespace {
+
+TEST_CASE_METHOD(Shop, "append reads compressed files and pipes") {
+    const std::string tool = GENERATE("gzip", "zstd");
+    const std::string packed = run({tool}, orders(1, 1500, 100)).out;
+    const std::string joined = packed + run({tool}, orders(1501, 1600)).out;
+    write_file(scratch / "cut", packed.substr(0, packed.size() - 5));
+    check_refusal(tries({"append"}, {scratch / "cut"}), 1, tool + " data cannot be read");
+
+    write_file(scratch / "events", joined);
+    if (GENERATE(false, true)) {
+        does({"append"}, {scratch / "events", "--keep-ids"});
+    } else {
+        import(joined);
+    }
+    CHECK((dump() == orders(1, 1500, 100) + orders(1501, 1600)));
+}
+
+// A sanitizer needs more address space than the cap allows.
+TEST_CASE_METHOD(Shop, "a small body that inflates to 10 GB gets 413", "[unsanitized]") {
+    const std::string tool = GENERATE("gzip", "zstd");
+    const std::string part = run({tool}, std::string(100'000'000, ' ')).out;
+    std::string bomb;
+    for (int count = 0; count < 100; ++count) {
+        bomb += part;
+    }
+    const Sidecar server{Words{"prlimit", "--data=400000000"} + serve(log)};
+    HttpClient client{server.url};
+    const HttpResponse refusal = client.post("/feeds/f", bomb, {{"Content-Encoding", tool}});
+    CHECK(refusal.status == 413);
+    CHECK_THAT(refusal.body, Contains("over the limit of 16"));
+    CHECK(client.post("/feeds/f", one_event).status == 201);
+}
+
+} // namespace
+} // namespace feedlog::test
