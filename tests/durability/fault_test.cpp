@@ -103,7 +103,9 @@ private:
             fault_.failure == Failure::no_space || fault_.failure == Failure::short_write;
         REQUIRE(((error.code() == ErrorCode::no_space && may_be_full) ||
                  (error.code() == ErrorCode::io && fault_.failure != Failure::no_space)));
-        if (rehearsal_.step.halfway == Halfway::nothing) {
+        if (std::string_view{error.what()}.find("erasure is unfinished") != std::string::npos) {
+            REQUIRE(found == rehearsal_.after);
+        } else if (rehearsal_.step.halfway == Halfway::nothing) {
             REQUIRE(found == rehearsal_.before);
         }
         for (const auto& [name, bytes] : read_image(bench_.folder.path())) {

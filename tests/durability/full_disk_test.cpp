@@ -74,7 +74,7 @@ TEST_CASE("a log with holes gives space back on a full disk, and can be trimmed 
               R"({"removed":)" + std::to_string(added + (round == 0 ? kept - kept / 2 : 0)) + '}');
         CHECK((round == 0 || added * event.size() > 200'000));
     }
-    CHECK(client.post("/feeds/f/erase", R"({"subject":"s"})").status == 200);
+    CHECK(client.post("/feeds/f/erase", R"({"subject":"s"})").body == R"({"removed":0})");
     std::filesystem::remove(other);
     CHECK(append_until_full() * event.size() > 4'000'000);
     CHECK(client.get("/backup").status == 507);

@@ -104,6 +104,17 @@ async function checkBrowsing() {
   assert.equal(await page.locator("#event-list li").count(), 1);
   await button("Resume").press("Enter");
   await holds("#event-list li", 2);
+
+  // An erased event leaves the list, whether that is paused or not.
+  for (const pauses of [false, true]) {
+    await send("POST", "feeds/orders", '{"type":"t","subject":"secret","data":{"total":300}}');
+    await shows("#event-list li", "secret");
+    if (pauses) {
+      await button("Pause").click();
+    }
+    await send("POST", "feeds/orders/erase", '{"subject":"secret"}');
+    await holds("#event-list li", 2);
+  }
   await page.getByLabel("JSON filter").fill("");
   await button("Apply").click();
 }

@@ -119,7 +119,7 @@ TEST_CASE_METHOD(Exposed, "A read-only server leaves its file as it is and follo
     HttpClient client{sidecar.url};
     const HttpResponse page =
         client.get("/feeds/f?lastEventId=0-0&limit=1", {{"Origin", "https://shop.example"}});
-    CHECK(page.header("cache-control") == "public, max-age=31536000");
+    CHECK(page.header("cache-control") == "public, max-age=31536000, s-maxage=60");
     CHECK(page.header("access-control-allow-origin") == "https://shop.example");
     CHECK_THAT(
         client.post("/feeds/f", one_event, {{"Authorization", "Bearer 0123456789abcdef"}}).body,

@@ -9,7 +9,7 @@ TEST_CASE_METHOD(Shop, "append reads compressed files and pipes") {
     const std::string packed = run({tool}, orders(1, 1500, 100)).out;
     const std::string joined = packed + run({tool}, orders(1501, 1600)).out;
     write_file(scratch / "cut", packed.substr(0, packed.size() - 5));
-    check_refusal(tries({"append"}, {scratch / "cut"}), 1, tool + " data cannot be read");
+    check_refusal(tries({"append"}, {scratch / "cut"}), 2, tool + " data cannot be read");
 
     write_file(scratch / "events", joined);
     if (GENERATE(false, true)) {

@@ -56,12 +56,12 @@ TEST_CASE_METHOD(Shop, "Trim removes the oldest events and a reader may stop at 
     check_refusal(tries({"dump"}, {"--after", "1-0", "--on-gap", "stop"}), 1, "through 7-0");
 }
 
-TEST_CASE_METHOD(Shop, "Erase removes what matches and says when the bytes leave") {
+TEST_CASE_METHOD(Shop, "Erase removes what matches and clears it from the file") {
     reach(EACH_WAY);
     import(orders(1, 9));
     const Outcome outcome = tries({"erase"}, {"--subject", "s0"});
     CHECK(outcome.out == "erased 3 events from \"f\"\n");
-    CHECK_THAT(outcome.err, Contains("next `feedlog compact`"));
+    CHECK(read_file(log).find("<3>") == std::string::npos);
     does({"erase"}, {"--id", "1-0", "--id", "7-0"});
     does({"erase"}, {"--filter", R"({"exact":{"type":"even"}})"});
     CHECK(dump() == order(5));

@@ -135,13 +135,13 @@ TEST_CASE_METHOD(Shop, "Compact applies retention that has fallen due") {
     CHECK(dump().empty());
 }
 
-TEST_CASE_METHOD(Shop, "Compact on a file in use does the first part and exits 3") {
+TEST_CASE_METHOD(Shop, "Compact on a file in use does all but rewrite it") {
     import(orders(1, 9));
     const Sidecar server{serve(log)};
     const Outcome outcome = tries({"compact"}, {"--by-subject"});
-    CHECK(outcome.status == 3);
-    CHECK(outcome.out == "removed 0 events by retention and 6 by subject\n");
-    CHECK_THAT(outcome.err, Contains("not rewritten") && Contains("in use"));
+    CHECK(outcome.status == 0);
+    CHECK_THAT(outcome.out,
+               StartsWith("removed 0 events by retention and 6 by subject\nthe file takes"));
     CHECK(dump() == orders(7, 9));
     CHECK(tries({"compact"}, {"--no-shrink"}).status == 0);
 }

@@ -17,7 +17,8 @@
 
 // A stored type lists its members once, as `static void fields(auto& self, auto& visit)`, and
 // `save` and `load` lay them out in that order with a checksum behind them. Members that are
-// rarely set go last, in `visit.tail(...)`, and take no room while all of them are zero.
+// rarely set go last, in `visit.tail(...)`, where those at the end take no room while they are
+// zero.
 
 namespace feedlog {
 
@@ -63,9 +64,10 @@ public:
 
     template <class... Fields>
     void tail(const Fields&... fields) {
-        if (((fields != Fields{}) || ...)) {
-            (write(fields), ...);
-        }
+        std::size_t seen = 0;
+        std::size_t needed = 0;
+        ((++seen, needed = fields != Fields{} ? seen : needed), ...);
+        ((needed > 0 ? (--needed, write(fields)) : void()), ...);
     }
 
     /// Unlike `std::string::append`, this is inlined, which matters for a marker's 40 fields.

@@ -82,7 +82,7 @@ void Space::extend_to(std::uint64_t bytes) {
     if (bytes > file_bytes_) {
         file_bytes_ = file_.descriptor().size();
     }
-    if (bytes <= file_bytes_) {
+    if (bytes <= file_bytes_ || ballast_is_spent_) {
         return;
     }
     const std::uint64_t step = growth_step(bytes);

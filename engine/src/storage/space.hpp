@@ -68,7 +68,7 @@ public:
 
     bool has_holes() const;
 
-    /// While this is set, `keeps_blocks` leaves the disk's free blocks to LMDB's writes.
+    /// While this is set, the disk's free blocks are left to LMDB's writes.
     void set_ballast_spent(bool spent) { ballast_is_spent_ = spent; }
     bool ballast_is_spent() const { return ballast_is_spent_; }
 

@@ -131,16 +131,16 @@ TEST_CASE_METHOD(Format1, "upkeep indexes the feeds of a file of format 1") {
     CHECK(verify(path).damage.empty());
 }
 
-TEST_CASE_METHOD(Format1, "upkeep clears what release 0.1 has left of erased events and of keys") {
+TEST_CASE_METHOD(Format1, "upkeep clears what release 0.1 has left of a dropped feed and of keys") {
     const std::string key{"/shop\0o-1", 9};
-    REQUIRE(holds(path, R"("type":"erased")"));
+    REQUIRE(holds(path, R"("type":"gone")"));
     REQUIRE(holds(path, key));
     if (GENERATE(false, true)) {
         open(Access::write).maintain();
     } else {
         shrink(path);
     }
-    CHECK_FALSE(holds(path, R"("type":"erased")"));
+    CHECK_FALSE(holds(path, R"("type":"gone")"));
     CHECK_FALSE(holds(path, key));
     const Feed orders = open(Access::write).feed("orders");
     CHECK(orders.append({.type = "again", .id = "o-1", .source = "/shop"}) ==

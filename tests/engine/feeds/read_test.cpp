@@ -104,9 +104,10 @@ TEST_CASE("a feed exists once it is created") {
 
     feed.create();
     CHECK(feed.read().position() == Id{});
-    CHECK(to_json(feed.info())
-              .starts_with(
-                  R"({"name":"f","count":0,"bytes":0,"appended":0,"firstId":null,"tip":"0-0",)"));
+    CHECK(
+        to_json(feed.info())
+            .starts_with(
+                R"({"name":"f","count":0,"bytes":0,"storedBytes":0,"appended":0,"firstId":null,)"));
 }
 
 TEST_CASE("feeds are listed in pages by name") {

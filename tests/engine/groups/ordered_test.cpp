@@ -145,17 +145,21 @@ TEST_CASE_METHOD(Ordered, "a copy of an ordered group skips no event that waited
     CHECK(copied.info().lag == 0);
 }
 
-TEST_CASE_METHOD(Ordered, "under random operations, each claim has only the oldest of each subject",
-                 "[soak]") {
+namespace {
+
+/// Makes random operations, and keeps what the group should still hold.
+struct RandomWork : Ordered {
     std::mt19937_64 random{seed()};
-    std::map<Id, char> open; // The events that are neither acked nor removed.
+    std::map<Id, char> open; ///< The events that are neither acked nor removed.
     std::uint64_t lost = 0;
     std::vector<Claim> claims;
-    const auto remove_through = [&](Id first, Id last) {
+
+    void remove_through(Id first, Id last) {
         lost +=
             std::erase_if(open, [&](auto& one) { return first <= one.first && one.first <= last; });
-    };
-    const auto claim = [&](std::size_t limit) {
+    }
+
+    bool claim(std::size_t limit) {
         claims.push_back(group.claim({.limit = limit}));
         for (const Event& event : claims.back().events) {
             const char subject = open.at(event.id());
@@ -168,20 +172,23 @@ TEST_CASE_METHOD(Ordered, "under random operations, each claim has only the olde
             return false;
         }
         return true;
-    };
-    const auto ack = [&](const Claim& held) {
+    }
+
+    void ack(const Claim& held) {
         for (const Event& event : held.events) {
             // An event that was removed under its claim has been counted as lost.
             if (group.ack({held.token, std::vector{event.id()}})) {
                 open.erase(event.id());
             }
         }
-    };
-    for (std::size_t step = 0; step < rounds(4000, 100'000); ++step) {
+    }
+
+    Id some_id() {
+        return std::next(open.begin(), static_cast<long>(random() % open.size()))->first;
+    }
+
+    void take_step() {
         const auto pick = random() % 100;
-        const auto some_id = [&] {
-            return std::next(open.begin(), static_cast<long>(random() % open.size()))->first;
-        };
         if (pick < 20) {
             const char subject = "aaabbcdef-"[random() % 10];
             open[feed.append({.type = "t",
@@ -204,6 +211,16 @@ TEST_CASE_METHOD(Ordered, "under random operations, each claim has only the olde
         } else {
             clock.advance(random() % 20 == 0 ? 1min : 100ms);
         }
+    }
+};
+
+} // namespace
+
+TEST_CASE_METHOD(RandomWork,
+                 "under random operations, each claim has only the oldest of each subject",
+                 "[soak]") {
+    for (std::size_t step = 0; step < rounds(4000, 100'000); ++step) {
+        take_step();
         const GroupInfo info = group.info();
         REQUIRE(info.lost == lost);
         REQUIRE(info.pending + info.lag == open.size());

@@ -63,7 +63,9 @@ public:
         }
         ++steps_;
         name_ = choose_.feed();
+        const auto before = model_sizes();
         (this->*chosen->second)();
+        finish_large_trims(before);
         agree([&] { return feed().info(); }, [&] { return model_.info(name_); });
     }
 
@@ -88,6 +90,24 @@ public:
 
 private:
     Feed feed() const { return log_->feed(name_); }
+
+    std::map<std::string, std::uint64_t> model_sizes() const {
+        std::map<std::string, std::uint64_t> sizes;
+        for (const auto& [name, life] : model_.feeds()) {
+            sizes[name] = life.info.bytes;
+        }
+        return sizes;
+    }
+
+    /// An append's commit trims 64 segments and leaves the rest to upkeep, while the model trims
+    /// all.
+    void finish_large_trims(std::map<std::string, std::uint64_t> before) const {
+        for (const auto& [name, bytes] : model_sizes()) {
+            if (before[name] > bytes + 700'000 && log_->feed(name).info().bytes > bytes) {
+                log_->feed(name).patch_settings("{}");
+            }
+        }
+    }
 
     void open() {
         log_ =

@@ -38,6 +38,20 @@ std::uint64_t count_of(const std::vector<Request>& requests) {
     return count;
 }
 
+/// Adds events for as long as the limits allow.
+void fill_page(Page& page, std::span<const Entry* const> ready, const ReadOptions& options) {
+    for (std::size_t index = 0; index < ready.size() && !page.cut; ++index) {
+        const std::string json = (index > 0 ? "," : "") + ready[index]->json();
+        page.cut = index > 0 && page.json.size() + json.size() + 1 > options.max_bytes;
+        if (!page.cut) {
+            page.json += json;
+            page.reached = ready[index]->id;
+            page.cut = index + 1 == options.limit;
+        }
+    }
+    page.json += ']';
+}
+
 /// Where the page starts among the events that match. A page backwards must reach their end.
 std::size_t first_of_last(const std::vector<const Entry*>& ready, const ReadOptions& options) {
     std::size_t count = std::min(ready.size(), options.last.value_or(SIZE_MAX));
@@ -373,16 +387,7 @@ Page Model::read(const std::string& feed, const ReadOptions& options, const Test
     if (stops_at_tombstone) {
         std::erase_if(ready, [&](const Entry* entry) { return entry->id > tombstone; });
     }
-    for (std::size_t index = first; index < ready.size() && !page.cut; ++index) {
-        const std::string json = (index > first ? "," : "") + ready[index]->json();
-        page.cut = index > first && page.json.size() + json.size() + 1 > options.max_bytes;
-        if (!page.cut) {
-            page.json += json;
-            page.reached = ready[index]->id;
-            page.cut = index - first + 1 == options.limit;
-        }
-    }
-    page.json += ']';
+    fill_page(page, std::span{ready}.subspan(std::min(first, ready.size())), options);
     page.cut = page.cut || stops_at_tombstone;
     page.reached = page.cut ? page.reached : now.info.tip;
     return page;

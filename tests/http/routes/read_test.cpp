@@ -173,7 +173,7 @@ TEST_CASE_METHOD(Site, "only a full batch that starts from an id may be cached")
     const Ids ids = fill(feed, 4);
     const auto full = get(after(ids[0]) + "&limit=2");
     CHECK(full.header("cache-control") == "private, max-age=31536000");
-    CHECK(full.header("vary") == "Accept, Origin");
+    CHECK(full.header("vary") == "Accept, Accept-Encoding, Origin");
     CHECK(full.header("feed-position") == to_string(ids[2]));
     CHECK_FALSE(full.headers.contains("feed-tip"));
     CHECK(get(after(ids[0])).header("cache-control") == "no-store");
