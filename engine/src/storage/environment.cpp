@@ -187,7 +187,9 @@ std::optional<std::uint64_t>
 Environment::punch_free_pages(const Txn& transaction, std::uint64_t from, PageSweep::Time slice) {
     const auto rest = PageSweep{file_, transaction.tree(), slice}.punch_free_pages(
         from, feedlog::oldest_snapshot(lmdb_), space_);
-    space_.keeps_blocks(blocks_to_commit(transaction));
+    const std::uint64_t live = transaction.live_bytes();
+    space_.keeps_end(used_bytes(lmdb_), room_to_commit(transaction));
+    space_.keeps_blocks(live + reserve_bytes(live));
     return rest;
 }
 
@@ -417,19 +419,13 @@ std::uint64_t Environment::room_to_commit(const Txn& transaction) const {
     return used + transaction.checkpoint_bytes() + reserve_bytes(used);
 }
 
-/// What the file must have of the disk for the same.
-std::uint64_t Environment::blocks_to_commit(const Txn& transaction) {
-    const std::uint64_t live = transaction.live_bytes();
-    return live + transaction.checkpoint_bytes() + reserve_bytes(live);
-}
-
 /// A change is acknowledged from the journal only if its checkpoint is sure to fit. The bound on
 /// that checkpoint's size also bounds the overlay's memory, and the room that the file keeps spare.
 bool Environment::try_journal(const Txn& transaction) {
+    const std::uint64_t room = room_to_commit(transaction);
     return transaction.checkpoint_bytes() <=
                4 * std::uint64_t{journal_.ring_bytes()} + (256 << 10) &&
-           space_.reaches(room_to_commit(transaction)) &&
-           space_.keeps_blocks(blocks_to_commit(transaction)) &&
+           space_.reaches(room) && space_.keeps_end(used_bytes(lmdb_), room) &&
            journal_.append(transaction, record_.durability);
 }
 

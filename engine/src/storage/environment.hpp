@@ -109,7 +109,6 @@ private:
     void checkpoint(Txn& transaction);
     std::uint32_t next_ring_bytes(const Txn& transaction);
     std::uint64_t room_to_commit(const Txn& transaction) const;
-    static std::uint64_t blocks_to_commit(const Txn& transaction);
     void settle(const Tree& writer);
     void try_to_settle();
     bool has_panicked() const;

@@ -99,11 +99,29 @@ void Space::extend_to(std::uint64_t bytes) {
     }
 }
 
-bool Space::keeps_blocks(std::uint64_t bytes) {
+void Space::follow_punches() {
     if (const std::uint32_t punches = punches_; std::exchange(punches_seen_, punches) != punches) {
         hole_bytes_ = hole_bytes_of(file_.descriptor());
-        filled_through_ = 0;
+        filled_through_ = end_filled_ = 0;
     }
+}
+
+bool Space::keeps_end(std::uint64_t used_bytes, std::uint64_t end) {
+    follow_punches();
+    if (hole_bytes_ == 0 || end <= end_filled_) {
+        return true;
+    }
+    const std::uint64_t goal = std::min(end + 64 * kib, file_.descriptor().size());
+    const bool filled = !ballast_is_spent_ && goal > used_bytes &&
+                        (::fallocate(file_.descriptor().get(), 0, static_cast<off_t>(used_bytes),
+                                     static_cast<off_t>(goal - used_bytes)) == 0 ||
+                         errno == EOPNOTSUPP);
+    end_filled_ = filled ? goal : end_filled_;
+    return end <= end_filled_;
+}
+
+bool Space::keeps_blocks(std::uint64_t bytes) {
+    follow_punches();
     return hole_bytes_ == 0 || bytes + hole_bytes_ <= file_bytes_ || ballast_is_spent_ ||
            fill_holes(bytes);
 }

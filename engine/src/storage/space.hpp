@@ -63,6 +63,10 @@ public:
     /// the disk refuses.
     bool keeps_blocks(std::uint64_t bytes);
 
+    /// The same for the part from LMDB's last page to `end`. Unlike those of free pages, which a
+    /// reader or a header may still reach, its blocks can always be given up.
+    bool keeps_end(std::uint64_t used_bytes, std::uint64_t end);
+
     /// Zeroes a part of the file, and returns its blocks to the disk if the file system can.
     void punch(std::uint64_t offset, std::uint64_t bytes);
 
@@ -80,6 +84,7 @@ public:
 
 private:
     void require(std::uint64_t file_bytes);
+    void follow_punches();
     bool fill_holes(std::uint64_t bytes);
 
     const DataFile& file_;
@@ -87,6 +92,7 @@ private:
     std::optional<std::uint32_t> punches_seen_;
     std::uint64_t hole_bytes_ = 0;     ///< As last seen. Writes may have filled some since.
     std::uint64_t filled_through_ = 0; ///< There is no hole before this offset.
+    std::uint64_t end_filled_ = 0;     ///< Nor between LMDB's last page and this one.
     bool ballast_is_spent_ = false;
     std::optional<std::uint64_t> cap_;
     std::optional<std::uint64_t> next_cap_;
