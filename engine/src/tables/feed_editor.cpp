@@ -55,6 +55,7 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Subje
         ++marker_.index.new_segments;
     }
     tail_->add(id, parts, subject);
+    marker_.bytes += bytes;
 
     if (marker_.tip == marker_.compacted_through) {
         postpone_compaction(marker_, now);
@@ -72,7 +73,6 @@ void FeedEditor::add(Id id, std::initializer_list<std::string_view> parts, Subje
     marker_.tip = id;
     marker_.count += 1;
     marker_.appended += 1;
-    marker_.bytes += bytes;
     marker_.last_append_ms = to_ms(now);
     retain_at_ = now;
 }

@@ -338,13 +338,11 @@ void SegmentBuilder::store_as_lost(Txn& transaction, std::uint64_t feed_number, 
 
 void SegmentBuilder::add(Id id, std::initializer_list<std::string_view> parts,
                          SubjectHash subject) {
-    const std::size_t start = events_.size();
     for (const auto part : parts) {
         events_ += part;
     }
     events_ += ',';
     ends_.push_back(static_cast<std::uint32_t>(events_.size()));
-    checksums_.push_back(event_checksum(std::string_view{events_}.substr(start)));
     hashes_.push_back(subject);
     FEEDLOG_ASSERT(id > head_.after && (ends_.size() == 1 || id > head_.last));
     head_.first = ends_.size() == 1 ? id : head_.first;
@@ -371,6 +369,12 @@ void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id throu
         checksums_.clear();
         value_bytes = overhead_of_frame(head_.count) + events_.size();
         saved_bytes_ += saving_of(head_, value_bytes);
+    }
+    // Not in `add`, where reading bytes that were just copied would stall the processor.
+    for (std::size_t place = checksums_.size(); place < ends_.size(); ++place) {
+        const std::uint32_t start = place == 0 ? 0 : ends_[place - 1];
+        checksums_.push_back(
+            event_checksum(std::string_view{events_}.substr(start, ends_[place] - start)));
     }
 
     const std::string key = keys::segment(feed_number, through);
