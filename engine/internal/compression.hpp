@@ -18,6 +18,8 @@ std::string_view to_string(Coding coding);
 /// The coding of that name, which is in lower case.
 std::optional<Coding> coding_named(std::string_view name);
 
+inline constexpr std::size_t magic_number_bytes = 4;
+
 /// The coding whose magic number these bytes start with.
 std::optional<Coding> coding_of(std::string_view start);
 

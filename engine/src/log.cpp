@@ -120,6 +120,7 @@ std::string to_json(const LogInfo& info) {
                             {"bytes", info.file_bytes},
                             {"diskBytes", info.disk_bytes},
                             {"freeBytes", info.free_bytes},
+                            {"erasureUnfinished", info.erasure_unfinished},
                             {"durability", to_string(info.durability)},
                             {"maxFileBytes", boost::json::value_from(info.max_file_bytes)}});
 }
@@ -135,7 +136,8 @@ LogInfo Log::info() const {
             .max_file_bytes = record.max_file_bytes,
             .file_bytes = file_bytes,
             .free_bytes = file_bytes - std::min(file_bytes, taken),
-            .disk_bytes = log_->store().file().descriptor().disk_bytes()};
+            .disk_bytes = log_->store().file().descriptor().disk_bytes(),
+            .erasure_unfinished = ScrubRecord::read(transaction).is_due()};
 }
 
 const std::filesystem::path& Log::path() const noexcept {

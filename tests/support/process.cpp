@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -127,6 +128,11 @@ std::string Process::errors() const {
 
 pid_t Process::pid() const {
     return state_->pid;
+}
+
+int Process::unread_input() const {
+    int count = 0;
+    return ::ioctl(state_->in, FIONREAD, &count) == 0 ? count : -1;
 }
 
 void Process::write(std::string_view input) {

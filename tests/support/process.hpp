@@ -28,6 +28,9 @@ public:
     pid_t pid() const;
     void write(std::string_view input);
 
+    /// How many of the bytes written it has yet to read.
+    int unread_input() const;
+
     /// Waits for a line of standard output. Throws, with standard error, if the output ends first.
     std::string read_line();
 

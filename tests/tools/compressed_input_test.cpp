@@ -1,4 +1,5 @@
 #include "support/http_client.hpp"
+#include "support/sample_log.hpp"
 #include "tools/shop.hpp"
 
 namespace feedlog::test {
@@ -18,6 +19,21 @@ TEST_CASE_METHOD(Shop, "append reads compressed files and pipes") {
         import(joined);
     }
     CHECK((dump() == orders(1, 1500, 100) + orders(1501, 1600)));
+}
+
+TEST_CASE_METHOD(Shop, "append reads a padded gzip file, and the zstd of pzstd") {
+    const std::string padded = run({"gzip"}, orders(1, 5)).out + std::string(512, '\0');
+    import(GENERATE(false, true) ? padded : run({"pzstd", "-c"}, orders(1, 5)).out);
+    CHECK(dump() == orders(1, 5));
+}
+
+TEST_CASE_METHOD(Shop, "append knows a compressed pipe whose first byte comes alone") {
+    const std::string packed = run({"gzip"}, orders(1, 5)).out;
+    Process append{program(Words{"append"} + feed + Words{"--keep-ids"})};
+    append.write(packed.substr(0, 1));
+    REQUIRE(eventually([&] { return append.unread_input() == 0; }));
+    CHECK(append.finish(packed.substr(1)).status == 0);
+    CHECK(dump() == orders(1, 5));
 }
 
 // A sanitizer needs more address space than the cap allows.

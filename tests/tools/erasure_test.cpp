@@ -138,6 +138,33 @@ TEST_CASE_METHOD(Shop, "erasures reach a mirror's mirror that was offline, and t
           order(1) + orders(3, 4) + orders(6, 7) + order(9));
 }
 
+TEST_CASE_METHOD(Shop, "an erasure reaches an offline mirror after its source was dropped") {
+    import(orders(1, 9));
+    reach(by_server_url);
+    {
+        const Sidecar mirror = start_mirror(copy, *sidecar, "f");
+        REQUIRE(eventually([&] { return ids_in_file(copy).size() == 9; }));
+    }
+    does({"erase"}, {"--subject", "s2"});
+    does({"drop"}, {"--yes"});
+    if (GENERATE(false, true)) {
+        import(order(10));
+    }
+    const Sidecar mirror{serve(copy)};
+    CHECK(eventually([&] { return !holds(copy, R"("s2")"); }));
+    CHECK_THAT(output_of({"dump", copy, "f"}),
+               StartsWith(order(1) + orders(3, 4) + orders(6, 7) + order(9)));
+}
+
+TEST_CASE_METHOD(Shop, "a mirror passes on the erasure of an event that it never held") {
+    import(orders(1, 3));
+    reach(by_server_url);
+    does({"erase"}, {"--subject", "s2"});
+    const Sidecar mirror = start_mirror(copy, *sidecar, "f");
+    const http::RemoteFeed mirrored = http::RemoteLog{mirror.url}.feed("f");
+    CHECK(eventually([&] { return mirrored.erasures().ids == std::vector{Id{2, 0}}; }));
+}
+
 TEST_CASE_METHOD(Shop, "compact returns space to the disk while a server has the file open") {
     import(orders(1, 2000, 10'000));
     const Way way = EACH_WAY;

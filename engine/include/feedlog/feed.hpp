@@ -43,7 +43,7 @@ struct ErasurePage {
     std::vector<Id> ids{};
 
     /// The `after` of the next page. With no ids it is the end of the list, which lies before
-    /// `after` only if the log was restored or the feed dropped.
+    /// `after` only if the log was restored.
     std::uint64_t next = 0;
 };
 
@@ -168,6 +168,7 @@ public:
     std::uint64_t erase(const EraseOptions& options, const Control& control = {}) const;
 
     /// About 1,000 ids of erased events, in the order of their erasure. The first page is after 0.
+    /// The list outlasts a drop of the feed.
     ErasurePage erasures(std::uint64_t after = 0) const;
 
     /// Removes each event that a newer one with the same subject has replaced, and each `DELETE`

@@ -61,8 +61,8 @@ void receive_backup(const std::filesystem::path& destination,
                     const std::function<void(const std::function<void(std::string_view)>&)>& fetch);
 
 /// Returns the file's free space to the disk while others go on using it, after any compression
-/// that is due. The file keeps its length, and needs no room for a copy. Pages that an earlier read
-/// keeps for over 10 s stay.
+/// that is due. The file keeps its length, and needs no room for a copy. If an earlier read keeps
+/// pages for over 10 s, it returns the others and throws `busy`.
 void shrink(const Log& log, const Control& control = {});
 
 /// Replaces the file with a backup of itself, which also makes it as short as it can be. Mode and

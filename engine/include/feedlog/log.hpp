@@ -75,9 +75,9 @@ struct LogInfo {
     Durability durability = Durability::disk;
     std::optional<std::uint64_t> max_file_bytes{};
     std::uint64_t file_bytes = 0;
-    std::uint64_t free_bytes = 0; ///< The part of the file that new events can use.
-    std::uint64_t disk_bytes =
-        0; ///< What it takes on its disk, which holes make less than its size.
+    std::uint64_t free_bytes = 0;    ///< The part of the file that new events can use.
+    std::uint64_t disk_bytes = 0;    ///< What it takes on its disk. Holes make that less.
+    bool erasure_unfinished = false; ///< Bytes of erased events may still be in the file.
 };
 
 /// The JSON object that `feedlog info` prints for the file.

@@ -74,7 +74,9 @@ std::optional<Coding> coding_of(std::string_view start) {
     if (start.starts_with("\x1F\x8B")) {
         return Coding::gzip;
     }
-    return start.starts_with("\x28\xB5\x2F\xFD") ? std::optional{Coding::zstd} : std::nullopt;
+    // The second is the start of a frame to skip, which pzstd writes first.
+    const bool is_zstd = start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("P*M\x18");
+    return is_zstd ? std::optional{Coding::zstd} : std::nullopt;
 }
 
 std::string compress(Coding coding, std::string_view bytes) {
@@ -125,8 +127,12 @@ private:
     }
 
     std::size_t step_gzip() {
-        // Several gzip files that are joined are one.
+        // Several gzip files that are joined are one, and zeroes may pad each.
         if (is_at_end_) {
+            input_.remove_prefix(std::min(input_.find_first_not_of('\0'), input_.size()));
+            if (input_.empty()) {
+                return 0;
+            }
             inflateReset(&gzip_);
         }
         const auto offered = static_cast<uInt>(std::min(input_.size(), output_.size()));

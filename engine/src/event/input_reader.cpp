@@ -58,7 +58,7 @@ public:
 
     bool ready(int timeout_ms = 0) const {
         pollfd wanted{.fd = file_.get(), .events = POLLIN, .revents = 0};
-        return regular_ || ::poll(&wanted, 1, timeout_ms) > 0;
+        return regular_ || !file_ || ::poll(&wanted, 1, timeout_ms) > 0;
     }
 
     /// Waits for the next piece, and returns nothing at the end. A compressed input may give an
@@ -67,10 +67,7 @@ public:
         if (const auto rest = decompressor_ ? decompressor_->next() : ""; !rest.empty()) {
             return rest;
         }
-        const std::string_view piece = read_stored(buffer);
-        if (const auto coding = piece.size() == bytes_read_ ? coding_of(piece) : std::nullopt) {
-            decompressor_.emplace(*coding);
-        }
+        const std::string_view piece = bytes_read_ == 0 ? read_start(buffer) : read_stored(buffer);
         if (decompressor_ && piece.empty()) {
             decompressor_->finish();
         } else if (decompressor_) {
@@ -81,8 +78,26 @@ public:
     }
 
 private:
+    /// Reads enough to tell whether the input is compressed. A pipe may give a byte at a time.
+    std::string_view read_start(std::span<char> buffer) {
+        const auto has_line = [&] {
+            return std::ranges::count(buffer.first(bytes_read_), '\n') > 0;
+        };
+        while (file_ && bytes_read_ < magic_number_bytes && !has_line()) {
+            read_stored(buffer.subspan(bytes_read_));
+        }
+        const std::string_view start{buffer.data(), bytes_read_};
+        if (const auto coding = coding_of(start)) {
+            decompressor_.emplace(*coding);
+        }
+        return start;
+    }
+
     /// The result is empty at the end. A second reading ends where the first one did.
     std::string_view read_stored(std::span<char> buffer) {
+        if (!file_) {
+            return {};
+        }
         const std::size_t wanted = std::min(buffer.size(), size_.value_or(SIZE_MAX) - bytes_read_);
         ssize_t got = 0;
         while ((got = ::read(file_.get(), buffer.data(), wanted)) < 0) {

@@ -35,13 +35,9 @@ void request_scrub(const EventRemover& remover) {
         [](WriteContext& write, FeedEditor&) { ScrubRecord::request(write.transaction()); });
 }
 
-/// A mirror may still hold events that this feed had lost before the erasure.
-void list_removed_earlier(const OpenLog& log, const EventRemover& remover,
-                          std::span<const Id> ids) {
-    const TipMarker& marker = remover.marker();
-    const Id newest = std::max(marker.horizon, marker.removed_through);
-    const std::vector<Id> rest =
-        unlisted(log.read(), marker, {ids.begin(), std::ranges::upper_bound(ids, newest)});
+/// Lists ids that the feed did not hold, since a mirror still may.
+void list_absent(const OpenLog& log, const EventRemover& remover, std::span<const Id> ids) {
+    const std::vector<Id> rest = unlisted(log.read(), remover.marker().name, ids);
     constexpr std::size_t ids_per_commit = 1000;
     for (std::size_t at = 0; at < rest.size(); at += ids_per_commit) {
         const auto part = std::span{rest}.subspan(at, std::min(ids_per_commit, rest.size() - at));
@@ -67,6 +63,22 @@ ErasedRequests erase_matches(const OpenLog& log, const std::string& feed, const 
     return erased;
 }
 
+ErasedRequests remove_chosen(const OpenLog& log, const std::string& feed,
+                             const EraseOptions& options, const Control& control) try {
+    if (options.ids) {
+        return {erase_ids(log, feed, *options.ids, Listing::once_held, control, options.dry_run)};
+    }
+    const Filter filter =
+        options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
+    return erase_matches(log, feed, filter, control, options.dry_run);
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::no_space) {
+        throw;
+    }
+    throw Error{error.code(),
+                std::string{"the erasure is unfinished, and events remain: "} + error.what()};
+}
+
 /// `done` says what has happened whether or not this fails.
 void finish_scrub(const OpenLog& log, const std::string& done, const std::stop_token& stop) {
     const auto unfinished = [&](ErrorCode code, std::string_view cause) {
@@ -87,14 +99,18 @@ void finish_scrub(const OpenLog& log, const std::string& done, const std::stop_t
 } // namespace
 
 std::uint64_t erase_ids(const OpenLog& log, const std::string& feed, std::vector<Id> ids,
-                        const Control& control, bool dry_run) {
+                        Listing listing, const Control& control, bool dry_run) {
     std::ranges::sort(ids);
     ids.erase(std::ranges::unique(ids).begin(), ids.end());
     const EventRemover remover{log, feed, control, dry_run};
     remover.progress().expect(ids.size());
     const std::uint64_t removed = remover.remove_ids(ids, note_erasure(log));
     if (removed < ids.size()) {
-        list_removed_earlier(log, remover, ids);
+        const TipMarker& marker = remover.marker();
+        const Id newest = listing == Listing::every_id
+                              ? greatest_id
+                              : std::max(marker.horizon, marker.removed_through);
+        list_absent(log, remover, {ids.begin(), std::ranges::upper_bound(ids, newest)});
     }
     request_scrub(remover);
     return removed;
@@ -104,12 +120,7 @@ std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) c
     require((options.subject ? 1 : 0) + (options.ids ? 1 : 0) + (options.filter.empty() ? 0 : 1) ==
                 1,
             "an erasure takes exactly one of subject, ids and a filter that is not empty");
-    const Filter filter =
-        options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
-    const ErasedRequests erased =
-        options.ids
-            ? ErasedRequests{erase_ids(*log_, name_, *options.ids, control, options.dry_run)}
-            : erase_matches(*log_, name_, filter, control, options.dry_run);
+    const ErasedRequests erased = remove_chosen(*log_, name_, options, control);
     if (!options.dry_run) {
         finish_index(*log_, name_, control.stop);
         finish_scrub(*log_,
@@ -123,8 +134,7 @@ std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) c
 }
 
 ErasurePage Feed::erasures(std::uint64_t after) const {
-    const Txn transaction = log_->read();
-    return read_erasures(transaction, TipMarker::read(transaction, name_), after);
+    return read_erasures(log_->read(), name_, after);
 }
 
 bool Feed::drop() const {

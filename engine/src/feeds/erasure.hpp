@@ -4,9 +4,15 @@
 
 namespace feedlog {
 
+/// Which of an erasure's ids are listed for mirrors.
+enum class Listing {
+    once_held, ///< Those that the feed holds or may have lost. Others are the caller's mistake.
+    every_id,  ///< For a mirror, which passes on the list of its source.
+};
+
 /// The first half of an erasure by id: it removes the events, lists them for mirrors, and requests
 /// a scrub. Returns how many the feed held.
 std::uint64_t erase_ids(const OpenLog& log, const std::string& feed, std::vector<Id> ids,
-                        const Control& control, bool dry_run = false);
+                        Listing listing, const Control& control, bool dry_run = false);
 
 } // namespace feedlog

@@ -83,7 +83,10 @@ void shrink(const Log& log, const Control& control) {
             throw;
         }
     }
-    release_free_pages(open, usual_scrub_patience, control.stop);
+    if (!release_free_pages(open, usual_scrub_patience, control.stop)) {
+        throw Error{ErrorCode::busy, "a long read, such as a backup, still needs some of the free "
+                                     "pages: try again when it has ended"};
+    }
 }
 
 } // namespace feedlog

@@ -142,8 +142,7 @@ private:
             return verify_subscription(context_, record, keeps_running_);
         }
         if (table == keys::dedup_table || table == keys::producer_table ||
-            table == keys::producer_use_table || table == keys::discarded_table ||
-            table == keys::erasure_table) {
+            table == keys::producer_use_table || table == keys::discarded_table) {
             return !garbage_.contains(keys::number_in(record.key, 0));
         }
         if (table == keys::request_index_table || table == keys::request_table) {

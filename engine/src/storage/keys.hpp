@@ -66,6 +66,10 @@ inline std::string with_id(std::string key, Id id) {
     return with_number(with_number(std::move(key), id.ms), id.seq);
 }
 
+inline std::string with_digest(std::string key, std::string_view text) {
+    return with_number(with_number(std::move(key), checksum("1", text)), checksum("2", text));
+}
+
 /// The `index`th number after the table's byte, or 0 if a damaged key is too short to have it.
 inline std::uint64_t number_in(std::string_view key, std::size_t index) {
     std::uint64_t big_endian = 0;
@@ -96,8 +100,7 @@ inline std::string cursors(std::string_view feed) {
 
 /// The same for a feed elsewhere, whose URL may be longer than a key can be.
 inline std::string foreign_cursors(std::string_view feed) {
-    return with_number(with_number(std::string{foreign_cursor_table}, checksum("1", feed)),
-                       checksum("2", feed));
+    return with_digest(std::string{foreign_cursor_table}, feed);
 }
 
 inline std::string garbage(std::uint64_t feed_number) {
@@ -185,8 +188,10 @@ inline std::string discarded_range(std::uint64_t feed_number, Id through) {
     return with_id(discarded_ranges(feed_number), through);
 }
 
-inline std::string erasures(std::uint64_t feed_number) {
-    return with_number(std::string{erasure_table}, feed_number);
+/// The key of the end of a feed's list of erasures, with which all keys of the list start. It
+/// outlasts a drop, so it does not spell out the name.
+inline std::string erasures(std::string_view feed) {
+    return with_digest(std::string{erasure_table}, feed);
 }
 
 inline std::string producers(std::uint64_t feed_number) {

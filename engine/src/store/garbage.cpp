@@ -28,8 +28,7 @@ bool collect_step(Txn& transaction) {
         keys::pending_entries(feed_number), keys::pending_due_entries(feed_number),
         keys::claims(feed_number),          keys::producers(feed_number),
         keys::producer_uses(feed_number),   keys::discarded_ranges(feed_number),
-        keys::index(feed_number),           keys::lanes(feed_number),
-        keys::erasures(feed_number)};
+        keys::index(feed_number),           keys::lanes(feed_number)};
     const auto* table = tables.begin();
     for (std::size_t cost = 0; cost < segments_per_step * small_records_per_page;) {
         if (const auto record = transaction.first_in(*table)) {

@@ -53,17 +53,19 @@ public:
         return true;
     }
 
-    void release_free_pages() const {
+    bool release_free_pages() const {
+        bool is_whole = true;
         try {
             // The first takes in the journal, and the second puts what that has freed out of reach.
             checkpoint(false);
-            std::ignore = await_readers(checkpoint(false));
+            is_whole = await_readers(checkpoint(false));
         } catch (const Error& error) {
             if (error.code() != ErrorCode::no_space) {
                 throw;
             }
         }
         punch_free_pages();
+        return is_whole;
     }
 
 private:
@@ -145,8 +147,8 @@ bool scrub(const OpenLog& log, Duration patience, const std::stop_token& stop) {
     return Scrubber{log, patience, stop}.scrub();
 }
 
-void release_free_pages(const OpenLog& log, Duration patience, const std::stop_token& stop) {
-    Scrubber{log, patience, stop}.release_free_pages();
+bool release_free_pages(const OpenLog& log, Duration patience, const std::stop_token& stop) {
+    return Scrubber{log, patience, stop}.release_free_pages();
 }
 
 } // namespace feedlog

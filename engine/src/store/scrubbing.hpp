@@ -25,7 +25,8 @@ inline constexpr std::chrono::seconds usual_scrub_patience{10};
 /// Does all that has been requested. Returns false if a reader has outlasted `patience`.
 [[nodiscard]] bool scrub(const OpenLog& log, Duration patience, const std::stop_token& stop = {});
 
-/// Steps 4 and 5 alone. Pages that a reader holds for longer than `patience` stay.
-void release_free_pages(const OpenLog& log, Duration patience, const std::stop_token& stop);
+/// Steps 4 and 5 alone. Returns false if a reader has kept some pages for longer than `patience`.
+[[nodiscard]] bool release_free_pages(const OpenLog& log, Duration patience,
+                                      const std::stop_token& stop);
 
 } // namespace feedlog

@@ -234,7 +234,8 @@ void SubscriptionRun::erase(std::vector<Id> ids, std::optional<std::uint64_t> af
     if (!is_current()) {
         return;
     }
-    erase_ids(*log_, subscription_.feed, std::move(ids), {.stop = stop});
+    erase_ids(*log_, subscription_.feed, std::move(ids),
+              after ? Listing::every_id : Listing::once_held, {.stop = stop});
     log_->write([&](WriteContext& write) {
         if (after && has_revision(write.transaction(), subscription_.name, revision_)) {
             ActivityRecord activity = ActivityRecord::read(write.transaction(), subscription_.name);

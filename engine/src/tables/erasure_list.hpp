@@ -1,6 +1,7 @@
 #pragma once
 
-// The list of a feed's erased ids, which its mirrors follow. It is kept for as long as the feed.
+// The list of a feed's erased ids, which its mirrors follow. It belongs to the feed's name and
+// outlasts a drop, since a mirror that was offline still holds those events.
 
 #include "tables/write_context.hpp"
 
@@ -9,12 +10,12 @@
 namespace feedlog {
 
 /// Adds ids to the end of the list.
-void list_erased(WriteContext& write, TipMarker& marker, std::span<const Id> ids, Time now);
+void list_erased(WriteContext& write, const TipMarker& marker, std::span<const Id> ids, Time now);
 
 /// As `Feed::erasures`.
-ErasurePage read_erasures(const Txn& transaction, const TipMarker& marker, std::uint64_t after);
+ErasurePage read_erasures(const Txn& transaction, std::string_view feed, std::uint64_t after);
 
 /// Those of `ids`, which are sorted, that the list lacks.
-std::vector<Id> unlisted(const Txn& transaction, const TipMarker& marker, std::span<const Id> ids);
+std::vector<Id> unlisted(const Txn& transaction, std::string_view feed, std::span<const Id> ids);
 
 } // namespace feedlog

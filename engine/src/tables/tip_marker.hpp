@@ -85,7 +85,6 @@ struct TipMarker {
     Id rewound_through;                   ///< The end of the newest range that a restore discarded.
     std::uint64_t producers = 0;          ///< How many have a record.
     std::uint64_t oldest_producer_ms = 0; ///< No producer has been unused for longer.
-    std::uint64_t last_erasure = 0;       ///< The number of the last record of its erased ids.
     CompressionState compression;
 
     static void fields(auto& self, auto& visit) {
@@ -100,8 +99,7 @@ struct TipMarker {
               kept.dedup_window, kept.max_scheduled, kept.keep_unconsumed, kept.compact);
         visit(self.appended);
         visit.tail(self.index, self.restores, self.rewound_through, self.producers,
-                   self.oldest_producer_ms, self.ahead.runs, self.last_erasure, kept.compress_after,
-                   self.compression);
+                   self.oldest_producer_ms, self.ahead.runs, kept.compress_after, self.compression);
     }
 
     bool is_compacted() const { return settings.compact || compacted_through != Id{}; }

@@ -52,6 +52,8 @@ void add_file_metrics(Exposition& out, const LogInfo& file) {
     out.add({"file_size_bytes", "The size of the file."}, file.file_bytes);
     out.add({"file_disk_bytes", "What the file takes on its disk."}, file.disk_bytes);
     out.add({"file_free_bytes", "The part of the file that new events can use."}, file.free_bytes);
+    out.add({"erasure_unfinished", "1 while bytes of erased events may still be in the file."},
+            std::uint64_t{file.erasure_unfinished ? 1U : 0U});
     if (file.max_file_bytes) {
         out.add({"file_max_size_bytes", "The cap on the file's size."}, *file.max_file_bytes);
     }

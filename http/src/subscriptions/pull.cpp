@@ -27,15 +27,14 @@ public:
 
 private:
     void move_batch() override {
-        const Batch batch = read(
-            source_, limit_, erasures_.has_list() ? ErasureFollower::poll_time : long_poll_time);
+        const Batch batch = read_source();
         // A read that was stopped returns an empty batch, which is no contact with the source.
         if (context().stop.stop_requested()) {
             return;
         }
         // Erasures also reach a mirror that cannot store this batch.
-        if (subscription().keep_ids && is_from_feedlog(batch)) {
-            erasures_.follow(cursor().position.id().value_or(Id{}), context().stop);
+        if (is_from_feedlog(batch)) {
+            follow_erasures();
         }
         if (!handle_gap(batch)) {
             return;
@@ -50,6 +49,23 @@ private:
                 throw;
             }
             limit_ = batch.size() / 2;
+        }
+    }
+
+    Batch read_source() try {
+        return read(source_, limit_,
+                    erasures_.has_list() ? ErasureFollower::poll_time : long_poll_time);
+    } catch (const Error& failure) {
+        // A feed that was dropped still lists its erasures.
+        if (failure.code() == ErrorCode::not_found) {
+            follow_erasures();
+        }
+        throw;
+    }
+
+    void follow_erasures() {
+        if (subscription().keep_ids) {
+            erasures_.follow(cursor().position.id().value_or(Id{}), context().stop);
         }
     }
 

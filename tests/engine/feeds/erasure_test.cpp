@@ -66,7 +66,7 @@ TEST_CASE_METHOD(Secrets, "a dropped feed leaves no byte") {
 }
 
 TEST_CASE_METHOD(Secrets, "upkeep finishes an erasure that was cut short") {
-    erase_ids(OpenLog::of(*log), "f", {append_secret()}, {});
+    erase_ids(OpenLog::of(*log), "f", {append_secret()}, Listing::once_held, {});
     log.reset();
     REQUIRE(holds(path, "alice"));
     log = Log::open(path);
@@ -82,8 +82,10 @@ TEST_CASE_METHOD(Secrets, "an erasure says that a long read has left it unfinish
         CHECK(feed().info().count == 6);
         CHECK(log->maintain());
         CHECK(holds(path, "alice"));
+        CHECK(log->info().erasure_unfinished);
     }
     CHECK_FALSE(log->maintain());
+    CHECK_FALSE(log->info().erasure_unfinished);
     CHECK_FALSE(holds(path, "alice"));
 }
 
@@ -129,6 +131,32 @@ TEST_CASE_METHOD(Secrets, "the list of erasures has each id once, in pages") {
 
     backup(*log, scratch / "copy");
     CHECK(Log::open(scratch / "copy").feed("f").erasures().ids == feed().erasures().ids);
+}
+
+TEST_CASE_METHOD(Secrets, "the list of erasures outlasts a drop, but for ids that are used again") {
+    const std::string first = R"({"id":"1-0","type":"t"})";
+    const std::string second = R"({"id":"2-0","type":"t"})";
+    const std::vector<Id> ids{{1, 0}, {2, 0}};
+    feed().append(Drafts::parse("[" + first + "," + second + "]", {.keep_ids = true}));
+    feed().erase({.ids = ids});
+    feed().drop();
+    CHECK(feed().erasures().ids == ids);
+    backup(*log, scratch / "copy");
+    CHECK(Log::open(scratch / "copy").feed("f").erasures().ids == ids);
+
+    feed().append(Drafts::parse(second, {.keep_ids = true}));
+    const ErasurePage page = feed().erasures();
+    CHECK(page.ids == std::vector{ids[0]});
+    feed().erase({.ids = ids});
+    CHECK(feed().erasures(page.next).ids == std::vector{ids[1]});
+}
+
+TEST_CASE_METHOD(Secrets, "shrinking says that a long read has kept free pages") {
+    feed().append(sample_events(2000, 500));
+    Peer reader{{path, "read"}};
+    REQUIRE(reader.ask("pin") == "ok");
+    feed().trim({.keep = 1});
+    CHECK_FAILS(shrink(*log), busy, "a long read");
 }
 
 TEST_CASE_METHOD(Secrets, "a log in use returns its free space, and then fills it again") {

@@ -99,7 +99,7 @@ void compact_in_place(const CompactFlags& flags) {
         }
     } catch (const Error& error) {
         report(result, flags);
-        throw Error{error.code(), std::string{"the file was not shrunk: "} + error.what()};
+        throw Error{error.code(), std::string{"the file was not fully shrunk: "} + error.what()};
     }
     result.on_disk = {before.disk_bytes, info().disk_bytes};
     report(result, flags);

@@ -36,12 +36,22 @@ std::string with_contents(const FeedInfo& feed) {
            (feed.scheduled > 0 ? fmt::format(" and {} scheduled", feed.scheduled) : "");
 }
 
+/// A drop that is repeated finds no feed, but still clears the bytes that the first one left.
+FeedInfo info_or_finish_drop(const auto& feed) try {
+    return feed.info();
+} catch (const Error& error) {
+    if (error.code() == ErrorCode::not_found) {
+        with_progress("dropping", [&](const Control&) { return feed.drop(); });
+    }
+    throw;
+}
+
 void drop(const DropFlags& flags) {
     flags.address.with_feed(Access::write, [&](const auto& feed) {
         if (!flags.yes) {
             confirm(with_contents(feed.info()));
         }
-        const FeedInfo info = feed.info();
+        const FeedInfo info = info_or_finish_drop(feed);
         with_progress("dropping", [&](const Control&) { return feed.drop(); });
         print_result(flags.json, {{"removed", info.count}}, "dropped " + with_contents(info));
     });

@@ -53,6 +53,9 @@ Properties describe(const Log& log) {
         {"on disk", format_size(info.disk_bytes)},
         {"uuid", info.uuid},
         {"format", std::to_string(info.format_version)}};
+    if (info.erasure_unfinished) {
+        properties.emplace_back("erasure", "unfinished, until upkeep has cleared the bytes");
+    }
     std::ranges::copy(settings_of(info), std::back_inserter(properties));
     return properties;
 }
