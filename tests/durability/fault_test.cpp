@@ -103,7 +103,7 @@ private:
             fault_.failure == Failure::no_space || fault_.failure == Failure::short_write;
         REQUIRE(((error.code() == ErrorCode::no_space && may_be_full) ||
                  (error.code() == ErrorCode::io && fault_.failure != Failure::no_space)));
-        if (std::string_view{error.what()}.find("erasure is unfinished") != std::string::npos) {
+        if (std::string_view{error.what()}.find("but the erasure is") != std::string::npos) {
             REQUIRE(found == rehearsal_.after);
         } else if (rehearsal_.step.halfway == Halfway::nothing) {
             REQUIRE(found == rehearsal_.before);
