@@ -21,6 +21,7 @@ void binary_mode(std::string_view input);
 void connection(std::string_view input);
 void credentials(std::string_view input);
 void events(std::string_view input);
+void files(std::string_view input);
 void filters(std::string_view input);
 void journal(std::string_view input);
 void monitor(std::string_view input);
@@ -39,6 +40,7 @@ inline constexpr auto targets = std::to_array<Target>({
     {"connection", connection},
     {"credentials", credentials},
     {"events", events},
+    {"files", files},
     {"filters", filters},
     {"journal", journal},
     {"monitor", monitor},

@@ -85,6 +85,7 @@ target_compile_definitions(c_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlo
   PYTHON_EXAMPLE="${PROJECT_SOURCE_DIR}/docs/examples/follow.py")
 
 add_suite(fuzz fuzz_targets)
+target_include_directories(fuzz_tests PRIVATE ../engine/src)
 target_compile_definitions(fuzz_tests PRIVATE FUZZ_CORPUS="${PROJECT_SOURCE_DIR}/fuzz/corpus")
 
 add_subdirectory(docs)

@@ -29,6 +29,9 @@ std::string compress(Coding coding, std::string_view bytes);
 /// Returns false unless `frame` is zstd that fills `output` exactly.
 [[nodiscard]] bool decompress_frame(std::string_view frame, std::span<char> output);
 
+/// The size of the zstd frame that these bytes start with, if it is whole.
+std::optional<std::size_t> frame_bytes(std::string_view bytes);
+
 /// Decompresses input that arrives in pieces, in bounded memory. Bad input throws `invalid_event`.
 class Decompressor {
 public:

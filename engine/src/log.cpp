@@ -1,4 +1,5 @@
 #include "internal/forking.hpp"
+#include "maintenance/survey.hpp"
 #include "maintenance/upkeep.hpp"
 #include "scheduling/delivery.hpp"
 #include "storage/keys.hpp"
@@ -62,6 +63,9 @@ Log::Log(std::shared_ptr<OpenLog> log) : log_{std::move(log)} {
     if (log_->options().upkeep && log_->options().access != Access::read) {
         log_->start(keep_up);
     }
+    if (log_->options().survey) {
+        log_->start(keep_surveying);
+    }
     if (log_->delivers()) {
         deliver_first_step(*log_);
         log_->start(keep_delivering);
@@ -98,6 +102,7 @@ std::vector<FeedInfo> Log::feeds(const ListOptions& options) const {
         feeds.push_back(TipMarker::decode(*record).info(time));
         key = record->key;
     }
+    check_no_feed_is_hidden(transaction);
     return feeds;
 }
 
@@ -138,6 +143,21 @@ LogInfo Log::info() const {
             .free_bytes = file_bytes - std::min(file_bytes, taken),
             .disk_bytes = log_->store().file().descriptor().disk_bytes(),
             .erasure_unfinished = ScrubRecord::read(transaction).is_due()};
+}
+
+std::string to_json(const Damage& damage) {
+    const auto text_of = [](std::optional<Id> id) {
+        return id ? boost::json::value(to_string(*id)) : nullptr;
+    };
+    return boost::json::serialize(boost::json::object{
+        {"message", printable(damage.message)},
+        {"feed", damage.feed.empty() ? nullptr : boost::json::value(damage.feed)},
+        {"after", text_of(damage.after)},
+        {"through", text_of(damage.through)}});
+}
+
+std::vector<Damage> Log::damage() const {
+    return log_->store().known_damage().list(log_->read());
 }
 
 const std::filesystem::path& Log::path() const noexcept {

@@ -2,6 +2,7 @@
 
 import { hasToken, setToken } from "./api.js";
 import { refreshConsumers, showConsumers } from "./consumers.js";
+import { clearDamage, watchDamage } from "./damage.js";
 import { byId, setBadge, setText, showOutdated } from "./dom.js";
 import { browse } from "./events.js";
 import { chosenFeed, clearFeeds, refreshFeeds, setUpPager } from "./feeds.js";
@@ -36,6 +37,7 @@ async function refresh(signal) {
     byId("board").hidden = false;
     byId("forget").hidden = !hasToken();
     watchSubscriptions();
+    watchDamage();
   }
   if (JSON.stringify(names) !== JSON.stringify(before)) {
     consumers.start();
@@ -69,6 +71,7 @@ function askForToken(refusal) {
   clearFeeds();
   showConsumers([]);
   clearSubscriptions();
+  clearDamage();
   browse(null);
   showTrouble("");
   setBadge(byId("connection"), "Locked", "idle");

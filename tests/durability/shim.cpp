@@ -180,10 +180,6 @@ std::optional<Error> Shim::run_in_child(const std::function<void()>& work) {
     return message.empty() ? std::nullopt : std::optional{Error{code, message}};
 }
 
-void keep_scratch_in_memory() {
-    ::setenv("TMPDIR", "/dev/shm", 1); // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
-}
-
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved.
 extern "C" {
 

@@ -79,7 +79,4 @@ public:
     std::optional<Error> run_in_child(const std::function<void()>& work);
 };
 
-/// Keeps the work of a test away from the disk, whose syncs would only slow it.
-void keep_scratch_in_memory();
-
 } // namespace feedlog::test

@@ -240,6 +240,7 @@ await call("revokeToken", 204, { id });
 
 await call("getBackup", 200);
 await call("shrinkFile", 200);
+await call("getDamage", 200);
 await call("checkHealth", 200, { write: true });
 await call("getMetrics", 200, { feed: ["copy", "empty"] });
 await call("getOpenApi", 200);

@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 
@@ -180,6 +180,19 @@ async function checkTrouble() {
   await holds(".failing", 0);
 }
 
+async function checkDamage() {
+  await send("POST", "feeds/frail", '{"type":"t","data":"a fragile event"}');
+  feedlog(["erase", file, "frail", "--subject", "none"]); // It leaves one copy of the event.
+  const descriptor = openSync(file, "r+");
+  writeSync(descriptor, "A", readFileSync(file).indexOf("a fragile event"));
+  closeSync(descriptor);
+  await fetch(`${server.url}/feeds/frail`);
+  await shows("#damage", 'The feed "frail" is damaged');
+  feedlog(["verify", file, "--repair"]);
+  await holds("#damage:visible", 0);
+  await send("DELETE", "feeds/frail");
+}
+
 async function checkNarrow() {
   await send("POST", `feeds/${"w".repeat(200)}`, '{"type":"t"}');
   await shows("#feeds tbody tr", "www");
@@ -264,6 +277,7 @@ await checkBrowsing();
 await checkTextStaysText();
 await checkSubscriptions();
 await checkTrouble();
+await checkDamage();
 await checkNarrow();
 await checkPaging();
 await checkOutage();

@@ -19,6 +19,10 @@ Scratch::~Scratch() {
     std::filesystem::remove_all(path_, ignored);
 }
 
+void keep_scratch_in_memory() {
+    ::setenv("TMPDIR", "/dev/shm", 1); // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
+}
+
 std::string read_file(const std::filesystem::path& path) {
     std::ifstream in;
     in.exceptions(std::ios::failbit);

@@ -21,6 +21,9 @@ private:
     std::filesystem::path path_;
 };
 
+/// Keeps the work of a test away from the disk, whose syncs would only slow it.
+void keep_scratch_in_memory();
+
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -70,29 +70,24 @@ void shrink(const Log& log, const Control& control = {});
 /// `busy` if anyone has the log open, in this process too.
 void shrink(const std::filesystem::path& path, const Control& control = {});
 
-/// One thing that is wrong with a file.
-struct Damage {
-    std::string message{}; ///< A complete description, for a person.
-    std::string feed{};    ///< Empty if no one feed is affected.
-
-    /// The events in `(after, through]` cannot be read. Unset if no event is lost.
-    std::optional<Id> after{};
-    std::optional<Id> through{};
-};
-
 struct Verdict {
     std::uint64_t feeds = 0;
     std::uint64_t events = 0; ///< Those that are sound.
     std::vector<Damage> damage{};
+    std::vector<std::string> notes{}; ///< What was mended or recovered, for a person.
 };
 
-/// Checks every checksum and invariant of a file, which may be in use. Damage that keeps it from
-/// opening throws. Damage to LMDB's own pages can crash the process, so a program that must survive
-/// it calls this in a child.
+/// Checks every page, checksum and invariant of a file, which may be in use. Damage that keeps it
+/// from opening throws.
 Verdict verify(const std::filesystem::path& path, const Control& control = {});
 
-/// As `verify`, and copies what is sound to a new log. There, a reader that passes a range that was
-/// lost gets the gap signal. The damaged file is not changed.
+/// Mends what it can in place, while others go on using the log, and then verifies it. A damaged
+/// segment keeps its intact events, and the others become a gap. Derived records are rebuilt.
+Verdict repair(const Log& log, const Control& control = {});
+
+/// Copies all that is left of a damaged file to a new log, even if the file does not open. There, a
+/// reader that passes a range that was lost gets the gap signal. It takes room for two copies, and
+/// about 200 bytes of memory for each segment. The damaged file is not changed.
 Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& destination,
                 const Control& control = {});
 
@@ -102,7 +97,7 @@ struct SegmentInfo {
     Id through{};
     std::uint64_t count = 0; ///< With trimmed events that it still holds.
     std::uint64_t stored_bytes = 0;
-    bool lost = false; ///< It stands for events that a salvage could not recover.
+    bool lost = false; ///< It stands for events that were lost to damage.
 };
 
 /// Up to `limit` of a feed's segments, from the one that covers the ids just above `after`.

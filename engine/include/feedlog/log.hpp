@@ -63,10 +63,30 @@ struct OpenOptions {
 
     Clock clock = system_time;
 
-    /// Told of a step of the clock, which upkeep notices, and when `max_age` removes all of a
-    /// feed's events. It runs on any thread, and must not throw, block or use the log.
+    /// Told of a step of the clock, which upkeep notices, when `max_age` removes all of a feed's
+    /// events, and once of each piece of damage. It runs on any thread, and must not throw, block
+    /// or use the log.
     std::function<void(std::string_view message)> on_warning{};
+
+    /// Whether a background thread reads the whole file for `Log::damage`, at 10 MB a second. It
+    /// does so after opening, once a day, and when any process has met damage.
+    bool survey = false;
 };
+
+/// One thing that is wrong with a file.
+struct Damage {
+    std::string message{}; ///< A complete description, for a person.
+    std::string feed{};    ///< Empty if no one feed is affected.
+
+    /// The events in `(after, through]` cannot be read. Unset if no event is lost.
+    std::optional<Id> after{};
+    std::optional<Id> through{};
+
+    bool operator==(const Damage&) const = default;
+};
+
+/// The JSON object that `feedlog verify` and `feedlog info` print for it.
+std::string to_json(const Damage& damage);
 
 /// The file as a whole, at one moment.
 struct LogInfo {
@@ -113,6 +133,10 @@ public:
     std::optional<Committed> commit(const Transaction& transaction, Refusal& refusal) const;
 
     LogInfo info() const;
+
+    /// Up to 100 pieces of damage that this process or a writer has met. They stay listed until a
+    /// repair or a survey no longer finds them.
+    std::vector<Damage> damage() const;
 
     /// The file's absolute path, with links resolved.
     const std::filesystem::path& path() const noexcept;

@@ -89,6 +89,11 @@ bool decompress_frame(std::string_view frame, std::span<char> output) {
                                frame.size()) == output.size();
 }
 
+std::optional<std::size_t> frame_bytes(std::string_view bytes) {
+    const std::size_t size = ZSTD_findFrameCompressedSize(bytes.data(), bytes.size());
+    return ZSTD_isError(size) != 0 ? std::nullopt : std::optional{size};
+}
+
 class Decompressor::State {
 public:
     explicit State(Coding coding) : coding_{coding} {

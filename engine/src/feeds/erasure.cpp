@@ -48,12 +48,14 @@ void list_absent(const OpenLog& log, const EventRemover& remover, std::span<cons
 }
 
 ErasedRequests erase_matches(const OpenLog& log, const std::string& feed, const Filter& filter,
-                             const Control& control, bool dry_run) {
+                             const Control& control, bool dry_run,
+                             std::vector<DamagedRange>& skipped) {
     // Scheduled events go first and the tip is read again afterwards, so that an event that is
     // delivered meanwhile is not missed.
     const EventRemover start{log, feed, control, dry_run};
     ErasedRequests erased = erase_scheduled(log, start.marker(), filter, start.progress(), dry_run);
-    const EventRemover remover{log, feed, control, dry_run};
+    EventRemover remover{log, feed, control, dry_run};
+    remover.skip_damage(skipped);
     start.marker().same_feed(remover.marker());
     remover.progress().expect(remover.marker().count);
     erased.events += remover.run(
@@ -64,13 +66,15 @@ ErasedRequests erase_matches(const OpenLog& log, const std::string& feed, const 
 }
 
 ErasedRequests remove_chosen(const OpenLog& log, const std::string& feed,
-                             const EraseOptions& options, const Control& control) try {
+                             const EraseOptions& options, const Control& control,
+                             std::vector<DamagedRange>& skipped) try {
     if (options.ids) {
-        return {erase_ids(log, feed, *options.ids, Listing::once_held, control, options.dry_run)};
+        return {erase_ids(log, feed, *options.ids, Listing::once_held, control, options.dry_run,
+                          &skipped)};
     }
     const Filter filter =
         options.subject ? Filter::any_of("subject", {*options.subject}) : options.filter;
-    return erase_matches(log, feed, filter, control, options.dry_run);
+    return erase_matches(log, feed, filter, control, options.dry_run, skipped);
 } catch (const Error& error) {
     if (error.code() != ErrorCode::no_space) {
         throw;
@@ -96,20 +100,42 @@ void finish_scrub(const OpenLog& log, const std::string& done, const std::stop_t
     throw unfinished(ErrorCode::busy, "a long read, such as a backup, still needs the old pages");
 }
 
+Error unread_ranges(const std::string& feed, std::uint64_t erased,
+                    const std::vector<DamagedRange>& skipped) {
+    constexpr std::size_t most_named = 10;
+    std::string ranges;
+    for (const DamagedRange& range :
+         std::span{skipped}.first(std::min(skipped.size(), most_named))) {
+        ranges += fmt::format("{}after {} and through {}", ranges.empty() ? "" : ", ",
+                              to_string(range.after()), to_string(range.through()));
+    }
+    return {ErrorCode::damaged,
+            fmt::format("the erasure found {} events, but the feed {} is damaged, and those {}{} "
+                        "cannot be read. Run `feedlog verify --repair`, and erase again",
+                        erased, quote(feed), ranges,
+                        skipped.size() > most_named ? ", and more," : "")};
+}
+
 } // namespace
 
 std::uint64_t erase_ids(const OpenLog& log, const std::string& feed, std::vector<Id> ids,
-                        Listing listing, const Control& control, bool dry_run) {
+                        Listing listing, const Control& control, bool dry_run,
+                        std::vector<DamagedRange>* skipped) {
     std::ranges::sort(ids);
     ids.erase(std::ranges::unique(ids).begin(), ids.end());
-    const EventRemover remover{log, feed, control, dry_run};
+    EventRemover remover{log, feed, control, dry_run};
+    if (skipped != nullptr) {
+        remover.skip_damage(*skipped);
+    }
     remover.progress().expect(ids.size());
     const std::uint64_t removed = remover.remove_ids(ids, note_erasure(log));
     if (removed < ids.size()) {
         const TipMarker& marker = remover.marker();
+        // A repair leaves out the listed events.
+        const Id unread = skipped == nullptr || skipped->empty() ? Id{} : skipped->back().through();
         const Id newest = listing == Listing::every_id
                               ? greatest_id
-                              : std::max(marker.horizon, marker.removed_through);
+                              : std::max({marker.horizon, marker.removed_through, unread});
         list_absent(log, remover, {ids.begin(), std::ranges::upper_bound(ids, newest)});
     }
     request_scrub(remover);
@@ -120,12 +146,16 @@ std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) c
     require((options.subject ? 1 : 0) + (options.ids ? 1 : 0) + (options.filter.empty() ? 0 : 1) ==
                 1,
             "an erasure takes exactly one of subject, ids and a filter that is not empty");
-    const ErasedRequests erased = remove_chosen(*log_, name_, options, control);
+    std::vector<DamagedRange> skipped;
+    const ErasedRequests erased = remove_chosen(*log_, name_, options, control, skipped);
     if (!options.dry_run) {
         finish_index(*log_, name_, control.stop);
         finish_scrub(*log_,
                      fmt::format("readers no longer get the events ({} found)", erased.events),
                      control.stop);
+    }
+    if (!skipped.empty()) {
+        throw unread_ranges(name_, erased.events, skipped);
     }
     if (erased.failure) {
         throw Error{*erased.failure};

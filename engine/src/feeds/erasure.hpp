@@ -11,8 +11,9 @@ enum class Listing {
 };
 
 /// The first half of an erasure by id: it removes the events, lists them for mirrors, and requests
-/// a scrub. Returns how many the feed held.
+/// a scrub. Returns how many the feed held. With `skipped`, damage does not stop it.
 std::uint64_t erase_ids(const OpenLog& log, const std::string& feed, std::vector<Id> ids,
-                        Listing listing, const Control& control, bool dry_run = false);
+                        Listing listing, const Control& control, bool dry_run = false,
+                        std::vector<DamagedRange>* skipped = nullptr);
 
 } // namespace feedlog

@@ -25,8 +25,17 @@ EventRemover::EventRemover(const OpenLog& log, const std::string& feed, Control 
     }
 }
 
-Id EventRemover::scan(Id position, Id through, const SubjectSet& subjects,
-                      const Test& visit) const {
+void EventRemover::skip(const DamagedRange& damage) const {
+    if (skipped_ == nullptr) {
+        throw damage;
+    }
+    if (std::ranges::count(*skipped_, damage.through(), &DamagedRange::through) == 0) {
+        skipped_->push_back(damage);
+    }
+}
+
+Id EventRemover::scan(Id position, Id through, const SubjectSet& subjects, const Test& visit) const
+    try {
     const Txn transaction = log_.read();
     const TipMarker marker = marker_.same_feed(TipMarker::find(transaction, marker_.name));
     SegmentSearch search{transaction, marker, subjects};
@@ -34,8 +43,12 @@ Id EventRemover::scan(Id position, Id through, const SubjectSet& subjects,
     for (std::size_t shown = 0, opened = 0;
          shown < segments_per_pass && opened < max_segments_opened && position < through;
          ++opened) {
-        const Segment segment =
-            SegmentRef::after(transaction, marker, position).value().segment(subjects);
+        const SegmentRef ref = SegmentRef::after(transaction, marker, position).value();
+        const Segment segment = ref.segment(subjects);
+        if (skipped_ != nullptr && segment.size() > 0 && segment.size() < ref.head().count) {
+            // A removal will need the whole of it.
+            ref.segment();
+        }
         for (auto index = segment.first_after(position), end = segment.first_after(through);
              index < end; ++index) {
             if (const Id id = segment.id(index); !visit(id, segment.json(index))) {
@@ -48,6 +61,9 @@ Id EventRemover::scan(Id position, Id through, const SubjectSet& subjects,
     // Reporting progress is what notices a request to stop.
     progress_.advance(0);
     return std::min(position, through);
+} catch (const DamagedRange& damage) {
+    skip(damage);
+    return std::min(damage.through(), through);
 }
 
 std::uint64_t EventRemover::run(Id position, Id through, const SubjectSet& subjects,
@@ -79,8 +95,12 @@ std::uint64_t EventRemover::remove_ids(std::span<const Id> ids, const Hook& hook
             EventFinder finder{transaction, marker};
             for (; !ids.empty() && finder.segments_read() < segments_per_pass;
                  ids = ids.subspan(1)) {
-                if (finder.find(ids.front())) {
-                    held.push_back(ids.front());
+                try {
+                    if (finder.find(ids.front())) {
+                        held.push_back(ids.front());
+                    }
+                } catch (const DamagedRange& damage) {
+                    skip(damage);
                 }
                 progress_.advance(1);
             }
@@ -90,11 +110,13 @@ std::uint64_t EventRemover::remove_ids(std::span<const Id> ids, const Hook& hook
     return removed;
 }
 
-void EventRemover::remove_trimmed() const {
+void EventRemover::remove_trimmed() const try {
     const TipMarker marker = marker_.same_feed(TipMarker::find(log_.read(), marker_.name));
     if (marker.hidden_count > 0) {
         remove(std::array{marker.horizon}, {});
     }
+} catch (const DamagedRange& damage) {
+    skip(damage);
 }
 
 std::uint64_t EventRemover::remove(std::span<const Id> ids, const Hook& hook,

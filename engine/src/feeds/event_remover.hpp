@@ -30,6 +30,9 @@ public:
 
     EventRemover(const OpenLog& log, const std::string& feed, Control control, bool dry_run);
 
+    /// From now on, it passes over damaged ranges and adds them to this list.
+    void skip_damage(std::vector<DamagedRange>& skipped) { skipped_ = &skipped; }
+
     /// The feed as it was at the start.
     const TipMarker& marker() const { return marker_; }
     const ProgressReporter& progress() const { return progress_; }
@@ -52,6 +55,9 @@ public:
     void update(const std::function<void(WriteContext&, FeedEditor&)>& change) const;
 
 private:
+    /// Throws the damage unless it is to be skipped.
+    void skip(const DamagedRange& damage) const;
+
     std::uint64_t remove(std::span<const Id> ids, const Hook& hook,
                          Packing packing = Packing::merged) const;
 
@@ -59,6 +65,7 @@ private:
     const TipMarker marker_;
     const ProgressReporter progress_;
     const bool dry_run_;
+    std::vector<DamagedRange>* skipped_ = nullptr;
 };
 
 } // namespace feedlog

@@ -171,16 +171,22 @@ std::uint64_t Feed::trim(const TrimOptions& options) const {
     // feed of the same name.
     const TipMarker start = TipMarker::read(log_->read(), name_);
     goal.spare_after = start.tip;
+    std::optional<DamagedRange> obstacle;
     const auto step = [&](WriteContext& write) {
         FeedEditor& editor = write.edit(name_);
         start.same_feed(editor.marker());
         const std::uint64_t before = editor.marker().count;
         const bool reached = editor.trim(goal);
-        return std::pair{before - editor.marker().count, reached};
+        obstacle = editor.obstacle();
+        return std::pair{before - std::min(before, editor.marker().count), reached};
     };
     for (std::uint64_t total = 0;;) {
         const auto [removed, reached] = log_->write(step);
         total += removed;
+        if (obstacle) {
+            throw Error{ErrorCode::damaged,
+                        std::string{obstacle->what()} + ", and a trim can pass only all of them"};
+        }
         if (reached) {
             finish_index(*log_, name_);
             return total;

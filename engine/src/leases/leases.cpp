@@ -203,6 +203,10 @@ std::optional<Time> first_lease_expiry(const OpenLog& log) {
     return entry ? std::optional{to_time(keys::number_in(entry->key, 0))} : std::nullopt;
 }
 
+std::string expiry_key_of(Record lease) {
+    return keys::expiry(decode<StoredLease>(lease).expires_ms, keys::text_in(lease.key, 0));
+}
+
 void sweep_leases(const OpenLog& log, const std::stop_token& stop) {
     const auto step = [&](WriteContext& write) {
         return sweep_step(write.transaction(), log.now());

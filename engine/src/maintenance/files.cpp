@@ -1,6 +1,6 @@
+#include "maintenance/survey.hpp"
 #include "maintenance/verifier.hpp"
-#include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "storage/page_audit.hpp"
 #include "store/open_log.hpp"
 #include "store/opening.hpp"
 #include "tables/segment_ref.hpp"
@@ -13,69 +13,37 @@ namespace feedlog {
 
 namespace {
 
-Error name_taken(const std::filesystem::path& path) {
-    return file_failure(ErrorCode::conflict, path,
-                        "already exists: remove it or choose another name");
-}
-
 Verdict verify_log(Environment& environment, const VerifyOptions& options, const Control& control) {
     std::optional<Error> journal_damage;
-    const Txn snapshot = environment.long_read(journal_damage);
-    const auto& damage = environment.header_damage() ? environment.header_damage() : journal_damage;
-    if (damage && options.strict) {
-        throw Error{*damage};
+    std::optional<Txn> snapshot = environment.long_read(journal_damage);
+    const PageAudit audit{snapshot->tree().stored().value()};
+    std::vector<Damage> damage = audit.damage();
+    if (journal_damage) {
+        add_once(damage, {journal_damage->what()});
+    }
+    // A copy gets a list of free pages of its own.
+    if (options.strict && (journal_damage || audit.has_bad_pages() || audit.conflict())) {
+        throw journal_damage.value_or(Error{ErrorCode::damaged, damage.front().message});
+    }
+    if (audit.has_bad_pages()) {
+        const ProgressReporter progress{control};
+        progress.expect(snapshot->live_bytes());
+        snapshot.reset();
+        return survey(environment, [&](std::uint64_t bytes) { progress.advance(bytes); });
     }
     if (options.copy) {
-        options.copy->start(snapshot.live_bytes());
+        options.copy->start(snapshot->live_bytes());
     }
-    Verdict verdict = verify_records(snapshot, options, control);
-    if (damage) {
-        verdict.damage.push_back({damage->what()});
-    }
+    Verdict verdict = verify_records(*snapshot, options, control);
+    verdict.damage.insert(verdict.damage.end(), damage.begin(), damage.end());
     return verdict;
 }
 
-void create(const std::filesystem::path& destination, const std::function<void(NewFile&)>& fill) {
-    const auto path = resolve(destination);
-    if (identity_of(path)) {
-        throw name_taken(path);
-    }
-    NewFile copy{path};
-    fill(copy);
-    if (!copy.publish()) {
-        throw name_taken(path);
-    }
-}
-
-Verdict copy_to(Environment& environment, const std::filesystem::path& destination,
-                VerifyOptions options, const Control& control) {
-    Verdict verdict;
-    create(destination, [&](NewFile& copy) {
+void copy_to(Environment& environment, const std::filesystem::path& destination,
+             VerifyOptions options, const Control& control) {
+    create_file(destination, [&](NewFile& copy) {
         options.copy = &copy;
-        verdict = verify_log(environment, options, control);
-    });
-    return verdict;
-}
-
-/// Nothing says which feeds the lost commits had appended to, so the readers of each get a gap. A
-/// mirror needs none, since it fetches its events again.
-void mark_lost_commits(const std::filesystem::path& salvaged) {
-    const OpenLog log{salvaged, {.access = Access::write}, nullptr};
-    log.write([now = log.now()](WriteContext& write) {
-        std::vector<std::string> feeds;
-        write.transaction().walk(keys::marker_table, [&](Record record) {
-            const bool is_marker = record.key.starts_with(keys::marker_table);
-            if (is_marker) {
-                feeds.emplace_back(record.key.substr(keys::marker_table.size()));
-            }
-            return is_marker;
-        });
-        for (const std::string& feed : feeds) {
-            if (!find_record(write.transaction(), keys::mirror(feed))) {
-                FeedEditor& editor = write.edit(feed);
-                editor.lose_through(write.mint(editor, now), now);
-            }
-        }
+        verify_log(environment, options, control);
     });
 }
 
@@ -123,8 +91,8 @@ std::size_t BackupStream::read(std::span<char> buffer) {
 void receive_backup(
     const std::filesystem::path& destination,
     const std::function<void(const std::function<void(std::string_view)>&)>& fetch) {
-    create(destination,
-           [&](NewFile& copy) { fetch([&](std::string_view piece) { copy.append(piece); }); });
+    create_file(destination,
+                [&](NewFile& copy) { fetch([&](std::string_view piece) { copy.append(piece); }); });
 }
 
 void shrink(const std::filesystem::path& path, const Control& control) {
@@ -142,11 +110,11 @@ void shrink(const std::filesystem::path& path, const Control& control) {
             ErrorCode::conflict, file.path(),
             "has another hard link, which would keep the old bytes: remove that first");
     }
-    file.check_header();
+    check_is_log(file);
     NewFile copy{file.path()};
     copy.take_owner_and_mode_of(file.descriptor());
     {
-        Environment environment{file, true};
+        Environment environment{file, true, {[](const Damage&) {}, [](std::string_view) {}}};
         verify_log(environment,
                    {.copy = &copy, .strict = true, .keeps_subscriptions_running = true}, control);
     }
@@ -154,18 +122,9 @@ void shrink(const std::filesystem::path& path, const Control& control) {
 }
 
 Verdict verify(const std::filesystem::path& path, const Control& control) {
-    return verify_log(open_store(path, {.access = Access::read})->environment(), {}, control);
-}
-
-Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& destination,
-                const Control& control) {
     const auto store = open_store(path, {.access = Access::read});
-    std::optional<Error> journal_damage;
-    store->environment().long_read(journal_damage);
-    Verdict verdict = copy_to(store->environment(), destination, {}, control);
-    if (journal_damage) {
-        mark_lost_commits(destination);
-    }
+    Verdict verdict = verify_log(store->environment(), {}, control);
+    verdict.notes = store->take_mended();
     return verdict;
 }
 

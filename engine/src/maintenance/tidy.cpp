@@ -33,7 +33,7 @@ std::uint64_t apply_retention(const OpenLog& log, const std::string& feed, bool 
         FeedEditor& editor = write.edit(feed);
         const std::uint64_t before = editor.marker().count;
         const bool trimmed = editor.apply_retention(now);
-        return std::pair{before - editor.marker().count, trimmed};
+        return std::pair{before - std::min(before, editor.marker().count), trimmed};
     };
     for (;;) {
         const auto [count, trimmed] = log.write(step);

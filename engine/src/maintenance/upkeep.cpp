@@ -1,5 +1,6 @@
 #include "maintenance/upkeep.hpp"
 
+#include "base/errors.hpp"
 #include "feeds/compaction.hpp"
 #include "feeds/compression.hpp"
 #include "internal/held_locks.hpp"
@@ -7,10 +8,10 @@
 #include "internal/pausing.hpp"
 #include "leases/expiry.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
 #include "store/garbage.hpp"
 #include "store/indexing.hpp"
 #include "store/scrubbing.hpp"
+#include "tables/lookup.hpp"
 
 #include <fmt/format.h>
 
@@ -81,15 +82,19 @@ private:
     Duration offset_;
 };
 
-/// The key of the first entry in the upkeep queue from `key` on.
+/// The key of the first sound entry in the upkeep queue from `key` on.
 std::optional<std::string> upkeep_entry_from(const OpenLog& log, std::string_view key) {
-    const Txn transaction = log.read();
-    const auto entry = transaction.first_from(key, keys::upkeep_table);
-    if (!entry) {
-        return std::nullopt;
-    }
-    decode<NoFields>(*entry);
-    return std::string{entry->key};
+    std::optional<std::string> found;
+    walk_readable(log.read(), keys::upkeep_table, std::string{key}, [&](Record entry) {
+        if (unseal(entry)) {
+            found = entry.key;
+        } else {
+            // Making the error is what reports the damage.
+            damaged_record(entry.key);
+        }
+        return !found;
+    });
+    return found;
 }
 
 Time due_time(std::string_view upkeep_key) {
@@ -97,7 +102,8 @@ Time due_time(std::string_view upkeep_key) {
 }
 
 bool has_garbage(const OpenLog& log) {
-    return log.read().first_in(keys::garbage_table).has_value();
+    return first_readable_key(log.read(), keys::garbage_table, std::string{keys::garbage_table})
+        .has_value();
 }
 
 /// A scrub would only wait for a reader that is behind, so it is tried again later.
@@ -118,7 +124,8 @@ std::optional<Time> next_due(const OpenLog& log) {
     }
     const auto entry = upkeep_entry_from(log, keys::upkeep_table);
     std::optional<Time> due = entry ? std::optional{due_time(*entry)} : std::nullopt;
-    for (const auto other : {first_lease_expiry(log), scrub_due(log)}) {
+    for (const auto other :
+         {nothing_if_damaged([&] { return first_lease_expiry(log); }), scrub_due(log)}) {
         due = other && (!due || other < due) ? other : due;
     }
     return due;
@@ -134,7 +141,15 @@ void maintain_feed(const OpenLog& log, const std::string& feed, Time now,
     finish_index(log, feed, stop);
     const auto marker = TipMarker::find(log.read(), feed);
     if (marker && compaction_due_ms(*marker, now).value_or(UINT64_MAX) <= to_ms(now)) {
-        compact_feed(log, feed, {}, {.stop = stop}, true);
+        try {
+            compact_feed(log, feed, {}, {.stop = stop}, true);
+        } catch (const DamagedRange&) {
+            // Nobody knows which events the damaged ones replace, so it waits for a repair.
+            log.write([&](WriteContext& write) {
+                postpone_compaction(write.edit(feed).marker(), log.now());
+                write.edit(feed).replan();
+            });
+        }
     }
     compress_feed(log, feed, stop);
 }
@@ -150,11 +165,11 @@ void try_maintain(const OpenLog& log, const std::stop_token& stop) {
     }
 }
 
-void report(const OpenLog& log, const Error& error, const std::stop_token& stop) {
+void report(const OpenLog& log, const Error& error, Duration pause, const std::stop_token& stop) {
     if (log.options().on_upkeep_error) {
         log.options().on_upkeep_error(error);
     }
-    pause_for(pause_after_failure, stop);
+    pause_for(pause, stop);
 }
 
 } // namespace
@@ -205,6 +220,7 @@ void keep_up(const OpenLog& log, const std::stop_token& stop) {
     const std::stop_callback wake{stop, [&] { work_due.raise(); }};
     Checkpointer checkpointer;
     ClockWatch clock{log};
+    std::string last_damage;
     for (auto seen = work_due.count(); !stop.stop_requested(); seen = work_due.count()) {
         try {
             clock.check();
@@ -218,9 +234,18 @@ void keep_up(const OpenLog& log, const std::stop_token& stop) {
                 work_due.wait(seen, due ? std::min(*due - now, longest) : longest);
             }
         } catch (const Error& error) {
-            report(log, error, stop);
+            if (error.code() != ErrorCode::damaged) {
+                report(log, error, pause_after_failure, stop);
+                continue;
+            }
+            // Damage lasts, and must not hold up the other feeds or the checkpoints.
+            ignore_failure<std::exception>([&] { checkpointer.checkpoint_if_due(log); });
+            if (std::exchange(last_damage, error.what()) != error.what()) {
+                report(log, error, {}, stop);
+            }
+            pause_for(idle_time, stop);
         } catch (const std::exception& error) {
-            report(log, {ErrorCode::io, error.what()}, stop);
+            report(log, {ErrorCode::io, error.what()}, pause_after_failure, stop);
         }
     }
 }

@@ -6,7 +6,6 @@
 #include "maintenance/subscription_verifier.hpp"
 #include "storage/file_record.hpp"
 #include "storage/keys.hpp"
-#include "storage/page_audit.hpp"
 #include "storage/record.hpp"
 #include "tables/dedup_index.hpp"
 #include "tables/segment.hpp"
@@ -44,8 +43,6 @@ public:
     Verdict run() {
         const Txn& transaction = context_.transaction;
         context_.progress.expect(transaction.live_bytes());
-        // This comes first, since it can count the pages only while no other commit has followed.
-        auto page_problem = audit_pages(transaction.tree());
         transaction.walk("", [&](Record record) {
             visit(record);
             return true;
@@ -56,9 +53,6 @@ public:
             report({"a segment that no feed needs is damaged"});
         }
         check_file_records();
-        if (page_problem) {
-            report({std::move(*page_problem)});
-        }
         return std::move(verdict_);
     }
 
@@ -66,7 +60,7 @@ private:
     void report(Damage damage) {
         if (strict_) {
             throw Error{ErrorCode::damaged,
-                        damage.message + "; `feedlog verify --salvage` copies what is sound"};
+                        damage.message + "; run `feedlog verify --repair`, or --salvage"};
         }
         verdict_.damage.push_back(std::move(damage));
     }
@@ -159,8 +153,10 @@ private:
                     {"the feed " + quote(marker.name) + " has the number of another", marker.name});
                 return false;
             }
-        } else if (table == keys::upkeep_table || record.key == keys::scrub) {
-            // Each feed's entry is checked and copied along with the feed. A copy needs no scrub.
+        } else if (table == keys::upkeep_table || record.key == keys::scrub ||
+                   record.key == keys::damage) {
+            // Each feed's entry is checked and copied along with the feed. A copy needs no scrub,
+            // and has no damage.
             return false;
         } else if (table == keys::due_table) {
             schedule_.visit_due(record);

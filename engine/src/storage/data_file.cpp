@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-#include <bit>
 #include <chrono>
 #include <set>
 #include <thread>
@@ -146,29 +144,6 @@ void DataFile::check_not_deleted() const {
     }
 }
 
-void DataFile::check_header() const {
-    constexpr std::uint32_t lmdb_magic = 0xBEEFC0DE;
-    std::array<std::uint32_t, 11> words{};
-    const ssize_t size = ::pread(descriptor_.get(), words.data(), sizeof words, 0);
-    const std::uint32_t magic = words[4];
-    const std::uint64_t page_bytes = words[10];
-    if (size < 0) {
-        throw system_failure(errno, "read", path_);
-    }
-    if (size == 0) {
-        throw file_failure(ErrorCode::unsupported_format, path_,
-                           "is empty, which a feedlog file never is: restore it from a backup, or "
-                           "remove it to start a new log");
-    }
-    if (magic != lmdb_magic) {
-        throw file_failure(ErrorCode::unsupported_format, path_, "is not a feedlog file");
-    }
-    if (page_bytes < 4096 || !std::has_single_bit(page_bytes) ||
-        descriptor_.size() < 2 * page_bytes) {
-        throw file_failure(ErrorCode::damaged, path_, "is truncated, or its header is damaged");
-    }
-}
-
 std::string DataFile::read(std::uint64_t offset, std::size_t size) const {
     std::string bytes(size, '\0');
     errno = EIO; // A short read sets none.
@@ -177,6 +152,14 @@ std::string DataFile::read(std::uint64_t offset, std::size_t size) const {
         throw system_failure(errno, "read", path_);
     }
     return bytes;
+}
+
+void DataFile::write(std::uint64_t offset, std::string_view bytes) const {
+    errno = EIO; // A short write sets none.
+    if (::pwrite(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset)) !=
+        std::ssize(bytes)) {
+        throw system_failure(errno, "mend", path_);
+    }
 }
 
 void DataFile::write_zeros(std::uint64_t offset, std::uint64_t size) const {
@@ -196,20 +179,6 @@ void DataFile::sync() const {
     if (::fdatasync(descriptor_.get()) != 0) {
         throw system_failure(errno, "sync", path_);
     }
-}
-
-bool DataFile::has_consecutive_headers() const {
-    const auto read_at = [&](auto number, off_t offset) {
-        if (::pread(descriptor_.get(), &number, sizeof number, offset) < 0) {
-            throw system_failure(errno, "read", path_);
-        }
-        return number;
-    };
-    constexpr off_t page_size_offset = 40;
-    const std::uint32_t page_bytes = read_at(std::uint32_t{}, page_size_offset);
-    const std::uint64_t even = read_at(std::uint64_t{}, commit_number_offset);
-    const std::uint64_t odd = read_at(std::uint64_t{}, page_bytes + commit_number_offset);
-    return even % 2 == 0 && (odd == even + 1 || odd + 1 == even);
 }
 
 void DataFile::rewrite_headers(std::size_t page_bytes, std::uint64_t next_commit) const {

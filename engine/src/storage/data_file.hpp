@@ -47,12 +47,10 @@ public:
     /// Throws if the file has lost its last name, so that what is written to it would vanish.
     void check_not_deleted() const;
 
-    /// Throws unless the file starts as an LMDB file does. LMDB would take over an empty one.
-    void check_header() const;
-
     /// Throws unless all these bytes can be read.
     std::string read(std::uint64_t offset, std::size_t size) const;
 
+    void write(std::uint64_t offset, std::string_view bytes) const;
     void write_zeros(std::uint64_t offset, std::uint64_t size) const;
     void sync() const;
 
@@ -60,10 +58,6 @@ public:
     /// whose last sync failed. A header of `next_commit`, which no reader has seen, is marked as
     /// the older one. Call it only while holding the write transaction.
     void rewrite_headers(std::size_t page_bytes, std::uint64_t next_commit) const;
-
-    /// Whether LMDB's two header pages are those of consecutive commits. If not, LMDB may take the
-    /// older for the newer. Nobody else may be writing.
-    bool has_consecutive_headers() const;
 
     /// Tells other openers our value of a trait. Returns false if one of them has another.
     [[nodiscard]] bool declare(Trait trait, std::uint64_t value) const;

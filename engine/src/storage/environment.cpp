@@ -27,6 +27,13 @@ struct HoleUnfilled {};
 /// LMDB's page buffers may hold erased bytes, which a commit would bring back into the file.
 struct OldBuffers {};
 
+/// The transaction has met damage that the next one can get past.
+struct Restart : Error {
+    Restart()
+        : Error{ErrorCode::damaged, fmt::format("the file's tree is damaged: {}", salvage_advice)} {
+    }
+};
+
 constexpr std::chrono::seconds longest_wait_for_readers{5};
 
 Error unknown_outcome(std::string_view cause) {
@@ -37,7 +44,7 @@ Error unknown_outcome(std::string_view cause) {
 }
 
 /// Runs a step, and keeps its error if that is the first about damage.
-void note_damage(std::optional<Error>& damage, const auto& step) {
+void keep_damage(std::optional<Error>& damage, const auto& step) {
     try {
         step();
     } catch (const Error& error) {
@@ -55,33 +62,52 @@ unsigned sync_flags(Durability durability) {
 
 } // namespace
 
-Environment::Environment(const DataFile& file, bool must_write)
+Environment::Environment(const DataFile& file, bool must_write, FilePages::Listeners listeners)
     : file_{file}, opener_{this_process()}, lock_file_{file, must_write},
-      space_{file, signals().punches}, journal_{file, signals().journal},
-      write_lock_{file, signals().writer} {
+      pages_{file, std::move(listeners)}, space_{file, signals().punches},
+      journal_{file, signals().journal}, write_lock_{file, signals().writer} {
+    check_headers();
     open();
     // The format comes first, since a later one may have another journal.
-    note_damage(opening_damage_,
+    keep_damage(opening_damage_,
                 [&] { record_ = FileRecord::read(Txn{begin(MDB_RDONLY)}, file_.path()); });
-    note_damage(opening_damage_, [&] {
+    keep_damage(opening_damage_, [&] {
         if (!file_.has_other_openers() || !lock_file_.usable()) {
             journal_.recover(begin(MDB_RDONLY), record_.durability);
         }
         read();
     });
-    if (!file_.has_other_openers() && !file_.has_consecutive_headers()) {
-        header_damage_ = file_failure(ErrorCode::damaged, file_.path(),
-                                      "has a damaged header, which may hide its last commit");
-    }
     lock_file_.keep();
     mdb_env_set_flags(lmdb_.get(), sync_flags(record_.durability), 1);
 }
 
 const FileRecord& Environment::file_record() const {
-    if (const auto& damage = header_damage_ ? header_damage_ : opening_damage_) {
-        throw Error{*damage};
+    if (opening_damage_) {
+        throw Error{*opening_damage_};
     }
     return record_;
+}
+
+/// LMDB opens no file with a bad header, and may take the older one for the newer.
+void Environment::check_headers() {
+    const auto headers = [&] { return HeaderPages::read(file_.descriptor()); };
+    if (headers().need_mending() && writable()) {
+        const HoldingLock holding;
+        const std::scoped_lock lock{write_lock_};
+        pages_.mend_headers(headers());
+    }
+    // Another opener has checked them, and may be writing one now.
+    if (file_.has_other_openers()) {
+        return;
+    }
+    if (!headers().are_certain() || headers().need_mending()) {
+        throw file_failure(
+            ErrorCode::damaged, file_.path(),
+            headers().are_certain()
+                ? "has a damaged header, which the next opener that may write restores"
+                : fmt::format("has a damaged header, which may hide its last commit: {}",
+                              salvage_advice));
+    }
 }
 
 void Environment::open() {
@@ -99,8 +125,10 @@ void Environment::open() {
     const std::uint64_t used = used_bytes(lmdb);
     if (const std::uint64_t size = file_.descriptor().size(); size < used) {
         throw file_failure(ErrorCode::damaged, file_.path(),
-                           fmt::format("is truncated: it has {} of at least {} bytes", size, used));
+                           fmt::format("is truncated: it has {} of at least {} bytes. {}", size,
+                                       used, salvage_advice));
     }
+    pages_.map(map_bytes_);
     lmdb_ = std::move(lmdb);
     buffers_since_ = UINT64_MAX;
     free_dead_readers();
@@ -143,7 +171,9 @@ Txn Environment::long_read(std::optional<Error>& journal_damage) {
     }
     for (;;) {
         const std::uint64_t published = journal_.published();
+        pages_.forget_tree();
         std::optional<Txn> snapshot{begin(MDB_RDONLY)};
+        snapshot->tree().ask_disk_first();
         // Once this snapshot is held, the process could not drop its buffers until it ends.
         if (has_old_buffers(*snapshot)) {
             const bool can_drop = can_drop_buffers(*snapshot);
@@ -152,7 +182,7 @@ Txn Environment::long_read(std::optional<Error>& journal_damage) {
             continue;
         }
         bool loaded = true;
-        note_damage(journal_damage, [&] { loaded = journal_.reload(*snapshot, published); });
+        keep_damage(journal_damage, [&] { loaded = journal_.reload(*snapshot, published); });
         if (loaded) {
             return std::move(*snapshot);
         }
@@ -178,8 +208,10 @@ std::uint64_t Environment::oldest_snapshot() {
 }
 
 void Environment::audit_free_pages() {
-    if (const auto problem = audit_pages(begin(MDB_RDONLY))) {
-        throw Error{ErrorCode::damaged, *problem};
+    const Tree snapshot = begin(MDB_RDONLY);
+    if (const PageAudit audit{snapshot.stored().value()};
+        audit.conflict() || audit.has_bad_free_list()) {
+        throw noted_damage(audit.conflict().value_or(audit.damage().back().message));
     }
 }
 
@@ -217,9 +249,17 @@ Tree Environment::begin(unsigned flags) {
     const HoldingLock table_of_readers;
     for (;;) {
         std::unique_lock turnstile{turnstile_};
-        std::shared_lock map_in_use{map_mutex_};
+        Tree::Hold hold{DamageCollector{pages_.listeners().on_damage},
+                        std::shared_lock{map_mutex_},
+                        {nullptr, mdb_txn_abort},
+                        &pages_};
         turnstile.unlock();
 
+        const bool writes = flags != MDB_RDONLY;
+        const auto headers = writes && lmdb_ ? std::optional{pages_.headers()} : std::nullopt;
+        if (headers) {
+            pages_.mend_headers(*headers);
+        }
         MDB_txn* handle = nullptr;
         int status = lmdb_ ? mdb_txn_begin(lmdb_.get(), nullptr, flags, &handle) : MDB_PANIC;
         if (status == MDB_READERS_FULL) {
@@ -228,19 +268,40 @@ Tree Environment::begin(unsigned flags) {
         }
         if (status != MDB_MAP_RESIZED && status != MDB_PANIC) {
             check_lmdb(status, "begin a transaction");
-            return Tree{handle, std::move(map_in_use)};
+            hold.handle.reset(handle);
+            const auto stored = headers
+                                    ? pages_.open_tree(headers->of_commit(mdb_txn_id(handle) - 1))
+                                    : find_tree(handle);
+            if (stored) {
+                return Tree{std::move(hold), *stored, writes};
+            }
+            continue;
         }
         if (status == MDB_MAP_RESIZED && map_bytes_ >= file_.descriptor().size()) {
-            throw file_failure(ErrorCode::damaged, file_.path(),
-                               "has a damaged header, which counts more pages than there are");
+            throw noted_damage("the file has a damaged header, which counts more pages than there "
+                               "are. The next write restores it if it can");
         }
-        map_in_use.unlock();
+        hold.map_in_use.unlock();
         if (status == MDB_PANIC) {
             reopen(false);
         } else {
             remap(0);
         }
     }
+}
+
+/// The tree of a reader's commit, or nothing if a later commit may have overwritten its header.
+std::optional<StoredTree> Environment::find_tree(MDB_txn* reader) {
+    const std::uint64_t commit = mdb_txn_id(reader);
+    if (auto known = pages_.known_tree(commit)) {
+        return known;
+    }
+    const auto header = pages_.headers().of_commit(commit);
+    mdb_txn_reset(reader);
+    if (mdb_txn_renew(reader) != MDB_SUCCESS || mdb_txn_id(reader) != commit) {
+        return std::nullopt;
+    }
+    return pages_.open_tree(header);
 }
 
 void Environment::write(const Body& body) {
@@ -271,11 +332,7 @@ void Environment::write(const Body& body) {
 }
 
 void Environment::force_checkpoint() {
-    write_growing([](Txn& transaction, Space&) {
-        transaction.spill();
-        // LMDB skips a commit that changes nothing.
-        save(transaction, keys::counters, Counters::read(transaction));
-    });
+    write_growing([](Txn& transaction, Space&) { transaction.spill(); });
 }
 
 /// A checkpoint without the record ends its generation, so that no crash can bring it back.
@@ -329,12 +386,18 @@ void Environment::wait_for_old_readers() {
 }
 
 void Environment::write_growing(const Body& body) {
+    // A tree that goes on changing under the audits is given up on.
+    int restarts_left = 1000;
     for (bool confined = false;;) {
         try {
             if (try_write(body)) {
                 return;
             }
             remap(0);
+        } catch (const Restart& restart) {
+            if (--restarts_left == 0) {
+                throw Error{restart};
+            }
         } catch (const RecordInDoubt& failure) {
             throw discard(failure);
         } catch (const OldBuffers&) {
@@ -386,7 +449,24 @@ void Environment::write_with_ballast(const Body& body) {
 bool Environment::try_write(const Body& body) {
     const HoldingLock holding;
     const std::scoped_lock lock{write_lock_};
+    if (audit_is_due_.exchange(false)) {
+        pages_.health() = {};
+    }
+    if (const auto& refusal = pages_.health().refusal) {
+        throw Error{ErrorCode::damaged, *refusal};
+    }
     Txn transaction{begin(0)};
+    try {
+        return try_commit(transaction, body);
+    } catch (const Error&) {
+        if (transaction.tree().asks_for_restart()) {
+            throw Restart{};
+        }
+        throw;
+    }
+}
+
+bool Environment::try_commit(Txn& transaction, const Body& body) {
     file_.check_not_deleted();
     settle(transaction.tree());
     journal_.begin_write(transaction);
@@ -404,6 +484,11 @@ bool Environment::try_write(const Body& body) {
     buffers_since_ = std::min(buffers_since_.load(), transaction.tree().commit_number());
     space_.begin(transaction.live_bytes(), cap_ == 0 ? std::nullopt : std::optional{cap_.load()});
     body(transaction, space_);
+    // The body may have caught these.
+    if (const auto& refusal = pages_.health().refusal;
+        refusal || transaction.tree().asks_for_restart()) {
+        throw Error{ErrorCode::damaged, refusal.value_or("")};
+    }
     const bool needs_checkpoint =
         transaction.has_spilled() || (transaction.writes() > 0 && !try_journal(transaction));
     journal_is_nearly_full_ = !needs_checkpoint && journal_.is_nearly_full();
@@ -447,7 +532,9 @@ void Environment::checkpoint(Txn& transaction) {
     // A killed reader would keep free pages from being used.
     free_dead_readers();
     transaction.spill();
+    transaction.move_to_tree();
     journal_.start_generation(transaction, next_ring_bytes(transaction));
+    transaction.tree().stamp();
     const std::uint64_t room = room_to_commit(transaction);
     space_.extend_to(room);
     if (!space_.reaches(std::min<std::uint64_t>(room, map_bytes_))) {
@@ -470,6 +557,10 @@ void Environment::checkpoint(Txn& transaction) {
         throw HoleUnfilled{};
     }
     check_lmdb(cause, "commit to the log");
+    // The commit stands without its copy, and the next sync takes that to the disk.
+    if (const auto header = pages_.headers().of_commit(transaction.tree().commit_number())) {
+        HeaderPages::write_copy(file_.descriptor(), *header);
+    }
 }
 
 /// After a checkpoint has failed at its last write, the disk and the page cache may disagree on
@@ -530,6 +621,12 @@ void Environment::resize_map(std::uint64_t bytes) {
         // LMDB has let go of the old map. The next transaction opens the file again.
         lmdb_.reset();
         check_lmdb(status, "map the log into memory");
+    }
+    try {
+        pages_.map(map_bytes_);
+    } catch (const Error&) {
+        lmdb_.reset();
+        throw;
     }
 }
 

@@ -35,7 +35,7 @@ class Environment {
 public:
     using Body = std::function<void(Txn&, Space&)>;
 
-    Environment(const DataFile& file, bool must_write);
+    Environment(const DataFile& file, bool must_write, FilePages::Listeners listeners);
 
     bool writable() const { return file_.writable() && lock_file_.usable(); }
     Signals& signals() const { return lock_file_.signals(); }
@@ -48,11 +48,8 @@ public:
     void refuse_if_forked() const;
 
     /// The file's record as of the last checkpoint before opening. Its size cap may be out of date.
-    /// Throws if it, the header or the journal is damaged, in which case the file is open only to
-    /// be verified.
+    /// Throws if it or the journal is damaged, in which case the file is open only to be verified.
     const FileRecord& file_record() const;
-
-    const std::optional<Error>& header_damage() const { return header_damage_; }
 
     /// Moves the file to the current format and to this mode, under both of LMDB's headers. Call it
     /// only as the sole opener, while no other thread writes.
@@ -63,8 +60,11 @@ public:
 
     /// A snapshot that will be held for long. It first gives the map room, which cannot grow then.
     /// It reads the journal from the file. If that is damaged, it shows the commits before the
-    /// damage.
+    /// damage. It takes no earlier check of a page for done, and asks the disk first.
     Txn long_read(std::optional<Error>& journal_damage);
+
+    /// Has the next checkpoint start with an audit, which mends what it can.
+    void request_audit() { audit_is_due_ = true; }
 
     /// A number that changes with each commit to the journal, or nothing if the journal is empty
     /// and has no record in doubt.
@@ -94,8 +94,10 @@ public:
     void audit_free_pages();
 
 private:
+    void check_headers();
     void open();
     Tree begin(unsigned flags);
+    std::optional<StoredTree> find_tree(MDB_txn* reader);
     void force_checkpoint();
     Error discard(const RecordInDoubt& failure);
     bool release_freed_pages();
@@ -105,6 +107,7 @@ private:
     bool has_old_buffers(const Txn& transaction) const;
     bool can_drop_buffers(const Txn& transaction) const;
     bool try_write(const Body& body);
+    bool try_commit(Txn& transaction, const Body& body);
     bool try_journal(const Txn& transaction);
     void checkpoint(Txn& transaction);
     std::uint32_t next_ring_bytes(const Txn& transaction);
@@ -122,13 +125,14 @@ private:
     const DataFile& file_;
     const ProcessId opener_;
     LockFile lock_file_;
+    FilePages pages_;
+    std::atomic<bool> audit_is_due_ = false;
     Space space_;
     Journal journal_;
     WriteLock write_lock_;
     std::atomic<bool> journal_is_nearly_full_ = false;
     FileRecord record_;
     std::optional<Error> opening_damage_; ///< In the file's record or in the journal.
-    std::optional<Error> header_damage_;
 
     /// The commit number of a snapshot whose reader was waited for in vain.
     std::optional<std::uint64_t> lasting_snapshot_;

@@ -25,9 +25,8 @@ FileRecord FileRecord::read(const Txn& transaction, const std::filesystem::path&
         throw file_failure(ErrorCode::unsupported_format, path,
                            "is not a feedlog file: it is another program's LMDB database");
     }
-    // The version comes before the checksum, whose place a later format may change.
-    std::uint32_t version = 0;
-    FieldReader{record->value}(version);
+    // Every format keeps this checksum, so that a flipped bit cannot pass for a later version.
+    const auto version = number_at<std::uint32_t>(unseal(*record).value_or(""), 0);
     if (version > format_version) {
         throw file_failure(ErrorCode::unsupported_format, path,
                            fmt::format("has format {}, and this release reads up to format {}: use "

@@ -18,7 +18,6 @@ namespace {
 
 constexpr std::uint64_t least_ring_bytes = 16 << 10;
 constexpr std::uint64_t usual_ring_bytes = 64 << 10;
-constexpr std::uint64_t largest_ring_bytes = 512 << 10;
 
 /// Writing more than this twice, to the ring and at the checkpoint, takes longer than a second
 /// sync.
@@ -26,16 +25,6 @@ constexpr std::uint32_t largest_record_bytes = 128 << 10;
 
 constexpr int end_bits = 24;
 static_assert(largest_ring_bytes < std::uint64_t{1} << end_bits);
-
-/// Starts the value that holds the rings. They begin on its second page.
-constexpr std::string_view rings_mark = "feedlog journal rings";
-
-struct GenerationRecord {
-    std::uint64_t generation = 0;
-    std::uint32_t ring_bytes = 0;
-
-    static void fields(auto& self, auto& visit) { visit(self.generation, self.ring_bytes); }
-};
 
 std::uint64_t to_published(std::uint64_t commit, std::uint32_t end) {
     return commit << end_bits | end;
@@ -59,28 +48,24 @@ std::uint64_t rings_value_bytes(std::uint64_t ring_bytes, std::uint64_t page_byt
 }
 
 /// Nobody who appends events can know it, so no event's text can pass for a record.
-std::uint64_t random_generation() {
+std::uint64_t random_generation(std::uint64_t commit) {
     std::uint64_t generation = 0;
     if (::getentropy(&generation, sizeof generation) != 0) {
         throw system_failure(errno, "get random bytes for", "the journal");
     }
-    return generation | 1;
+    return (generation & ~generation_commit_mask) | (commit & generation_commit_mask) |
+           std::uint64_t{1} << 63;
 }
 
 /// Where the sound records at the start of a ring end. With `past_damage`, where the last sound
 /// record anywhere in it ends.
 std::uint32_t end_of_records(std::string_view ring, std::uint64_t generation, bool past_damage) {
-    const std::string_view opening{reinterpret_cast<const char*>(&generation), sizeof generation};
-    std::uint32_t end = 0;
-    for (std::size_t at = 0; at < ring.size();) {
-        const JournalPlace place{generation, static_cast<std::uint32_t>(at)};
-        if (JournalRecord::decode(ring.substr(at), place)) {
-            at = end = place.offset + *JournalRecord::size_in(ring.substr(at), generation);
-        } else {
-            at = past_damage ? ring.find(opening, at + 1) : ring.size();
-        }
-    }
-    return end;
+    std::uint32_t last_end = 0;
+    JournalRecord::find_all(ring, generation,
+                            [&](const JournalRecord&, std::uint32_t start, std::uint32_t end) {
+                                last_end = past_damage || start == last_end ? end : last_end;
+                            });
+    return last_end;
 }
 
 } // namespace
@@ -102,37 +87,37 @@ std::uint32_t Journal::fitting_ring_bytes(std::uint64_t data_bytes,
 }
 
 Error Journal::damage(std::string_view problem) const {
-    return file_failure(ErrorCode::damaged, file_.path(),
-                        fmt::format("has a damaged journal: {}. `feedlog verify --salvage` copies "
-                                    "what came before. Later appends, erasures and revocations of "
-                                    "tokens are lost, so each feed of the copy has a gap",
-                                    problem));
+    return noted_damage(
+        file_failure(ErrorCode::damaged, file_.path(),
+                     fmt::format("has a damaged journal: {}. {}", problem, salvage_advice))
+            .what());
 }
 
 Journal::View Journal::locate(const Tree& tree, std::uint64_t commit) const {
-    const auto stored = tree.get(keys::generation);
-    const auto rings = tree.get(keys::rings);
-    if (!stored && !rings) {
+    const StoredTree& stored = tree.stored().value();
+    const auto value = tree.get(keys::generation);
+    StoredTree::Cursor cursor{stored};
+    cursor.descend(keys::rings);
+    const auto rings = cursor.node();
+    const bool has_rings = rings && rings->key == keys::rings && rings->overflow_page;
+    if (!value && !has_rings) {
         return {.commit = commit};
     }
-    if (!stored || !rings || !unseal({keys::generation, *stored})) {
+    if (!value || !unseal({keys::generation, *value})) {
         throw damage("the record of its generation is lost");
     }
-    const auto [generation, ring_bytes] = decode<GenerationRecord>({keys::generation, *stored});
-    const std::uint64_t page_bytes = tree.shape().page_bytes;
-    if (ring_bytes > largest_ring_bytes ||
-        rings->size() != rings_value_bytes(ring_bytes, page_bytes)) {
-        throw damage("its rings have the wrong size");
-    }
-    // A wrong offset would have commits write over other records, so the file must confirm it.
-    // A page starts with its number.
-    std::uint64_t page = 0;
-    std::memcpy(&page, rings->data() - page_header_bytes, sizeof page);
-    if (!rings->starts_with(rings_mark) || page >= file_.descriptor().size() / page_bytes ||
-        file_.read(page * page_bytes + page_header_bytes, rings_mark.size()) != rings_mark) {
+    const auto record = decode<GenerationRecord>({keys::generation, *value});
+    const std::uint64_t page_bytes = stored.header().page_bytes();
+    // A wrong offset would have commits write over other records, so the leaf must confirm it.
+    if (!has_rings || !record.is_of(commit) || record.ring_bytes > largest_ring_bytes ||
+        rings->overflow_page != record.rings_page ||
+        rings->value_bytes != rings_value_bytes(record.ring_bytes, page_bytes) ||
+        record.rings_page + overflow_pages_for(rings->value_bytes, page_bytes) >
+            stored.header().last_page + 1) {
         throw damage("its rings cannot be found");
     }
-    return {commit, generation, (page + 1) * page_bytes + commit % 2 * ring_bytes, ring_bytes};
+    return {commit, record.generation, record.rings_page, record.ring_offset(page_bytes),
+            record.ring_bytes};
 }
 
 void Journal::recover(const Tree& snapshot, Durability durability) {
@@ -259,13 +244,17 @@ void Journal::start_generation(Txn& transaction, std::uint32_t ring_bytes) const
         }
         return;
     }
+    std::uint64_t rings_page = writing_.rings_page;
     if (ring_bytes != writing_.ring_bytes) {
         const auto value = transaction.put(
             keys::rings, rings_value_bytes(ring_bytes, transaction.tree().shape().page_bytes));
         std::ranges::fill(value, '\0');
-        std::ranges::copy(rings_mark, value.data());
+        // The value lies in LMDB's buffer of its first page, which starts with the page's number.
+        std::memcpy(&rings_page, value.data() - page_header_bytes, sizeof rings_page);
     }
-    save(transaction, keys::generation, GenerationRecord{random_generation(), ring_bytes});
+    save(transaction, keys::generation,
+         GenerationRecord{random_generation(transaction.tree().commit_number()), ring_bytes,
+                          rings_page});
 }
 
 } // namespace feedlog

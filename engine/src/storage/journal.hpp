@@ -96,6 +96,7 @@ private:
     struct View {
         std::uint64_t commit = UINT64_MAX;
         std::uint64_t generation = 0;
+        std::uint64_t rings_page = 0;
         std::uint64_t file_offset = 0; ///< Of the ring.
         std::uint32_t ring_bytes = 0;
         std::uint32_t end = 0;

@@ -8,8 +8,6 @@ namespace feedlog {
 
 namespace {
 
-constexpr std::size_t max_key_bytes = 511;
-
 /// Only segments share bytes, and one that is extended is no larger than this.
 constexpr std::uint32_t max_shared_bytes = 64 << 10;
 
@@ -19,16 +17,13 @@ std::string seed_of(JournalPlace place) {
     return std::string{seed.bytes()};
 }
 
-/// The bytes that a hint refers to, as far as they exist.
-std::string_view shared_part(const Txn& transaction, const SharedBytes& shared) {
-    const std::string_view older =
-        shared.size == 0 ? "" : transaction.original(shared.key).value_or("");
-    return older.substr(std::min<std::size_t>(shared.offset, older.size()), shared.size);
+std::string_view older_value(const Txn& transaction, const SharedBytes& shared) {
+    return shared.size == 0 ? "" : transaction.original(shared.key).value_or("");
 }
 
 bool is_well_formed(const JournalChange& change) {
     const auto is_key = [](const std::string& key) {
-        return !key.empty() && key.size() <= max_key_bytes;
+        return !key.empty() && key.size() <= longest_key_bytes;
     };
     return is_key(change.key) && change.is_put <= 1 &&
            change.shared.offset <= change.bytes.size() && change.shared.size <= max_shared_bytes &&
@@ -43,7 +38,8 @@ void JournalRecord::encode(const Txn& transaction, JournalPlace place, FieldWrit
     for (const auto& [entry, hint] : transaction.changes()) {
         const std::string_view value = entry->value ? std::string_view{*entry->value} : "";
         const bool holds = hint.size <= max_shared_bytes &&
-                           value.substr(hint.offset, hint.size) == shared_part(transaction, hint);
+                           value.substr(hint.offset, hint.size) ==
+                               part_of(older_value(transaction, hint), hint.offset, hint.size);
         const SharedBytes& shared = holds ? hint : nothing_shared;
         // These are the fields of a `JournalChange`, with its bytes in two parts.
         writer(entry->key, std::uint8_t{entry->value.has_value()}, shared.key, shared.offset,
@@ -88,17 +84,33 @@ std::optional<JournalRecord> JournalRecord::decode(std::string_view bytes, Journ
     return record;
 }
 
-// If shared bytes are lost to damage, zeros take their place, and the value's own checksum fails.
-void JournalRecord::apply(Txn& transaction) const {
-    for (const auto& [key, is_put, shared, bytes] : changes) {
-        if (is_put == 0) {
-            transaction.erase(key);
-            continue;
+void JournalRecord::find_all(
+    std::string_view ring, std::uint64_t generation,
+    const std::function<void(const JournalRecord&, std::uint32_t, std::uint32_t)>& visit) {
+    const std::string_view opening{reinterpret_cast<const char*>(&generation), sizeof generation};
+    for (std::size_t at = ring.find(opening); at < ring.size(); at = ring.find(opening, at)) {
+        const auto start = static_cast<std::uint32_t>(at++);
+        if (const auto record = decode(ring.substr(start), {generation, start})) {
+            at = start + *size_in(ring.substr(start), generation);
+            visit(*record, start, static_cast<std::uint32_t>(at));
         }
-        char* const value = transaction.put(key, bytes.size() + shared.size).data();
-        bytes.copy(value, shared.offset);
-        shared_part(transaction, shared).copy(value + shared.offset, shared.size);
-        bytes.copy(value + shared.offset + shared.size, std::string::npos, shared.offset);
+    }
+}
+
+void JournalChange::fill(std::span<char> value, std::string_view older) const {
+    bytes.copy(value.data(), shared.offset);
+    part_of(older, shared.offset, shared.size).copy(value.data() + shared.offset, shared.size);
+    bytes.copy(value.data() + shared.offset + shared.size, std::string::npos, shared.offset);
+}
+
+void JournalRecord::apply(Txn& transaction) const {
+    for (const JournalChange& change : changes) {
+        if (change.is_put == 0) {
+            transaction.erase(change.key);
+        } else {
+            change.fill(transaction.put(change.key, change.bytes.size() + change.shared.size),
+                        older_value(transaction, change.shared));
+        }
     }
 }
 

@@ -8,6 +8,7 @@
 #include <endian.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -20,6 +21,14 @@ namespace feedlog::keys {
 inline constexpr std::string_view generation = "!generation";
 inline constexpr std::string_view rings = "!rings";
 
+/// Each checkpoint writes its number in both. They lie on either side of the tip markers, so a
+/// stale page that holds a marker along with its segments holds one of them too.
+inline constexpr std::array<std::string_view, 2> stamps{"!commit", "n"};
+
+/// Starts the key of a change whose own leaf is damaged. Only a salvage reads it.
+inline constexpr std::string_view parked = "!!";
+
+inline constexpr std::string_view damage = "#damage";
 inline constexpr std::string_view file = "#feedlog";
 inline constexpr std::string_view counters = "#next";
 inline constexpr std::string_view scrub = "#scrub";

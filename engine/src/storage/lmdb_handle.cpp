@@ -83,8 +83,8 @@ std::uint64_t oldest_snapshot(const LmdbHandle& lmdb, std::optional<int> process
 std::uint64_t roomy_map_bytes(std::uint64_t file_bytes) {
     constexpr std::uint64_t mib = 1 << 20;
     std::uint64_t spare = std::max(64 * mib, 3 * file_bytes);
-    // Twice the spare must fit, so that the rest of the program has address space left too.
-    while (spare > mib && !can_map(file_bytes + 2 * spare)) {
+    // The file is mapped twice, and the rest of the program needs address space too.
+    while (spare > mib && !can_map(2 * file_bytes + 3 * spare)) {
         spare /= 2;
     }
     return (file_bytes + spare) / mib * mib + mib;

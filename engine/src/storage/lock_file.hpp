@@ -28,6 +28,9 @@ struct Signals {
     WriteLockState writer;
 
     std::atomic<std::uint32_t> punches; ///< Rises whenever holes are punched in the data file.
+
+    /// Rises when a process meets damage that is new to it.
+    std::atomic<std::uint32_t> damage_met;
 };
 
 /// LMDB's `-lock` file, made and checked before LMDB opens it. Its last bytes, which LMDB ignores,

@@ -77,7 +77,7 @@ Txn& NewFile::transaction() {
     if (!transaction_) {
         MDB_txn* handle = nullptr;
         check_lmdb(mdb_txn_begin(lmdb_.get(), nullptr, 0, &handle), "write the new file");
-        transaction_.emplace(Tree{handle});
+        transaction_.emplace(Tree{LmdbTxn{handle, mdb_txn_abort}});
         transaction_->tree().expect_rising_keys();
     }
     return *transaction_;
@@ -103,9 +103,19 @@ void NewFile::finish() {
     if (!lmdb_) {
         return;
     }
+    transaction().tree().stamp();
+    const std::uint64_t last_commit = transaction_->tree().commit_number();
     commit();
     const std::uint64_t used = used_bytes(lmdb_);
     lmdb_.reset();
+    const HeaderPages headers = HeaderPages::read(descriptor_);
+    for (const std::uint64_t number : {last_commit - 1, last_commit}) {
+        errno = EIO; // A short write sets none.
+        const auto header = headers.of_commit(number);
+        if (!header || !HeaderPages::write_copy(descriptor_, *header)) {
+            throw system_failure(errno, "write", destination_);
+        }
+    }
     const auto size = static_cast<off_t>(used + reserve_bytes(used));
     if (const int failure = ::posix_fallocate(descriptor_.get(), 0, size); failure != 0) {
         throw system_failure(failure, "create", destination_);
@@ -175,6 +185,20 @@ void NewFile::replace() {
 Descriptor NewFile::keep_nameless() {
     finish();
     return std::move(descriptor_);
+}
+
+void create_file(const std::filesystem::path& destination,
+                 const std::function<void(NewFile&)>& fill) {
+    const auto path = resolve(destination);
+    if (!identity_of(path)) {
+        NewFile file{path};
+        fill(file);
+        if (file.publish()) {
+            return;
+        }
+    }
+    throw file_failure(ErrorCode::conflict, path,
+                       "already exists: remove it or choose another name");
 }
 
 } // namespace feedlog

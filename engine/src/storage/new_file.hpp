@@ -5,6 +5,7 @@
 #include "storage/txn.hpp"
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -53,5 +54,9 @@ private:
     LmdbHandle lmdb_{nullptr, nullptr};
     std::optional<Txn> transaction_;
 };
+
+/// Publishes a new file that `fill` has written. Throws `conflict` if the name is taken.
+void create_file(const std::filesystem::path& destination,
+                 const std::function<void(NewFile&)>& fill);
 
 } // namespace feedlog

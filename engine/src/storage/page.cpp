@@ -1,97 +1,90 @@
 #include "storage/page.hpp"
 
-#include <fmt/format.h>
+#include "storage/record.hpp"
+
+#include <bitset>
 
 namespace feedlog {
 
 namespace {
 
-constexpr std::uint16_t branch_kind = 1;
-constexpr std::uint16_t leaf_kind = 2;
-constexpr std::uint16_t overflow_kind = 4;
-
-constexpr std::size_t node_header_bytes = 8;
 constexpr std::uint16_t has_overflow = 1;
-
-std::string read_pages(const DataFile& file, const LmdbHeader& header, std::uint64_t first,
-                       std::uint64_t count, std::uint16_t kind) {
-    if (first >= header.pages || count > header.pages - first) {
-        throw damaged_page(file, first);
-    }
-    std::string bytes = file.read(first * header.page_bytes, count * header.page_bytes);
-    if (number_at<std::uint64_t>(bytes, 0) != first ||
-        number_at<std::uint16_t>(bytes, 10) != kind) {
-        throw damaged_page(file, first);
-    }
-    return bytes;
-}
+constexpr std::size_t largest_page_bytes = 32 << 10;
 
 } // namespace
 
-Error damaged_page(const DataFile& file, std::uint64_t page) {
-    return file_failure(
-        ErrorCode::damaged, file.path(),
-        fmt::format("has a damaged page, number {}: go on with a salvage of the file", page));
+std::string overflow_header(std::uint64_t page, std::uint64_t count) {
+    FieldWriter header;
+    header(page, std::uint16_t{}, Page::Kind::overflow, static_cast<std::uint32_t>(count));
+    return std::string{header.bytes()};
 }
 
-LmdbHeader LmdbHeader::read(const DataFile& file, std::uint64_t page_bytes, std::uint64_t commit) {
-    const std::string bytes = file.read(commit % 2 * page_bytes, page_bytes);
-    if (number_at<std::uint64_t>(bytes, 144) != commit) {
-        throw damaged_page(file, commit % 2);
-    }
-    const auto root_at = [&](std::size_t offset) {
-        return TreeRoot{number_at<std::uint16_t>(bytes, offset + 6),
-                        number_at<std::uint64_t>(bytes, offset + 40)};
-    };
-    return {page_bytes, root_at(40), root_at(88), number_at<std::uint64_t>(bytes, 136) + 1};
+std::string Page::leaf_of(std::uint64_t number, std::uint64_t page_bytes, const Node& node) {
+    FieldWriter record;
+    record(node.value_bytes, has_overflow, static_cast<std::uint16_t>(node.key.size()));
+    record.append(node.key.data(), node.key.size());
+    record(node.overflow_page.value());
+    const auto record_at = static_cast<std::uint16_t>(page_bytes - record.bytes().size());
+    FieldWriter start;
+    start(number, std::uint16_t{}, Kind::leaf, std::uint16_t{page_header_bytes + sizeof record_at},
+          record_at, record_at);
+    std::string page{start.bytes()};
+    page.resize(record_at);
+    return page.append(record.bytes());
 }
 
-Page::Page(const DataFile& file, const LmdbHeader& header, TreeRoot place)
-    : bytes_{read_pages(file, header, place.page, 1, place.depth == 1 ? leaf_kind : branch_kind)},
-      is_leaf_{place.depth == 1}, gap_start_{number_at<std::uint16_t>(bytes_, 12)},
-      gap_end_{number_at<std::uint16_t>(bytes_, 14)} {
-    bool is_sound =
-        page_header_bytes < gap_start_ && gap_start_ <= gap_end_ && gap_end_ <= bytes_.size();
-    for (std::size_t index = 0; is_sound && index < size(); ++index) {
-        is_sound = node_at(index).has_value();
+bool Page::is_well_formed() const {
+    if (gap_start() <= page_header_bytes || gap_start() % 2 != 0 || gap_start() > gap_end() ||
+        bytes_.size() > largest_page_bytes) {
+        return false;
     }
-    if (!is_sound) {
-        throw damaged_page(file, place.page);
+    // Nodes lie at even offsets. Each must start where the gap or exactly one other node ends.
+    std::bitset<largest_page_bytes / 2 + 1> odd_borders;
+    const bool is_leaf = kind() == Kind::leaf;
+    for (std::size_t index = 0, count = size(); index < count; ++index) {
+        const std::size_t at = offset(index);
+        const auto flags = number_at<std::uint16_t>(bytes_, at + 4);
+        const std::size_t key_bytes = number_at<std::uint16_t>(bytes_, at + 6);
+        std::size_t end = at + node_header_bytes + key_bytes;
+        if (is_leaf) {
+            end += flags == 0 ? number_at<std::uint32_t>(bytes_, at) : sizeof(std::uint64_t);
+        }
+        if (at % 2 != 0 || at < gap_end() || end > bytes_.size() || key_bytes > longest_key_bytes ||
+            (is_leaf && (flags > has_overflow || key_bytes == 0))) {
+            return false;
+        }
+        odd_borders.flip(at / 2).flip((end + 1) / 2);
     }
+    return odd_borders.flip(gap_end() / 2).flip(bytes_.size() / 2).none();
 }
 
-Page::Node Page::operator[](std::size_t index) const {
-    return node_at(index).value();
+Page::Node Page::node(std::size_t index) const {
+    const std::size_t at = offset(index);
+    Node node{key(index), number_at<std::uint32_t>(bytes_, at), std::nullopt, 0};
+    node.value_at = at + node_header_bytes + node.key.size();
+    if (number_at<std::uint16_t>(bytes_, at + 4) == has_overflow) {
+        node.overflow_page = number_at<std::uint64_t>(bytes_, node.value_at);
+        node.value_at = page_header_bytes;
+    }
+    return node;
 }
 
-std::optional<Page::Node> Page::node_at(std::size_t index) const {
-    const std::size_t at =
-        number_at<std::uint16_t>(bytes_, page_header_bytes + index * sizeof(std::uint16_t));
-    const auto low = number_at<std::uint32_t>(bytes_, at);
-    const auto flags = number_at<std::uint16_t>(bytes_, at + 4);
-    const std::size_t key_at = at + node_header_bytes;
-    const std::size_t key_end = key_at + number_at<std::uint16_t>(bytes_, at + 6);
-    if (at < gap_end_ || key_end > bytes_.size()) {
-        return std::nullopt;
+std::size_t Page::search(std::string_view sought) const {
+    const bool is_branch = kind() == Kind::branch;
+    std::size_t low = is_branch ? 1 : 0;
+    for (std::size_t high = size(); low < high;) {
+        const std::size_t middle = low + (high - low) / 2;
+        const int order = key(middle).compare(sought);
+        if (order == 0) {
+            return middle;
+        }
+        if (order < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
     }
-    Node node;
-    node.key = bytes().substr(key_at, key_end - key_at);
-    if (!is_leaf_) {
-        node.child = std::uint64_t{flags} << 32U | low;
-        return node;
-    }
-    node.value_bytes = low;
-    node.value_at = flags == has_overflow ? page_header_bytes : key_end;
-    if (flags == has_overflow) {
-        node.overflow_page = number_at<std::uint64_t>(bytes_, key_end);
-    }
-    const std::size_t end = key_end + (node.overflow_page ? sizeof(std::uint64_t) : low);
-    return flags <= has_overflow && end <= bytes_.size() ? std::optional{node} : std::nullopt;
-}
-
-std::string read_overflow(const DataFile& file, const LmdbHeader& header, const Page::Node& node) {
-    const std::uint64_t count = (page_header_bytes + node.value_bytes - 1) / header.page_bytes + 1;
-    return read_pages(file, header, node.overflow_page.value(), count, overflow_kind);
+    return is_branch ? low - 1 : low;
 }
 
 } // namespace feedlog

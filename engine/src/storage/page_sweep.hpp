@@ -3,12 +3,10 @@
 // Clears the bytes of the file that belong to no record: the unused parts of pages in use, and the
 // pages that are free. Neither kind is read by LMDB, so a crash at any point harms nothing.
 
-#include "storage/page.hpp"
 #include "storage/space.hpp"
 #include "storage/tree.hpp"
 
 #include <chrono>
-#include <functional>
 #include <vector>
 
 namespace feedlog {
@@ -31,19 +29,16 @@ public:
                                                   Space& space) const;
 
 private:
-    using VisitPage = std::function<void(const Page&, TreeRoot)>;
-
-    std::optional<std::string> walk(TreeRoot place, std::string_view from, bool may_stop,
-                                    const VisitPage& visit) const;
-    void clear(std::uint64_t page, std::string_view bytes, std::size_t start,
-               std::size_t end) const;
+    std::optional<std::string> clear_gaps_below(std::uint64_t number, std::size_t height,
+                                                const KeyRange& range, std::string_view from) const;
+    void clear(const Page& page, std::size_t start, std::size_t end) const;
     void clear_gaps_of_records(const Page& leaf) const;
-    void clear_gaps_of_free_list(const Page& leaf, std::uint64_t number) const;
+    void clear_gaps_of_free_list() const;
     std::vector<bool> usable_pages(std::uint64_t oldest_snapshot) const;
 
     const DataFile& file_;
-    const std::uint64_t last_commit_;
-    const LmdbHeader header_;
+    const StoredTree& tree_;
+    const LmdbHeader& header_;
     const Time slice_;
     const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };

@@ -52,9 +52,13 @@ std::optional<std::string_view> unseal(Record record) {
     return sum == checksum(record.key, bytes) ? std::optional{bytes} : std::nullopt;
 }
 
-Error damaged_record(std::string_view key) {
+bool belongs_to_key(Record record) {
+    return unseal({record.key, record.value.substr(0, segment_head_bytes)}) || unseal(record);
+}
+
+std::string describe_record(std::string_view key) {
     std::string subject = "the record " + quote(key);
-    const auto rest = key.substr(1);
+    const auto rest = keys::text_in(key, 0);
     if (key.starts_with(keys::marker_table)) {
         subject = "the tip marker of feed " + quote(rest);
     } else if (const auto end = rest.find('\0');
@@ -73,10 +77,6 @@ Error damaged_record(std::string_view key) {
         subject = "a group's record of a subject";
     } else if (key.starts_with(keys::erasure_table)) {
         subject = "a feed's list of erased events";
-    } else if (keys::is_in_index(key)) {
-        return {ErrorCode::damaged,
-                "a feed's subject index is damaged, which costs no event: it is "
-                "rebuilt when it is next used, and by `feedlog compact`"};
     } else if (key.starts_with(keys::request_table)) {
         subject = "the scheduled request " + quote(keys::key_in_request(key));
     } else if (key.starts_with(keys::subscription_table)) {
@@ -89,11 +89,21 @@ Error damaged_record(std::string_view key) {
     } else if (key.starts_with(keys::request_index_table)) {
         subject = "the label of the scheduled request " + quote(keys::key_in_request_index(key));
     }
-    return {ErrorCode::damaged, subject + " is damaged"};
+    return subject;
+}
+
+Error damaged_record(std::string_view key) {
+    if (key == keys::file || key == keys::counters) {
+        return noted_damage(describe_record(key) + " is damaged: " + salvage_advice);
+    }
+    return noted_damage(keys::is_in_index(key)
+                            ? "a feed's subject index is damaged, which costs no event: it is "
+                              "rebuilt when it is next used, and by `feedlog verify --repair`"
+                            : describe_record(key) + " is damaged");
 }
 
 std::optional<Record> find_record(const Txn& transaction, std::string_view key) {
-    const auto next = transaction.first_from(key, "");
+    const auto next = transaction.first_in(key);
     if (next && next->key == key) {
         return next;
     }

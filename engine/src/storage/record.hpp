@@ -27,6 +27,9 @@ static_assert(std::endian::native == std::endian::little,
 
 inline constexpr std::size_t checksum_bytes = sizeof(std::uint64_t);
 
+/// A segment starts with a head of this size, which has a checksum of its own.
+inline constexpr std::size_t segment_head_bytes = 104;
+
 std::uint64_t checksum(std::string_view key, std::string_view bytes);
 
 /// A checksum that depends on no key.
@@ -41,7 +44,13 @@ void save_bytes(Txn& transaction, std::string_view key, std::string_view bytes);
 /// The value less its checksum, if that holds.
 std::optional<std::string_view> unseal(Record record);
 
-/// The error for a record other than a segment, named by its key.
+/// Whether a value is the one that was stored under its key. It reads only the head of a segment.
+bool belongs_to_key(Record record);
+
+/// Names a record by its key, for a person.
+std::string describe_record(std::string_view key);
+
+/// The error for a record other than a segment.
 Error damaged_record(std::string_view key);
 
 /// The record with this key. Throws `damaged` if a damaged key hides it, which must not pass for

@@ -1,6 +1,8 @@
 #include "storage/tree.hpp"
 
 #include "base/descriptor.hpp"
+#include "base/invariant.hpp"
+#include "storage/keys.hpp"
 
 #include <fmt/format.h>
 #include <lmdb.h>
@@ -42,6 +44,10 @@ bool was_found(int status) {
     return status != MDB_NOTFOUND;
 }
 
+bool is_hidden(Record record) {
+    return record.value == removal_mark || record.key == keys::stamps.back();
+}
+
 } // namespace
 
 void check_lmdb(int status, std::string_view action) {
@@ -49,57 +55,125 @@ void check_lmdb(int status, std::string_view action) {
         throw MapFull{};
     }
     if (status != MDB_SUCCESS) {
-        throw LmdbFailure{code_for(status),
-                          fmt::format("cannot {}: {}", action, mdb_strerror(status))};
+        throw LmdbFailure{
+            Error{code_for(status), fmt::format("cannot {}: {}", action, mdb_strerror(status))}};
     }
 }
 
-Tree::Cursor::Cursor(const Tree& tree) : handle_{nullptr, mdb_cursor_close} {
+Tree::Cursor::Cursor(const Tree& tree, std::string_view prefix)
+    : tree_{tree}, handle_{nullptr, mdb_cursor_close} {
+    if (!tree.is_changed_) {
+        stored_.emplace(tree.stored_.value(), prefix);
+        return;
+    }
+    FEEDLOG_ASSERT(!tree.guard_ || !tree.guard_->has_bad_pages() || tree.asks_for_restart());
     MDB_cursor* cursor = nullptr;
     check_lmdb(mdb_cursor_open(tree.handle(), tree.database_, &cursor), "read the log");
     handle_.reset(cursor);
 }
 
 std::optional<Record> Tree::Cursor::seek(std::string_view key) {
-    return move(key.empty() ? MDB_FIRST : MDB_SET_RANGE, key);
+    return skip_hidden(stored_ ? stored_->seek(key) : move(MDB_SET_RANGE, key));
 }
 
 std::optional<Record> Tree::Cursor::next() {
-    return move(MDB_NEXT);
+    return skip_hidden(step());
 }
 
-std::optional<Record> Tree::Cursor::previous() {
-    return move(MDB_PREV);
+std::optional<Record> Tree::Cursor::step() {
+    return stored_ ? stored_->next() : move(MDB_NEXT, key_);
 }
 
-std::optional<Record> Tree::Cursor::last() {
-    return move(MDB_LAST);
+std::optional<Record> Tree::Cursor::skip_hidden(std::optional<Record> record) {
+    while (record && is_hidden(*record)) {
+        record = step();
+    }
+    return record;
 }
 
 std::optional<Record> Tree::Cursor::move(int operation, std::string_view key) {
+    if (tree_.guard_) {
+        tree_.guard_->check(key, TreeGuard::Access::step);
+    }
     MDB_val found = to_lmdb(key);
     MDB_val value{};
     if (!was_found(
             mdb_cursor_get(handle_.get(), &found, &value, static_cast<MDB_cursor_op>(operation)))) {
         return std::nullopt;
     }
-    return Record{from_lmdb(found), from_lmdb(value)};
+    key_ = from_lmdb(found);
+    return Record{key_, from_lmdb(value)};
 }
 
-Tree::Tree(MDB_txn* handle, std::shared_lock<std::shared_mutex> map_in_use)
-    : map_in_use_{std::move(map_in_use)}, handle_{handle, mdb_txn_abort} {
-    check_lmdb(mdb_dbi_open(handle, nullptr, 0, &database_), "read the log");
+Tree::Tree(Hold hold, const StoredTree& stored, bool writes)
+    : hold_{std::move(hold)}, stored_{stored}, commit_{mdb_txn_id(handle())} {
+    if (writes) {
+        open_database();
+    }
+}
+
+Tree::Tree(LmdbTxn handle)
+    : hold_{{}, {}, std::move(handle)}, commit_{mdb_txn_id(hold_.handle.get())}, is_changed_{true} {
+    open_database();
+}
+
+void Tree::open_database() {
+    check_lmdb(mdb_dbi_open(handle(), nullptr, 0, &database_), "read the log");
 }
 
 std::optional<std::string_view> Tree::get(std::string_view key) const {
-    MDB_val lmdb_key = to_lmdb(key);
-    MDB_val value{};
-    return was_found(mdb_get(handle(), database_, &lmdb_key, &value))
-               ? std::optional{from_lmdb(value)}
-               : std::nullopt;
+    const auto found = Cursor{*this, key}.seek(key);
+    return found && found->key == key ? std::optional{found->value} : std::nullopt;
+}
+
+std::vector<Record> Tree::around(std::string_view key, std::size_t distance) const {
+    std::vector<Record> records;
+    if (!stored_) {
+        return records;
+    }
+    const auto add = [&](Record record) {
+        // A tree that has changed may no longer have the key.
+        if (!is_hidden(record) && record.key != keys::rings &&
+            !(is_changed_ && record.key == key)) {
+            records.push_back(record);
+        }
+    };
+    StoredTree::Cursor after{*stored_, key};
+    auto record = after.seek(key);
+    StoredTree::Cursor before = after;
+    for (std::size_t step = 0; record && step < distance;) {
+        add(*record);
+        record = ++step < distance ? after.next() : std::nullopt;
+    }
+    for (std::size_t step = 0; step < distance && (record = before.previous()); ++step) {
+        add(*record);
+    }
+    return records;
+}
+
+bool Tree::begin_changes() {
+    if (hold_.pages != nullptr && !guard_) {
+        guard_.emplace(*hold_.pages, stored_.value());
+        guard_->begin();
+    }
+    return !guard_ || !guard_->has_bad_pages();
 }
 
 std::span<char> Tree::put(std::string_view key, std::size_t value_bytes) {
+    // LMDB would keep all pages of a value that it has just written, and the leaf would then not
+    // tell how many there are.
+    if (const auto earlier = long_values_.find(key); earlier != long_values_.end()) {
+        const auto owned = long_values_.extract(earlier);
+        remove(owned.value());
+        return put(owned.value(), value_bytes);
+    }
+    if (guard_) {
+        guard_->check_change(key, TreeGuard::Access::path);
+    }
+    if (page_header_bytes + value_bytes > 4096) {
+        long_values_.emplace(key);
+    }
+    is_changed_ = true;
     bytes_put_ += key.size() + value_bytes;
     MDB_val lmdb_key = to_lmdb(key);
     MDB_val value{value_bytes, nullptr};
@@ -115,32 +189,58 @@ std::span<char> Tree::put(std::string_view key, std::size_t value_bytes) {
     return {static_cast<char*>(value.mv_data), value_bytes};
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): it changes the tree behind the handle.
 void Tree::erase(std::string_view key) {
-    // The key may lie in a page that the deletion changes.
-    const std::string copy{key};
-    MDB_val lmdb_key = to_lmdb(copy);
+    if (guard_ && guard_->has_bad_pages()) {
+        removal_mark.copy(put(key, removal_mark.size()).data(), removal_mark.size());
+    } else {
+        // The key may lie in a page that the deletion changes.
+        remove(std::string{key});
+    }
+}
+
+void Tree::remove(std::string_view key) {
+    if (guard_) {
+        guard_->check_change(key, TreeGuard::Access::removal);
+    }
+    is_changed_ = true;
+    MDB_val lmdb_key = to_lmdb(key);
     if (const int status = mdb_del(handle(), database_, &lmdb_key, nullptr);
         status != MDB_NOTFOUND) {
         check_lmdb(status, "write to the log");
     }
 }
 
-Tree::Shape Tree::shape() const {
-    MDB_stat stat{};
-    check_lmdb(mdb_stat(handle(), database_, &stat), "read the log");
-    return {stat.ms_psize, stat.ms_depth, stat.ms_branch_pages, stat.ms_leaf_pages,
-            stat.ms_overflow_pages};
+void Tree::stamp() {
+    for (const std::string_view key : keys::stamps) {
+        try {
+            const auto value = put(key, sizeof commit_ + checksum_bytes);
+            std::memcpy(value.data(), &commit_, sizeof commit_);
+            seal(key, value);
+        } catch (const DamagedPage&) {
+            continue;
+        }
+    }
 }
 
-std::uint64_t Tree::commit_number() const {
-    return mdb_txn_id(handle());
+TreeRoot Tree::shape() const {
+    if (!is_changed_) {
+        TreeRoot root = stored_.value().header().records;
+        root.page_bytes = stored_->header().free_list.page_bytes;
+        return root;
+    }
+    MDB_stat stat{};
+    check_lmdb(mdb_stat(handle(), database_, &stat), "read the log");
+    return {.page_bytes = stat.ms_psize,
+            .depth = static_cast<std::uint16_t>(stat.ms_depth),
+            .branch_pages = stat.ms_branch_pages,
+            .leaf_pages = stat.ms_leaf_pages,
+            .overflow_pages = stat.ms_overflow_pages};
 }
 
 int Tree::commit() {
     // If a failed assertion unwinds out of LMDB, the transaction is still ours to roll back.
     const int status = mdb_txn_commit(handle());
-    std::ignore = handle_.release();
+    std::ignore = hold_.handle.release();
     return status;
 }
 

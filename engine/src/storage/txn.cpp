@@ -1,6 +1,7 @@
 #include "storage/txn.hpp"
 
 #include "base/invariant.hpp"
+#include "storage/keys.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -25,9 +26,9 @@ constexpr std::uint64_t bytes_per_tree_change = 8192;
 } // namespace
 
 template <class Visit>
-void Txn::merge(std::string_view key, const Visit& visit) const {
+void Txn::merge(std::string_view key, std::string_view prefix, const Visit& visit) const {
     key = std::max(key, lowest_shown_key);
-    Tree::Cursor cursor{tree_};
+    Tree::Cursor cursor{tree_, prefix};
     auto record = cursor.seek(key);
     for (const Overlay::Entry* entry = overlay_.first_from(key); record || entry != nullptr;) {
         if (entry != nullptr && (!record || entry->key <= record->key)) {
@@ -50,16 +51,17 @@ std::optional<Record> Txn::first_from(std::string_view key, std::string_view pre
         return Record{entry->key, *entry->value};
     }
     std::optional<Record> found;
-    merge(key, [&](Record record) {
+    merge(key, prefix, [&](Record record) {
         found = record;
         return false;
     });
     return found && found->key.starts_with(prefix) ? found : std::nullopt;
 }
 
-void Txn::walk(std::string_view key, const std::function<bool(Record)>& visit) const {
+void Txn::walk(std::string_view key, const std::function<bool(Record)>& visit,
+               std::string_view prefix) const {
     const std::uint64_t writes_at_start = writes_;
-    merge(key, [&](Record record) {
+    merge(key, prefix, [&](Record record) {
         const bool goes_on = visit(record);
         FEEDLOG_ASSERT(!goes_on || writes_ == writes_at_start);
         return goes_on;
@@ -67,25 +69,7 @@ void Txn::walk(std::string_view key, const std::function<bool(Record)>& visit) c
 }
 
 std::vector<Record> Txn::around(std::string_view key, std::size_t distance) const {
-    std::vector<Record> records;
-    if (overlay_.find(key) != nullptr) {
-        return records;
-    }
-    Tree::Cursor cursor{tree_};
-    for (auto record = cursor.seek(key); record; record = cursor.next()) {
-        records.push_back(*record);
-        if (records.size() == distance) {
-            break;
-        }
-    }
-    for (auto record = cursor.seek(key) ? cursor.previous() : cursor.last();
-         record && record->key >= lowest_shown_key; record = cursor.previous()) {
-        records.push_back(*record);
-        if (--distance == 0) {
-            break;
-        }
-    }
-    return records;
+    return overlay_.find(key) == nullptr ? tree_.around(key, distance) : std::vector<Record>{};
 }
 
 std::span<char> Txn::put(std::string_view key, std::size_t value_bytes, SharedBytes shared) {
@@ -115,7 +99,7 @@ bool Txn::stays_in_overlay(std::size_t journal_bytes) {
     journal_bytes += change_overhead;
     if (journal_bytes > *room_ || overlay_.totals().tombstones >= max_tombstones) {
         spill();
-        return false;
+        return spills_at_commit_;
     }
     *room_ -= journal_bytes;
     return true;
@@ -127,7 +111,7 @@ std::span<char> Txn::add(std::string_view key, std::optional<std::string> value,
         Overlay::Entry{std::string{key}, std::move(value), std::nullopt});
     if (const Overlay::Entry* const before = overlay_.find(key)) {
         entry->replaced_bytes = before->replaced_bytes;
-    } else if (const auto stored = tree_.get(key)) {
+    } else if (const auto stored = value_in_tree(key)) {
         entry->replaced_bytes = stored->size();
     }
     changes_.push_back({entry, std::move(shared)});
@@ -146,30 +130,55 @@ std::optional<std::string_view> Txn::original(std::string_view key) const {
     if (const Overlay::Entry* const entry = original_.find(key)) {
         return entry->value;
     }
+    return value_in_tree(key);
+}
+
+/// A leaf can go bad after the journal has taken a change to it. A replay then gets an empty value.
+std::optional<std::string_view> Txn::value_in_tree(std::string_view key) const try {
     return tree_.get(key);
+} catch (const DamagedPage&) {
+    if (room_ != SIZE_MAX || spills_at_commit_) {
+        throw;
+    }
+    return "";
 }
 
 void Txn::spill() {
+    if (tree_.begin_changes()) {
+        move_to_tree();
+    } else if (room_) {
+        spills_at_commit_ = true;
+        room_ = SIZE_MAX;
+    }
+}
+
+void Txn::move_to_tree() {
     spilled_bytes_ = checkpoint_bytes();
     room_.reset();
     const Overlay moved = std::exchange(overlay_, {});
+    const auto make = [&](std::string_view key, const std::optional<std::string>& value) {
+        if (value) {
+            value->copy(tree_.put(key, value->size()).data(), value->size());
+        } else {
+            tree_.erase(key);
+        }
+    };
     for (const auto* entry = moved.first_from(""); entry != nullptr;
          entry = moved.first_after(entry->key)) {
-        if (entry->value) {
-            const std::size_t size = entry->value->size();
-            entry->value->copy(tree_.put(entry->key, size).data(), size);
-        } else {
-            tree_.erase(entry->key);
+        try {
+            make(entry->key, entry->value);
+        } catch (const DamagedPage&) {
+            make(std::string{keys::parked} + entry->key, entry->value);
         }
     }
 }
 
 std::uint64_t Txn::checkpoint_bytes() const {
-    if (has_spilled()) {
+    if (!room_) {
         return spilled_bytes_;
     }
-    const Tree::Shape tree = tree_.shape();
-    const auto keys = static_cast<std::uint64_t>(overlay_.totals().keys);
+    const TreeRoot tree = tree_.shape();
+    const auto keys = static_cast<std::uint64_t>(overlay_.totals().keys) + keys::stamps.size();
     // A key changes at most two pages on each level, and no page is copied twice. New leaves are at
     // least a third full.
     const std::uint64_t new_leaves =
@@ -182,9 +191,9 @@ std::uint64_t Txn::checkpoint_bytes() const {
 }
 
 std::uint64_t Txn::live_bytes() const {
-    const Tree::Shape tree = tree_.shape();
+    const TreeRoot tree = tree_.shape();
     const Overlay::Totals& added = overlay_.totals();
-    return (tree.branch_pages + tree.leaf_pages + tree.overflow_pages) * tree.page_bytes +
+    return tree.pages() * tree.page_bytes +
            static_cast<std::uint64_t>(added.leaf_bytes + added.overflow_bytes -
                                       added.replaced_bytes);
 }

@@ -4,7 +4,8 @@
 //
 // A writer's changes go into its own copy of the overlay, for as long as they fit in one journal
 // record. Then the transaction *spills*: it moves the whole overlay into the tree, makes all
-// further changes there, and commits as a checkpoint. Callers see no difference.
+// further changes there, and commits as a checkpoint. Callers see no difference. While the tree has
+// bad pages, the overlay moves only at the commit.
 //
 // A `Txn` is for one thread. Its snapshot never changes but by its own writes.
 
@@ -43,7 +44,9 @@ public:
 
     /// Visits records in the order they lie in, from the first at or above `key`, for as long as
     /// `visit` returns true. Unlike seeking from key to key, it is not led astray by a damaged one.
-    void walk(std::string_view key, const std::function<bool(Record)>& visit) const;
+    /// It may end at a bad page where no key can start with `prefix`.
+    void walk(std::string_view key, const std::function<bool(Record)>& visit,
+              std::string_view prefix = {}) const;
 
     /// Up to `distance` of the tree's records on each side of where a search for `key` ends. There
     /// are none if the overlay has the key, since the tree then has no say in it.
@@ -84,14 +87,19 @@ public:
 
     /// Has the transaction commit as a checkpoint, even if it changes nothing.
     void spill();
-    bool has_spilled() const { return !room_; }
+    bool has_spilled() const { return !room_ || spills_at_commit_; }
+
+    /// Makes all changes in the tree. If that has bad pages, nothing can be read from then on.
+    void move_to_tree();
 
     /// The most new pages, in bytes, that LMDB can take to commit the overlay and all changes.
     std::uint64_t checkpoint_bytes() const;
 
 private:
     template <class Visit>
-    void merge(std::string_view key, const Visit& visit) const;
+    void merge(std::string_view key, std::string_view prefix, const Visit& visit) const;
+
+    std::optional<std::string_view> value_in_tree(std::string_view key) const;
 
     bool stays_in_overlay(std::size_t journal_bytes);
     std::span<char> add(std::string_view key, std::optional<std::string> value, SharedBytes shared);
@@ -101,6 +109,7 @@ private:
     Overlay overlay_;
     std::vector<Change> changes_;
     std::optional<std::size_t> room_; ///< None once it has spilled.
+    bool spills_at_commit_ = false;
     std::uint64_t writes_ = 0;
     std::uint64_t spilled_bytes_ = 0; ///< The part of `checkpoint_bytes` that is in the tree.
 };

@@ -103,7 +103,7 @@ std::unique_ptr<OpenFile> try_open(DataFile file, const OpenOptions& options) {
     if (!opened->file.is_at_path()) {
         return nullptr;
     }
-    opened->file.check_header();
+    check_is_log(opened->file);
     try {
         opened->store.emplace(opened->file, options.access != Access::read);
         apply_options(*opened->store, options, true);

@@ -1,5 +1,6 @@
 #include "store/store.hpp"
 
+#include "base/errors.hpp"
 #include "tables/group_retention.hpp"
 
 namespace feedlog {
@@ -36,9 +37,28 @@ bool is_lack_of_space(const std::exception_ptr& failure) {
 } // namespace
 
 Store::Store(const DataFile& file, bool must_write)
-    : file_{file}, environment_{file, must_write},
+    : file_{file}, environment_{file,
+                                must_write,
+                                {[this](const Damage& damage) { known_damage_.note(damage); },
+                                 [this](std::string_view message) { note_mended(message); }}},
       waiters_{environment_.signals(), [this](const auto& feed) { return tip_of(feed); }},
-      commits_{[this](auto jobs) { commit(jobs); }} {}
+      commits_{[this](auto jobs) { commit(jobs); }} {
+    known_damage_.start(environment_.signals().damage_met);
+    // This reads the list's revision. A file that cannot be read is open only to be verified.
+    ignore_failure<Error>([&] { known_damage_.list(environment_.read()); });
+}
+
+void Store::note_mended(std::string_view message) {
+    warnings_.warn(std::string{message});
+    const std::scoped_lock lock{mended_mutex_};
+    mended_.emplace(message);
+}
+
+std::vector<std::string> Store::take_mended() {
+    const std::scoped_lock lock{mended_mutex_};
+    const auto mended = std::exchange(mended_, {});
+    return {mended.begin(), mended.end()};
+}
 
 void Store::commit(std::span<Job* const> jobs) {
     bool committing = false;

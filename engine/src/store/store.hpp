@@ -10,6 +10,7 @@
 #include "storage/environment.hpp"
 #include "store/claim_lines.hpp"
 #include "store/commit_queue.hpp"
+#include "store/known_damage.hpp"
 #include "store/meter.hpp"
 #include "store/runner_locks.hpp"
 #include "store/waiters.hpp"
@@ -30,6 +31,11 @@ public:
     const DataFile& file() const { return file_; }
     Environment& environment() { return environment_; }
     Warnings& warnings() { return warnings_; }
+    KnownDamage& known_damage() { return known_damage_; }
+
+    /// What this process has mended in the file's pages since the last call.
+    std::vector<std::string> take_mended();
+
     Meter& meter() { return meter_; }
     CommitQueue& commits() { return commits_; }
     Waiters& waiters() { return waiters_; }
@@ -43,11 +49,15 @@ public:
 private:
     void commit(std::span<Job* const> jobs);
     void commit_together(std::span<Job* const> jobs, bool& committing);
+    void note_mended(std::string_view message);
     Tip tip_of(const std::string& feed);
 
     const DataFile& file_;
     Meter meter_;
     Warnings warnings_;
+    KnownDamage known_damage_{warnings_};
+    std::mutex mended_mutex_;
+    std::set<std::string> mended_;
     Environment environment_;
     Waiters waiters_;
     ClaimLines claim_lines_;

@@ -10,6 +10,20 @@ void Warnings::add(const Listener& listener) {
     const std::scoped_lock lock{mutex_};
     if (listener) {
         listeners_.insert(&listener);
+        for (const std::string& message : std::exchange(unheard_, {})) {
+            listener(message);
+        }
+    }
+}
+
+void Warnings::warn(const std::string& message) {
+    const std::scoped_lock lock{mutex_};
+    for (const Listener* const listener : listeners_) {
+        (*listener)(message);
+    }
+    if (constexpr std::size_t most_unheard = 10;
+        listeners_.empty() && unheard_.size() < most_unheard) {
+        unheard_.push_back(message);
     }
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <vector>
 
 namespace feedlog {
 
@@ -19,12 +20,16 @@ public:
     void add(const Listener& listener);
     void remove(const Listener& listener);
 
+    /// With no listener, the first few messages wait for one.
+    void warn(const std::string& message);
+
     /// Reports that `max_age` empties a feed, once however many commits that takes.
     void note_all_aged(const std::string& feed, Id tip);
 
 private:
     std::mutex mutex_;
     std::set<const Listener*> listeners_;
+    std::vector<std::string> unheard_;
     std::pair<std::string, Id> last_aged_;
 };
 

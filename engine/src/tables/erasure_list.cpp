@@ -69,6 +69,14 @@ ErasurePage read_erasures(const Txn& transaction, std::string_view feed, std::ui
     return page;
 }
 
+std::pair<std::uint64_t, std::vector<Id>> erased_in(Record record) {
+    if (record.key.size() == keys::erasures("").size()) {
+        return {};
+    }
+    auto [feed_number, ids] = decode<ErasedIds>(record);
+    return {feed_number, std::move(ids)};
+}
+
 std::vector<Id> unlisted(const Txn& transaction, std::string_view feed, std::span<const Id> ids) {
     std::vector<Id> listed;
     const std::string prefix = keys::erasures(feed);

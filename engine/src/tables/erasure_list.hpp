@@ -15,6 +15,9 @@ void list_erased(WriteContext& write, const TipMarker& marker, std::span<const I
 /// As `Feed::erasures`.
 ErasurePage read_erasures(const Txn& transaction, std::string_view feed, std::uint64_t after);
 
+/// The ids in a record of any feed's list, with the feed's number. An end has none.
+std::pair<std::uint64_t, std::vector<Id>> erased_in(Record record);
+
 /// Those of `ids`, which are sorted, that the list lacks.
 std::vector<Id> unlisted(const Txn& transaction, std::string_view feed, std::span<const Id> ids);
 

@@ -7,8 +7,9 @@
 #include "tables/compressing.hpp"
 #include "tables/cursor_table.hpp"
 #include "tables/dedup_index.hpp"
+#include "tables/lookup.hpp"
 #include "tables/producers.hpp"
-#include "tables/segment_ref.hpp"
+#include "tables/repairing.hpp"
 #include "tables/subject_index.hpp"
 
 namespace feedlog {
@@ -20,6 +21,8 @@ void unless_damaged(const auto& step) {
     try {
         step();
     } catch (const DamagedRange&) {
+        return;
+    } catch (const DamagedPage&) {
         return;
     }
 }
@@ -127,7 +130,25 @@ bool FeedEditor::trim(const TrimGoal& goal) {
     flush();
     // Old segments may be a fifth the size of new ones, and retention must keep up with appends.
     advance_base(goal, segments_per_step + 6 * segments_written_);
-    return goal.is_met_by(marker_);
+    if (obstacle_) {
+        unless_damaged([&] {
+            repair(*obstacle_);
+            advance_base(goal, segments_per_step);
+        });
+    }
+    return obstacle_ || goal.is_met_by(marker_);
+}
+
+std::uint64_t FeedEditor::repair(const DamagedRange& range) {
+    flush();
+    const std::uint64_t kept = rewrite_damaged(transaction_, marker_, range);
+    recount(transaction_, marker_);
+    // The index may say that the range has no event of a subject, and so hide its gap.
+    discard_index(marker_);
+    if (lose_missing(transaction_, marker_, range.after(), range.through(), woken_groups_)) {
+        update_consumed(transaction_, marker_);
+    }
+    return kept;
 }
 
 std::uint64_t FeedEditor::remove(std::span<const Id> ids, Packing packing) {
@@ -146,16 +167,18 @@ std::uint64_t FeedEditor::remove(std::span<const Id> ids, Packing packing) {
 
 /// Even with no goal, this drops empty segments from the front and finds the oldest event.
 void FeedEditor::advance_base(const TrimGoal& goal, std::size_t max_segments) {
-    TipMarker trimmed = plan_trim(transaction_, marker_, goal, max_segments);
+    obstacle_.reset();
+    TipMarker trimmed = plan_trim(transaction_, marker_, goal, max_segments, &obstacle_);
     if (lose_trimmed(transaction_, marker_, trimmed, woken_groups_)) {
         update_consumed(transaction_, trimmed);
     }
+    std::string from = keys::segment(marker_.number, marker_.base);
     marker_ = std::move(trimmed);
     const std::string segments = keys::segments(marker_.number);
-    for (auto oldest = transaction_.first_in(segments);
-         oldest && keys::id_in(oldest->key) <= marker_.base;
-         oldest = transaction_.first_in(segments)) {
-        transaction_.erase(oldest->key);
+    for (auto key = first_readable_key(transaction_, segments, std::move(from));
+         key && keys::id_in(*key) <= marker_.base;
+         key = first_readable_key(transaction_, segments, keys::just_after(*key))) {
+        transaction_.erase(*key);
     }
 }
 
@@ -196,6 +219,9 @@ bool FeedEditor::save(Space& space) {
 /// write, and an entry that is too early only makes upkeep look at the feed once in vain.
 bool FeedEditor::update_upkeep_entry() {
     auto due = index_is_due(marker_) ? 1 : retention_due_ms(marker_, retained_at_);
+    if (constexpr std::uint64_t pause_ms = 1000; obstacle_) {
+        due = to_ms(retained_at_) + pause_ms;
+    }
     for (const auto other :
          {compaction_due_ms(marker_, retained_at_), dedup_due_ms(marker_, retained_at_),
           producers_due_ms(marker_), compression_due_ms(marker_, retained_at_), requested_ms_}) {

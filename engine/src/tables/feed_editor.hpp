@@ -48,8 +48,15 @@ public:
     /// Stores the events held back. Call it before reading the feed's segments.
     void flush();
 
-    /// Takes one bounded step towards the goal, and returns whether that is reached.
+    /// Takes one bounded step towards the goal, and returns false if another should follow. It
+    /// repairs a damaged segment in which the goal lies.
     bool trim(const TrimGoal& goal);
+
+    /// The range behind a bad page that has kept a trim from its goal.
+    const std::optional<DamagedRange>& obstacle() const { return obstacle_; }
+
+    /// As `rewrite_damaged`, and brings the marker and the groups in line.
+    std::uint64_t repair(const DamagedRange& range);
 
     /// A step of `trim` for the feed's settings, after which its time in the upkeep queue is exact.
     bool apply_retention(Time now);
@@ -89,6 +96,7 @@ private:
     std::optional<Time> retain_at_;
     std::optional<std::uint64_t> requested_ms_;
     bool replan_ = false;
+    std::optional<DamagedRange> obstacle_;
     WokenGroups woken_groups_;
 };
 

@@ -94,9 +94,14 @@ std::uint64_t unclaimed_in_trim(const Txn& transaction, const TipMarker& marker,
     }
     std::uint64_t count = 0;
     for (Id after = std::max(state.position, marker.horizon); after < trimmed.horizon;) {
-        const SegmentRef ref = SegmentRef::after(transaction, marker, after).value();
-        count += matches_in(ref, filter, after, trimmed.horizon);
-        after = ref.head().through;
+        try {
+            const SegmentRef ref = SegmentRef::after(transaction, marker, after).value();
+            count += matches_in(ref, filter, after, trimmed.horizon);
+            after = ref.head().through;
+        } catch (const DamagedRange& damage) {
+            ++count;
+            after = damage.through();
+        }
     }
     return count;
 }
@@ -200,6 +205,21 @@ bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id>
             if (id != unclaimed && *id == held->id) {
                 lose_pending(pending_table, *held);
                 ++id;
+            }
+        }
+        wake_if_freed(pending_table, marker, woken);
+    });
+}
+
+bool lose_missing(Txn& transaction, const TipMarker& marker, Id after, Id through,
+                  WokenGroups& woken) {
+    return change_each_group(transaction, marker, [&](PendingTable& pending_table) {
+        const GroupState& state = pending_table.state();
+        for (auto held = pending_from(transaction, state, successor(after));
+             held && held->id <= through;
+             held = pending_from(transaction, state, successor(held->id))) {
+            if (!EventFinder{transaction, marker}.find(held->id)) {
+                lose_pending(pending_table, *held);
             }
         }
         wake_if_freed(pending_table, marker, woken);

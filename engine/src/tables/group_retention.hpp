@@ -29,6 +29,10 @@ bool lose_trimmed(Txn& transaction, const TipMarker& marker, const TipMarker& tr
 bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id> ids,
                   WokenGroups& woken);
 
+/// Call it once a damaged range is rewritten. Pending events that it no longer has count as lost.
+bool lose_missing(Txn& transaction, const TipMarker& marker, Id after, Id through,
+                  WokenGroups& woken);
+
 /// Counts a gap as one lost event, since nobody knows how many it stands for.
 void count_gap_as_lost(Txn& transaction, const TipMarker& marker);
 

@@ -12,7 +12,35 @@ namespace feedlog {
 void walk_prefix(const Txn& transaction, std::string_view prefix, std::string_view from,
                  const auto& visit) {
     transaction.walk(
-        from, [&](Record record) { return record.key.starts_with(prefix) && visit(record); });
+        from, [&](Record record) { return record.key.starts_with(prefix) && visit(record); },
+        prefix);
+}
+
+/// The same, but it passes over bad pages.
+void walk_readable(const Txn& transaction, std::string_view prefix, std::string from,
+                   const auto& visit) {
+    for (;;) {
+        try {
+            walk_prefix(transaction, prefix, from, visit);
+            return;
+        } catch (const DamagedPage& damage) {
+            if (damage.next_key() <= from || !damage.next_key()->starts_with(prefix)) {
+                return;
+            }
+            from = *damage.next_key();
+        }
+    }
+}
+
+/// The key of the first record that `walk_readable` finds.
+inline std::optional<std::string> first_readable_key(const Txn& transaction,
+                                                     std::string_view prefix, std::string from) {
+    std::optional<std::string> key;
+    walk_readable(transaction, prefix, std::move(from), [&](Record record) {
+        key = record.key;
+        return false;
+    });
+    return key;
 }
 
 /// The number of records under `prefix`, or `most` if that is less.
@@ -23,7 +51,7 @@ inline std::uint64_t count_keys(const Txn& transaction, std::string_view prefix,
     return std::min(count, most);
 }
 
-/// The record with this key, unchecked. Unlike `find_record`, this never throws for damage.
+/// The record with this key, unchecked. Unlike `find_record`, this throws only for a bad page.
 inline std::optional<Record> find_unchecked(const Txn& transaction, std::string_view key) {
     const auto record = transaction.first_in(key);
     return record && record->key == key ? record : std::nullopt;

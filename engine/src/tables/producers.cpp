@@ -85,6 +85,13 @@ bool forget_oldest(Txn& transaction, TipMarker& marker, std::uint64_t used_by_ms
 
 } // namespace
 
+std::string use_key_of(Record producer) {
+    TipMarker marker;
+    marker.number = keys::number_in(producer.key, 0);
+    return use_key(marker, decode<ProducerRecord>(producer).used_ms,
+                   keys::text_in(producer.key, 1));
+}
+
 Producer Producer::random() {
     return {.name = to_string(boost::uuids::random_generator{}())};
 }

@@ -37,6 +37,9 @@ struct ProducerRecord {
                std::optional<std::uint64_t> file_cap) const;
 };
 
+/// The key of the index entry that a producer's record calls for.
+std::string use_key_of(Record producer);
+
 /// Returns whether it had a record.
 bool forget_producer(Txn& transaction, TipMarker& marker, const Producer& producer);
 

@@ -3,7 +3,7 @@
 #include "base/errors.hpp"
 #include "base/invariant.hpp"
 #include "internal/id_order.hpp"
-#include "tables/segment_ref.hpp"
+#include "tables/repairing.hpp"
 
 namespace feedlog {
 
@@ -49,6 +49,32 @@ bool remove_events(const SegmentRef& ref, const TrimGoal& goal, TipMarker& marke
     return true;
 }
 
+/// Removes the first segment, or as much of it as the goal covers. Returns whether it is gone.
+bool remove_first(const SegmentRef& ref, const TrimGoal& goal, TipMarker& marker) {
+    if (!remove_segment(ref.head(), goal, marker) && !remove_events(ref, goal, marker)) {
+        return false;
+    }
+    marker.base = ref.head().through;
+    marker.compression.saved_bytes -= ref.head().saved_bytes;
+    marker.hidden_count = marker.hidden_bytes = 0;
+    return true;
+}
+
+/// Removes a damaged range at the front, if the goal covers whatever it holds.
+bool remove_damaged(const Txn& transaction, Id through, const TrimGoal& goal, TipMarker& marker) {
+    TipMarker rest = marker;
+    rest.base = through;
+    rest.horizon = std::max(rest.horizon, through);
+    recount(transaction, rest);
+    const bool wanted = through <= std::max(goal.through, marker.horizon) ||
+                        rest.count >= goal.max_events || rest.bytes >= goal.max_bytes;
+    if (!wanted || through > goal.spare_after) {
+        return false;
+    }
+    marker = std::move(rest);
+    return true;
+}
+
 std::uint64_t compaction_pause_ms(const TipMarker& marker) {
     constexpr std::uint64_t least_pause_ms = 2000;
     constexpr std::uint64_t bytes_per_ms_of_pause = 20'000;
@@ -85,26 +111,36 @@ bool TrimGoal::is_met_by(const TipMarker& marker) const {
 }
 
 TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimGoal& goal,
-                    std::size_t max_segments) {
+                    std::size_t max_segments, std::optional<DamagedRange>* obstacle) {
     TipMarker trimmed = marker;
-    std::size_t segments = 0;
-    for (auto ref = SegmentRef::after(transaction, marker, Id{}); ref; ref = ref->next()) {
+    for (std::size_t segments = 0; trimmed.base < marker.tip; ++segments) {
         // After `max_segments`, the loop goes on only to find the oldest event that stays.
-        const TrimGoal step_goal = segments++ < max_segments ? goal : TrimGoal{};
-        if (!remove_segment(ref->head(), step_goal, trimmed) &&
-            !remove_events(*ref, step_goal, trimmed)) {
+        const TrimGoal step_goal = segments < max_segments ? goal : TrimGoal{};
+        try {
+            if (!remove_first(SegmentRef::after(transaction, marker, trimmed.base).value(),
+                              step_goal, trimmed)) {
+                break;
+            }
+        } catch (const DamagedRange& damage) {
+            trimmed.first =
+                std::max(trimmed.first, successor(std::max(trimmed.base, trimmed.horizon)));
+            if (step_goal.is_met_by(trimmed)) {
+                break;
+            }
+            if (remove_damaged(transaction, damage.through(), step_goal, trimmed)) {
+                continue;
+            }
+            if (obstacle == nullptr) {
+                throw;
+            }
+            *obstacle = damage;
             break;
         }
-        trimmed.base = ref->head().through;
-        trimmed.compression.saved_bytes -= ref->head().saved_bytes;
-        trimmed.hidden_count = 0;
-        trimmed.hidden_bytes = 0;
     }
     if (trimmed.count == 0) {
         trimmed.first = {};
     }
     FEEDLOG_ASSERT(trimmed.horizon >= marker.horizon && trimmed.base >= marker.base);
-    FEEDLOG_ASSERT(trimmed.count <= marker.count && trimmed.bytes <= marker.bytes);
     trimmed.assert_consistent();
     return trimmed;
 }

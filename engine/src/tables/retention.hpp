@@ -6,7 +6,7 @@
 // A trim removes the oldest events by raising the marker's `horizon`. A segment is deleted only
 // once all its events are trimmed, and until then the marker counts the trimmed ones as hidden.
 
-#include "tables/tip_marker.hpp"
+#include "tables/segment_ref.hpp"
 
 #include <feedlog/feed.hpp>
 
@@ -33,9 +33,10 @@ struct TrimGoal {
 };
 
 /// The marker as it is after trimming towards `goal`, over at most `max_segments` segments.
-/// It changes nothing in the file.
+/// It changes nothing in the file. It passes a damaged range if all of that is to go. If only a
+/// part is, it stops there and sets `obstacle`, or throws if that is null.
 TipMarker plan_trim(const Txn& transaction, const TipMarker& marker, const TrimGoal& goal,
-                    std::size_t max_segments);
+                    std::size_t max_segments, std::optional<DamagedRange>* obstacle = nullptr);
 
 /// When retention will next have something to remove, if no event is appended.
 std::optional<std::uint64_t> retention_due_ms(const TipMarker& marker, Time now);

@@ -32,11 +32,10 @@ public:
             return;
         }
         const Id least_end = head.through;
-        if (packing_ == Packing::merged && head.after > marker_.base) {
-            const SegmentRef before = SegmentRef::covering(transaction_, marker_, head.after);
-            if (before.head().bytes < max_segment_bytes / 2 && can_join(before.head(), head)) {
-                head = before.head();
-            }
+        if (const auto before = packing_ == Packing::merged && head.after > marker_.base
+                                    ? small_one_before(head)
+                                    : std::nullopt) {
+            head = *before;
         }
         SegmentBuilder builder{head.after};
         builder.set_form(head.is_compressed, packing_ == Packing::paged);
@@ -57,12 +56,23 @@ private:
         return !other.is_lost() && other.is_compressed == run.is_compressed;
     }
 
-    bool next_segment_is_hit(Id position, const SegmentHead& run) const {
+    std::optional<SegmentHead> small_one_before(const SegmentHead& head) const try {
+        const SegmentRef before = SegmentRef::covering(transaction_, marker_, head.after);
+        return before.head().bytes < max_segment_bytes / 2 && can_join(before.head(), head)
+                   ? std::optional{before.segment().head()}
+                   : std::nullopt;
+    } catch (const DamagedRange&) {
+        return std::nullopt;
+    }
+
+    bool next_segment_is_hit(Id position, const SegmentHead& run) const try {
         if (done() || packing_ != Packing::merged) {
             return false;
         }
         const SegmentHead head = SegmentRef::after(transaction_, marker_, position).value().head();
         return ids_.front() <= head.last && can_join(head, run);
+    } catch (const DamagedRange&) {
+        return false;
     }
 
     /// Deletes the segment after `position`, adds its remaining events to `builder`, and returns

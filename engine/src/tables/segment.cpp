@@ -3,65 +3,19 @@
 #include "base/invariant.hpp"
 #include "internal/compression.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/segment_layout.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace feedlog {
 
+using namespace layout;
+
 namespace {
-
-constexpr std::size_t cell_bytes = sizeof(std::uint32_t);
-
-/// The feature of having the columns of checksums and of hashes.
-constexpr std::uint16_t all_columns = 1;
-
-/// The feature of being compressed, which leaves out the column of checksums.
-constexpr std::uint16_t compressed_events = 2;
 
 /// An event that is larger is not compressed, so that no head can ask for much memory.
 constexpr std::size_t max_decompressed_bytes = std::size_t{64} << 20;
-
-/// Starts a segment. It lets a scan of pages find one, and tell what it is without its key.
-struct SegmentLabel {
-    std::array<char, 6> magic{'f', 'e', 'e', 'd', 's', 'g'};
-    std::uint16_t features = all_columns; ///< A bit for each optional section or encoding.
-    std::uint64_t feed_number = 0;
-    Id through{};
-
-    /// The LMDB commit that first holds it. Of two copies, the later wins.
-    std::uint64_t commit = 0;
-};
-
-/// A segment of format 1 has no label. It starts with a time, which is never as large as the magic.
-std::size_t label_bytes(std::string_view value) {
-    static constexpr SegmentLabel label;
-    return value.starts_with({label.magic.data(), label.magic.size()}) ? sizeof label : 0;
-}
-
-constexpr std::size_t unlabelled_head_bytes =
-    3 * sizeof(Id) + 2 * sizeof(std::uint32_t) + checksum_bytes;
-constexpr std::size_t head_bytes = sizeof(SegmentLabel) + unlabelled_head_bytes;
-
-/// An event's comma and its cells.
-constexpr std::size_t overhead_per_event = 1 + 3 * cell_bytes;
-
-/// The size of all but the events' JSON. The hashes have a checksum of their own.
-std::size_t overhead(bool is_labelled, std::size_t count) {
-    return is_labelled ? head_bytes + count * overhead_per_event + 2 * checksum_bytes
-                       : unlabelled_head_bytes + count * (1 + cell_bytes) + checksum_bytes;
-}
-
-/// The size of a compressed segment but for its frame.
-std::size_t overhead_of_frame(std::size_t count) {
-    return head_bytes + count * cell_bytes + 2 * checksum_bytes;
-}
-
-std::size_t decompressed_bytes(const SegmentHead& head) {
-    return head.bytes + head.count * (1 + cell_bytes);
-}
 
 /// LMDB gives whole pages to a value of over half a page.
 std::uint32_t saving_of(const SegmentHead& head, std::size_t value_bytes) {
@@ -69,12 +23,6 @@ std::uint32_t saving_of(const SegmentHead& head, std::size_t value_bytes) {
     const std::size_t taken =
         value_bytes < page / 2 ? value_bytes : (value_bytes + page + 15) / page * page;
     return head.bytes - static_cast<std::uint32_t>(std::min<std::size_t>(taken, head.bytes));
-}
-
-std::uint32_t cell(std::string_view column, std::size_t place) {
-    std::uint32_t value = 0;
-    std::memcpy(&value, column.data() + place * cell_bytes, cell_bytes);
-    return value;
 }
 
 std::vector<std::uint32_t> cells_of(std::string_view column) {
@@ -89,10 +37,6 @@ std::string_view column_of(const std::vector<std::uint32_t>& cells) {
     return {reinterpret_cast<const char*>(cells.data()), cells.size() * cell_bytes};
 }
 
-std::uint32_t event_checksum(std::string_view with_comma) {
-    return static_cast<std::uint32_t>(digest_of(with_comma));
-}
-
 /// A checksum shows only that the bytes are as they were written, not that their writer was sound.
 bool ends_fit(const Segment& segment) {
     for (std::size_t index = 0; index < segment.size(); ++index) {
@@ -105,12 +49,17 @@ bool ends_fit(const Segment& segment) {
 
 } // namespace
 
+std::optional<Id> id_of_event(std::string_view json) {
+    const auto rest = part_of(json, event_opening.size(), json.size());
+    return Id::try_parse(rest.substr(0, rest.find('"')));
+}
+
 std::optional<SegmentHead> SegmentHead::decode(Record record) {
     const std::size_t events_at = label_bytes(record.value) + unlabelled_head_bytes;
     const auto bytes = unseal({record.key, record.value.substr(0, events_at)});
     FieldReader reader{bytes.value_or("")};
     SegmentLabel label;
-    if (events_at == head_bytes) {
+    if (events_at == segment_head_bytes) {
         reader(label);
     }
     SegmentHead head;
@@ -123,7 +72,8 @@ std::optional<SegmentHead> SegmentHead::decode(Record record) {
             ? head.count > 0 && overhead_of_frame(head.count) < record.value.size() &&
                   decompressed_bytes(head) <= max_decompressed_bytes
             : label.features == all_columns &&
-                  head.bytes + overhead(events_at == head_bytes, head.count) == record.value.size();
+                  head.bytes + overhead(events_at == segment_head_bytes, head.count) ==
+                      record.value.size();
     return reader.fitted() && fits ? std::optional{head} : std::nullopt;
 }
 
@@ -167,7 +117,7 @@ bool Segment::decompress(Record record) {
     } else {
         const auto buffer = std::make_shared_for_overwrite<char[]>(size);
         const auto frame =
-            record.value.substr(head_bytes, record.value.size() - overhead_of_frame(head_.count));
+            record.value.substr(frame_offset, record.value.size() - overhead_of_frame(head_.count));
         if (!decompress_frame(frame, {buffer.get(), size})) {
             return false;
         }
@@ -207,7 +157,8 @@ std::optional<Segment> Segment::decode(Record record, const SegmentHead& head,
             return std::nullopt;
         }
         const std::string_view event = segment.with_comma(index);
-        if (event_checksum(event) != cell(segment.checksums_, place)) {
+        if (event_checksum(keys::number_in(record.key, 0), event) !=
+            cell(segment.checksums_, place)) {
             return std::nullopt;
         }
         segment.checked_bytes_ += event.size();
@@ -259,12 +210,11 @@ SubjectHash Segment::subject_hash(std::size_t index) const {
 }
 
 Id Segment::id(std::size_t index) const {
-    const auto rest = json(index).substr(event_opening.size());
-    if (const auto id = Id::try_parse(rest.substr(0, rest.find('"')))) {
+    if (const auto id = id_of_event(json(index))) {
         return *id;
     }
-    throw Error{ErrorCode::damaged, "the file is damaged: an event after " +
-                                        to_string(head_.after) + " does not start with its id"};
+    throw noted_damage("the file is damaged: an event after " + to_string(head_.after) +
+                       " does not start with its id");
 }
 
 std::size_t Segment::first_after(Id position) const {
@@ -362,6 +312,7 @@ void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id throu
                       .through = through,
                       .commit = transaction.tree().commit_number()});
     SegmentHead::fields(head_, head);
+    const std::string key = keys::segment(feed_number, through);
     std::size_t value_bytes = stored_bytes();
     if (is_compressed) {
         events_ = compress(Coding::zstd, events_.append(column_of(ends_)));
@@ -369,24 +320,27 @@ void SegmentBuilder::store(Txn& transaction, std::uint64_t feed_number, Id throu
         checksums_.clear();
         value_bytes = overhead_of_frame(head_.count) + events_.size();
         saved_bytes_ += saving_of(head_, value_bytes);
+        const std::uint64_t sum = checksum(key, events_);
+        events_.insert(0, reinterpret_cast<const char*>(&sum), sizeof sum);
     }
     // Not in `add`, where reading bytes that were just copied would stall the processor.
     for (std::size_t place = checksums_.size(); place < ends_.size(); ++place) {
         const std::uint32_t start = place == 0 ? 0 : ends_[place - 1];
-        checksums_.push_back(
-            event_checksum(std::string_view{events_}.substr(start, ends_[place] - start)));
+        checksums_.push_back(event_checksum(
+            feed_number, std::string_view{events_}.substr(start, ends_[place] - start)));
     }
 
-    const std::string key = keys::segment(feed_number, through);
     // The journal needs only the new events of a segment that has grown.
-    const auto value = transaction.put(
-        key, value_bytes,
-        inherited_bytes_ == 0 ? SharedBytes{}
-                              : SharedBytes{keys::segment(feed_number, head_.through), head_bytes,
-                                            std::exchange(inherited_bytes_, 0)});
-    head.bytes().copy(value.data(), head_bytes);
-    seal(key, value.first(head_bytes));
-    std::size_t at = head_bytes + events_.copy(value.data() + head_bytes, events_.size());
+    const auto value =
+        transaction.put(key, value_bytes,
+                        inherited_bytes_ == 0
+                            ? SharedBytes{}
+                            : SharedBytes{keys::segment(feed_number, head_.through),
+                                          segment_head_bytes, std::exchange(inherited_bytes_, 0)});
+    head.bytes().copy(value.data(), segment_head_bytes);
+    seal(key, value.first(segment_head_bytes));
+    std::size_t at =
+        segment_head_bytes + events_.copy(value.data() + segment_head_bytes, events_.size());
     for (const auto* cells : {&ends_, &checksums_, &hashes_}) {
         at += column_of(*cells).copy(value.data() + at, value.size() - at);
     }

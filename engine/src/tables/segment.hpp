@@ -36,6 +36,8 @@ inline constexpr std::size_t max_compressed_segment_bytes = 128 << 10;
 /// Every stored event starts with this, and its id follows.
 inline constexpr std::string_view event_opening = R"({"id":")";
 
+std::optional<Id> id_of_event(std::string_view json);
+
 /// What is known of a segment without reading its events. It has a checksum of its own, so that
 /// counting and trimming touch one page a segment.
 ///
@@ -57,7 +59,7 @@ struct SegmentHead {
         visit(self.after, self.first, self.last, self.count, self.bytes);
     }
 
-    /// Whether it stands for events that a salvage could not recover.
+    /// Whether it stands for events that were lost to damage.
     bool is_lost() const { return count == 0 && last == through; }
 
     /// Nothing if the head is damaged.

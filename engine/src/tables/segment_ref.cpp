@@ -15,7 +15,30 @@ DamagedRange::DamagedRange(const TipMarker& marker, Id after, Id through)
     : Error{ErrorCode::damaged,
             fmt::format("the feed {} is damaged: the events after {} and through {} cannot be read",
                         quote(marker.name), to_string(after), to_string(through))},
-      after_{after}, through_{through} {}
+      after_{after}, through_{through} {
+    note_damage({what(), marker.name, after, through});
+}
+
+namespace {
+
+/// The feed's first segment with ids above `position`, if the tree has one.
+std::optional<Record> record_after(const Txn& transaction, const TipMarker& marker, Id position) {
+    const std::string prefix = keys::segments(marker.number);
+    std::string key = keys::segment(marker.number, successor(position));
+    // Behind a bad page, the next segment's head tells where the damage ends.
+    for (;;) {
+        try {
+            return transaction.first_from(key, prefix);
+        } catch (const DamagedPage& damage) {
+            if (damage.next_key() <= key || !damage.next_key()->starts_with(prefix)) {
+                return std::nullopt;
+            }
+            key = *damage.next_key();
+        }
+    }
+}
+
+} // namespace
 
 std::optional<SegmentRef> SegmentRef::after(const Txn& transaction, const TipMarker& marker,
                                             Id position) {
@@ -23,8 +46,7 @@ std::optional<SegmentRef> SegmentRef::after(const Txn& transaction, const TipMar
     if (position >= marker.tip) {
         return std::nullopt;
     }
-    const auto record = transaction.first_from(keys::segment(marker.number, successor(position)),
-                                               keys::segments(marker.number));
+    const auto record = record_after(transaction, marker, position);
     if (!record) {
         throw DamagedRange(marker, position, marker.tip);
     }
@@ -38,7 +60,7 @@ std::optional<SegmentRef> SegmentRef::after(const Txn& transaction, const TipMar
                            through > position ? std::min(through, marker.tip) : marker.tip);
     }
     if (head->after > position) {
-        throw DamagedRange(marker, position, head->after);
+        throw DamagedRange(marker, position, std::min(head->after, marker.tip));
     }
     return SegmentRef{transaction, marker, *record, *head};
 }
@@ -57,6 +79,21 @@ Segment SegmentRef::segment(const SubjectSet& subjects) const {
         throw DamagedRange(*marker_, head_.after, head_.through);
     }
     return std::move(*segment);
+}
+
+void for_each_head(const Txn& transaction, const TipMarker& marker, Id position,
+                   const std::function<void(const SegmentRef&)>& visit) {
+    while (position < marker.tip) {
+        try {
+            const auto ref = SegmentRef::after(transaction, marker, position);
+            position = ref ? ref->head().through : marker.tip;
+            if (ref) {
+                visit(*ref);
+            }
+        } catch (const DamagedRange& damage) {
+            position = damage.through();
+        }
+    }
 }
 
 std::optional<std::string_view> EventFinder::find(Id id) {

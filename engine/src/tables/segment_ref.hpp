@@ -3,6 +3,7 @@
 #include "tables/segment.hpp"
 #include "tables/tip_marker.hpp"
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -57,6 +58,10 @@ private:
     Record record_;
     SegmentHead head_;
 };
+
+/// Visits the segments from `position` on, and passes over damaged ranges.
+void for_each_head(const Txn& transaction, const TipMarker& marker, Id position,
+                   const std::function<void(const SegmentRef&)>& visit);
 
 /// Looks up events by id. Ids that lie close together share one check of their segment.
 class EventFinder {

@@ -264,7 +264,12 @@ bool index_is_due(const TipMarker& marker) {
 
 void update_index(Txn& transaction, TipMarker& marker, Space* space) {
     const auto stepped = nothing_if_damaged([&] {
-        Indexer{transaction, marker, space}.step();
+        try {
+            Indexer{transaction, marker, space}.step();
+        } catch (const DamagedPage&) {
+            // A new index would meet the same page, so the feed goes without for a while.
+            marker.index = {};
+        }
         return std::optional{true};
     });
     if (!stepped) {

@@ -2,11 +2,77 @@
 
 #include "base/invariant.hpp"
 #include "storage/keys.hpp"
-#include "storage/record.hpp"
+#include "tables/lookup.hpp"
 
 #include <feedlog/text.hpp>
 
+#include <set>
+
 namespace feedlog {
+
+namespace {
+
+/// A lost write leaves an older marker, which is sound and would hide the newest events.
+void check_is_newest(const Txn& transaction, const TipMarker& marker) {
+    const auto& stored = transaction.tree().stored();
+    if (!stored || marker.tip == greatest_id) {
+        return;
+    }
+    stored->check_once(marker.number, [&] {
+        const auto beyond = first_readable_key(Txn{Tree{*stored}}, keys::segments(marker.number),
+                                               keys::segment(marker.number, successor(marker.tip)));
+        const auto record = beyond ? find_unchecked(transaction, *beyond) : std::nullopt;
+        if (record && unseal(*record)) {
+            const std::string message = "the tip marker of feed " + quote(marker.name) +
+                                        " is damaged, and older than its events: " + salvage_advice;
+            note_damage({message, marker.name});
+            throw Error{ErrorCode::damaged, message};
+        }
+    });
+}
+
+/// The numbers of all feeds, dropped ones included. Nothing if damage hides one.
+std::optional<std::set<std::uint64_t>> feed_numbers(const Txn& transaction) {
+    return nothing_if_damaged([&] {
+        std::set<std::uint64_t> numbers;
+        walk_prefix(transaction, keys::garbage_table, keys::garbage_table, [&](Record record) {
+            decode<NoFields>(record);
+            numbers.insert(keys::number_in(record.key, 0));
+            return true;
+        });
+        walk_prefix(transaction, keys::marker_table, keys::marker_table, [&](Record record) {
+            numbers.insert(TipMarker::decode(record).number);
+            return true;
+        });
+        return std::optional{std::move(numbers)};
+    });
+}
+
+} // namespace
+
+void check_no_feed_is_hidden(const Txn& transaction) {
+    FilePages* const pages = transaction.tree().pages();
+    if (pages == nullptr || pages->feeds_are_complete()) {
+        return;
+    }
+    const Txn stored{Tree{transaction.tree().stored().value()}};
+    const auto numbers = feed_numbers(stored);
+    for (std::optional<std::uint64_t> number = 0; numbers && number;) {
+        walk_readable(stored, keys::segment_table, keys::segments(*std::exchange(number, {})),
+                      [&](Record record) {
+                          const std::uint64_t found = keys::number_in(record.key, 0);
+                          if (numbers->contains(found) && belongs_to_key(record)) {
+                              number = found + 1;
+                          } else if (unseal(record)) {
+                              throw noted_damage(
+                                  std::string{"the list of feeds is damaged, and lacks one: "} +
+                                  salvage_advice);
+                          }
+                          return !number;
+                      });
+    }
+    pages->feeds_are_complete() = true;
+}
 
 TipMarker TipMarker::decode(Record record) {
     auto marker = feedlog::decode<TipMarker>(record);
@@ -15,8 +81,19 @@ TipMarker TipMarker::decode(Record record) {
 }
 
 std::optional<TipMarker> TipMarker::find(const Txn& transaction, std::string_view name) {
-    const auto record = find_record(transaction, keys::marker(name));
-    return record ? std::optional{decode(*record)} : std::nullopt;
+    const std::string key = keys::marker(name);
+    const auto record = find_record(transaction, key);
+    auto marker = record ? std::optional{decode(*record)} : std::nullopt;
+    // The commit that put a marker in the journal has made these checks.
+    if (transaction.overlay().find(key) == nullptr) {
+        if (!marker || marker->count == 0) {
+            check_no_feed_is_hidden(transaction);
+        }
+        if (marker) {
+            check_is_newest(transaction, *marker);
+        }
+    }
+    return marker;
 }
 
 TipMarker TipMarker::read(const Txn& transaction, std::string_view name) {

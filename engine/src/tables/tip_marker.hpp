@@ -128,6 +128,10 @@ struct DroppedFeed {
     static void fields(auto& self, auto& visit) { visit(self.tip); }
 };
 
+/// Throws `damaged` if there are segments with no marker, as after a lost write. Call it before
+/// saying that a feed is missing or empty. An open log does the work once.
+void check_no_feed_is_hidden(const Txn& transaction);
+
 Error no_such_feed(std::string_view name);
 
 /// What a waiter compares to learn that a feed has grown or was dropped.

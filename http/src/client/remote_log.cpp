@@ -31,6 +31,21 @@ RemoteCursors RemoteLog::cursors() const {
     return RemoteCursors{resource_};
 }
 
+std::vector<Damage> RemoteLog::damage() const {
+    const auto id_in = [](const json::value& id) {
+        return id.is_null() ? std::nullopt : std::optional{Id::parse(id.as_string())};
+    };
+    return (*resource_ / "damage").send({}).decode([&](const json::object& body) {
+        std::vector<Damage> list;
+        for (const json::value& one : body.at("damage").as_array()) {
+            list.push_back({std::string{one.at("message").as_string()},
+                            one.at("feed").is_null() ? "" : std::string{one.at("feed").as_string()},
+                            id_in(one.at("after")), id_in(one.at("through"))});
+        }
+        return list;
+    });
+}
+
 void RemoteLog::backup(const std::function<void(std::string_view)>& write,
                        const Control& control) const {
     // Rethrow an exception from `write` unchanged, so that it does not look like a server error.

@@ -3,6 +3,7 @@
 #include "access/cross_origin.hpp"
 #include "message/problem.hpp"
 #include "routes/handlers.hpp"
+#include "status/damage.hpp"
 #include "status/metrics.hpp"
 #include "status/status_page.hpp"
 #include "streams/monitor.hpp"
@@ -83,6 +84,7 @@ const std::vector<Route>& routes() {
         {"DELETE", {"tokens", "{id}"}, log_admin, revoke_token},
         {"GET", {"backup"}, log_admin, get_backup},
         {"POST", {"shrink"}, log_admin, shrink_file},
+        {"GET", {"damage"}, AccessRule::on_some_feed(read), get_damage},
         {"GET", {"healthz"}, AccessRule::nothing(), check_health},
         {"GET", {"metrics"}, AccessRule::on_some_feed(read), get_metrics},
         {"GET", {"openapi.json"}, AccessRule::nothing(), get_openapi},

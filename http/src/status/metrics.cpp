@@ -1,6 +1,7 @@
 #include "status/metrics.hpp"
 
 #include "internal/backlogs.hpp"
+#include "status/damage.hpp"
 #include "status/exposition.hpp"
 #include "subscriptions/push_lags.hpp"
 
@@ -176,7 +177,7 @@ public:
             add_engine_metrics(out_, log_);
             add_traffic_metrics(out_, call_.service);
             tolerate_damage([&] { add_file_metrics(out_, log_.info()); });
-            feed_count_ = count_feeds(log_, limits_.counted_feeds);
+            tolerate_damage([&] { feed_count_ = count_feeds(log_, limits_.counted_feeds); });
             out_.add({"feeds", "Feeds in the file."}, feed_count_);
             tolerate_damage([&] { add_subscriptions(); });
         }
@@ -185,8 +186,8 @@ public:
         out_.add(left_out, omitted_cursors_, {{"kind", "cursors"}});
         out_.add(left_out, omitted_groups_, {{"kind", "groups"}});
         out_.add(left_out, inexact_lags_, {{"kind", "exact_lags"}});
-        out_.add({"scrape_damaged", "Parts of this scrape that damage to the file cut short."},
-                 damaged_);
+        out_.add({"scrape_damaged", "Pieces of damage that are known in the file."},
+                 std::max<std::uint64_t>(damaged_, visible_damage(call_).size()));
         return out_.text();
     }
 

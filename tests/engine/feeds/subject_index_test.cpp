@@ -213,7 +213,9 @@ TEST_CASE_METHOD(Indexed, "a read by subject gets the gap that a salvage has lef
     append_segments(200);
     const std::string key = keys::segment(marker().number, segments(feed(), {}, 20).back().through);
     log.reset();
-    tamper(path, [&](Txn& transaction) { flip_byte(transaction, key, 200); });
+    tamper(path, [&](Txn& transaction) { transaction.erase(key); });
+    // No older copy may be left for the salvage to find.
+    shrink(Log::open(path, {.upkeep = false}));
     salvage(path, scratch / "saved");
     log = Log::open(scratch / "saved");
     REQUIRE(marker().index.through > keys::id_in(key));

@@ -80,19 +80,76 @@ TEST_CASE("a flipped byte in any record gives an error or the right answer", "[s
     CHECK(verify(path).damage.empty());
 }
 
-TEST_CASE("a header that would hide the last commit is refused and can be salvaged") {
+TEST_CASE("any flipped bit of a header is survived") {
+    keep_scratch_in_memory();
     const Scratch scratch;
     const std::string path = scratch / "log";
     Log::open(path).feed("f").append(sample_events(3));
     Log::open(path).feed("f").append(sample_events(3));
+    const std::string sound = read_file(path);
+    const std::size_t page = GENERATE(0UL, 4096UL);
+    for (std::size_t bit = 0; bit < 8 * sizeof(LmdbHeader); bit += rounds(3, 1)) {
+        std::string bytes = sound;
+        bytes.at(page + bit / 8) = static_cast<char>(bytes.at(page + bit / 8) ^ (1 << bit % 8));
+        write_file(path, bytes);
+        CAPTURE(page, bit);
+        Log::open(path, {.upkeep = false}).feed("f").append(sample_events(1));
+        const Verdict verdict = verify(path);
+        REQUIRE(verdict.damage.empty());
+        REQUIRE(verdict.events == 7);
+    }
+}
+
+TEST_CASE("a file with no header left is salvaged whole") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    std::vector<Id> ids;
+    {
+        const Log log = Log::open(scratch / "live", {.upkeep = false});
+        log.feed("f").configure({.max_events = 900});
+        for (int batch = 0; batch < 30; ++batch) {
+            log.feed("f").append(sample_events(batch < 25 ? 100 : 1, 1500));
+        }
+        log.cursors().save(log.feed("f").key(), "c", log.feed("f").info().tip, {});
+        ids = read_ids(log.feed("f"));
+        write_file(path, read_file(log.path()).replace(0, 8192, 8192, '\0'));
+    }
+    CHECK_FAILS(Log::open(path), unsupported_format, "--salvage");
+    CHECK(salvage(path, scratch / "new").damage.size() == 1);
+    const Log log = Log::open(scratch / "new");
+    CHECK(read_ids(log.feed("f")) == ids);
+    CHECK(log.feed("f").info().settings.max_events == 900);
+    CHECK(log.cursors().load(log.feed("f").key(), "c").value().position == ids.back());
+}
+
+TEST_CASE("a flipped bit in the format's version is damage and no later release") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    Log::open(path).feed("f").append(sample_events(3));
+    shrink(path);
     std::string bytes = read_file(path);
-    bytes.at(GENERATE(0UL, 4096UL) + 144) ^= 0x10;
+    bytes.at(bytes.find(keys::file) + keys::file.size()) ^= 0x10;
     write_file(path, bytes);
-    CHECK_FAILS(Log::open(path), damaged, "damaged header");
-    CHECK_FAILS(shrink(path), damaged, "damaged header");
-    const Verdict verdict = salvage(path, scratch / "new");
-    CHECK(verdict.damage.size() == 1);
-    CHECK(verdict.events >= 3);
+    CHECK_FAILS(Log::open(path), damaged, "--salvage");
+    CHECK(salvage(path, scratch / "new").events == 3);
+}
+
+TEST_CASE("a block that cannot be read is damage and raises no signal") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    const Id tip = Log::open(path).feed("f").append(sample_events(1, 60'000)).tip;
+    const DataFile file{path, true};
+    const FileMap map{file, file.descriptor().size()};
+    StoredTree tree{map.bytes(), HeaderPages{map.bytes()}.newest().value()};
+    const std::string_view value = tree.get(keys::segment(1, tip)).value();
+    // A map raises the same signal past the file's end as at a bad block.
+    std::filesystem::resize_file(path, static_cast<std::size_t>(value.data() - map.bytes().data()) +
+                                           10'000);
+    tree.ask_disk_first();
+    CHECK(tree.page(tree.header().last_page).bytes().empty());
+    map.blank_unreadable_blocks();
+    CHECK(value.back() == 0);
+    CHECK(value.starts_with("feedsg"));
 }
 
 TEST_CASE("a branch page that misleads searches is reported and loses nothing in a salvage") {
@@ -118,27 +175,69 @@ TEST_CASE("a branch page that misleads searches is reported and loses nothing in
     write_file(path, bytes);
 
     const Verdict verdict = salvage(path, scratch / "new");
-    REQUIRE(verdict.damage.size() == 1);
-    CHECK_THAT(verdict.damage[0].message, Contains("a search by key misses"));
+    CHECK_THAT(verdict.damage.at(0).message, Contains("tree is damaged"));
     const Verdict salvaged = verify(scratch / "new");
     CHECK(salvaged.damage.empty());
     CHECK(salvaged.events == 30);
 }
 
-TEST_CASE("a header that counts more pages than there are is refused even while the log is open") {
+TEST_CASE("headers that go bad while the log is open are restored by the next write") {
     const Scratch scratch;
     const std::string path = scratch / "log";
+    std::vector<std::string> warnings;
     {
-        const Feed feed = Log::open(path).feed("f");
+        const Feed feed =
+            Log::open(path,
+                      {.upkeep = false,
+                       .on_warning = [&](std::string_view text) { warnings.emplace_back(text); }})
+                .feed("f");
         feed.append(sample_events(3));
-        // The top byte of the last page's number, which drops out of the size in bytes.
+        // The top byte of the last page's number.
         std::fstream file{path, std::ios::in | std::ios::out | std::ios::binary};
         file.seekp(143).put(1).seekp(4096 + 143).put(1).flush();
         CHECK_FAILS(feed.read(), damaged, "more pages than there are");
-        CHECK_FAILS(feed.append(sample_events(1)), damaged, "more pages than there are");
+        feed.append(sample_events(1));
+        CHECK(feed.read().size() == 4);
     }
-    CHECK_FAILS(Log::open(path), damaged, "is truncated");
-    CHECK_FAILS(verify(path), damaged, "is truncated");
+    CHECK_THAT(warnings.at(1), Contains("restored"));
+    CHECK(verify(path).damage.empty());
+}
+
+TEST_CASE("a page that goes bad while the log is open misleads no write") {
+    keep_scratch_in_memory();
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    {
+        const Log log = Log::open(scratch / "sound");
+        for (int feed = 0; feed < 40; ++feed) {
+            log.feed(std::to_string(feed)).append(sample_events(3, 300));
+        }
+    }
+    for (std::size_t page = 0; page < 60; ++page) {
+        CAPTURE(page);
+        write_file(path, read_file(scratch / "sound"));
+        std::uint64_t appended = 0;
+        {
+            const Log log = Log::open(path, {.upkeep = false});
+            log.feed("7").append(sample_events(1));
+            log.feed("20").append(sample_events(1));
+            std::fstream{path, std::ios::in | std::ios::out | std::ios::binary}.seekp(
+                static_cast<std::streamoff>(page * 4096))
+                << std::string(4096, '\x7F');
+            for (int feed = 0; feed < 40; feed += 3) {
+                try {
+                    log.feed(std::to_string(feed)).trim({.keep = 0});
+                    log.feed("large").append(sample_events(3, 50'000));
+                    appended += 3;
+                } catch (const Error& error) {
+                    REQUIRE(error.code() == ErrorCode::damaged);
+                }
+            }
+        }
+        const std::string copy = scratch / std::to_string(page);
+        // A leaf holds at most three of the small feeds' segments, and 26 feeds were not trimmed.
+        REQUIRE(salvage(path, copy).events >= appended + 3 * (26 - 3));
+    }
 }
 
 } // namespace feedlog::test

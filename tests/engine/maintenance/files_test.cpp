@@ -4,6 +4,7 @@
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
 
+#include <fstream>
 #include <future>
 
 namespace feedlog::test {
@@ -138,17 +139,19 @@ TEST_CASE("a copy is refused where the disk has no room for it") {
     CHECK_THAT(peer.ask("backup"), Contains("no_space") && Contains("needs about"));
 }
 
-TEST_CASE("salvage recovers all but a damaged segment and passes the loss on as a gap") {
+TEST_CASE("salvage recovers all but the damaged events and passes the loss on as a gap") {
     const Scratch scratch;
     const auto log = Log::open(scratch / "log");
     const auto ids = log.feed("f").append(sample_events(6, 30'000)).ids;
     log.feed("other").append({.type = "t"});
     const std::size_t lost = GENERATE(0UL, 2UL, 4UL);
-    const std::size_t offset = GENERATE(3UL, 20'000UL, SIZE_MAX);
-    tamper(log.path(), [&](Txn& transaction) {
-        const std::string key = keys::segment(1, ids[lost + 1]);
-        offset == SIZE_MAX ? transaction.erase(key) : flip_byte(transaction, key, offset);
-    });
+    const std::string bytes = read_file(log.path());
+    std::fstream file{log.path(), std::ios::in | std::ios::out | std::ios::binary};
+    for (const Id id : {ids[lost], ids[lost + 1]}) {
+        file.seekp(static_cast<std::streamoff>(bytes.find(to_string(id)) + 20'000))
+            .put('y')
+            .flush();
+    }
     const Id before = lost == 0 ? Id{} : ids[lost - 1];
     CHECK_FAILS(backup(log, scratch / "new"), damaged, "salvage");
 
@@ -215,7 +218,7 @@ TEST_CASE("verify notices a tip marker that miscounts") {
     CHECK_THAT(verify(log.path()).damage.at(0).message, Contains("counts 4 events"));
 }
 
-TEST_CASE("a damaged key costs a salvage no more than its own segment") {
+TEST_CASE("a damaged key costs a salvage nothing") {
     const Scratch scratch;
     const std::string path = scratch / "log";
     const auto ids = Log::open(path).feed("f").append(sample_events(9, 40'000)).ids;
@@ -224,8 +227,8 @@ TEST_CASE("a damaged key costs a salvage no more than its own segment") {
     std::string bytes = read_file(path);
     bytes.at(bytes.rfind(key) + GENERATE(0UL, 8UL, 10UL, 15UL, 24UL)) ^= 0x40;
     write_file(path, bytes);
-    CHECK(salvage(path, scratch / "new").events == 8);
-    CHECK(read_ids(Log::open(scratch / "new").feed("f")).size() == 8);
+    CHECK(salvage(path, scratch / "new").events == 9);
+    CHECK(read_ids(Log::open(scratch / "new").feed("f")).size() == 9);
 }
 
 TEST_CASE("a damaged key makes no other feed pass for missing") {

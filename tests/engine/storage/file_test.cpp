@@ -143,8 +143,8 @@ TEST_CASE("damaged events stop neither appends nor a trim that passes them") {
            [&](Txn& transaction) { flip_byte(transaction, keys::segment(1, tip), 200); });
 
     const auto later = feed.append(sample_events(2)).ids;
-    CHECK_FAILS(log.maintain(), damaged, to_string(tip));
-    CHECK(feed.trim({.through = tip}) == 5);
+    CHECK(log.damage().at(0).through == tip);
+    CHECK(feed.trim({.through = tip}) == 3);
     CHECK(read_ids(feed) == later);
 }
 

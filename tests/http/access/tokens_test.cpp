@@ -67,6 +67,7 @@ std::map<std::string, Rule> rules() {
             {"GET /feeds", listing},
             {"GET /monitor", listing},
             {"GET /metrics", listing},
+            {"GET /damage", listing},
             {"GET /subscriptions", owning},
             {"GET /subscriptions/{name}", owning},
             {"POST /subscriptions/{name}/start", owning},

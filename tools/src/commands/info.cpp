@@ -159,14 +159,24 @@ void print_feeds(const AnyLog& log) {
 template <typename AnyLog>
 void show_log(const AnyLog& log, bool json) {
     // A log that cannot be read fails here, before anything is printed.
-    log.feeds({.limit = 1});
+    const std::vector<Damage> damage = log.damage();
     if (!json) {
-        print_properties(describe(log));
+        Properties properties = describe(log);
+        for (const Damage& one : damage) {
+            properties.emplace_back("damage", one.message);
+        }
+        print_properties(properties);
         print_feeds(log);
         return;
     }
-    print(R"({"file":)" + file_json_of(log) + R"(,"feeds":[)");
+    log.feeds({.limit = 1});
+    print(R"({"file":)" + file_json_of(log) + R"(,"damage":[)");
     std::string separator;
+    for (const Damage& one : damage) {
+        print(std::exchange(separator, ",") + to_json(one));
+    }
+    print(R"(],"feeds":[)");
+    separator.clear();
     for_each_feed(log, [&](const FeedInfo& feed) {
         print_feed_json(log, feed, std::exchange(separator, ","));
     });

@@ -1,5 +1,4 @@
 #include "commands/commands.hpp"
-#include "console/crash.hpp"
 #include "console/output.hpp"
 #include "console/progress_line.hpp"
 #include "flags/log_address.hpp"
@@ -8,6 +7,7 @@
 #include <feedlog/files.hpp>
 #include <feedlog/text.hpp>
 
+#include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 namespace feedlog::tools {
@@ -16,28 +16,32 @@ namespace {
 struct VerifyFlags {
     std::string file;
     std::optional<std::string> salvage;
+    bool repair = false;
     bool json = false;
 };
 
 boost::json::object json_of(const Verdict& verdict) {
-    const auto text_of = [](Id id) { return to_string(id); };
     boost::json::array list;
     for (const Damage& damage : verdict.damage) {
-        const auto feed = damage.feed.empty() ? std::nullopt : std::optional{damage.feed};
-        list.push_back({{"message", printable(damage.message)},
-                        {"feed", or_null(feed)},
-                        {"after", or_null(damage.after, text_of)},
-                        {"through", or_null(damage.through, text_of)}});
+        list.push_back(boost::json::parse(to_json(damage)));
+    }
+    boost::json::array notes;
+    for (const std::string& note : verdict.notes) {
+        notes.emplace_back(printable(note));
     }
     return {{"sound", list.empty()},
             {"feeds", verdict.feeds},
             {"events", verdict.events},
-            {"damage", list}};
+            {"damage", list},
+            {"notes", notes}};
 }
 
 void print_text(const Verdict& verdict, const VerifyFlags& flags) {
     for (const Damage& damage : verdict.damage) {
         print(printable(damage.message) + '\n');
+    }
+    for (const std::string& note : verdict.notes) {
+        print(printable(note) + '\n');
     }
     const std::string sound =
         count_of_events(verdict.events) + " in " + count_of(verdict.feeds, "feed");
@@ -52,9 +56,13 @@ void print_text(const Verdict& verdict, const VerifyFlags& flags) {
 }
 
 void verify(const VerifyFlags& flags) {
-    continue_in_child(flags.file);
+    require_usage(!flags.repair || !flags.salvage, "give --repair or --salvage, not both");
     const Verdict verdict =
         with_progress(flags.salvage ? "salvaging" : "verifying", [&](const Control& control) {
+            if (flags.repair) {
+                return repair(Log::open(flags.file, {.access = Access::write, .upkeep = false}),
+                              control);
+            }
             return flags.salvage ? salvage(flags.file, *flags.salvage, control)
                                  : feedlog::verify(flags.file, control);
         });
@@ -64,10 +72,14 @@ void verify(const VerifyFlags& flags) {
         print_text(verdict, flags);
     }
     if (!verdict.damage.empty()) {
-        throw Error{ErrorCode::damaged,
-                    fmt::format("{} is damaged in {}{}", flags.file,
-                                count_of(verdict.damage.size(), "place"),
-                                flags.salvage ? "" : ": --salvage NEW copies out what is sound")};
+        throw Error{
+            ErrorCode::damaged,
+            fmt::format(
+                "{} is damaged in {}{}", flags.file, count_of(verdict.damage.size(), "place"),
+                flags.salvage ? ""
+                : flags.repair
+                    ? " that cannot be repaired: --salvage NEW copies out what is left"
+                    : ": --repair mends what it can, and --salvage NEW copies out what is left")};
     }
 }
 
@@ -76,10 +88,12 @@ void verify(const VerifyFlags& flags) {
 Command verify_command() {
     const auto flags = std::make_shared<VerifyFlags>();
     return {.name = "verify",
-            .summary = "Check every checksum and invariant, and salvage a damaged log",
+            .summary = "Check a log, and repair or salvage a damaged one",
             .example = "feedlog verify shop.feedlog --salvage rescued.feedlog",
             .parameters = {local_file_operand(flags->file),
-                           {"--salvage", "NEW", "Also copy what is sound to this new file",
+                           {"--repair", "", "Mend damaged segments and derived records in place",
+                            into(flags->repair, parse_switch)},
+                           {"--salvage", "NEW", "Copy all that is left to this new file",
                             into(flags->salvage, parse_new_file)},
                            json_flag(flags->json)},
             .run = [flags] { verify(*flags); }};

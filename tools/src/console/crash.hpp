@@ -1,17 +1,10 @@
 #pragma once
 
-// LMDB trusts its own pages, so a damaged file can crash the process that reads it.
-
-#include <string>
-
 namespace feedlog::tools {
 
-/// Installs signal handlers, so that a crash prints a message that points to `feedlog verify` and
-/// exits with 1.
+/// Reading a mapped file raises `SIGBUS` if the disk refuses a block, or if the file was cut while
+/// open. This has the program then print a message that points to `feedlog verify`, and exit
+/// with 1.
 void report_crashes();
-
-/// Forks, and returns only in the child. The parent exits with the child's status, or throws
-/// `damaged`, naming `file`, if the child crashes. No other thread may be running.
-void continue_in_child(const std::string& file);
 
 } // namespace feedlog::tools

@@ -12,6 +12,7 @@
 #include <feedlog/endpoint.hpp>
 #include <feedlog/feed.hpp>
 #include <feedlog/group.hpp>
+#include <feedlog/log.hpp>
 #include <feedlog/progress.hpp>
 #include <feedlog/schedule.hpp>
 #include <feedlog/settings.hpp>
@@ -152,6 +153,9 @@ public:
     RemoteFeed feed(std::string_view name) const;
     std::vector<FeedInfo> feeds(const ListOptions& options = {}) const;
     RemoteCursors cursors() const;
+
+    /// As `Log::damage`, for the feeds that the token may read.
+    std::vector<Damage> damage() const;
 
     /// Passes a backup to `write`, piece by piece. The backup is incomplete if this throws.
     void backup(const std::function<void(std::string_view)>& write,

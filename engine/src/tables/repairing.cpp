@@ -1,0 +1,110 @@
+#include "tables/repairing.hpp"
+
+#include "storage/keys.hpp"
+#include "tables/erasure_list.hpp"
+#include "tables/lookup.hpp"
+#include "tables/rescue.hpp"
+
+namespace feedlog {
+
+namespace {
+
+/// An erasure by id lists the ids that it could not remove from a damaged segment.
+std::set<Id> erased_ids(const Txn& transaction, const TipMarker& marker,
+                        const DamagedRange& range) {
+    std::set<Id> erased;
+    const std::string prefix = keys::erasures(marker.name);
+    walk_readable(transaction, prefix, prefix, [&](Record record) {
+        const auto [number, ids] =
+            unseal(record) ? erased_in(record) : decltype(erased_in(record)){};
+        for (const Id id : ids) {
+            if (number == marker.number && id > range.after() && id <= range.through()) {
+                erased.insert(id);
+            }
+        }
+        return true;
+    });
+    return erased;
+}
+
+} // namespace
+
+std::uint64_t rewrite_damaged(Txn& transaction, TipMarker& marker, const DamagedRange& range) {
+    std::vector<std::string> damaged_keys;
+    std::vector<RescuedRun> runs;
+    Id position = range.after();
+    walk_prefix(transaction, keys::segments(marker.number),
+                keys::segment(marker.number, successor(position)), [&](Record record) {
+                    const Id through = keys::id_in(record.key);
+                    if (through > range.through() && belongs_to_key(record)) {
+                        return false;
+                    }
+                    // A damaged key may be all that is wrong with the range's only segment.
+                    const std::string own_key = keys::segment(marker.number, range.through());
+                    const bool has_bad_key = unseal({own_key, record.value}).has_value();
+                    if (through > range.through() && !has_bad_key) {
+                        return false;
+                    }
+                    damaged_keys.emplace_back(record.key);
+                    std::ranges::move(
+                        rescue_events({has_bad_key ? own_key : record.key, record.value},
+                                      record.value.size(), std::exchange(position, through)),
+                        std::back_inserter(runs));
+                    return through < range.through();
+                });
+    const std::set<Id> erased = erased_ids(transaction, marker, range);
+    for (const std::string& key : damaged_keys) {
+        transaction.erase(key);
+    }
+    if (!erased.empty()) {
+        ScrubRecord::request(transaction);
+    }
+
+    position = range.after();
+    const auto lose_through = [&](Id through) {
+        if (through > position) {
+            SegmentBuilder{position}.store_as_lost(transaction, marker.number, through);
+            position = through;
+        }
+    };
+    std::uint64_t kept = 0;
+    for (const RescuedRun& run : runs) {
+        if (run.through > position) {
+            lose_through(run.after);
+            store_run(transaction, marker.number, run, position, run.through, erased);
+            position = run.through;
+            kept += run.events.size();
+        }
+    }
+    lose_through(range.through());
+    marker.removed_through = std::max(marker.removed_through, range.through());
+    return kept;
+}
+
+void recount(const Txn& transaction, TipMarker& marker) {
+    TipMarker found = marker;
+    found.first = {};
+    found.count = found.bytes = found.hidden_count = found.hidden_bytes = 0;
+    found.compression.saved_bytes = 0;
+    for_each_head(transaction, marker, marker.base, [&](const SegmentRef& ref) {
+        const SegmentHead& head = ref.head();
+        std::size_t hidden = 0;
+        std::size_t hidden_bytes = 0;
+        Id first = head.first;
+        if (head.count > 0 && head.first <= marker.horizon) {
+            const Segment segment = ref.segment();
+            hidden = segment.first_after(marker.horizon);
+            hidden_bytes = segment.offset(hidden) - hidden;
+            first = hidden < head.count ? segment.id(hidden) : Id{};
+        }
+        found.first = found.count == 0 && hidden < head.count ? first : found.first;
+        found.count += head.count - hidden;
+        found.bytes += head.bytes - hidden_bytes;
+        found.hidden_count += hidden;
+        found.hidden_bytes += hidden_bytes;
+        found.compression.saved_bytes += head.saved_bytes;
+    });
+    marker = std::move(found);
+}
+
+} // namespace feedlog
