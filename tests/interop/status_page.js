@@ -181,8 +181,9 @@ async function checkTrouble() {
 }
 
 async function checkDamage() {
-  await send("POST", "feeds/frail", '{"type":"t","data":"a fragile event"}');
-  feedlog(["erase", file, "frail", "--subject", "none"]); // It leaves one copy of the event.
+  // An event of this size is written once, to pages that no later commit moves.
+  const data = "a fragile event".padEnd(600_000);
+  await send("POST", "feeds/frail", JSON.stringify({ type: "t", data }));
   const descriptor = openSync(file, "r+");
   writeSync(descriptor, "A", readFileSync(file).indexOf("a fragile event"));
   closeSync(descriptor);

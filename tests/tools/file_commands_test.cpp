@@ -221,7 +221,7 @@ TEST_CASE_METHOD(Shop,
             check_fails_with_message(command);
             CHECK((read_file(log) == bytes));
             const bool may_salvage =
-                std::ranges::count(command, "--salvage") > 0 && bytes.size() > 8192;
+                std::ranges::count(command, "--salvage") > 0 && bytes.size() > 1'000'000;
             CHECK(fs::remove(copy) == may_salvage);
         }
     }
