@@ -1,5 +1,5 @@
 #include "internal/forking.hpp"
-#include "maintenance/survey.hpp"
+#include "maintenance/file_check.hpp"
 #include "maintenance/upkeep.hpp"
 #include "scheduling/delivery.hpp"
 #include "storage/keys.hpp"
@@ -63,8 +63,8 @@ Log::Log(std::shared_ptr<OpenLog> log) : log_{std::move(log)} {
     if (log_->options().upkeep && log_->options().access != Access::read) {
         log_->start(keep_up);
     }
-    if (log_->options().survey) {
-        log_->start(keep_surveying);
+    if (log_->options().background_check) {
+        log_->start(keep_checking);
     }
     if (log_->delivers()) {
         deliver_first_step(*log_);

@@ -70,7 +70,7 @@ struct OpenOptions {
 
     /// Whether a background thread reads the whole file for `Log::damage`, at 10 MB a second. It
     /// does so after opening, once a day, and when any process has met damage.
-    bool survey = false;
+    bool background_check = false;
 };
 
 /// One thing that is wrong with a file.
@@ -135,7 +135,7 @@ public:
     LogInfo info() const;
 
     /// Up to 100 pieces of damage that this process or a writer has met. They stay listed until a
-    /// repair or a survey no longer finds them.
+    /// repair or a background check no longer finds them.
     std::vector<Damage> damage() const;
 
     /// The file's absolute path, with links resolved.

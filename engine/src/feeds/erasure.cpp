@@ -86,9 +86,11 @@ ErasedRequests remove_chosen(const OpenLog& log, const std::string& feed,
 /// `done` says what has happened whether or not this fails.
 void finish_scrub(const OpenLog& log, const std::string& done, const std::stop_token& stop) {
     const auto unfinished = [&](ErrorCode code, std::string_view cause) {
-        return Error{code, fmt::format("{}, but the erasure is unfinished: {}. Upkeep clears the "
-                                       "bytes from the file when it can",
-                                       done, cause)};
+        return Error{code,
+                     fmt::format("{}, but the erasure is unfinished: {}{}", done, cause,
+                                 code == ErrorCode::damaged
+                                     ? ""
+                                     : ". Upkeep clears the bytes from the file when it can")};
     };
     try {
         if (scrub(log, usual_scrub_patience, stop)) {
@@ -110,10 +112,10 @@ Error unread_ranges(const std::string& feed, std::uint64_t erased,
                               to_string(range.after()), to_string(range.through()));
     }
     return {ErrorCode::damaged,
-            fmt::format("the erasure found {} events, but the feed {} is damaged, and those {}{} "
-                        "cannot be read. Run `feedlog verify --repair`, and erase again",
-                        erased, quote(feed), ranges,
-                        skipped.size() > most_named ? ", and more," : "")};
+            fmt::format(
+                "the erasure found {} events, but the feed {} is damaged, and those {}{} "
+                "cannot be read. Repair or salvage the file with `feedlog verify`, and erase again",
+                erased, quote(feed), ranges, skipped.size() > most_named ? ", and more," : "")};
 }
 
 } // namespace
@@ -150,9 +152,15 @@ std::uint64_t Feed::erase(const EraseOptions& options, const Control& control) c
     const ErasedRequests erased = remove_chosen(*log_, name_, options, control, skipped);
     if (!options.dry_run) {
         finish_index(*log_, name_, control.stop);
-        finish_scrub(*log_,
-                     fmt::format("readers no longer get the events ({} found)", erased.events),
-                     control.stop);
+        try {
+            finish_scrub(*log_,
+                         fmt::format("readers no longer get the events ({} found)", erased.events),
+                         control.stop);
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::damaged || skipped.empty()) {
+                throw;
+            }
+        }
     }
     if (!skipped.empty()) {
         throw unread_ranges(name_, erased.events, skipped);

@@ -1,4 +1,4 @@
-#include "maintenance/survey.hpp"
+#include "maintenance/file_check.hpp"
 #include "maintenance/verifier.hpp"
 #include "storage/page_audit.hpp"
 #include "store/open_log.hpp"
@@ -29,7 +29,7 @@ Verdict verify_log(Environment& environment, const VerifyOptions& options, const
         const ProgressReporter progress{control};
         progress.expect(snapshot->live_bytes());
         snapshot.reset();
-        return survey(environment, [&](std::uint64_t bytes) { progress.advance(bytes); });
+        return check_file(environment, [&](std::uint64_t bytes) { progress.advance(bytes); });
     }
     if (options.copy) {
         options.copy->start(snapshot->live_bytes());

@@ -2,7 +2,7 @@
 
 #include "base/progress_reporter.hpp"
 #include "leases/expiry.hpp"
-#include "maintenance/survey.hpp"
+#include "maintenance/file_check.hpp"
 #include "storage/keys.hpp"
 #include "store/indexing.hpp"
 #include "tables/group_records.hpp"
@@ -72,7 +72,7 @@ public:
         });
         progress_.expect(log_.read().live_bytes());
         const Verdict found =
-            survey(environment, [&](std::uint64_t bytes) { progress_.advance(bytes); });
+            check_file(environment, [&](std::uint64_t bytes) { progress_.advance(bytes); });
         for (const Damage& damage : found.damage) {
             if (damage.after) {
                 unless_damage_stops([&] { repair_range(damage.feed, *damage.after); });

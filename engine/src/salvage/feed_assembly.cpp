@@ -1,6 +1,5 @@
 #include "salvage/feed_assembly.hpp"
 
-#include "internal/compression.hpp"
 #include "storage/keys.hpp"
 #include "tables/repairing.hpp"
 #include "tables/segment_layout.hpp"
@@ -223,23 +222,9 @@ std::map<std::uint64_t, std::vector<SegmentCopy>> scan_for_segments(std::string_
             break;
         }
         rest = {static_cast<const char*>(next), rest.end()};
-        layout::SegmentLabel label;
-        SegmentHead head;
-        FieldReader reader{rest};
-        reader(label);
-        SegmentHead::fields(head, reader);
-        if (!unseal({keys::segment(label.feed_number, label.through),
-                     rest.substr(0, segment_head_bytes)})) {
-            continue;
+        if (const auto copy = SegmentCopy::at_start(rest)) {
+            copies[copy->feed_number].push_back(*copy);
         }
-        const std::size_t size =
-            label.features == layout::all_columns
-                ? head.bytes + layout::overhead(true, head.count)
-                : frame_bytes(part_of(rest, layout::frame_offset, largest_rescued_bytes))
-                          .value_or(0) +
-                      layout::overhead_of_frame(head.count);
-        copies[label.feed_number].push_back(
-            {label.commit, head.after, label.through, rest.substr(0, size), size});
     }
     for (auto& [number, list] : copies) {
         std::ranges::sort(list, std::greater{}, [](const SegmentCopy& copy) {

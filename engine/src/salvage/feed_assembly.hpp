@@ -11,17 +11,8 @@
 
 namespace feedlog {
 
-/// A segment that a scan has found by its label. It may be an old one, or one that was never
+/// All segments with a sound head, by feed number, and newest first. Some are old, or were never
 /// committed.
-struct SegmentCopy {
-    std::uint64_t commit = 0;
-    Id after;
-    Id through;
-    std::string_view value;
-    std::size_t value_bytes = 0;
-};
-
-/// All copies with a sound head, by feed number, and newest first.
 std::map<std::uint64_t, std::vector<SegmentCopy>> scan_for_segments(std::string_view file);
 
 /// A segment that the tree or the journal has.

@@ -28,9 +28,7 @@ public:
     const DataFile& file() const { return file_; }
     std::string_view bytes() const { return map_.bytes(); }
 
-    std::optional<LmdbHeader> pinned() const {
-        return snapshot_ ? std::optional{snapshot_->tree().stored()->header()} : std::nullopt;
-    }
+    const std::optional<PinnedCommit>& pinned() const { return pinned_; }
 
     /// About how much a copy of all records takes.
     std::uint64_t live_bytes() const {
@@ -48,6 +46,8 @@ private:
         store_ = open_store(path, {.access = Access::read});
         std::optional<Error> journal_damage;
         snapshot_.emplace(store_->environment().long_read(journal_damage));
+        pinned_ = {snapshot_->tree().stored()->header(), snapshot_->overlay(),
+                   journal_damage.has_value()};
     } catch (const Error& error) {
         if (error.code() != ErrorCode::damaged && error.code() != ErrorCode::unsupported_format) {
             throw;
@@ -58,6 +58,7 @@ private:
     std::optional<DataFile::OpenLock> lock_;
     std::shared_ptr<Store> store_;
     std::optional<Txn> snapshot_;
+    std::optional<PinnedCommit> pinned_;
     FileMap map_;
 };
 
@@ -103,6 +104,7 @@ Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& 
     occupy_standard_descriptors();
     Staged staged;
     Verdict copied;
+    bool is_in_use = false;
     create_file(destination, [&](NewFile& copy) {
         NewFile staging{resolve(destination)};
         {
@@ -111,6 +113,7 @@ Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& 
             progress.expect(damaged.live_bytes());
             staging.start(2 * damaged.live_bytes());
             staged = stage_remains(damaged.bytes(), damaged.pinned(), staging, progress);
+            is_in_use = damaged.pinned().has_value();
             check_is_salvageable(staging.transaction(), damaged.file().path());
         }
         copy.start(staging.transaction().live_bytes());
@@ -125,6 +128,13 @@ Verdict salvage(const std::filesystem::path& path, const std::filesystem::path& 
     verdict.damage.insert(verdict.damage.end(), copied.damage.begin(), copied.damage.end());
     if (verdict.damage.empty() && !verdict.notes.empty()) {
         verdict.damage.push_back({"a segment is damaged, and all of its events are recovered"});
+    }
+    if (is_in_use && !verdict.damage.empty()) {
+        verdict.notes.emplace_back("the file is in use, so it was not scanned: stop its users, and "
+                                   "a salvage may find more");
+    }
+    if (!verdict.damage.empty()) {
+        verdict.notes.emplace_back("repeat in the copy any erasure that has failed");
     }
     return std::move(verdict);
 }

@@ -42,21 +42,29 @@ bool may_be_older(std::string_view key) {
 
 class Stager {
 public:
-    Stager(std::string_view file, const std::optional<LmdbHeader>& pinned, NewFile& staging,
+    Stager(std::string_view file, const std::optional<PinnedCommit>& pinned, NewFile& staging,
            const ProgressReporter& progress)
-        : file_{file}, is_in_use_{pinned.has_value()}, tree_{file, pinned}, staging_{staging},
+        : file_{file}, pinned_{pinned},
+          tree_{file, pinned ? std::optional{pinned->header} : std::nullopt}, staging_{staging},
           progress_{progress} {}
 
     Staged run() && {
         staged_.verdict.damage = tree_.damage();
         take_tree();
-        take_copies();
-        replay_journal();
+        if (pinned_) {
+            take_pinned_journal();
+        } else {
+            take_copies();
+            replay_journal();
+        }
+        report_lost_commits();
         read_markers();
-        take_older_records();
-        adopt_older_markers();
+        if (!pinned_) {
+            take_older_records();
+            adopt_older_markers();
+        }
         for (auto& [number, feed] : feeds_) {
-            if (!find(keys::garbage(number))) {
+            if (!is_dropped(number, feed)) {
                 stage_feed(number, feed);
             }
         }
@@ -147,7 +155,7 @@ private:
                 return free_pages_are_unsafe && tree_.is_free(copy.value);
             });
             // The journal's segments have the number of the commit after the tree's.
-            is_torn_ = is_torn_ || (!is_in_use_ && tree_.commit() && newest > *tree_.commit() + 1);
+            is_torn_ = is_torn_ || (tree_.commit() && newest > *tree_.commit() + 1);
             feeds_[number].copies = std::move(copies);
         }
     }
@@ -159,13 +167,26 @@ private:
             (counters ? decode<Counters>(*counters).serial : feeds_.size()) + 2000;
         journal_ =
             FoundJournal::find(file_, tree_.page_bytes(), generation_, tree_.commit(), last_number);
-        is_torn_ = is_torn_ || (!is_in_use_ && journal_.has_later_ring);
+        is_torn_ = is_torn_ || journal_.has_later_ring;
         for (std::size_t index = 0; index < journal_.records.size(); ++index) {
             replay(journal_.records[index], index >= journal_.lost_after.value_or(SIZE_MAX));
         }
         for (auto& [number, run] : journal_.loose_runs) {
             feeds_[number].loose_runs.push_back(std::move(run));
         }
+    }
+
+    void take_pinned_journal() {
+        const Overlay& changes = pinned_->journal;
+        for (const auto* entry = changes.first_from(""); entry != nullptr;
+             entry = changes.first_after(entry->key)) {
+            const std::string_view value = entry->value ? *entry->value : removal_mark;
+            put({{entry->key, value}, value.size()});
+        }
+        journal_.lost_after = pinned_->journal_is_damaged ? std::optional{0UL} : std::nullopt;
+    }
+
+    void report_lost_commits() {
         if (is_torn_ || tree_.may_be_outdated() || journal_.lost_after) {
             report(fmt::format(
                 "the file {}. Appends, erasures and revocations of tokens may be lost, "
@@ -231,6 +252,8 @@ private:
             TipMarker marker = TipMarker::decode(record);
             feeds_[marker.number].marker = std::move(marker);
         });
+        each_sound(keys::dropped_table,
+                   [&](Record record) { dropped_tips_.insert(decode<DroppedFeed>(record).tip); });
         each_sound(keys::erasure_table, [&](Record record) { note_erasures(record); });
     }
 
@@ -276,6 +299,20 @@ private:
         });
     }
 
+    /// A dropped feed has records until upkeep has freed them. If the record that says so is lost,
+    /// the tip that its drop has left still tells, unless an import has used those ids again.
+    bool is_dropped(std::uint64_t number, const FoundFeed& feed) {
+        if (find(keys::garbage(number))) {
+            return true;
+        }
+        if (feed.marker || feed.listed.empty() || !tree_.lacks(keys::garbage(number))) {
+            return false;
+        }
+        const Id tip = feed.listed.rbegin()->first;
+        return dropped_tips_.contains(tip) &&
+               (!feed.older_marker || feed.older_marker->earlier_tip < tip);
+    }
+
     /// Whether an older marker is of a feed that has not been dropped, as far as anything tells.
     bool is_alive(const TipMarker& marker, const FoundFeed& feed) {
         if (has_sound_head(marker.number, feed)) {
@@ -299,7 +336,7 @@ private:
     /// Of the feeds that have had one name, that with the highest number is the one that is left.
     void adopt_older_markers() {
         for (auto& [number, feed] : feeds_) {
-            if (feed.marker || !feed.older_marker || find(keys::garbage(number)) ||
+            if (feed.marker || !feed.older_marker || is_dropped(number, feed) ||
                 !is_alive(*feed.older_marker, feed)) {
                 continue;
             }
@@ -398,7 +435,7 @@ private:
     }
 
     const std::string_view file_;
-    const bool is_in_use_;
+    const std::optional<PinnedCommit>& pinned_;
     const FoundTree tree_;
     NewFile& staging_;
     const ProgressReporter& progress_;
@@ -406,12 +443,13 @@ private:
     std::map<std::uint64_t, FoundFeed> feeds_;
     std::optional<GenerationRecord> generation_;
     FoundJournal journal_;
+    std::set<Id> dropped_tips_;
     bool is_torn_ = false;
 };
 
 } // namespace
 
-Staged stage_remains(std::string_view file, const std::optional<LmdbHeader>& pinned,
+Staged stage_remains(std::string_view file, const std::optional<PinnedCommit>& pinned,
                      NewFile& staging, const ProgressReporter& progress) {
     return Stager{file, pinned, staging, progress}.run();
 }

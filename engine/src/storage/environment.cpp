@@ -207,12 +207,13 @@ std::uint64_t Environment::oldest_snapshot() {
     return std::min(feedlog::oldest_snapshot(lmdb_), keeps_lmdb_open.commit_number());
 }
 
-void Environment::audit_free_pages() {
+bool Environment::audit_free_pages() {
     const Tree snapshot = begin(MDB_RDONLY);
-    if (const PageAudit audit{snapshot.stored().value()};
-        audit.conflict() || audit.has_bad_free_list()) {
+    const PageAudit audit{snapshot.stored().value()};
+    if (audit.conflict() || audit.has_bad_free_list()) {
         throw noted_damage(audit.conflict().value_or(audit.damage().back().message));
     }
+    return !audit.has_bad_pages();
 }
 
 std::optional<std::uint64_t>

@@ -90,8 +90,9 @@ public:
     std::optional<std::uint64_t> punch_free_pages(const Txn& transaction, std::uint64_t from,
                                                   PageSweep::Time slice);
 
-    /// Throws `damaged` if the list of free pages cannot be trusted.
-    void audit_free_pages();
+    /// Throws `damaged` if the list of free pages cannot be trusted. Returns false if the tree has
+    /// bad pages, which hide others that are not free.
+    bool audit_free_pages();
 
 private:
     void check_headers();

@@ -93,6 +93,13 @@ public:
     /// The same for a value that lies outside its leaf.
     std::string_view value(const Page::Node& node) const;
 
+    /// The file from the start of a value on, or only that value if it lies elsewhere.
+    std::string_view from_start_of(std::string_view value) const {
+        const auto offset = reinterpret_cast<std::uintptr_t>(value.data()) -
+                            reinterpret_cast<std::uintptr_t>(file_.data());
+        return offset < file_.size() ? file_.substr(offset) : value;
+    }
+
     /// Checks a page of the records' tree.
     State check(std::uint64_t number, std::size_t height, const KeyRange& range) const;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The damage that is known of a file: what the last survey has stored in it, and what this process
+// The damage that is known of a file: what the last check has stored in it, and what this process
 // has met since. Any thread may use it.
 
 #include "storage/txn.hpp"
@@ -23,7 +23,7 @@ public:
 
     std::vector<Damage> list(const Txn& snapshot);
 
-    /// Forgets all but what a survey has found.
+    /// Forgets all but what a check has found.
     void keep_only(const std::vector<Damage>& found);
 
     /// What the file lists.

@@ -43,13 +43,18 @@ public:
         if (!await_readers(checkpoint(false))) {
             return false;
         }
-        punch_free_pages();
+        const bool has_reached_all = punch_free_pages();
         log_.write([&](WriteContext& write) {
             ScrubRecord record = ScrubRecord::read(write.transaction());
             record.finished = std::max(record.finished, start.requested);
             record.has_plain_keys = false;
             save(write.transaction(), keys::scrub, record);
         });
+        if (!has_reached_all) {
+            throw Error{ErrorCode::damaged,
+                        std::string{"old bytes may lie below the damaged pages of the tree. "} +
+                            salvage_advice};
+        }
         return true;
     }
 
@@ -126,13 +131,15 @@ private:
         }
     }
 
-    void punch_free_pages() const {
-        environment_.audit_free_pages();
+    /// Returns false if the tree has bad pages.
+    bool punch_free_pages() const {
+        const bool is_sound = environment_.audit_free_pages();
         repeat(std::uint64_t{}, [&](const Txn& transaction, std::uint64_t from) {
             return environment_.punch_free_pages(transaction, from, slice_time);
         });
         // A failed write is reported to one sync only, so this must not run beside a commit's.
         log_.write([&](WriteContext&) { log_.store().file().sync(); });
+        return is_sound;
     }
 
     const OpenLog& log_;

@@ -22,7 +22,8 @@ namespace feedlog {
 /// How long a call waits for older readers.
 inline constexpr std::chrono::seconds usual_scrub_patience{10};
 
-/// Does all that has been requested. Returns false if a reader has outlasted `patience`.
+/// Does all that has been requested. Returns false if a reader has outlasted `patience`. If the
+/// tree has bad pages, it does all that can be done, and then throws `damaged`.
 [[nodiscard]] bool scrub(const OpenLog& log, Duration patience, const std::stop_token& stop = {});
 
 /// Steps 4 and 5 alone. Returns false if a reader has kept some pages for longer than `patience`.

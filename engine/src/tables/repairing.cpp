@@ -10,15 +10,14 @@ namespace feedlog {
 namespace {
 
 /// An erasure by id lists the ids that it could not remove from a damaged segment.
-std::set<Id> erased_ids(const Txn& transaction, const TipMarker& marker,
-                        const DamagedRange& range) {
+std::set<Id> erased_ids(const Txn& transaction, const TipMarker& marker, Id after, Id through) {
     std::set<Id> erased;
     const std::string prefix = keys::erasures(marker.name);
     walk_readable(transaction, prefix, prefix, [&](Record record) {
         const auto [number, ids] =
             unseal(record) ? erased_in(record) : decltype(erased_in(record)){};
         for (const Id id : ids) {
-            if (number == marker.number && id > range.after() && id <= range.through()) {
+            if (number == marker.number && id > after && id <= through) {
                 erased.insert(id);
             }
         }
@@ -27,32 +26,41 @@ std::set<Id> erased_ids(const Txn& transaction, const TipMarker& marker,
     return erased;
 }
 
+/// The key and the size in the tree may be what is damaged, so a sound head outranks them.
+std::vector<RescuedRun> events_left_in(const Txn& transaction, const TipMarker& marker,
+                                       Record record, Id after) {
+    const auto own =
+        SegmentCopy::at_start(transaction.tree().stored().value().from_start_of(record.value));
+    if (own && own->feed_number == marker.number && own->after == after) {
+        return rescue_events({keys::segment(marker.number, own->through), own->value},
+                             own->value_bytes, after);
+    }
+    return rescue_events(record, record.value.size(), after);
+}
+
 } // namespace
 
 std::uint64_t rewrite_damaged(Txn& transaction, TipMarker& marker, const DamagedRange& range) {
     std::vector<std::string> damaged_keys;
     std::vector<RescuedRun> runs;
     Id position = range.after();
+    // A damaged key may have given the range a wrong end. The next segment has the right one.
+    Id end = marker.tip;
     walk_prefix(transaction, keys::segments(marker.number),
                 keys::segment(marker.number, successor(position)), [&](Record record) {
-                    const Id through = keys::id_in(record.key);
-                    if (through > range.through() && belongs_to_key(record)) {
-                        return false;
-                    }
-                    // A damaged key may be all that is wrong with the range's only segment.
-                    const std::string own_key = keys::segment(marker.number, range.through());
-                    const bool has_bad_key = unseal({own_key, record.value}).has_value();
-                    if (through > range.through() && !has_bad_key) {
+                    const auto head = SegmentHead::decode(record);
+                    if (head && (head->through > range.through() || Segment::decode(record))) {
+                        end = std::min(end, head->after);
                         return false;
                     }
                     damaged_keys.emplace_back(record.key);
                     std::ranges::move(
-                        rescue_events({has_bad_key ? own_key : record.key, record.value},
-                                      record.value.size(), std::exchange(position, through)),
+                        events_left_in(transaction, marker, record,
+                                       std::exchange(position, keys::id_in(record.key))),
                         std::back_inserter(runs));
-                    return through < range.through();
+                    return true;
                 });
-    const std::set<Id> erased = erased_ids(transaction, marker, range);
+    const std::set<Id> erased = erased_ids(transaction, marker, range.after(), end);
     for (const std::string& key : damaged_keys) {
         transaction.erase(key);
     }
@@ -69,15 +77,15 @@ std::uint64_t rewrite_damaged(Txn& transaction, TipMarker& marker, const Damaged
     };
     std::uint64_t kept = 0;
     for (const RescuedRun& run : runs) {
-        if (run.through > position) {
+        if (run.through > position && run.through <= end) {
             lose_through(run.after);
             store_run(transaction, marker.number, run, position, run.through, erased);
             position = run.through;
             kept += run.events.size();
         }
     }
-    lose_through(range.through());
-    marker.removed_through = std::max(marker.removed_through, range.through());
+    lose_through(end);
+    marker.removed_through = std::max(marker.removed_through, end);
     return kept;
 }
 

@@ -171,6 +171,25 @@ std::vector<PlainRescue::Found> events_in_frame(Record record, const SegmentHead
 
 } // namespace
 
+std::optional<SegmentCopy> SegmentCopy::at_start(std::string_view bytes) {
+    layout::SegmentLabel label;
+    SegmentHead head;
+    FieldReader reader{bytes};
+    reader(label);
+    SegmentHead::fields(head, reader);
+    if (!unseal({keys::segment(label.feed_number, label.through),
+                 bytes.substr(0, segment_head_bytes)})) {
+        return std::nullopt;
+    }
+    const std::size_t size =
+        label.features == layout::all_columns
+            ? head.bytes + layout::overhead(true, head.count)
+            : frame_bytes(part_of(bytes, layout::frame_offset, bytes.size())).value_or(0) +
+                  layout::overhead_of_frame(head.count);
+    return {
+        {label.feed_number, label.commit, head.after, label.through, bytes.substr(0, size), size}};
+}
+
 std::string_view event_at_start(std::string_view bytes) {
     if (!bytes.starts_with(event_opening)) {
         return "";

@@ -27,6 +27,19 @@ struct RescuedRun {
     bool is_confirmed = true;
 };
 
+/// A segment as its own head describes it, whatever the tree says.
+struct SegmentCopy {
+    std::uint64_t feed_number = 0;
+    std::uint64_t commit = 0;
+    Id after;
+    Id through;
+    std::string_view value; ///< It may be cut short.
+    std::size_t value_bytes = 0;
+
+    /// The one that these bytes start with, if its head is sound.
+    static std::optional<SegmentCopy> at_start(std::string_view bytes);
+};
+
 /// `record` has the bytes that are left of a value of `value_bytes`. `after` is where the segment's
 /// range starts, if that is known without its head. The runs are in order. `spares` are events from
 /// elsewhere, each with its comma, which fill in for lost ones with the same checksum.

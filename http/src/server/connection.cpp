@@ -343,7 +343,7 @@ void Connection::respond(Response response) {
 void Connection::prepare(Response response) {
     body_memory_.release();
     loop_.resources().service.traffic.count_response(response.status);
-    if (should_report(response)) {
+    if (should_report(response) && !loop_.resources().service.repeats_damage(response)) {
         loop_.resources().report(fmt::format("answered {}: {}", response.status, response.cause));
     }
     keep_alive_ = keep_alive_ && !loop_.stopping();

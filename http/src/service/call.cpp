@@ -12,6 +12,12 @@ void Service::check_not_read_only() const {
     }
 }
 
+bool Service::repeats_damage(const Response& response) const {
+    const std::size_t hash = std::hash<std::string>{}(response.cause);
+    return response.problem_code == "damaged" &&
+           reported_damage.at(hash % reported_damage.size()).exchange(hash) == hash;
+}
+
 Deferred defer(Pool pool, Call& call, std::function<Response(const Call&)> work) {
     return {[call = std::move(call), work = std::move(work)](const Respond& respond) {
                 Authorization{call.authorization}.recheck();

@@ -55,6 +55,11 @@ struct Service {
     mutable std::atomic<Time> found_writable_at{}; ///< The last write probe that succeeded.
     std::stop_source stopping{};
 
+    mutable std::array<std::atomic<std::size_t>, 251> reported_damage{}; ///< Hashes of causes.
+
+    /// Whether this is a response to damage that an earlier one has had too.
+    bool repeats_damage(const Response& response) const;
+
     /// Ends long work when the server stops.
     Control control() const { return {.stop = stopping.get_token()}; }
 

@@ -1,10 +1,12 @@
 #include "engine/tamper.hpp"
+#include "store/open_log.hpp"
 #include "support/effort.hpp"
 #include "support/failure.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
 
 #include <fstream>
+#include <thread>
 
 namespace feedlog::test {
 
@@ -120,6 +122,44 @@ TEST_CASE("a file with no header left is salvaged whole") {
     CHECK(read_ids(log.feed("f")) == ids);
     CHECK(log.feed("f").info().settings.max_events == 900);
     CHECK(log.cursors().load(log.feed("f").key(), "c").value().position == ids.back());
+}
+
+TEST_CASE("a salvage of a sound file that is being written finds no damage", "[threads]") {
+    keep_scratch_in_memory();
+    const Scratch scratch;
+    const Log log = Log::open(scratch / "log");
+    log.feed("f").configure({.max_events = 2000});
+    const std::jthread writer{[&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+            log.feed("f").append(sample_events(50, 100));
+        }
+    }};
+    for (std::size_t round = 0; round < rounds(30, 1000); ++round) {
+        const Verdict verdict = salvage(log.path(), scratch / "new");
+        REQUIRE((verdict.damage.empty() ? "" : verdict.damage[0].message).empty());
+        REQUIRE(std::filesystem::remove(scratch / "new"));
+    }
+}
+
+TEST_CASE("a salvage does not bring back a feed whose drop is unfinished") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    {
+        const Log log = Log::open(path, {.durability = Durability::process, .upkeep = false});
+        log.feed("gone").append(sample_events(3, 3000));
+        log.feed("kept").append(sample_events(3, 3000));
+        for (int lease = 0; lease < 200; ++lease) {
+            REQUIRE(log.leases().acquire(std::to_string(lease)));
+            log.cursors().save(log.feed("kept").key(), std::to_string(lease), Id{}, {});
+        }
+        OpenLog::of(log).write([&](WriteContext& write) { write.drop("gone", log.now()); });
+    }
+    std::string bytes = read_file(path);
+    const StoredTree tree{bytes, HeaderPages{bytes}.newest().value()};
+    const auto offset =
+        static_cast<std::size_t>(tree.get(keys::garbage(1)).value().data() - bytes.data());
+    write_file(path, bytes.replace(offset / 4096 * 4096, 4096, 4096, '\0'));
+    CHECK(salvage(path, scratch / "new").events == 3);
 }
 
 TEST_CASE("a flipped bit in the format's version is damage and no later release") {

@@ -72,6 +72,26 @@ TEST_CASE_METHOD(Damageable,
     CHECK(verify(path).damage.empty());
 }
 
+TEST_CASE_METHOD(Damageable, "a repair loses nothing to a flipped bit in a segment's key or size") {
+    const std::string bytes = read_file(path);
+    const StoredTree tree{bytes, HeaderPages{bytes}.newest().value()};
+    const auto record =
+        StoredTree::Cursor{tree}.seek(keys::segment(1, segments(feed).at(2).through));
+    const auto key = static_cast<std::size_t>(record.value().key.data() - bytes.data());
+    // A node has its value's size 8 bytes before its key, and a key ends with the low byte of
+    // `seq`.
+    const auto [offset, bit] = GENERATE_COPY(table<std::size_t, int>({{key - 8, 1},
+                                                                      {key - 8, 32},
+                                                                      {key + 24, 1},
+                                                                      {key + 24, 4},
+                                                                      {key + 24, 16},
+                                                                      {key + 24, 32}}));
+    overwrite(offset, std::string(1, static_cast<char>(bytes[offset] ^ bit)));
+    REQUIRE_FALSE(verify(path).damage.empty());
+    CHECK(repair(log).damage.empty());
+    CHECK(read_ids(feed) == ids);
+}
+
 TEST_CASE_METHOD(Damageable, "retention passes through a damaged segment") {
     zero_page_of(100, GENERATE(false, true));
     feed.configure({.max_events = 400});
@@ -189,6 +209,7 @@ TEST_CASE("a bad leaf costs only the feeds in it, and a repair says to salvage")
         REQUIRE(read_ids(log.feed(name(round % 2 * 59))) == from(ids, 4));
     }
     CHECK(read_file(path).size() < 4 << 20);
+    CHECK_FAILS(log.feed(name(0)).erase({.subject = "s"}), damaged, "old bytes may lie below");
     CHECK_THAT(repair(log).damage.at(0).message, Contains("--salvage"));
     CHECK(salvage(path, scratch / "new").events == 58 * 3 + 2 * 5);
 }

@@ -115,7 +115,7 @@ void serve(ServeFlags& flags) {
         flags.server.check_without_tokens();
     }
     flags.server.check_address();
-    flags.open.survey = true;
+    flags.open.background_check = true;
     const Log log = Log::open(flags.file, flags.open);
     for (const std::string& name : flags.feeds) {
         log.feed(name).create();

@@ -1,4 +1,4 @@
-#include "maintenance/survey.hpp"
+#include "maintenance/file_check.hpp"
 
 #include "base/errors.hpp"
 #include "base/progress_reporter.hpp"
@@ -13,15 +13,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t survey_slice_bytes = 1 << 20;
+constexpr std::uint64_t checked_slice_bytes = 1 << 20;
 constexpr std::uint64_t background_bytes_per_ms = 10'000;
 
-/// It keeps a survey out of a server's start, and is how often the count of damage is read.
-constexpr Duration pause_before_survey = 2s;
+/// It keeps a check out of a server's start, and is how often the count of damage is read.
+constexpr Duration pause_before_check = 2s;
 
-class Survey {
+class FileCheck {
 public:
-    Survey(Environment& environment, const std::function<void(std::uint64_t)>& after_slice)
+    FileCheck(Environment& environment, const std::function<void(std::uint64_t)>& after_slice)
         : environment_{environment}, after_slice_{after_slice} {}
 
     Verdict run() && {
@@ -62,7 +62,7 @@ private:
         for (bool goes_on = true; goes_on; after_slice_(std::exchange(bytes_, 0))) {
             Txn snapshot = environment_.read();
             snapshot.tree().ask_disk_first();
-            while (goes_on && bytes_ < survey_slice_bytes) {
+            while (goes_on && bytes_ < checked_slice_bytes) {
                 goes_on = step(snapshot);
             }
         }
@@ -82,7 +82,7 @@ private:
                     return true;
                 }
                 next = keys::just_after(record.key);
-                has_paused = bytes_ >= survey_slice_bytes;
+                has_paused = bytes_ >= checked_slice_bytes;
                 return !has_paused;
             });
             return has_paused;
@@ -140,7 +140,7 @@ void store_damage(const OpenLog& log, const std::vector<Damage>& damage) {
 }
 
 /// Returns whether the file is sound.
-bool survey_gently(const OpenLog& log, bool was_signalled, const std::stop_token& stop) {
+bool check_gently(const OpenLog& log, bool was_signalled, const std::stop_token& stop) {
     std::vector<Damage> stored;
     ignore_failure<Error>([&] {
         // Any write restores a damaged header.
@@ -151,7 +151,7 @@ bool survey_gently(const OpenLog& log, bool was_signalled, const std::stop_token
             store_damage(log, stored = std::move(known));
         }
     });
-    const Verdict verdict = survey(log.store().environment(), [&](std::uint64_t bytes) {
+    const Verdict verdict = check_file(log.store().environment(), [&](std::uint64_t bytes) {
         pause_for(Duration{bytes / background_bytes_per_ms}, stop);
         ProgressReporter{{.stop = stop}}.advance(0);
     });
@@ -165,8 +165,9 @@ bool survey_gently(const OpenLog& log, bool was_signalled, const std::stop_token
 
 } // namespace
 
-Verdict survey(Environment& environment, const std::function<void(std::uint64_t)>& after_slice) {
-    return Survey{environment, after_slice}.run();
+Verdict check_file(Environment& environment,
+                   const std::function<void(std::uint64_t)>& after_slice) {
+    return FileCheck{environment, after_slice}.run();
 }
 
 void publish_damage(const OpenLog& log, const std::vector<Damage>& found) {
@@ -174,20 +175,20 @@ void publish_damage(const OpenLog& log, const std::vector<Damage>& found) {
     log.store().known_damage().keep_only(found);
 }
 
-void keep_surveying(const OpenLog& log, const std::stop_token& stop) {
+void keep_checking(const OpenLog& log, const std::stop_token& stop) {
     const auto& damage_met = log.store().environment().signals().damage_met;
     std::uint32_t seen = damage_met;
     auto due = std::chrono::steady_clock::now();
-    while (pause_for(pause_before_survey, stop)) {
+    while (pause_for(pause_before_check, stop)) {
         const std::uint32_t before = std::exchange(seen, damage_met.load());
         const bool was_signalled = seen != before;
         if (!was_signalled && std::chrono::steady_clock::now() < due) {
             continue;
         }
-        // Retention may remove damage, and a survey that has failed is tried again.
+        // Retention may remove damage, and a check that has failed is tried again.
         due = std::chrono::steady_clock::now() + 1h;
         ignore_failure<std::exception>(
-            [&] { due += survey_gently(log, was_signalled, stop) ? 23h : 0h; });
+            [&] { due += check_gently(log, was_signalled, stop) ? 23h : 0h; });
     }
 }
 
