@@ -86,7 +86,8 @@ target_compile_definitions(c_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlo
 
 add_suite(fuzz fuzz_targets)
 target_include_directories(fuzz_tests PRIVATE ../engine/src)
-target_compile_definitions(fuzz_tests PRIVATE FUZZ_CORPUS="${PROJECT_SOURCE_DIR}/fuzz/corpus")
+target_compile_definitions(fuzz_tests PRIVATE FUZZ_CORPUS="${PROJECT_SOURCE_DIR}/fuzz/corpus"
+  IS_SANITIZED=$<IF:$<BOOL:${FEEDLOG_SANITIZE}>,true,false>)
 
 add_subdirectory(docs)
 

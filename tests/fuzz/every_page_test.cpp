@@ -335,13 +335,18 @@ TEST_CASE("the sample file uses every table") {
     CHECK(std::string(tables.begin(), tables.end()) == "!#abcdefghijklmnopqrstuvwxyz~");
 }
 
-TEST_CASE("damage to any page is reported and costs only the events in it") {
+TEST_CASE("damage to any page is reported and costs only the events in it", "[soak]") {
     keep_scratch_in_memory();
     const bool crashed = GENERATE(false, true);
     const Harm harm =
         GENERATE(Harm::zeros, Harm::garbage, Harm::other_page, Harm::earlier, Harm::cut);
     const Subject subject{crashed};
-    for (std::size_t page = 0; page <= HeaderPages{subject.file}.newest()->last_page; ++page) {
+    // A sanitizer makes each trial ten times as slow, so it gets a sample of the pages.
+    const std::size_t step = rounds(IS_SANITIZED ? 19 : 1, 1);
+    const std::size_t first =
+        (seed() + 2 * static_cast<std::size_t>(harm) + (crashed ? 9 : 0)) % step;
+    const std::size_t last = HeaderPages{subject.file}.newest()->last_page;
+    for (std::size_t page = first; page <= last; page += step) {
         CAPTURE(seed(), crashed, harm, page);
         Trial{subject, harm, page}.run();
     }
