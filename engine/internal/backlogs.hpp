@@ -29,6 +29,7 @@ struct Backlog {
     std::uint64_t pending = 0;
     std::uint64_t parked = 0;
     std::uint64_t lost = 0;
+    std::string dead_letter{};
 };
 
 struct Backlogs {

@@ -17,8 +17,7 @@ ClaimReceipt parse_ack(std::string_view json);
 std::pair<ClaimReceipt, NackOptions> parse_nack(std::string_view json);
 std::pair<ClaimReceipt, Duration> parse_extension(std::string_view json);
 
-/// Gives the limit.
-std::uint64_t parse_retry(std::string_view json);
+ParkedChoice parse_parked_choice(std::string_view json);
 
 /// It passes over members from a newer release.
 GroupInfo parse_group_info(std::string_view json);

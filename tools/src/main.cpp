@@ -14,6 +14,8 @@ int main(int argc, char** argv) {
             consume_command(),
         };
         std::ranges::move(cursor_commands(), std::back_inserter(commands));
+        std::ranges::move(group_commands(), std::back_inserter(commands));
+        std::ranges::move(scheduled_commands(), std::back_inserter(commands));
         std::ranges::move(token_commands(), std::back_inserter(commands));
         std::ranges::move(subscription_commands(), std::back_inserter(commands));
         run_command_line(commands, argc, argv);

@@ -85,7 +85,7 @@ struct ClaimReceipt {
 struct NackOptions {
     Duration delay{};       ///< Before the events can be claimed again. At most 365 days.
     bool permanent = false; ///< They fail for good, whatever attempts are left.
-    std::string reason{};   ///< The `deadreason` of those that become dead letters.
+    std::string reason{};   ///< Kept with those that become dead letters or are parked.
 };
 
 /// How many of the events of a nack have failed for good.
@@ -104,13 +104,38 @@ struct ParkedPage {
     Batch events{}; ///< Oldest first.
     std::vector<std::uint32_t> attempts{};
     std::optional<Id> next{}; ///< The `after` of the next page, if there is one.
+
+    /// Why each failed, in up to 200 bytes. It is empty if the file had no room for it.
+    std::vector<std::string> reasons{};
+};
+
+/// The oldest of a group's parked events, up to `limit`.
+struct ParkedChoice {
+    std::optional<std::vector<Id>> ids{}; ///< If set, only among these, which are at most 1,000.
+    std::uint64_t limit = UINT64_MAX;
+};
+
+/// What a `Worker` needs of a group, in this log or on a server. `Group` describes the calls.
+class Claimable {
+public:
+    virtual ~Claimable() = default;
+
+    virtual Claim claim(const ClaimOptions& options) const = 0;
+    virtual bool ack(const ClaimReceipt& receipt) const = 0;
+    virtual std::optional<Nacked> nack(const ClaimReceipt& receipt,
+                                       const NackOptions& options) const = 0;
+    virtual bool extend(const ClaimReceipt& receipt, Duration lease) const = 0;
+    virtual bool release(const ClaimReceipt& receipt) const = 0;
+
+    /// The time on the clock of `Claim::until`.
+    virtual Time now() const = 0;
 };
 
 /// A handle to a group, which shares a feed's events among workers: each event is held by one claim
 /// at a time, until it is acked. It is cheap to copy, and any thread of any process may call it at
 /// any time. A change is durable when it returns. Until `configure` has created the group, the
 /// other calls throw `not_found`, unless they say otherwise.
-class Group {
+class Group final : public Claimable {
 public:
     const Feed& feed() const noexcept { return feed_; }
     const std::string& name() const noexcept { return name_; }
@@ -126,28 +151,40 @@ public:
 
     /// Takes the events that are due again, and then new ones. The claim is empty if the wait ended
     /// or was stopped first. On a full file it may hold fewer events than are ready.
-    Claim claim(const ClaimOptions& options = {}) const;
+    Claim claim(const ClaimOptions& options) const override;
+    Claim claim() const { return claim({}); }
 
     // A claim holds an event, even past its lease, until it is settled or another claim takes it.
     // The next four calls change nothing, and return false or nothing, unless the claim holds each
     // event of the receipt.
 
     /// The events are done.
-    bool ack(const ClaimReceipt& receipt) const;
+    bool ack(const ClaimReceipt& receipt) const override;
 
     /// The attempt has failed. An event that has no attempts left fails for good.
-    std::optional<Nacked> nack(const ClaimReceipt& receipt, const NackOptions& options = {}) const;
+    std::optional<Nacked> nack(const ClaimReceipt& receipt,
+                               const NackOptions& options) const override;
+    std::optional<Nacked> nack(const ClaimReceipt& receipt) const { return nack(receipt, {}); }
 
     /// Makes the lease end this long from now.
-    bool extend(const ClaimReceipt& receipt, Duration lease = default_claim_lease) const;
+    bool extend(const ClaimReceipt& receipt, Duration lease) const override;
+    bool extend(const ClaimReceipt& receipt) const { return extend(receipt, default_claim_lease); }
 
     /// Gives back events that were not tried, so that the attempt does not count.
-    bool release(const ClaimReceipt& receipt) const;
+    bool release(const ClaimReceipt& receipt) const override;
+
+    Time now() const override;
 
     ParkedPage parked(const ParkedOptions& options = {}) const;
 
-    /// Makes the oldest parked events claimable, with all their attempts, and returns how many.
-    std::uint64_t retry(std::uint64_t limit = UINT64_MAX) const;
+    /// Makes parked events claimable, with all their attempts, and returns how many.
+    std::uint64_t retry(const ParkedChoice& choice) const;
+    std::uint64_t retry(std::uint64_t limit = UINT64_MAX) const {
+        return retry(ParkedChoice{.limit = limit});
+    }
+
+    /// Has parked events count as done, and returns how many. They stay in the feed.
+    std::uint64_t discard(const ParkedChoice& choice) const;
 
 private:
     friend class Feed;

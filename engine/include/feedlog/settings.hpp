@@ -10,6 +10,29 @@
 
 namespace feedlog {
 
+enum class WebhookScheme : std::uint8_t {
+    none,
+    github,
+    stripe,
+    standard, ///< Standard Webhooks.
+};
+
+std::string_view to_string(WebhookScheme scheme);
+
+/// Takes `github`, `stripe` or `standard`. Throws `invalid_argument`.
+WebhookScheme parse_webhook_scheme(std::string_view text);
+
+/// How the sender of a webhook signs its requests.
+struct Webhook {
+    WebhookScheme scheme = WebhookScheme::none;
+
+    /// The server's variable that holds the secret. Its name starts with `FEEDLOG_SECRET_`.
+    std::string secret_env{};
+
+    explicit operator bool() const { return scheme != WebhookScheme::none; }
+    bool operator==(const Webhook&) const = default;
+};
+
 /// How one feed is kept. Everything is off by default, and a value of zero or less is refused.
 struct Settings {
     /// Retention: the oldest events are trimmed until all three hold. The newest event is spared
@@ -40,6 +63,14 @@ struct Settings {
 
     /// Upkeep compresses events once they are this old. Readers notice nothing.
     std::optional<Duration> compress_after{};
+
+    /// Has a server append signed requests. Its other routes then need a token, for good.
+    Webhook webhook{};
+
+    /// `dedup_window`, which for a feed with a webhook is seven days by default.
+    std::optional<Duration> dedup_window_in_force() const {
+        return dedup_window || !webhook ? dedup_window : std::chrono::days{7};
+    }
 
     /// Reads the JSON object of the HTTP API. Throws `invalid_argument` for an unknown member or a
     /// bad value.

@@ -72,6 +72,17 @@ struct Subscription {
 
     bool running = true; ///< The desired state, whether or not a runner is active.
 
+    /// For a push, the runner's variable with the secret that signs its requests as Standard
+    /// Webhooks. It must start with `FEEDLOG_SECRET_`.
+    std::string sign_from_env{};
+
+    /// How long the other side may take for each of connecting, taking a request and responding.
+    Duration timeout = std::chrono::seconds{30};
+
+    /// For a push with `dead_letter`: an event goes there once this many requests in a row have
+    /// failed.
+    std::optional<std::uint64_t> max_attempts{};
+
     /// Throws `invalid_argument` if the definition is invalid in itself, whatever the log holds.
     void check() const;
 

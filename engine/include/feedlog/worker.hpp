@@ -4,6 +4,8 @@
 #include <feedlog/consumer.hpp>
 #include <feedlog/group.hpp>
 
+#include <concepts>
+#include <memory>
 #include <stdexcept>
 
 namespace feedlog {
@@ -43,8 +45,10 @@ struct Worked {
 /// nacks each that fails, and extends its claim meanwhile on a thread of its own.
 class Worker {
 public:
-    /// Only checks the options.
-    explicit Worker(Group group, WorkerOptions options = {});
+    /// Takes a `Group` or an `http::RemoteGroup`, and only checks the options.
+    template <std::derived_from<Claimable> AnyGroup>
+    explicit Worker(AnyGroup group, WorkerOptions options = {})
+        : Worker{std::make_shared<const AnyGroup>(std::move(group)), std::move(options)} {}
 
     /// Works until the stop, and then releases the events that it has not started. A handler that
     /// fails after the stop was requested has not used up an attempt. It pauses and tries again
@@ -53,7 +57,9 @@ public:
     Worked run(const Handler<Event>& handler, const std::stop_token& stop = {}) const;
 
 private:
-    Group group_;
+    Worker(std::shared_ptr<const Claimable> group, WorkerOptions options);
+
+    std::shared_ptr<const Claimable> group_;
     WorkerOptions options_;
 };
 

@@ -1,11 +1,10 @@
 #include "clients/claim_keeper.hpp"
 
 #include "base/errors.hpp"
-#include "store/open_log.hpp"
 
 namespace feedlog {
 
-ClaimKeeper::ClaimKeeper(const Group& group, Duration lease)
+ClaimKeeper::ClaimKeeper(const Claimable& group, Duration lease)
     : group_{group}, lease_{lease},
       thread_{[this](const std::stop_token& stop) { renew_until(stop); }} {}
 
@@ -24,7 +23,7 @@ void ClaimKeeper::keep(const Claim& claim) {
 
 bool ClaimKeeper::holds() {
     const std::scoped_lock lock{mutex_};
-    if (!lost_ && OpenLog::of(group_.feed()).now() >= until_) {
+    if (!lost_ && group_.now() >= until_) {
         renew();
     }
     return !lost_;
@@ -43,7 +42,7 @@ void ClaimKeeper::release_unsettled() noexcept {
 }
 
 void ClaimKeeper::renew() {
-    const Time now = OpenLog::of(group_.feed()).now();
+    const Time now = group_.now();
     lost_ = !group_.extend(receipt_, lease_);
     until_ = now + lease_;
 }

@@ -12,7 +12,7 @@ namespace feedlog {
 /// the events.
 class ClaimKeeper {
 public:
-    ClaimKeeper(const Group& group, Duration lease);
+    ClaimKeeper(const Claimable& group, Duration lease);
     ClaimKeeper(const ClaimKeeper&) = delete;
     ClaimKeeper& operator=(const ClaimKeeper&) = delete;
     ~ClaimKeeper() { release_unsettled(); }
@@ -36,7 +36,7 @@ private:
     void renew();
     void renew_until(const std::stop_token& stop);
 
-    const Group& group_;
+    const Claimable& group_;
     const Duration lease_;
     std::mutex mutex_; ///< Held across commits, so that a renewal never names a settled event.
     std::condition_variable_any changed_;

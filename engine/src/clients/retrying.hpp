@@ -1,7 +1,7 @@
 #pragma once
 
-// The client loops: `Consumer`, `Publisher`, `Worker` and `RangeReader`. All but `Worker` work
-// through the `Readable`, `Appendable` and `CursorStore` interfaces, and so with local and remote
+// The client loops: `Consumer`, `Publisher`, `Worker` and `RangeReader`. They work through the
+// `Readable`, `Appendable`, `CursorStore` and `Claimable` interfaces, and so with local and remote
 // feeds alike.
 //
 // A consumer or a worker runs its handler on the caller's thread, with a helper thread to renew a

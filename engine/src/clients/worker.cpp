@@ -42,7 +42,7 @@ Duration delay_after(std::uint32_t attempts, const BackoffOptions& options) {
 /// One call of `Worker::run`.
 class WorkerRun {
 public:
-    WorkerRun(const Group& group, const WorkerOptions& options, const Handler<Event>& handler,
+    WorkerRun(const Claimable& group, const WorkerOptions& options, const Handler<Event>& handler,
               std::stop_token stop)
         : group_{group}, options_{options}, handler_{handler}, stop_{std::move(stop)},
           keeper_{group, options.lease} {}
@@ -109,7 +109,7 @@ private:
         }
     }
 
-    const Group& group_;
+    const Claimable& group_;
     const WorkerOptions& options_;
     const Handler<Event>& handler_;
     const std::stop_token stop_;
@@ -120,7 +120,7 @@ private:
 
 } // namespace
 
-Worker::Worker(Group group, WorkerOptions options)
+Worker::Worker(std::shared_ptr<const Claimable> group, WorkerOptions options)
     : group_{std::move(group)}, options_{std::move(options)} {
     require(options_.limit > 0, "a worker's limit must be at least 1");
     check_claim_lease(options_.lease);
@@ -129,7 +129,7 @@ Worker::Worker(Group group, WorkerOptions options)
 }
 
 Worked Worker::run(const Handler<Event>& handler, const std::stop_token& stop) const {
-    return WorkerRun{group_, options_, handler, stop}.run();
+    return WorkerRun{*group_, options_, handler, stop}.run();
 }
 
 } // namespace feedlog

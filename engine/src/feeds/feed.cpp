@@ -33,6 +33,10 @@ Settings change_settings(const OpenLog& log, const std::string& feed,
             // Upkeep then finds out what is due.
             marker.compression.oldest_ms = settings.compress_after ? 1 : 0;
         }
+        if (settings.webhook && !marker.settings.webhook) {
+            // Its server faces the internet.
+            write.note_token_change();
+        }
         marker.settings = settings;
         update_consumed(write.transaction(), marker);
         return editor.apply_retention(now);

@@ -111,6 +111,8 @@ Backlogs group_backlogs(const Feed& feed, std::size_t limit, std::uint64_t max_s
         found.consumers[index].pending = states[index].pending;
         found.consumers[index].parked = states[index].parked;
         found.consumers[index].lost = states[index].lost;
+        found.consumers[index].dead_letter =
+            GroupSettingsRecord::read(transaction, states[index]).dead_letter;
     }
     return found;
 }

@@ -7,10 +7,6 @@ namespace feedlog {
 
 namespace {
 
-/// How many parked events one commit retries. A full file may have room for only a few changed
-/// pages.
-constexpr std::uint64_t retries_per_step = 256;
-
 /// Commits what `change` does with the pending events of a receipt, if its claim holds them all.
 bool settle(const Group& group, const ClaimReceipt& receipt, const auto& change) {
     require(!receipt.ids || receipt.ids->size() <= max_claim_events,
@@ -103,37 +99,6 @@ bool Group::release(const ClaimReceipt& receipt) const {
         }
         editor.wake();
     });
-}
-
-// This goes in the order of ids, so an event that is parked again meanwhile is not retried twice.
-std::uint64_t Group::retry(std::uint64_t limit) const {
-    limit = std::min(limit, OpenLog::of(feed_).write([&](WriteContext& write) {
-        return GroupEditor{write, *this}.state().parked;
-    }));
-    std::uint64_t total = 0;
-    Id last;
-    const auto step = [&](WriteContext& write) {
-        GroupEditor editor{write, *this};
-        std::uint64_t count = 0;
-        Id reached = last;
-        for (; count < std::min(limit - total, retries_per_step); ++count) {
-            const auto entry =
-                DueEntry{never_ms, reached}.next(editor.transaction(), editor.state());
-            if (!entry) {
-                break;
-            }
-            reached = entry->id;
-            editor.pending_table().replace(
-                {reached, PendingEntry::read(editor.transaction(), editor.state(), reached)}, {});
-        }
-        editor.wake();
-        editor.save();
-        return std::pair{count, reached};
-    };
-    for (std::uint64_t count = 1; count > 0 && total < limit; total += count) {
-        std::tie(count, last) = OpenLog::of(feed_).write(step);
-    }
-    return total;
 }
 
 } // namespace feedlog

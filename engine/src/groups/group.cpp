@@ -156,6 +156,10 @@ void Group::configure(const GroupSettings& settings) const {
     });
 }
 
+Time Group::now() const {
+    return OpenLog::of(feed_).now();
+}
+
 GroupInfo Group::info() const {
     const Txn transaction = OpenLog::of(feed_).read();
     const TipMarker marker = TipMarker::read(transaction, feed_.name());
@@ -204,7 +208,9 @@ ParkedPage Group::parked(const ParkedOptions& options) const {
         }
         if (json) {
             add_event(events, *json);
-            page.attempts.push_back(PendingEntry::read(transaction, state, entry->id).attempts);
+            PendingEntry parked = PendingEntry::read(transaction, state, entry->id);
+            page.attempts.push_back(parked.attempts);
+            page.reasons.push_back(std::move(parked.reason));
         }
         last = entry->id;
     }

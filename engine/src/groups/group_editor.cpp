@@ -6,6 +6,8 @@
 #include "tables/group_retention.hpp"
 #include "tables/segment_ref.hpp"
 
+#include <feedlog/text.hpp>
+
 namespace feedlog {
 
 namespace {
@@ -50,7 +52,12 @@ bool GroupEditor::give_up(const PendingEvent& held, const GroupSettingsRecord& s
             return true;
         }
     }
-    pending_table_.replace(held, {.due_ms = never_ms, .attempts = held.entry.attempts});
+    // A full file must still be able to park events.
+    constexpr std::size_t max_reason_bytes = 200;
+    const std::string kept = printable(reason, max_reason_bytes);
+    pending_table_.replace(held, {.due_ms = never_ms,
+                                  .attempts = held.entry.attempts,
+                                  .reason = write_.space().try_admit(2 * kept.size()) ? kept : ""});
     return false;
 }
 

@@ -74,8 +74,11 @@ std::pair<ClaimReceipt, Duration> parse_extension(std::string_view json) {
     return {receipt_in(members), members.duration("lease").value_or(default_claim_lease)};
 }
 
-std::uint64_t parse_retry(std::string_view json) {
-    return Members{json, {"limit"}}.number<std::uint64_t>("limit", UINT64_MAX, 1);
+ParkedChoice parse_parked_choice(std::string_view json) {
+    const Members members{json, {"limit", "ids"}};
+    members.refuse_null("ids");
+    return {members.value("ids") ? std::optional{ids_in(members)} : std::nullopt,
+            members.number<std::uint64_t>("limit", UINT64_MAX, 1)};
 }
 
 GroupInfo parse_group_info(std::string_view json) {
@@ -112,9 +115,14 @@ std::string to_json(const Claim& claim) {
 }
 
 std::string to_json(const ParkedPage& page) {
-    return fmt::format(R"({{"events":{},"attempts":[{}],"next":{}}})", page.events.json(),
-                       fmt::join(page.attempts, ","),
-                       page.next ? json_string(to_string(*page.next)) : "null");
+    std::vector<std::string> reasons;
+    for (const std::string& reason : page.reasons) {
+        reasons.push_back(json_string(reason));
+    }
+    return fmt::format(R"({{"events":{},"attempts":[{}],"next":{},"reasons":[{}]}})",
+                       page.events.json(), fmt::join(page.attempts, ","),
+                       page.next ? json_string(to_string(*page.next)) : "null",
+                       fmt::join(reasons, ","));
 }
 
 } // namespace feedlog

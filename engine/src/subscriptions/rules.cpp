@@ -1,6 +1,7 @@
 #include "subscriptions/rules.hpp"
 
 #include "base/errors.hpp"
+#include "base/secret_variable.hpp"
 
 #include <feedlog/text.hpp>
 
@@ -13,7 +14,6 @@ namespace feedlog {
 
 namespace {
 
-constexpr std::string_view secret_prefix = "FEEDLOG_SECRET_";
 constexpr std::size_t max_url_bytes = 4096;
 constexpr std::size_t max_filter_bytes = std::size_t{64} << 10;
 constexpr std::size_t max_headers = 32;
@@ -75,10 +75,17 @@ void Subscription::check() const {
     for (const auto& [header, variable] : headers) {
         check_rule(is_word(header, "-_."),
                    "header must have a name of letters, digits and the signs - _ .");
-        check_rule(is_word(variable, "_") && variable.starts_with(secret_prefix) &&
-                       variable != secret_prefix,
+        check_rule(is_secret_variable(variable),
                    "header must come from a variable whose name starts with FEEDLOG_SECRET_");
     }
+    check_rule(direction == Direction::push || (sign_from_env.empty() && !max_attempts),
+               "signature and limit of attempts are for a push, and this is a pull");
+    check_rule(sign_from_env.empty() || is_secret_variable(sign_from_env),
+               "signature must come from a variable whose name starts with FEEDLOG_SECRET_");
+    check_rule(timeout > Duration{} && timeout <= std::chrono::days{1},
+               "timeout must be above zero and at most a day");
+    check_rule(!max_attempts || (*max_attempts > 0 && !dead_letter.empty()),
+               "limit of attempts must be at least 1, and needs a dead-letter feed");
     if (!dead_letter.empty()) {
         check_name("feed", dead_letter);
         check_rule(dead_letter != feed, "dead-letter feed must not be its own feed " + quote(feed));

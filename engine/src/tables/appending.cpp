@@ -117,10 +117,10 @@ public:
     Deduplicator(WriteContext& write, const AppendContext& context,
                  const std::optional<TipMarker>& marker)
         : default_source_{context.source} {
-        if (marker && marker->settings.dedup_window) {
+        if (marker && marker->settings.dedup_window_in_force()) {
             dedup_index_ = &write.dedup_index(*marker, context.now);
             expired_ = marker->ahead.for_queries(context.now)
-                           .aged(*marker->settings.dedup_window, context.now);
+                           .aged(*marker->settings.dedup_window_in_force(), context.now);
         }
     }
 

@@ -134,7 +134,7 @@ std::shared_ptr<DedupCache> DedupCaches::of(std::uint64_t feed_number, Time now)
 DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_ptr<DedupCache> table,
                        Time now)
     : transaction_{transaction}, feed_number_{marker.number}, table_{std::move(table)} {
-    const Duration window = marker.settings.dedup_window.value();
+    const Duration window = marker.settings.dedup_window_in_force().value();
     const Id expired = marker.ahead.for_queries(now).aged(window, now);
     table_->needed_until = to_time(to_ms(now) + static_cast<std::uint64_t>(window.count()));
     if (marker.ahead.for_queries(now).aged(window, now + Duration{grace_ms}) < table_->floor) {
@@ -228,7 +228,7 @@ std::optional<std::uint64_t> dedup_due_ms(const TipMarker& marker, Time now) {
     if (!marker.oldest_dedup_record) {
         return std::nullopt;
     }
-    const auto window = marker.settings.dedup_window;
+    const auto window = marker.settings.dedup_window_in_force();
     return window ? marker.ahead.for_queries(now).ms_of(*marker.oldest_dedup_record) +
                         static_cast<std::uint64_t>(window->count()) + grace_ms
                   : 1;
@@ -238,7 +238,7 @@ bool expire_dedup_keys(Txn& transaction, TipMarker& marker, Time now) {
     if (dedup_due_ms(marker, now).value_or(UINT64_MAX) > to_ms(now)) {
         return true;
     }
-    const auto window = marker.settings.dedup_window;
+    const auto window = marker.settings.dedup_window_in_force();
     const Id expired = window ? marker.ahead.for_queries(now).aged(*window, now) : greatest_id;
     for (std::size_t deleted = 0;; ++deleted) {
         const auto oldest = transaction.first_in(keys::dedup_records(marker.number));

@@ -98,9 +98,12 @@ struct PendingEntry {
     /// lane. It is then `gone` too.
     bool done = false;
 
+    std::string reason{}; ///< Why it is parked.
+
     static void fields(auto& self, auto& visit) {
         visit(self.due_ms, self.claim, self.attempts, self.gone);
-        visit.tail(self.expiries, self.shared_expiries, self.start_ms, self.lane, self.done);
+        visit.tail(self.expiries, self.shared_expiries, self.start_ms, self.lane, self.done,
+                   self.reason);
     }
 
     bool is_parked() const { return due_ms == never_ms; }

@@ -1,3 +1,5 @@
+#include "base/secret_variable.hpp"
+
 #include <feedlog/error.hpp>
 #include <feedlog/settings.hpp>
 #include <feedlog/text.hpp>
@@ -6,6 +8,8 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
+
+#include <array>
 
 namespace feedlog {
 
@@ -25,6 +29,7 @@ void each_setting(auto& settings, const auto& visit) {
     visit("staleAfter", settings.stale_after);
     visit("maxScheduled", settings.max_scheduled);
     visit("compressAfter", settings.compress_after);
+    visit("webhook", settings.webhook);
 }
 
 Error bad_setting(std::string_view name, std::string_view problem) {
@@ -57,6 +62,19 @@ void read_setting(std::string_view name, const json::value& value, bool& setting
         throw bad_setting(name, "must be true or false");
     }
     setting = value.get_bool();
+}
+
+void read_setting(std::string_view name, const json::value& value, Webhook& setting) {
+    const auto text = [&](std::string_view member) {
+        const json::value* const found =
+            value.is_object() ? value.get_object().if_contains(member) : nullptr;
+        if (found == nullptr || !found->is_string() || value.get_object().size() != 2) {
+            throw bad_setting(
+                name, R"(must be such as {"scheme":"github","secretEnv":"FEEDLOG_SECRET_X"})");
+        }
+        return std::string{found->get_string()};
+    };
+    setting = {parse_webhook_scheme(text("scheme")), text("secretEnv")};
 }
 
 /// Takes the settings that this release knows out of `members`, and into `settings`.
@@ -96,6 +114,13 @@ json::value to_value(Id id) {
     return json::string{to_string(id)};
 }
 
+json::value to_value(const Webhook& webhook) {
+    if (!webhook) {
+        return nullptr;
+    }
+    return json::object{{"scheme", to_string(webhook.scheme)}, {"secretEnv", webhook.secret_env}};
+}
+
 template <class T>
 json::value to_value(const std::optional<T>& value) {
     return value ? to_value(*value) : json::value{};
@@ -109,6 +134,23 @@ json::object to_object(const Settings& settings) {
 }
 
 } // namespace
+
+std::string_view to_string(WebhookScheme scheme) {
+    constexpr auto names =
+        std::to_array<std::string_view>({"none", "github", "stripe", "standard"});
+    return names.at(static_cast<std::size_t>(scheme));
+}
+
+WebhookScheme parse_webhook_scheme(std::string_view text) {
+    using enum WebhookScheme;
+    for (const WebhookScheme scheme : {github, stripe, standard}) {
+        if (text == to_string(scheme)) {
+            return scheme;
+        }
+    }
+    throw Error{ErrorCode::invalid_argument,
+                "a webhook's scheme is github, stripe or standard, not " + quote(text)};
+}
 
 Settings Settings::from_json(std::string_view json) {
     return Settings{}.patched(json);
@@ -137,7 +179,13 @@ Settings Settings::patched(std::string_view json) const {
 
 void Settings::check() const {
     each_setting(*this, []<class T>(const char* name, const T& setting) {
-        if constexpr (!std::is_same_v<T, bool>) {
+        if constexpr (std::is_same_v<T, Webhook>) {
+            // What was given may be the secret itself, so the message does not repeat it.
+            if (setting != Webhook{} && (!setting || !is_secret_variable(setting.secret_env))) {
+                throw bad_setting(name, "needs a scheme, and the name of a variable that starts "
+                                        "with FEEDLOG_SECRET_");
+            }
+        } else if constexpr (!std::is_same_v<T, bool>) {
             if (setting && *setting <= typename T::value_type{}) {
                 throw bad_setting(name, "must be above zero: leave it out to turn it off");
             }

@@ -27,7 +27,12 @@ SubscriptionRecord SubscriptionRecord::of(const Subscription& subscription) {
             .filter = subscription.filter.empty() ? "" : subscription.filter.json(),
             .headers = headers,
             .ca_cert = subscription.ca_cert,
-            .dead_letter = subscription.dead_letter};
+            .dead_letter = subscription.dead_letter,
+            .sign_from_env = subscription.sign_from_env,
+            .timeout = subscription.timeout == Subscription{}.timeout
+                           ? std::nullopt
+                           : std::optional{subscription.timeout},
+            .max_attempts = subscription.max_attempts};
 }
 
 Subscription SubscriptionRecord::subscription() const {
@@ -43,7 +48,10 @@ Subscription SubscriptionRecord::subscription() const {
                               .max_backoff = max_backoff,
                               .dead_letter = dead_letter,
                               .stop_on_gap = stop_on_gap,
-                              .running = running};
+                              .running = running,
+                              .sign_from_env = sign_from_env,
+                              .timeout = timeout.value_or(Subscription{}.timeout),
+                              .max_attempts = max_attempts};
     for (const auto part : std::views::split(headers, '\n')) {
         const std::string line{part.begin(), part.end()};
         if (const std::size_t equals = line.find('='); equals != std::string::npos) {

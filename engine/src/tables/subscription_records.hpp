@@ -36,11 +36,15 @@ struct SubscriptionRecord {
     std::string headers; ///< Each `NAME=VARIABLE`, with a line feed behind it.
     std::string ca_cert;
     std::string dead_letter;
+    std::string sign_from_env;
+    std::optional<Duration> timeout; ///< Unless it is the default.
+    std::optional<std::uint64_t> max_attempts;
 
     static void fields(auto& self, auto& visit) {
         visit(self.revision, self.running, self.direction, self.mode, self.keep_ids,
               self.stop_on_gap, self.stale_after, self.max_backoff);
         visit(self.feed, self.url, self.filter, self.headers, self.ca_cert, self.dead_letter);
+        visit.tail(self.sign_from_env, self.timeout, self.max_attempts);
     }
 
     static SubscriptionRecord of(const Subscription& subscription);

@@ -99,7 +99,8 @@ struct TipMarker {
               kept.dedup_window, kept.max_scheduled, kept.keep_unconsumed, kept.compact);
         visit(self.appended);
         visit.tail(self.index, self.restores, self.rewound_through, self.producers,
-                   self.oldest_producer_ms, self.ahead.runs, kept.compress_after, self.compression);
+                   self.oldest_producer_ms, self.ahead.runs, kept.compress_after, self.compression,
+                   kept.webhook.scheme, kept.webhook.secret_env);
     }
 
     bool is_compacted() const { return settings.compact || compacted_through != Id{}; }

@@ -41,13 +41,14 @@ std::unique_ptr<TokensFile> prepare(const ServerOptions& options) {
                : std::make_unique<TokensFile>(options.tokens_file, options.on_error);
 }
 
-bool is_stream(AccessRule rule, const Request& request) {
-    return rule.can_stream() &&
-           (rule.kind() == AccessRule::Kind::monitor || wants_event_stream(request));
+bool takes_token_in_url(AccessRule rule, const Request& request) {
+    return rule.in_url() == AccessRule::InUrl::stream
+               ? rule.kind() == AccessRule::Kind::monitor || wants_event_stream(request)
+               : rule.in_url() != AccessRule::InUrl::never;
 }
 
-bool can_only_read(const Token& token) {
-    return std::ranges::all_of(token.scopes, [](Scope scope) { return scope == Scope::read; });
+bool has_only(const Token& token, Scope only) {
+    return std::ranges::all_of(token.scopes, [&](Scope scope) { return scope == only; });
 }
 
 } // namespace
@@ -56,9 +57,9 @@ AccessControl::AccessControl(const Log& log, const ServerOptions& options)
     : log_{log}, options_{options}, stored_{log.tokens()}, file_{prepare(options)},
       had_token_{stored_.revision() > 0} {
     if (had_token_ && options.no_auth) {
-        throw Error{ErrorCode::invalid_argument,
-                    "--no-auth is refused for a log that has had a token; leave it out, and give "
-                    "each client one with `feedlog token create`"};
+        throw Error{ErrorCode::invalid_argument, "--no-auth is refused for a log that has had a "
+                                                 "token or a webhook; leave it out, and give "
+                                                 "each client one with `feedlog token create`"};
     }
 }
 
@@ -81,8 +82,9 @@ std::uint64_t AccessControl::stored_revision() const {
     // Whoever creates a token means to protect the log, so the token wins over the flag.
     if (revision > 0 && !had_token_ && !had_token_.exchange(true) && options_.no_auth &&
         options_.on_error) {
-        options_.on_error("the log now has a token, so --no-auth no longer holds: every client "
-                          "needs a token, and the next start must leave the flag out");
+        options_.on_error(
+            "the log now has a token or a webhook, so --no-auth no longer holds: every client "
+            "needs a token, and the next start must leave the flag out");
     }
     return revision;
 }
@@ -95,11 +97,14 @@ std::uint64_t AccessControl::revision() const {
 Authorization AccessControl::authorize(AccessRule rule, std::string_view feed,
                                        const Request& request, const Query& query) const {
     const auto in_url = query.get("access_token");
-    if (in_url && !is_stream(rule, request)) {
-        throw bad_request("access_token is for streams only; send Authorization: Bearer TOKEN");
+    if (in_url && !takes_token_in_url(rule, request)) {
+        throw bad_request(
+            "access_token is for streams and appends only; send Authorization: Bearer TOKEN");
     }
     Authorization authorization;
-    if (rule.kind() == AccessRule::Kind::nothing) {
+    if (rule.kind() == AccessRule::Kind::nothing || rule.kind() == AccessRule::Kind::signature ||
+        (rule.in_url() == AccessRule::InUrl::handshake && !in_url &&
+         !request.header("authorization"))) {
         return authorization;
     }
     authorization.access_ = this;
@@ -117,11 +122,10 @@ Authorization AccessControl::authorize(AccessRule rule, std::string_view feed,
         authorization.token_ = find(authorization.digest_, authorization.revision_);
         authorization.check_expiry();
     }
-    if (in_url && !can_only_read(*authorization.token_)) {
-        throw HttpError{
-            403, "insufficient_scope",
-            "access_token takes only a token whose one scope is read, since URLs end up "
-            "in logs"};
+    if (in_url && !has_only(*authorization.token_, rule.scope())) {
+        throw HttpError{403, "insufficient_scope",
+                        "access_token takes only a token whose one scope is " +
+                            std::string{to_string(rule.scope())} + ", since URLs end up in logs"};
     }
     authorization.enforce(rule, feed);
     return authorization;

@@ -58,7 +58,12 @@ void check_origin(const Request& request, const ServerOptions& options,
                 "--no-auth"};
     }
     const auto origin = request.header("origin");
-    if (origin && !(host && is_own_origin(*origin, *host)) && !is_listed(*origin, options)) {
+    // Senders of CloudEvents 1.0 put their host name there, which no browser does.
+    const bool is_sender = origin && origin->find('.') != std::string_view::npos &&
+                           origin->find(':') == std::string_view::npos &&
+                           (request.method == "POST" || request.method == "OPTIONS");
+    if (origin && !is_sender && !(host && is_own_origin(*origin, *host)) &&
+        !is_listed(*origin, options)) {
         throw HttpError{403, "forbidden_origin",
                         "pages from " + quote(*origin) +
                             " may not use this server, unless --cors lists them"};

@@ -1,5 +1,7 @@
+#include "access/secret.hpp"
 #include "client/resource.hpp"
 #include "internal/decoding.hpp"
+#include "message/signatures.hpp"
 #include "wire/request.hpp"
 
 #include <feedlog/http/delivery.hpp>
@@ -88,6 +90,12 @@ Unstored unstored_in(const ClientResponse& response, std::size_t events) {
     return {skipped, count("duplicates", events - skipped)};
 }
 
+/// It is the same on each attempt, so that the endpoint can tell a repeat.
+std::string webhook_id_of(std::span<const std::string> events) {
+    const Digest digest = digest_of(fmt::to_string(fmt::join(events, ",")));
+    return fmt::format("msg_{:02x}", fmt::join(std::span{digest}.first(16), ""));
+}
+
 Resource locate(std::string_view url, const DeliveryOptions& options) {
     Resource resource{url, options.remote};
     if (options.feed.empty()) {
@@ -102,10 +110,19 @@ Resource locate(std::string_view url, const DeliveryOptions& options) {
 HttpReceiver::HttpReceiver(std::string_view url, DeliveryOptions options)
     : options_{std::move(options)},
       resource_{std::make_shared<const Resource>(locate(url, options_))} {
+    if (options_.signing_secret) {
+        try {
+            signing_keys_ = signing_keys(WebhookScheme::standard, *options_.signing_secret);
+        } catch (const Error& error) {
+            throw Error{error.code(),
+                        std::string{"the secret to sign with is of no use: "} + error.what()};
+        }
+    }
     for (const auto& [name, value] : options_.headers) {
         check_header(name, value);
         const std::string folded = lower_case(name);
-        if (folded.starts_with("ce-") || std::ranges::count(own_headers, folded) != 0) {
+        if (folded.starts_with("ce-") || std::ranges::count(own_headers, folded) != 0 ||
+            (options_.signing_secret && folded.starts_with("webhook-"))) {
             throw Error{ErrorCode::invalid_argument,
                         "the header " + name + " cannot be given, since it is part of a delivery"};
         }
@@ -117,6 +134,11 @@ Unstored HttpReceiver::deliver_as(const std::optional<Producer>& producer,
                                   const std::stop_token& stop) const {
     Message message = compose(options_.mode, events);
     message.headers.insert(message.headers.end(), options_.headers.begin(), options_.headers.end());
+    if (!signing_keys_.empty()) {
+        std::ranges::move(
+            standard_signature(webhook_id_of(events), system_time(), message.body, signing_keys_),
+            std::back_inserter(message.headers));
+    }
     // An import is safe to retry as it is.
     add_producer(message.headers, options_.keep_ids ? std::nullopt : producer);
     const ClientResponse response =

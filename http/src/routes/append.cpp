@@ -78,17 +78,7 @@ AppendOptions options_of(const Call& call) {
 
 void start_append(const Call& call, const AppendOptions& options, Respond respond) {
     const RegexShare regexes{call.service.regexes, options.if_filter};
-    call.feed().append_async(
-        read_drafts(call), options,
-        [respond = std::move(respond), options](const AppendResult& result,
-                                                const std::exception_ptr& failure) {
-            if (failure || !result.accepted) {
-                respond(failure ? problem(failure) : refusal_problem(options, result));
-            } else {
-                respond(
-                    {.status = result.appended() > 0 ? 201 : 200, .content = receipt_json(result)});
-            }
-        });
+    append_and_respond(call.feed(), read_drafts(call), options, std::move(respond));
 }
 
 } // namespace

@@ -36,4 +36,19 @@ Response refusal_problem(const AppendOptions& options, const AppendResult& resul
                    describe_refusal(options, result), members);
 }
 
+void append_and_respond(const Feed& feed, Drafts drafts, const AppendOptions& options,
+                        Respond respond) {
+    feed.append_async(std::move(drafts), options,
+                      [respond = std::move(respond), options](const AppendResult& result,
+                                                              const std::exception_ptr& failure) {
+                          if (failure || !result.accepted) {
+                              respond(failure ? problem(failure)
+                                              : refusal_problem(options, result));
+                          } else {
+                              respond({.status = result.appended() > 0 ? 201 : 200,
+                                       .content = receipt_json(result)});
+                          }
+                      });
+}
+
 } // namespace feedlog::http

@@ -18,4 +18,8 @@ std::string receipt_json(const AppendResult& result);
 Response refusal_problem(const AppendOptions& options, const AppendResult& result,
                          json::object members = {});
 
+/// Starts an append, and responds once it is committed.
+void append_and_respond(const Feed& feed, Drafts drafts, const AppendOptions& options,
+                        Respond respond);
+
 } // namespace feedlog::http

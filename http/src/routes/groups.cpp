@@ -81,7 +81,11 @@ Outcome ack_events(Call& call) {
 Outcome nack_events(Call& call) {
     return defer(Pool::commit, call, [](const Call& nack) {
         const auto [receipt, options] = parse_nack(nack.request.json_body());
-        return receipt_response(group_of(nack).nack(receipt, options).has_value());
+        const auto nacked = group_of(nack).nack(receipt, options);
+        Response response = receipt_response(nacked.has_value());
+        response.headers = {{"Feed-Dead-Lettered", std::to_string(nacked->dead_lettered)},
+                            {"Feed-Parked", std::to_string(nacked->parked)}};
+        return response;
     });
 }
 
@@ -89,6 +93,12 @@ Outcome extend_claim(Call& call) {
     return defer(Pool::commit, call, [](const Call& extend) {
         const auto [receipt, lease] = parse_extension(extend.request.json_body());
         return receipt_response(group_of(extend).extend(receipt, lease));
+    });
+}
+
+Outcome release_events(Call& call) {
+    return defer(Pool::commit, call, [](const Call& release) {
+        return receipt_response(group_of(release).release(parse_ack(release.request.json_body())));
     });
 }
 
@@ -107,8 +117,19 @@ Outcome list_parked(Call& call) {
 
 Outcome retry_parked(Call& call) {
     return defer(Pool::bulk, call, [](const Call& retry) {
-        const auto count = group_of(retry).retry(parse_retry(retry.request.json_body()));
+        const auto count = group_of(retry).retry(parse_parked_choice(retry.request.json_body()));
         return Response{.content = json::serialize(json::object{{"retried", count}})};
+    });
+}
+
+Outcome discard_parked(Call& call) {
+    return defer(Pool::bulk, call, [](const Call& discard) {
+        const ParkedChoice choice = parse_parked_choice(discard.request.json_body());
+        if (!choice.ids && choice.limit == UINT64_MAX) {
+            throw bad_request(R"(say which events to discard, with {"ids":[...]} or {"limit":N})");
+        }
+        return Response{.content = json::serialize(
+                            json::object{{"discarded", group_of(discard).discard(choice)}})};
     });
 }
 

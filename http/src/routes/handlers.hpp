@@ -17,6 +17,13 @@ Outcome append_events(Call& call);
 Outcome get_producer(Call& call);
 Outcome forget_producer(Call& call);
 
+// webhooks.cpp
+Outcome receive_webhook(Call& call);
+Outcome allow_deliveries(Call& call);
+
+/// Throws what a wrong signature does if the feed has none.
+Webhook webhook_of(const Log& log, std::string_view feed);
+
 // transactions.cpp
 Outcome commit_transaction(Call& call);
 
@@ -56,7 +63,9 @@ Outcome claim_events(Call& call);
 Outcome ack_events(Call& call);
 Outcome nack_events(Call& call);
 Outcome extend_claim(Call& call);
+Outcome release_events(Call& call);
 Outcome list_parked(Call& call);
+Outcome discard_parked(Call& call);
 Outcome retry_parked(Call& call);
 
 // subscriptions.cpp

@@ -1,3 +1,4 @@
+#include "internal/part_matcher.hpp"
 #include "message/problem.hpp"
 #include "routes/handlers.hpp"
 #include "service/pagination.hpp"
@@ -37,13 +38,35 @@ Response probe(const Service& service, bool writes) {
     }
 }
 
+/// A webhook uses one of the server's secrets, and closes the whole log.
+void authorize_webhook(const Call& call) {
+    const Webhook wanted = Settings::from_json(call.request.json_body()).webhook;
+    if (wanted && !call.authorization.feeds().empty() &&
+        (!call.feed().exists() || call.feed().info().settings.webhook != wanted)) {
+        throw HttpError{403, "insufficient_scope",
+                        "setting a webhook needs a token with the scope admin on all feeds"};
+    }
+}
+
 } // namespace
 
 Outcome list_feeds(Call& call) {
-    const Log& log = call.service.log;
-    const auto own = call.authorization.feeds();
-    return list_page("feeds", call.query, [&](const ListOptions& options) {
-        return own.empty() ? log.feeds(options) : feeds_among(own, log, options);
+    if (!call.query.get("search")) {
+        return list_page("feeds", call.query,
+                         [&](const ListOptions& options) { return visible_feeds(call, options); });
+    }
+    return defer(Pool::compute, call, [](const Call& search) {
+        const auto matches = part_matcher(search.query.get("search").value());
+        return list_page("feeds", search.query, [&](const ListOptions& options) {
+            std::vector<FeedInfo> found;
+            for_each_visible_feed(search, options.after, [&](const FeedInfo& feed) {
+                if (matches(feed.name)) {
+                    found.push_back(feed);
+                }
+                return found.size() < options.limit;
+            });
+            return found;
+        });
     });
 }
 
@@ -59,6 +82,7 @@ Outcome put_settings(Call& call) {
     // New retention is applied before the response, and may trim much.
     return defer(Pool::bulk, call, [](const Call& put) {
         const Settings settings = Settings::from_json(put.request.json_body());
+        authorize_webhook(put);
         put.feed().configure(settings);
         return Response{.content = to_json(settings)};
     });
@@ -66,6 +90,7 @@ Outcome put_settings(Call& call) {
 
 Outcome patch_settings(Call& call) {
     return defer(Pool::bulk, call, [](const Call& patch) {
+        authorize_webhook(patch);
         return Response{.content = to_json(patch.feed().patch_settings(patch.request.json_body()))};
     });
 }

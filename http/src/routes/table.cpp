@@ -5,6 +5,7 @@
 #include "routes/handlers.hpp"
 #include "status/damage.hpp"
 #include "status/metrics.hpp"
+#include "status/overview.hpp"
 #include "status/status_page.hpp"
 #include "streams/monitor.hpp"
 
@@ -29,11 +30,17 @@ const std::vector<Route>& routes() {
         {"GET", {"feeds", "{feed}"}, AccessRule::events_or_stream(), read_events},
         {"POST",
          {"feeds", "{feed}"},
-         feed_write,
+         AccessRule::appending(),
          append_events,
          Names{"type", "subject", "keepIds", "ifNoneAfter", "ifSubject", "ifFilter"},
          {"if-match", "feed-producer", "feed-sequence"}},
         {"DELETE", {"feeds", "{feed}"}, feed_admin, drop_feed},
+        {"OPTIONS",
+         {"feeds", "{feed}"},
+         AccessRule::handshake(),
+         allow_deliveries,
+         Names{"type", "subject"}},
+        {"POST", {"feeds", "{feed}", "webhook"}, AccessRule::signature(), receive_webhook},
         {"GET", {"feeds", "{feed}", "events", "{id}"}, AccessRule::events(), get_event},
         {"GET", {"feeds", "{feed}", "erasures"}, AccessRule::events(), list_erasures},
         {"GET", {"feeds", "{feed}", "producers", "{name}"}, feed_write, get_producer},
@@ -62,8 +69,10 @@ const std::vector<Route>& routes() {
         {"POST", {"feeds", "{feed}", "groups", "{group}", "ack"}, feed_consume, ack_events},
         {"POST", {"feeds", "{feed}", "groups", "{group}", "nack"}, feed_consume, nack_events},
         {"POST", {"feeds", "{feed}", "groups", "{group}", "extend"}, feed_consume, extend_claim},
+        {"POST", {"feeds", "{feed}", "groups", "{group}", "release"}, feed_consume, release_events},
         {"GET", {"feeds", "{feed}", "groups", "{group}", "parked"}, feed_read, list_parked},
         {"POST", {"feeds", "{feed}", "groups", "{group}", "retry"}, feed_admin, retry_parked},
+        {"POST", {"feeds", "{feed}", "groups", "{group}", "discard"}, feed_admin, discard_parked},
         {"POST",
          {"feeds", "{feed}", "scheduled"},
          feed_write,
@@ -73,6 +82,8 @@ const std::vector<Route>& routes() {
         {"DELETE", {"feeds", "{feed}", "scheduled", "{key}"}, feed_write, cancel_scheduled},
         {"POST", {"transactions"}, AccessRule::changing_some_feed(), commit_transaction},
         {"GET", {"feeds"}, AccessRule::on_some_feed(read), list_feeds},
+        {"GET", {"totals"}, AccessRule::on_some_feed(read), get_totals},
+        {"GET", {"consumers"}, AccessRule::on_some_feed(read), list_consumers},
         {"GET", {"monitor"}, AccessRule::monitor(), open_monitor},
         {"GET", {"subscriptions"}, log_admin, list_subscriptions},
         {"GET", {"subscriptions", "{name}"}, log_admin, get_subscription},
@@ -155,6 +166,17 @@ const Route* find_route(const Request& request, const Target& target) {
     return route == routes().end() ? nullptr : &*route;
 }
 
+/// A signature needs no defence against other sites' pages, and comes through proxies.
+void check_origin_unless_signed(const Service& service, const Request& request) {
+    if (request.target.find("/webhook") != std::string::npos) {
+        const Route* const route = find_route(request, Target::parse(request.target));
+        if (route != nullptr && route->rule.kind() == AccessRule::Kind::signature) {
+            return;
+        }
+    }
+    check_origin(request, service.options, service.access);
+}
+
 Authorization authorize(const Route& route, const Service& service, const Request& request,
                         const Target& target) {
     const auto place =
@@ -162,6 +184,10 @@ Authorization authorize(const Route& route, const Service& service, const Reques
     const std::string_view feed =
         place < route.path.size() ? target.segments[place] : std::string_view{};
     Authorization authorization = service.access.authorize(route.rule, feed, request, target.query);
+    if (route.rule.kind() == AccessRule::Kind::signature) {
+        // This spares the server a stranger's body.
+        webhook_of(service.log, feed);
+    }
     if (route.method != "GET") {
         service.check_not_read_only();
     }
@@ -189,7 +215,7 @@ Outcome call_route(const Route& route, const Service& service, Request request, 
 
 std::optional<Response> reject_early(const Service& service, const Request& head) {
     try {
-        check_origin(head, service.options, service.access);
+        check_origin_unless_signed(service, head);
         const Target target = Target::parse(head.target);
         const Route* const route = find_route(head, target);
         if (route == nullptr) {
@@ -207,7 +233,7 @@ std::optional<Response> reject_early(const Service& service, const Request& head
 
 Outcome dispatch(const Service& service, Request request) {
     try {
-        check_origin(request, service.options, service.access);
+        check_origin_unless_signed(service, request);
         if (is_preflight(request, service.options)) {
             return preflight_response();
         }

@@ -50,4 +50,21 @@ std::vector<FeedInfo> feeds_among(std::span<const std::string> names, const Log&
     return feeds;
 }
 
+std::vector<FeedInfo> visible_feeds(const Call& call, const ListOptions& options) {
+    const auto own = call.authorization.feeds();
+    return own.empty() ? call.service.log.feeds(options)
+                       : feeds_among(own, call.service.log, options);
+}
+
+void for_each_visible_feed(const Call& call, std::string after,
+                           const std::function<bool(const FeedInfo&)>& visit) {
+    for (ListOptions options{.after = std::move(after)};;) {
+        const std::vector<FeedInfo> page = visible_feeds(call, options);
+        if (!std::ranges::all_of(page, visit) || page.size() < options.limit) {
+            return;
+        }
+        options.after = page.back().name;
+    }
+}
+
 } // namespace feedlog::http

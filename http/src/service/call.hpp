@@ -52,7 +52,8 @@ struct Service {
     mutable Quota regexes{options.max_regexes};
     mutable Quota backups{options.max_backups};
     mutable Traffic traffic{};
-    mutable std::atomic<Time> found_writable_at{}; ///< The last write probe that succeeded.
+    mutable std::atomic<Time> found_writable_at{};  ///< The last write probe that succeeded.
+    mutable std::atomic<Time> reported_secret_at{}; ///< The last report of a webhook's bad secret.
     std::stop_source stopping{};
 
     mutable std::array<std::atomic<std::size_t>, 251> reported_damage{}; ///< Hashes of causes.
@@ -139,5 +140,12 @@ using Outcome = std::variant<Response, std::unique_ptr<Wait>, Deferred, std::uni
 /// error can reveal another's name.
 std::vector<FeedInfo> feeds_among(std::span<const std::string> names, const Log& log,
                                   const ListOptions& options);
+
+/// One page of the feeds that the call's token may see.
+std::vector<FeedInfo> visible_feeds(const Call& call, const ListOptions& options);
+
+/// Visits all of them after a name, for as long as `visit` returns true.
+void for_each_visible_feed(const Call& call, std::string after,
+                           const std::function<bool(const FeedInfo&)>& visit);
 
 } // namespace feedlog::http

@@ -21,9 +21,10 @@ bool is_from_feedlog(const Batch& batch) {
 class Pull final : public Transfer {
 public:
     Pull(const TransferContext& context, Pairs headers)
-        : Transfer{context},
-          source_{subscription().url,
-                  {.ca_cert = subscription().ca_cert, .headers = std::move(headers)}} {}
+        : Transfer{context}, source_{subscription().url,
+                                     {.ca_cert = subscription().ca_cert,
+                                      .timeout = subscription().timeout,
+                                      .headers = std::move(headers)}} {}
 
 private:
     void move_batch() override {

@@ -15,9 +15,9 @@ constexpr Duration local_wait_time = std::chrono::seconds{1};
 
 class Push final : public Transfer {
 public:
-    Push(const TransferContext& context, Pairs headers)
+    Push(const TransferContext& context, HttpReceiver receiver)
         : Transfer{context}, feed_{context.log.feed(subscription().feed)},
-          receiver_{receiver_for(subscription(), std::move(headers))} {}
+          receiver_{std::move(receiver)} {}
 
 private:
     void move_batch() override {
@@ -95,6 +95,8 @@ private:
                 return false;
             }
             return handle_refused(batch[first], count, refusal);
+        } catch (const Error& failure) {
+            return retry_or_give_up(batch[first], count, failure);
         }
         limit_ += limit_ < ReadOptions{}.limit ? limit_ / 8 + 1 : 0;
         return commit_through(batch, first + count, {.flowed = true});
@@ -113,7 +115,7 @@ private:
             return false;
         }
         if (!refusal.blames_events()) {
-            throw Error{refusal};
+            return retry_or_give_up(event, count, refusal);
         }
         if (count > 1) {
             // Halving finds the event that is to blame, or a size that the endpoint takes.
@@ -126,6 +128,17 @@ private:
         }
         return commit_dead_letter(
             {.contact = true, .dead_attempts = attempts_, .source = feed_.key()}, event, refusal);
+    }
+
+    /// Throws the failure, unless the event has used up its attempts. It has the last one alone.
+    bool retry_or_give_up(const Event& event, std::size_t count, const Error& failure) {
+        const std::uint64_t most = subscription().max_attempts.value_or(UINT64_MAX);
+        limit_ = attempts_ + 1 >= most && count > 1 ? 1 : limit_;
+        if (attempts_ < most || count > 1 || context().stop.stop_requested()) {
+            throw Error{failure};
+        }
+        return commit_dead_letter({.dead_attempts = attempts_, .source = feed_.key()}, event,
+                                  failure);
     }
 
     /// The last delivery of a batch also commits the batch's end position, which saves a commit.
@@ -146,16 +159,19 @@ private:
 
 } // namespace
 
-HttpReceiver receiver_for(const Subscription& subscription, Pairs headers) {
-    return HttpReceiver{subscription.url,
-                        {.mode = subscription.mode,
-                         .headers = std::move(headers),
-                         .keep_ids = subscription.keep_ids,
-                         .remote = {.ca_cert = subscription.ca_cert}}};
+HttpReceiver receiver_for(const Subscription& subscription, Pairs headers,
+                          std::optional<std::string> signing_secret) {
+    return HttpReceiver{
+        subscription.url,
+        {.mode = subscription.mode,
+         .headers = std::move(headers),
+         .keep_ids = subscription.keep_ids,
+         .remote = {.ca_cert = subscription.ca_cert, .timeout = subscription.timeout},
+         .signing_secret = std::move(signing_secret)}};
 }
 
-std::unique_ptr<Transfer> make_push(const TransferContext& context, Pairs headers) {
-    return std::make_unique<Push>(context, std::move(headers));
+std::unique_ptr<Transfer> make_push(const TransferContext& context, HttpReceiver receiver) {
+    return std::make_unique<Push>(context, std::move(receiver));
 }
 
 } // namespace feedlog::http

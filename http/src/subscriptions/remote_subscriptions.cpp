@@ -20,7 +20,9 @@ Enum parse_enum(std::initializer_list<Enum> choices, const std::string& word) {
 SubscriptionStatus read_status(const json::value& object) {
     using enum SubscriptionState;
     const auto text = [&](const char* member) { return string_of(object.at(member)); };
-    const auto is_set = [&](const char* member) { return !object.at(member).is_null(); };
+    const auto is_set = [&](const char* member) {
+        return object.as_object().contains(member) && !object.at(member).is_null();
+    };
     const auto time = [&](const char* member) {
         return is_set(member) ? std::optional{parse_time(text(member))} : std::nullopt;
     };
@@ -39,7 +41,8 @@ SubscriptionStatus read_status(const json::value& object) {
             .last_event_at = time("lastEventAt"),
             .last_contact_at = time("lastContactAt"),
             .last_gap_at = time("lastGapAt"),
-            .last_error = is_set("lastError") ? std::optional{text("lastError")} : std::nullopt};
+            .last_error = is_set("lastError") ? std::optional{text("lastError")} : std::nullopt,
+            .dead_letter = is_set("deadLetter") ? std::optional{text("deadLetter")} : std::nullopt};
 }
 
 void post_action(const Resource& subscriptions, std::string_view name, std::string_view action) {

@@ -58,6 +58,9 @@ std::optional<SubscriptionStatus> find_status(const Log& log, std::string_view n
     if (!activity->last_error.empty()) {
         status.last_error = activity->last_error;
     }
+    if (!subscription->dead_letter.empty()) {
+        status.dead_letter = subscription->dead_letter;
+    }
     return status;
 }
 
@@ -104,7 +107,8 @@ std::string to_json(const SubscriptionStatus& status) {
                                         {"lastEventAt", or_null(status.last_event_at)},
                                         {"lastContactAt", or_null(status.last_contact_at)},
                                         {"lastGapAt", or_null(status.last_gap_at)},
-                                        {"lastError", or_null(status.last_error)}});
+                                        {"lastError", or_null(status.last_error)},
+                                        {"deadLetter", or_null(status.dead_letter)}});
 }
 
 std::vector<SubscriptionStatus> subscription_statuses(const Log& log,

@@ -86,9 +86,10 @@ private:
 };
 
 /// The receiver of a push. Throws `invalid_argument` for a bad URL, header or certificate.
-HttpReceiver receiver_for(const Subscription& subscription, Pairs headers);
+HttpReceiver receiver_for(const Subscription& subscription, Pairs headers,
+                          std::optional<std::string> signing_secret = {});
 
 std::unique_ptr<Transfer> make_pull(const TransferContext& context, Pairs headers);
-std::unique_ptr<Transfer> make_push(const TransferContext& context, Pairs headers);
+std::unique_ptr<Transfer> make_push(const TransferContext& context, HttpReceiver receiver);
 
 } // namespace feedlog::http

@@ -62,8 +62,7 @@ private:
         if (!transfer_) {
             Pairs headers = read_headers();
             secrets_ = Secrets{run_.subscription().url, headers};
-            const bool pulls = run_.subscription().direction == Direction::pull;
-            transfer_ = (pulls ? make_pull : make_push)(context_, std::move(headers));
+            transfer_ = make_transfer(std::move(headers));
         }
         if (transfer_->step()) {
             backoff_ = new_backoff();
@@ -71,17 +70,35 @@ private:
         }
     }
 
+    std::unique_ptr<Transfer> make_transfer(Pairs headers) const {
+        const Subscription& subscription = run_.subscription();
+        if (subscription.direction == Direction::pull) {
+            return make_pull(context_, std::move(headers));
+        }
+        const std::string& variable = subscription.sign_from_env;
+        return make_push(context_,
+                         receiver_for(subscription, std::move(headers),
+                                      variable.empty()
+                                          ? std::nullopt
+                                          : std::optional{read_secret(variable, "signatures")}));
+    }
+
+    std::string read_secret(const std::string& variable, const std::string& purpose) const {
+        auto value = secret_of(variable, options_);
+        if (!value || value->empty()) {
+            throw Error{
+                ErrorCode::invalid_argument,
+                fmt::format(
+                    "the variable {}, for {}, is not set in the process that runs the subscription",
+                    variable, purpose)};
+        }
+        return std::move(*value);
+    }
+
     Pairs read_headers() const {
         Pairs headers;
         for (const auto& [name, variable] : run_.subscription().headers) {
-            auto value = secret_of(variable, options_);
-            if (!value || value->empty()) {
-                throw Error{ErrorCode::invalid_argument,
-                            fmt::format("the variable {}, for the header {}, is not set in the "
-                                        "process that runs the subscription",
-                                        variable, name)};
-            }
-            headers.emplace_back(name, std::move(*value));
+            headers.emplace_back(name, read_secret(variable, "the header " + name));
         }
         return headers;
     }

@@ -42,6 +42,29 @@ public:
                 read,        Occurs::at_most_once,  "A feed's settings"};
     }
 
+    /// The two flags of the setting `webhook`.
+    std::vector<Parameter> webhook_flags() {
+        names_.emplace_back("webhook");
+        const auto read_scheme = [this](const std::vector<std::string>& values) {
+            webhook_.scheme = parse_webhook_scheme(values.front());
+            changed_.emplace_back("webhook");
+        };
+        return in_group("A feed's settings",
+                        {{"--webhook", "SCHEME", "Take signed webhooks: github, stripe or standard",
+                          read_scheme},
+                         {"--webhook-secret-env", "VARIABLE",
+                          "The server's FEEDLOG_SECRET_* variable with their secret",
+                          into(webhook_.secret_env, parse_text)}});
+    }
+
+    /// Call it once all flags are read.
+    void finish() {
+        require_usage(static_cast<bool>(webhook_) != webhook_.secret_env.empty(),
+                      "give --webhook and --webhook-secret-env together");
+        wanted_.webhook = webhook_;
+        wanted_.check();
+    }
+
     const std::vector<std::string>& names() const { return names_; }
 
     /// Marks a setting as changed. It is off in `wanted_`, so the patch turns it off.
@@ -65,6 +88,7 @@ public:
 private:
     std::vector<std::string> names_;
     Settings wanted_;
+    Webhook webhook_;
     std::vector<std::string> changed_;
 };
 
@@ -84,7 +108,12 @@ void change(const AnyFeed& feed, const SettingChanges& changes) {
     const FeedInfo before = feed.exists() ? feed.info() : FeedInfo{};
     const ProgressLine line{"applying retention"};
     feed.patch_settings(changes.patch());
-    if (const FeedInfo after = feed.info(); after.count < before.count) {
+    const FeedInfo after = feed.info();
+    if (after.settings.webhook && !before.settings.webhook) {
+        print_message(
+            "With a webhook, the server's other routes need a token: see `feedlog token create`.");
+    }
+    if (after.count < before.count) {
         print_message("Retention removed " + count_of_events(before.count - after.count) + '.');
     }
 }
@@ -125,6 +154,7 @@ void configure_file(ConfigureFlags& flags) {
 }
 
 void configure(ConfigureFlags& flags) {
+    flags.changes.finish();
     for (const std::string& name : flags.unset) {
         if (name == cap_name) {
             flags.lift_cap = true;
@@ -173,7 +203,8 @@ std::vector<Parameter> feed_parameters(SettingChanges& changes) {
 }
 
 std::vector<Parameter> parameters(ConfigureFlags& flags) {
-    const auto of_feed = feed_parameters(flags.changes);
+    auto of_feed = feed_parameters(flags.changes);
+    std::ranges::move(flags.changes.webhook_flags(), std::back_inserter(of_feed));
     const std::string group = "The file's settings, with no FEED";
     const std::vector<Parameter> of_file{
         {"--" + cap_name, "SIZE", "Refuse appends at this size, such as 2GiB",

@@ -8,6 +8,7 @@
 
 #include <feedlog/consumer.hpp>
 #include <feedlog/text.hpp>
+#include <feedlog/worker.hpp>
 
 #include <fmt/format.h>
 
@@ -19,7 +20,8 @@ struct ConsumeFlags {
     RangeFlags filters;
     GapFlag gap;
     std::string name;
-    std::string start = "oldest";
+    std::string group;
+    std::optional<std::string> start;
     std::optional<std::uint64_t> chunk;
     bool once = false;
     std::optional<std::string> cursors;
@@ -40,6 +42,14 @@ public:
         } else {
             consumer.run([this](const Event& event) { run(child_for(event)); }, stop);
         }
+        if (start_failure_) {
+            std::rethrow_exception(start_failure_);
+        }
+    }
+
+    void work(const Worker& worker) {
+        worker.run([this](const Event& event) { run(child_for(event)); },
+                   signals_.first().get_token());
         if (start_failure_) {
             std::rethrow_exception(start_failure_);
         }
@@ -101,6 +111,15 @@ void report(const HandlerFailure& failure, const ConsumeFlags& flags) {
                      failure.dead_lettered ? ", so it went to " + quote(*flags.dead_letter) : ""));
 }
 
+BackoffOptions backoff_of(const ConsumeFlags& flags) {
+    return {.on_retry = [&flags](const Error& failure, Duration pause) {
+        if (flags.once) {
+            throw Error{failure};
+        }
+        warn_of_retry(failure, pause);
+    }};
+}
+
 ConsumerOptions options_of(const ConsumeFlags& flags) {
     ConsumerOptions options{.start = flags.start == "tip" ? Start::tip : Start::oldest,
                             .filter = flags.filters.range().filter,
@@ -113,16 +132,49 @@ ConsumerOptions options_of(const ConsumeFlags& flags) {
     options.on_gap = flags.gap.handler();
     options.on_rewind = flags.gap.rewind_handler();
     options.on_failure = [&flags](const HandlerFailure& failure) { report(failure, flags); };
-    options.backoff.on_retry = [&flags](const Error& failure, Duration pause) {
-        if (flags.once) {
-            throw Error{failure};
-        }
-        warn_of_retry(failure, pause);
-    };
+    options.backoff = backoff_of(flags);
     return options;
 }
 
+void work_in_group(const ConsumeFlags& flags) {
+    require_usage(
+        !flags.start && !flags.filters.is_given() && !flags.max_attempts && !flags.dead_letter,
+        "a group has its own start, filter, attempts and dead letters: see `feedlog group create`");
+    require_usage(!flags.chunk && !flags.cursors && !flags.gap.stops(),
+                  "--chunk, --cursors and --on-gap are for --name");
+    Runner runner{flags.command};
+    const auto work = [&](const auto& feed) {
+        const auto on_failure = [](const HandlerFailure& failure) {
+            warn(fmt::format("the event {}: {} (attempt {}{})",
+                             quote(to_string(failure.event.position())), failure.cause,
+                             failure.attempt,
+                             failure.dead_lettered ? ", so it became a dead letter" : ""));
+        };
+        bool has_failed = false;
+        runner.work(Worker{feed.group(flags.group),
+                           {.follow = !flags.once,
+                            .backoff = backoff_of(flags),
+                            .on_failure = [&](const HandlerFailure& failure) {
+                                has_failed = true;
+                                on_failure(failure);
+                            }}});
+        if (flags.once && has_failed) {
+            throw std::runtime_error{"the command has failed for some events"};
+        }
+    };
+    if (flags.address.is_remote()) {
+        work(flags.address.remote_feed());
+    } else {
+        work(flags.address.feed_in(open_delivering_log(flags.address.location, Access::write)));
+    }
+}
+
 void consume(const ConsumeFlags& flags) {
+    require_one_of({!flags.name.empty(), !flags.group.empty()}, "--name and --group");
+    if (!flags.group.empty()) {
+        work_in_group(flags);
+        return;
+    }
     require_usage(flags.max_attempts.has_value() == flags.dead_letter.has_value(),
                   "give --max-attempts and --dead-letter together");
     require_usage(!flags.cursors || flags.address.is_remote(),
@@ -150,16 +202,12 @@ void consume(const ConsumeFlags& flags) {
     }
 }
 
-std::uint64_t parse_positive_count(const std::string& text) {
-    const std::uint64_t count = parse_count(text);
-    require_usage(count > 0, "it must be at least 1");
-    return count;
-}
-
 std::vector<Parameter> parameters(ConsumeFlags& flags) {
     return std::vector<Parameter>{
                {"--name", "NAME", "The consumer, whose cursor keeps its place",
-                into(flags.name, parse_consumer_name), Occurs::once},
+                into(flags.name, parse_consumer_name)},
+               {"--group", "NAME", "In place of that, work beside others in this group",
+                into(flags.group, parse_group_name)},
                {"--start", "oldest|tip", "Where to start if it has no cursor (default: oldest)",
                 into(flags.start, one_of({"oldest", "tip"}))},
                {"--chunk", "N", "Give the command up to N events at a time, one a line",

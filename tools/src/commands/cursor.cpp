@@ -15,7 +15,7 @@ namespace {
 struct CursorFlags {
     LogAddress address;
     std::optional<std::string> name;
-    Position position;
+    SeekTarget target;
     std::optional<std::string> cursors;
     bool json = false;
 
@@ -72,16 +72,18 @@ void list(const CursorFlags& flags) {
 void move(const CursorFlags& flags) {
     flags.with_cursor_log_and_feed(Access::write, [&](const auto& log, const auto& feed) {
         const std::string& name = *flags.name;
+        const Position wanted =
+            flags.target.time ? position_at(feed, *flags.target.time) : flags.target.position;
         // A feed whose cursors are kept elsewhere may be any server's, with ids of any form.
         if (!flags.cursors) {
-            if (!flags.position.is_oldest() && !flags.position.is_tip()) {
-                Id::parse(to_string(flags.position));
+            if (!wanted.is_oldest() && !wanted.is_tip()) {
+                Id::parse(to_string(wanted));
             }
             feed.info();
         }
-        const auto before = flags.position.is_oldest() ? existing(log, feed, name)
-                                                       : log.cursors().load(feed.key(), name);
-        const Position position = flags.position.is_tip() ? feed.tip() : flags.position;
+        const auto before =
+            wanted.is_oldest() ? existing(log, feed, name) : log.cursors().load(feed.key(), name);
+        const Position position = wanted.is_tip() ? feed.tip() : wanted;
         log.cursors().save(feed.key(), name, position, std::nullopt);
         const Cursor cursor = existing(log, feed, name);
         const std::string change =
@@ -115,8 +117,9 @@ std::vector<Parameter> parameters(CursorFlags& flags, Occurs operands_occur) {
 
 std::vector<Command> cursor_commands() {
     const auto flags = std::make_shared<CursorFlags>();
-    const Parameter id{"ID", "", "The last event that counts as read, `oldest` or `tip`",
-                       into(flags->position, parse_position), Occurs::once};
+    const Parameter id{
+        "ID", "", "The last event that counts as read, `oldest`, `tip`, or a time to go on from",
+        into(flags->target, parse_seek_target), Occurs::once};
     return {
         {.name = "cursor",
          .summary = "Show and move consumers' cursors",
@@ -127,7 +130,8 @@ std::vector<Command> cursor_commands() {
          .parameters = parameters(*flags, Occurs::at_most_once),
          .run = [flags] { list(*flags); }},
         {.name = "cursor seek",
-         .summary = "Move or create a cursor, so that its consumer goes on after an id",
+         .summary =
+             "Move or create a cursor, so that its consumer goes on after an id or from a time",
          .example = "feedlog cursor seek shop.feedlog orders mailer 1766656800123-0",
          .parameters = parameters(*flags, Occurs::once) + std::vector{id},
          .run = [flags] { move(*flags); }},

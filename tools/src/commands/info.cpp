@@ -127,19 +127,10 @@ void print_consumers(const AnyLog& log, const ForFeeds& for_feeds) {
     });
     print(cursors.take());
 
-    Table groups{{"FEED"},
-                 {"GROUP"},
-                 {"LAG", Align::right},
-                 {"PENDING", Align::right},
-                 {"PARKED", Align::right},
-                 {"LOST", Align::right},
-                 {"DEAD LETTER"}};
+    Table groups = group_table();
     for_feeds([&](const FeedInfo& feed) {
-        for_each_group(log.feed(feed.name), [&](const GroupInfo& group) {
-            add_row(groups, {feed.name, group.name, std::to_string(group.lag),
-                             std::to_string(group.pending), std::to_string(group.parked),
-                             std::to_string(group.lost), group.settings.dead_letter.value_or("-")});
-        });
+        for_each_group(log.feed(feed.name),
+                       [&](const GroupInfo& group) { add_row(groups, row_of(feed.name, group)); });
     });
     print(groups.take());
 }

@@ -51,4 +51,11 @@ void for_each_cursor(const AnyLog& log, const FeedKey& feed, const Visit& visit)
     }
 }
 
+/// The position of a reader whose next event is the first that was appended from this time on.
+template <typename AnyFeed>
+Id position_at(const AnyFeed& feed, Time time) {
+    const Batch before = feed.read({.last = 1, .until = time});
+    return before.empty() ? feed.info().trimmed_through.value_or(Id{}) : before[0].id();
+}
+
 } // namespace feedlog::tools

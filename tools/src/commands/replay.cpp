@@ -10,6 +10,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 namespace feedlog::tools {
 namespace {
@@ -21,6 +22,8 @@ struct ReplayFlags {
     std::string to;
     std::optional<ContentMode> mode;
     http::DeliveryOptions delivery;
+    std::vector<std::pair<std::string, std::string>> secret_headers;
+    std::optional<Duration> timeout;
     http::ReplayOptions options;
     bool dry_run = false;
     bool json = false;
@@ -32,6 +35,25 @@ std::pair<std::string, std::string> parse_header(const std::string& text) {
     require_usage(colon != std::string::npos, "write a header as 'Name: value'");
     const std::size_t value = std::min(text.find_first_not_of(" \t", colon + 1), text.size());
     return {text.substr(0, colon), text.substr(value)};
+}
+
+/// The name may be a secret that was given by mistake, so the message does not repeat it.
+std::string read_variable(const std::string& name) {
+    const char* const value = ::secure_getenv(name.c_str());
+    require_usage(value != nullptr && *value != '\0', "the variable is not set, or is empty");
+    return value;
+}
+
+std::pair<std::string, std::string> read_secret_header(const std::string& text) {
+    const SecretHeader header = parse_secret_header(text);
+    return {header.name, read_variable(header.variable)};
+}
+
+Duration parse_timeout(const std::string& text) {
+    const Duration timeout = parse_duration(text);
+    require_usage(timeout > Duration{} && timeout <= std::chrono::days{1},
+                  "it must be above zero and at most a day");
+    return timeout;
 }
 
 double parse_factor(const std::string& text) {
@@ -51,6 +73,8 @@ http::HttpReceiver receiver_at_url(const ReplayFlags& flags) {
     options.mode = flags.mode.value_or(ContentMode::structured);
     options.remote = {.token = flags.source.is_remote() ? "" : flags.source.remote.token,
                       .ca_cert = flags.source.remote.ca_cert};
+    options.remote.timeout = flags.timeout.value_or(options.remote.timeout);
+    std::ranges::copy(flags.secret_headers, std::back_inserter(options.headers));
     return http::HttpReceiver{flags.to, std::move(options)};
 }
 
@@ -107,6 +131,10 @@ std::uint64_t send_from_source(const ReplayFlags& flags, http::Unstored& unstore
 void replay(const ReplayFlags& flags) {
     require_usage(http::is_url(flags.to) || (!flags.mode && flags.delivery.headers.empty()),
                   "--mode and --header are for a URL, but --to names a file");
+    require_usage(
+        http::is_url(flags.to) ||
+            (flags.secret_headers.empty() && !flags.delivery.signing_secret && !flags.timeout),
+        "--header-from-env, --sign-from-env and --timeout are for a URL, but --to names a file");
     http::Unstored unstored;
     const std::uint64_t sent = send_from_source(flags, unstored);
     const auto [skipped, duplicates] = unstored;
@@ -133,6 +161,13 @@ std::vector<Parameter> parameters(ReplayFlags& flags) {
                 into(flags.mode, parse_mode)},
                {"--header", "'NAME: VALUE'", "Send this header to the target. It may be repeated",
                 each_into(flags.delivery.headers, parse_header), Occurs::repeatedly},
+               {"--header-from-env", "NAME=VARIABLE", "The same, with the value of this variable",
+                each_into(flags.secret_headers, read_secret_header), Occurs::repeatedly},
+               {"--sign-from-env", "VARIABLE",
+                "Sign as Standard Webhooks, with the secret in this variable",
+                into(flags.delivery.signing_secret, read_variable)},
+               {"--timeout", "DURATION", "How long the target may take to respond (default 30s)",
+                into(flags.timeout, parse_timeout)},
                {"--rate", "N", "Send at most N events a second",
                 into(flags.options.rate, parse_factor)},
                {"--speed", "X", "Keep the pace at which they were appended, X times as fast",

@@ -1,4 +1,5 @@
 #include "commands/commands.hpp"
+#include "commands/paging.hpp"
 #include "console/output.hpp"
 #include "console/reports.hpp"
 #include "flags/log_address.hpp"
@@ -25,21 +26,13 @@ struct SubscriptionFlags {
     GapFlag gap;
     AddOptions add;
     bool stopped = false;
-    Position position;
+    SeekTarget target;
     bool json = false;
 };
 
 std::string parse_subscription_name(const std::string& text) {
     check_name("subscription", text);
     return text;
-}
-
-SecretHeader parse_secret_header(const std::string& text) {
-    const std::size_t equals = text.find('=');
-    // The text may be a secret, so the message does not repeat it.
-    require_usage(equals != std::string::npos,
-                  "write NAME=VARIABLE, as in Authorization=FEEDLOG_SECRET_SHOP");
-    return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
 std::string state_of(const SubscriptionStatus& status) {
@@ -131,11 +124,24 @@ void restart_subscription(const SubscriptionFlags& flags) {
                         [&](const auto& all) { all.restart(*flags.name); });
 }
 
+/// The source of a pull is not asked, since only the runner has its credentials. An id starts with
+/// its time, unless the source is another kind of server.
+Position position_for(const Log& log, const SubscriptionStatus& status, const SeekTarget& target) {
+    if (!target.time || (!status.position.is_oldest() && !status.position.id())) {
+        return target.position;
+    }
+    if (status.direction == Direction::push) {
+        return position_at(log.feed(status.feed()), *target.time);
+    }
+    const std::int64_t ms = target.time->time_since_epoch().count();
+    return ms > 0 ? Id{static_cast<std::uint64_t>(ms) - 1, UINT64_MAX} : Id{};
+}
+
 void seek_subscription(const SubscriptionFlags& flags) {
-    const Position before = statuses_of(flags).at(0).position;
-    open_log(flags.address.location, Access::write)
-        .subscriptions()
-        .seek(*flags.name, flags.position);
+    const SubscriptionStatus old = statuses_of(flags).at(0);
+    const Position& before = old.position;
+    const Log log = open_log(flags.address.location, Access::write);
+    log.subscriptions().seek(*flags.name, position_for(log, old, flags.target));
     const http::SubscriptionStatus status = statuses_of(flags).at(0);
     print(flags.json ? to_json(status) + '\n'
                      : fmt::format("moved {} from {} to {}\n", quote(*flags.name), in_words(before),
@@ -172,6 +178,14 @@ std::vector<Parameter> definition(SubscriptionFlags& flags) {
                 into(subscription.max_backoff, parse_duration)},
                {"--dead-letter", "FEED", "Put refused and invalid events there, and go on",
                 into(subscription.dead_letter, parse_feed_name)},
+               {"--max-attempts", "N", "A push also puts there an event that has failed N times",
+                into(subscription.max_attempts, parse_positive_count)},
+               {"--sign-from-env", "VARIABLE",
+                "Sign a push as Standard Webhooks, with the server's FEEDLOG_SECRET_* variable",
+                into(subscription.sign_from_env, parse_text)},
+               {"--timeout", "DURATION",
+                "How long the other side may take to respond (default 30s)",
+                into(subscription.timeout, parse_duration)},
                flags.gap.parameter(),
                {"--stopped", "", "Add it without starting it", into(flags.stopped, parse_switch)},
                {"--replace", "",
@@ -193,9 +207,10 @@ std::vector<Command> subscription_commands() {
     const auto on_file =
         std::vector{json_flag(flags->json), local_file_operand(flags->address.location)};
     const auto anywhere = std::vector{json_flag(flags->json)} + flags->address.log_parameters();
-    const Parameter id{"ID", "",
-                       "The last event that counts as done, `oldest`, or `tip` for a push",
-                       into(flags->position, parse_position), Occurs::once};
+    const Parameter id{
+        "ID", "",
+        "The last event that counts as done, `oldest`, `tip` for a push, or a time to go on from",
+        into(flags->target, parse_seek_target), Occurs::once};
     return {
         {.name = "subscription",
          .summary = "Have a server pull a feed from a URL, or push one to a URL",
@@ -236,7 +251,7 @@ std::vector<Command> subscription_commands() {
          .parameters = anywhere + named,
          .run = [flags] { restart_subscription(*flags); }},
         {.name = "subscription seek",
-         .summary = "Move a subscription's cursor, so that it goes on after an id",
+         .summary = "Move a subscription's cursor, so that it goes on after an id or from a time",
          .example = "feedlog subscription seek shop.feedlog eu 1766656800123-0",
          .parameters = on_file + named + std::vector{id},
          .run = [flags] { seek_subscription(*flags); }},

@@ -38,10 +38,13 @@ Properties properties_of(const Settings& settings) {
         {"keep-unconsumed", settings.keep_unconsumed ? "on" : "off"},
         {"compact", settings.compact ? "on" : "off"},
         {"tombstone-age", or_off(settings.tombstone_age, format_duration)},
-        {"dedup-window", or_off(settings.dedup_window, format_duration)},
+        {"dedup-window", or_off(settings.dedup_window_in_force(), format_duration)},
         {"stale-after", or_off(settings.stale_after, format_duration)},
         {"max-scheduled", or_off(settings.max_scheduled, count_text)},
         {"compress-after", or_off(settings.compress_after, format_duration)},
+        {"webhook", settings.webhook ? std::string{to_string(settings.webhook.scheme)} +
+                                           ", with the secret in " + settings.webhook.secret_env
+                                     : "off"},
     };
 }
 
@@ -61,6 +64,26 @@ Table cursor_table() {
 std::vector<std::string> row_of(const std::string& feed, const Cursor& cursor) {
     return {feed, cursor.name, cursor.position.is_oldest() ? "oldest" : to_string(cursor.position),
             cursor.lag ? std::to_string(*cursor.lag) : "-", format_time(cursor.updated_at)};
+}
+
+Table group_table() {
+    return {{"FEED"},
+            {"GROUP"},
+            {"LAG", Align::right},
+            {"PENDING", Align::right},
+            {"PARKED", Align::right},
+            {"LOST", Align::right},
+            {"DEAD LETTER"}};
+}
+
+std::vector<std::string> row_of(const std::string& feed, const GroupInfo& group) {
+    return {feed,
+            group.name,
+            std::to_string(group.lag),
+            std::to_string(group.pending),
+            std::to_string(group.parked),
+            std::to_string(group.lost),
+            group.settings.dead_letter.value_or("-")};
 }
 
 void print_removal(bool json, bool dry_run, std::string_view verb, std::uint64_t count,

@@ -6,6 +6,7 @@
 #include "console/table.hpp"
 
 #include <feedlog/cursors.hpp>
+#include <feedlog/group.hpp>
 #include <feedlog/log.hpp>
 #include <feedlog/settings.hpp>
 
@@ -30,6 +31,9 @@ std::string in_words(const Position& position);
 
 Table cursor_table();
 std::vector<std::string> row_of(const std::string& feed, const Cursor& cursor);
+
+Table group_table();
+std::vector<std::string> row_of(const std::string& feed, const GroupInfo& group);
 
 /// Prints the result of `trim` or `erase`. `verb` is such as "trimmed" or "would trim".
 void print_removal(bool json, bool dry_run, std::string_view verb, std::uint64_t count,

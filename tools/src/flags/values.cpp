@@ -55,6 +55,11 @@ std::string parse_consumer_name(const std::string& text) {
     return text;
 }
 
+std::string parse_group_name(const std::string& text) {
+    check_name("group", text);
+    return text;
+}
+
 bool parse_switch(const std::string& text) {
     const std::string word = one_of({"true", "false", "1", "0"})(text);
     return word == "true" || word == "1";
@@ -95,6 +100,29 @@ Position parse_position(const std::string& text) {
         return {};
     }
     return text == "tip" ? Position::tip() : Position::from_text(text);
+}
+
+SeekTarget parse_seek_target(const std::string& text) {
+    SeekTarget target{parse_position(text)};
+    try {
+        target.time = parse_time_or_age(text);
+    } catch (const Error&) {
+        return target;
+    }
+    return target;
+}
+
+SecretHeader parse_secret_header(const std::string& text) {
+    const std::size_t equals = text.find('=');
+    require_usage(equals != std::string::npos,
+                  "write NAME=VARIABLE, as in Authorization=FEEDLOG_SECRET_SHOP");
+    return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::uint64_t parse_positive_count(const std::string& text) {
+    const std::uint64_t count = parse_count(text);
+    require_usage(count > 0, "it must be at least 1");
+    return count;
 }
 
 ContentMode parse_mode(const std::string& text) {

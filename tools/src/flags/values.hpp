@@ -26,6 +26,7 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string parse_text(const std::string& text);
 std::string parse_feed_name(const std::string& text);
 std::string parse_consumer_name(const std::string& text);
+std::string parse_group_name(const std::string& text);
 bool parse_switch(const std::string& text);
 std::uint64_t parse_count(const std::string& text);
 std::uint64_t parse_positive_size(const std::string& text);
@@ -36,6 +37,19 @@ Time parse_time_or_age(const std::string& text);
 /// `oldest`, `tip`, `$` or an id. Any text counts as an id, since other servers have other forms.
 Position parse_position(const std::string& text);
 
+/// Where a seek goes: a position, or just before the events that were appended from a time on.
+struct SeekTarget {
+    Position position{};
+    std::optional<Time> time{};
+};
+
+/// As `parse_position`. If the text is also a time or an age, that is set too.
+SeekTarget parse_seek_target(const std::string& text);
+
+/// `NAME=VARIABLE`. The message does not repeat the text, which may be a secret.
+SecretHeader parse_secret_header(const std::string& text);
+
+std::uint64_t parse_positive_count(const std::string& text);
 ContentMode parse_mode(const std::string& text);
 Durability parse_durability(const std::string& text);
 

@@ -66,6 +66,10 @@ struct DeliveryOptions {
     std::string feed{};
 
     RemoteOptions remote{};
+
+    /// If set, requests are signed as Standard Webhooks. It is `whsec_` and base64, or several such
+    /// secrets with commas between them.
+    std::optional<std::string> signing_secret{};
 };
 
 /// An endpoint's response that rejects a delivery, so that retrying would not help.
@@ -89,7 +93,7 @@ private:
 /// temporary, and any other status throws `Refused`.
 class HttpReceiver final : public Receiver {
 public:
-    /// Throws `invalid_argument` for a bad URL or header.
+    /// Throws `invalid_argument` for a bad URL, header or secret.
     explicit HttpReceiver(std::string_view url, DeliveryOptions options = {});
 
     bool takes_batches() const override { return options_.mode == ContentMode::batch; }
@@ -113,6 +117,7 @@ public:
 private:
     DeliveryOptions options_;
     std::shared_ptr<const Resource> resource_;
+    std::vector<std::string> signing_keys_;
 };
 
 /// Appends to a feed, which must outlive it.

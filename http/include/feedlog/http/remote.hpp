@@ -56,6 +56,39 @@ bool is_url(std::string_view text);
 class Resource;
 class RemoteLog;
 
+/// A group on a feedlog server. The calls do what those of `Group` do.
+class RemoteGroup final : public Claimable {
+public:
+    const std::string& name() const noexcept { return name_; }
+
+    void configure(const GroupSettings& settings = {}) const;
+    GroupInfo info() const;
+    bool remove() const;
+
+    /// It waits for at most 30 s, and the server decides on the most bytes.
+    Claim claim(const ClaimOptions& options) const override;
+
+    bool ack(const ClaimReceipt& receipt) const override;
+    std::optional<Nacked> nack(const ClaimReceipt& receipt,
+                               const NackOptions& options) const override;
+    bool extend(const ClaimReceipt& receipt, Duration lease) const override;
+    bool release(const ClaimReceipt& receipt) const override;
+
+    /// This machine's time.
+    Time now() const override { return system_time(); }
+
+    ParkedPage parked(const ParkedOptions& options = {}) const;
+    std::uint64_t retry(const ParkedChoice& choice = {}) const;
+    std::uint64_t discard(const ParkedChoice& choice) const;
+
+private:
+    friend class RemoteFeed;
+    RemoteGroup(Resource resource, std::string name);
+
+    std::shared_ptr<const Resource> resource_;
+    std::string name_;
+};
+
 /// A feed at a URL. `read` works with any HTTP Feeds server. The other calls need a feedlog server,
 /// and do what those of `Feed` do.
 class RemoteFeed final : public Readable, public Appendable {
@@ -99,6 +132,7 @@ public:
     std::optional<Event> get(Id id) const;
     Id tip() const;
     FeedInfo info() const;
+    RemoteGroup group(std::string_view name) const;
     std::vector<GroupInfo> groups(const ListOptions& options = {}) const;
 
     /// Settings that only a newer server knows stay as they are.

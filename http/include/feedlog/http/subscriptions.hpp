@@ -44,7 +44,8 @@ struct SubscriptionStatus {
     std::optional<Time> last_event_at{};
     std::optional<Time> last_contact_at{}; ///< While no events flow, it moves once a minute.
     std::optional<Time> last_gap_at{};
-    std::optional<std::string> last_error{}; ///< Unset once an attempt has succeeded.
+    std::optional<std::string> last_error{};  ///< Unset once an attempt has succeeded.
+    std::optional<std::string> dead_letter{}; ///< The feed.
 
     /// The name of the local feed.
     const std::string& feed() const { return direction == Direction::pull ? to : from; }
