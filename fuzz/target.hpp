@@ -26,6 +26,7 @@ void filters(std::string_view input);
 void journal(std::string_view input);
 void monitor(std::string_view input);
 void segments(std::string_view input);
+void signatures(std::string_view input);
 void units(std::string_view input);
 
 struct Target {
@@ -45,6 +46,7 @@ inline constexpr auto targets = std::to_array<Target>({
     {"journal", journal},
     {"monitor", monitor},
     {"segments", segments},
+    {"signatures", signatures},
     {"units", units},
 });
 

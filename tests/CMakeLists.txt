@@ -150,6 +150,7 @@ endfunction()
 
 add_interop(github_webhooks
   "GitHub webhook payloads make the round trip through the CloudEvents SDK")
+add_interop(webhooks "webhooks are signed as GitHub, Stripe and Standard Webhooks sign them")
 add_interop(openapi "the OpenAPI document is valid and describes the server's answers")
 add_interop(streams_nginx_tls "both kinds of stream work through nginx and over TLS")
 
@@ -159,4 +160,5 @@ if(NOT FEEDLOG_SANITIZE)
   add_interop(streams_slow_client "clients that stop reading cost little memory and lose nothing")
   add_interop(nginx_cache "nginx caches full public pages and no others")
   add_interop(status_page "Chromium drives the status page")
+  add_interop(status_page_operator "an operator finds and fixes failed events on the status page")
 endif()

@@ -47,8 +47,8 @@ function problemOf(response, text) {
 }
 
 // Gives the answer's `text` and `headers`, or throws a `Problem`, or the reason of `signal`.
-// `path` is a list of segments. Parameters that are empty are left out.
-export async function request(path, { method, query = {}, signal, timeoutMs = 10_000 }) {
+// `path` is a list of segments. Parameters that are empty are left out. `body` is sent as JSON.
+export async function request(path, { method, query = {}, body, signal, timeoutMs = 10_000 }) {
   const url = new URL(`./${path.map(encodeURIComponent).join("/")}`, location.href);
   url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   // The browser refuses a URL with a password, which the page's own may have for a proxy.
@@ -59,6 +59,7 @@ export async function request(path, { method, query = {}, signal, timeoutMs = 10
     response = await fetch(url, {
       method,
       headers: token === null ? {} : { authorization: `Bearer ${token}` },
+      body: JSON.stringify(body),
       cache: "no-store",
       redirect: "error",
       signal: AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]),

@@ -1,77 +1,61 @@
-// The cursors and groups of the feeds on the page.
+// The cursors and groups of the whole log, those furthest behind first.
 
+import { hrefOf } from "./address.js";
 import { getJson } from "./api.js";
-import { byId, element, setBadge, setText, table } from "./dom.js";
-import { infoOf } from "./feeds.js";
+import { byId, element, link, setBadge, setText, showOutdated, table } from "./dom.js";
 import { formatAge, formatCount, formatCounts } from "./format.js";
+import { repeater } from "./repeat.js";
 
-const mostPerFeed = 50;
+const most = 50;
 
-function isBefore(id, other) {
-  const [[ms, seq], [otherMs, otherSeq]] = [id, other].map((one) => one.split("-").map(BigInt));
-  return ms < otherMs || (ms === otherMs && seq < otherSeq);
-}
-
-function troubleOf({ feed, kind, position, parked, lost }) {
-  if (kind === "groups") {
-    return formatCounts({ parked, lost });
-  }
-  const trimmed = infoOf(feed)?.trimmedThrough;
-  return position && trimmed && isBefore(position, trimmed) ? "Missed trimmed events" : "";
-}
-
-export const showConsumers = table(
+const showRows = table(
   byId("consumers"),
   ({ feed, kind, name }) => JSON.stringify([feed, kind, name]),
-  ([title, feedName, position, moved, lag], { feed, name }) => {
+  ([title, feedName, position, moved, lag], { feed, kind, name }) => {
     const detail = element("div", "detail");
-    const trouble = element("div", "detail error");
-    title.append(name, detail, trouble);
-    feedName.append(feed);
+    const missed = element("div", "detail error");
+    const parked = link("", hrefOf({ feed, group: name }), "detail error");
+    const deadLetters = link("", "", "detail");
+    title.append(name, detail, missed, parked, deadLetters);
+    feedName.append(link(feed, hrefOf({ feed })));
     feedName.classList.add("name");
     const id = position.appendChild(element("code"));
     const badge = lag.appendChild(element("span"));
     return (consumer) => {
-      const isGroup = consumer.kind === "groups";
+      const isGroup = kind === "group";
       setText(detail, isGroup ? `Group, ${formatCount(consumer.pending)} pending` : "");
-      setText(trouble, troubleOf(consumer));
+      setText(
+        missed,
+        consumer.overtaken ? "Missed trimmed events" : formatCounts({ lost: consumer.lost }),
+      );
+      setText(parked, formatCounts({ parked: consumer.parked }));
+      setText(deadLetters, consumer.deadLetter ? "Dead letters" : "");
+      deadLetters.href = hrefOf({ feed: consumer.deadLetter });
       setText(id, consumer.position ?? "start");
       setText(moved, isGroup ? "–" : formatAge(consumer.updatedAt));
       moved.title = consumer.updatedAt ?? "";
-      if (consumer.lag === 0 && !consumer.pending && trouble.textContent === "") {
+      if (consumer.lag === 0 && !consumer.pending && !consumer.parked && !missed.textContent) {
         setBadge(badge, "Caught up", "good");
       } else {
-        setText(badge, formatCount(consumer.lag));
+        setText(badge, `${consumer.lagIsExact ? "" : "about "}${formatCount(consumer.lag)}`);
         badge.className = "";
       }
     };
   },
 );
 
-// The feeds are asked one by one, since counting a long lag is work for the server.
-export async function refreshConsumers(feeds, signal) {
-  const rows = [];
-  const notes = [];
-  const lists = feeds.flatMap((feed) => ["cursors", "groups"].map((kind) => ({ feed, kind })));
-  for (const { feed, kind } of lists) {
-    try {
-      const page = await getJson(["feeds", feed, kind], {
-        query: { limit: mostPerFeed },
-        signal,
-        timeoutMs: 60_000,
-      });
-      rows.push(...page[kind].map((consumer) => ({ ...consumer, feed, kind })));
-      if (page.next !== null) {
-        notes.push(`Only the first ${mostPerFeed} ${kind} of ${feed} are shown.`);
-      }
-    } catch (error) {
-      if (error.status === 500) {
-        notes.push(`The ${kind} of ${feed} cannot be read: ${error.message}.`);
-      } else if (error.status !== 404) {
-        throw error;
-      }
-    }
-  }
-  const none = "No consumer keeps a cursor or a group for these feeds here.";
-  showConsumers(rows, notes.join(" ") || (rows.length === 0 ? none : ""));
+async function refresh(signal) {
+  const options = { query: { limit: most }, signal, timeoutMs: 60_000 };
+  const { consumers, count } = await getJson(["consumers"], options);
+  const some = count > most ? `These are furthest behind, of ${formatCount(count)}.` : "";
+  showRows(consumers, count === 0 ? "No consumer keeps a cursor or a group here." : some);
+}
+
+const watcher = repeater(2000, refresh, (error) => showOutdated(byId("consumers"), error));
+
+export const watchConsumers = watcher.start;
+
+export function clearConsumers() {
+  watcher.stop();
+  showRows([]);
 }

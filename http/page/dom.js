@@ -10,6 +10,20 @@ export function element(tag, className = "", ...children) {
   return made;
 }
 
+export function link(text, href, className = "") {
+  return Object.assign(element("a", className, text), { href });
+}
+
+// A button that is `disabled` would drop the focus.
+export function setDisabled(button, isDisabled) {
+  button.setAttribute("aria-disabled", isDisabled);
+}
+
+// The second click of a double click would hit whatever the first has put in the button's place.
+export function onSingleClick(button, clicked) {
+  button.onclick = (event) => event.detail <= 1 && clicked();
+}
+
 // Text that stays the same is left alone, and so keeps its selection and is not announced again.
 export function setText(target, text) {
   if (target.textContent !== text) {

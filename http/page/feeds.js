@@ -1,39 +1,30 @@
-// One page of feeds, and the overview of them.
+// One page of feeds, of all or of those that a search finds.
 
+import { hrefOf } from "./address.js";
 import { getJson, hasToken } from "./api.js";
-import { byId, element, setFreshness, setText, table } from "./dom.js";
+import { byId, element, link, setDisabled, setFreshness, setText, table } from "./dom.js";
 import { formatAge, formatBytes, formatCount, formatRate } from "./format.js";
 import { Rate, chartIn } from "./rates.js";
 
 const pageSize = 20;
 
-// The pages that led here. Each starts `after` a name, or also `at` it.
-let trail = [{}];
+let search = "";
+let trail = [""]; // The name that each page on the way here starts after.
 let next = null;
 let shown = [];
 let rates = new Map();
-let totalRate = new Rate();
-
-export function chosenFeed() {
-  const name = new URLSearchParams(location.hash.slice(1)).get("feed");
-  return ["", ".", ".."].includes(name) ? null : name;
-}
 
 // What was last heard of a feed, if it is on the page.
 export function infoOf(name) {
   return shown.find((feed) => feed.name === name);
 }
 
-const drawTotal = chartIn(byId("chart"));
-
 const showRows = table(
   byId("feeds"),
   ({ name }) => name,
   ([title, count, bytes, freshness, last, rate], { name }) => {
-    const link = element("a", "", name);
-    link.href = `#${new URLSearchParams({ feed: name })}`;
     const scheduled = element("div", "detail");
-    title.append(link, scheduled);
+    title.append(link(name, hrefOf({ feed: name })), scheduled);
     const badge = freshness.appendChild(element("span"));
     const pair = rate.appendChild(element("div", "rate"));
     const draw = chartIn(pair);
@@ -52,28 +43,10 @@ const showRows = table(
   },
 );
 
-function sum(numbers) {
-  return numbers.reduce((total, number) => total + number, 0);
-}
-
 function sampleRates(feeds) {
   const at = performance.now();
   rates = new Map(feeds.map(({ name }) => [name, rates.get(name) ?? new Rate()]));
   feeds.forEach(({ name, appended }) => rates.get(name).sample(appended, at));
-  const points = [...rates.values()].flatMap((rate) => rate.points.slice(-1));
-  if (points.length > 0) {
-    totalRate.add(sum(points.map(({ value }) => value)), points[0].from, at);
-  }
-}
-
-function showOverview(feeds, paged) {
-  setText(byId("total-rate"), formatRate(totalRate.current));
-  setText(byId("total-feeds-title"), paged ? "Feeds on this page" : "Feeds");
-  setText(byId("total-feeds"), formatCount(feeds.length));
-  setText(byId("total-events"), formatCount(sum(feeds.map(({ count }) => count))));
-  setText(byId("total-bytes"), formatBytes(sum(feeds.map(({ bytes }) => bytes))));
-  setText(byId("peak"), totalRate.peak > 0 ? `peak ${formatRate(totalRate.peak)} a second` : "");
-  drawTotal(totalRate);
 }
 
 function showFirstSteps(feeds, paged) {
@@ -95,52 +68,32 @@ function showFirstSteps(feeds, paged) {
   setText(byId("first-append"), lines.join(" \\\n  "));
 }
 
-async function fetchPage(page, signal) {
-  let found;
-  try {
-    found = await getJson(["feeds"], { query: { after: page.after, limit: pageSize }, signal });
-    if (page.at) {
-      found.feeds.unshift(await getJson(["feeds", page.after, "info"], { signal }));
-    }
-  } catch (error) {
-    if (error.status === 400) {
-      return { feeds: [], next: null, note: `That is no name: ${error.message}.` };
-    }
-    if (!found || ![403, 404].includes(error.status)) {
-      throw error;
-    }
-    page.at = false;
-  }
-  return found;
-}
-
 // Shows the current page, and gives the names on it.
 export async function refreshFeeds(signal) {
-  const page = await fetchPage(trail.at(-1), signal);
-  const { feeds } = page;
-  shown = feeds;
+  const query = { search, after: trail.at(-1), limit: pageSize };
+  const page = await getJson(["feeds"], { query, signal, timeoutMs: search ? 60_000 : undefined });
+  shown = page.feeds;
   next = page.next;
-  const paged = trail.length > 1 || next !== null;
-  sampleRates(feeds);
-  showRows(feeds, page.note ?? (feeds.length === 0 ? "No feed comes at or after that name." : ""));
-  showOverview(feeds, paged);
-  showFirstSteps(feeds, paged);
-  byId("pager").hidden = !paged;
-  // A button that is `disabled` would drop the focus.
-  byId("previous").setAttribute("aria-disabled", trail.length === 1);
-  byId("next").setAttribute("aria-disabled", next === null);
-  return feeds.map(({ name }) => name);
+  const paged = search !== "" || trail.length > 1 || next !== null;
+  sampleRates(shown);
+  const none = search ? `No feed has “${search}” in its name.` : "There is no further feed.";
+  showRows(shown, shown.length === 0 ? none : "");
+  showFirstSteps(shown, paged);
+  byId("pager").hidden = !paged && !byId("pager").matches(":focus-within");
+  setDisabled(byId("previous"), trail.length === 1);
+  setDisabled(byId("next"), next === null);
+  return shown.map(({ name }) => name);
 }
 
 function turnTo(pages) {
   trail = pages;
   next = null;
-  rates = new Map();
-  totalRate = new Rate();
 }
 
 export function clearFeeds() {
-  turnTo([{}]);
+  search = byId("search").value = "";
+  rates = new Map();
+  turnTo([""]);
   showRows([]);
 }
 
@@ -150,11 +103,10 @@ export function setUpPager(turned) {
     turnTo(pages);
     turned();
   };
-  byId("next").onclick = () => next !== null && turn([...trail, { after: next }]);
+  byId("next").onclick = () => next !== null && turn([...trail, next]);
   byId("previous").onclick = () => trail.length > 1 && turn(trail.slice(0, -1));
-  byId("pager").onsubmit = (event) => {
-    event.preventDefault();
-    const name = byId("start-at").value;
-    turn(name === "" ? [{}] : [{}, { after: name, at: true }]);
+  byId("search").oninput = () => {
+    search = byId("search").value.trim();
+    turn([""]);
   };
 }

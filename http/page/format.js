@@ -4,6 +4,8 @@ import { serverNow } from "./api.js";
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const rough = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const twoDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const zoned = new Intl.DateTimeFormat("en-GB", { timeZoneName: "short" });
 
 export function formatCount(count) {
   return whole.format(count);
@@ -18,7 +20,7 @@ export function formatCounts(counts) {
 }
 
 export function formatRate(rate) {
-  return rate === undefined ? "–" : (rate < 10 ? rough : whole).format(rate);
+  return rate === undefined ? "–" : (rate < 10 ? twoDigits : whole).format(rate);
 }
 
 export function formatBytes(bytes) {
@@ -47,9 +49,18 @@ export function formatAge(time) {
 
 export function formatClock(ms) {
   const time = new Date(ms);
+  if (Number.isNaN(time.getTime())) {
+    return "–";
+  }
   const today = time.toDateString() === new Date(serverNow()).toDateString();
   // Swedish writes dates and times as ISO 8601 does.
-  return today ? time.toLocaleTimeString("sv") : time.toLocaleString("sv");
+  const clock = today ? time.toLocaleTimeString("sv") : time.toLocaleString("sv");
+  return `${clock} ${zoned.formatToParts(time).at(-1).value}`;
+}
+
+// The value for an input of the type "datetime-local".
+export function formatLocalTime(ms) {
+  return Number.isNaN(ms) ? "" : new Date(ms).toLocaleString("sv").replace(" ", "T");
 }
 
 export function sentence(text) {

@@ -1,24 +1,21 @@
 // Decides what the page shows: the form for a token, or the log, which is live or out of date.
 
+import { readAddress, replaceAddress } from "./address.js";
 import { hasToken, setToken } from "./api.js";
-import { refreshConsumers, showConsumers } from "./consumers.js";
+import { clearConsumers, watchConsumers } from "./consumers.js";
 import { clearDamage, watchDamage } from "./damage.js";
-import { byId, setBadge, setText, showOutdated } from "./dom.js";
+import { byId, setBadge, setText } from "./dom.js";
 import { browse } from "./events.js";
-import { chosenFeed, clearFeeds, refreshFeeds, setUpPager } from "./feeds.js";
+import { clearFeeds, refreshFeeds, setUpPager } from "./feeds.js";
 import { formatClock, sentence } from "./format.js";
+import { clearOverview, watchOverview } from "./overview.js";
+import { showParked } from "./parked.js";
 import { repeater } from "./repeat.js";
 import { clearSubscriptions, watchSubscriptions } from "./subscriptions.js";
 
-let names = null; // Of the feeds on the page, once the server has let the page in.
-let firstFeed = null;
-let updatedAt = null;
+let firstFeed = ""; // It is shown if the address names none.
+let updatedAt = null; // Set once the server has let the page in.
 
-const consumers = repeater(
-  2000,
-  (signal) => refreshConsumers(names, signal),
-  (error) => showOutdated(byId("consumers"), error),
-);
 const feeds = repeater(1000, refresh, failed);
 
 function showTrouble(text) {
@@ -28,24 +25,29 @@ function showTrouble(text) {
   byId("board").classList.toggle("outdated", text !== "");
 }
 
+function showAddress() {
+  const { feed, group } = readAddress();
+  browse(feed || firstFeed);
+  showParked(feed, group);
+}
+
 async function refresh(signal) {
-  const before = names;
-  names = await refreshFeeds(signal);
-  updatedAt = Date.now();
-  if (before === null) {
+  const names = await refreshFeeds(signal);
+  if (updatedAt === null || !byId("trouble").hidden) {
     byId("sign-in").hidden = true;
     byId("board").hidden = false;
     byId("forget").hidden = !hasToken();
+    document.querySelectorAll(".action-error").forEach((error) => setText(error, ""));
+    watchOverview();
+    watchConsumers();
     watchSubscriptions();
     watchDamage();
   }
-  if (JSON.stringify(names) !== JSON.stringify(before)) {
-    consumers.start();
+  updatedAt = Date.now();
+  if (firstFeed === "" || (byId("pager").hidden && !names.includes(firstFeed))) {
+    firstFeed = names[0] ?? "";
   }
-  if (firstFeed === null || (byId("pager").hidden && !names.includes(firstFeed))) {
-    firstFeed = names[0] ?? null;
-  }
-  browse(chosenFeed() ?? firstFeed);
+  showAddress();
   showTrouble("");
   setBadge(byId("connection"), "Live", "good");
 }
@@ -62,17 +64,23 @@ function failed(error) {
   setBadge(byId("connection"), gone ? "Unreachable" : "Failing", "bad");
 }
 
-// Nothing that one token was shown is left for the next.
+// Nothing that one token was shown, or that its holder typed, is left for the next. A shared
+// address that has not been shown yet stays, and leads to its view after the form.
 function askForToken(refusal) {
   setToken(null);
-  names = firstFeed = updatedAt = null;
+  if (updatedAt !== null) {
+    replaceAddress({});
+  }
+  firstFeed = "";
+  updatedAt = null;
   feeds.stop();
-  consumers.stop();
   clearFeeds();
-  showConsumers([]);
+  clearOverview();
+  clearConsumers();
   clearSubscriptions();
   clearDamage();
-  browse(null);
+  browse("");
+  showParked("", "");
   showTrouble("");
   setBadge(byId("connection"), "Locked", "idle");
   setText(byId("refusal"), refusal);
@@ -91,21 +99,22 @@ byId("sign-in").onsubmit = (event) => {
 
 byId("forget").onclick = () => askForToken("");
 
-function showChosenFeed() {
-  if (names !== null) {
-    browse(chosenFeed() ?? firstFeed);
-    byId("events").scrollIntoView();
-    byId("events-title").focus();
+function goToAddress() {
+  if (updatedAt !== null) {
+    showAddress();
+    const part = byId("parked").hidden ? "events" : "parked";
+    byId(part).scrollIntoView();
+    byId(`${part}-title`).focus();
   }
 }
 
-addEventListener("hashchange", showChosenFeed);
+addEventListener("hashchange", goToAddress);
 
-// The link to the feed that is chosen already changes no hash.
-byId("feeds").addEventListener("click", (event) => {
+// A link to what is shown already changes no hash.
+byId("board").addEventListener("click", (event) => {
   if (event.target.hash === location.hash) {
     event.preventDefault();
-    showChosenFeed();
+    goToAddress();
   }
 });
 

@@ -1,6 +1,7 @@
 // Rates of appending, from counts that are sampled, and their charts.
 
 const windowMs = 60_000;
+const meanMs = 20_000;
 const svg = "http://www.w3.org/2000/svg";
 
 export class Rate {
@@ -10,7 +11,7 @@ export class Rate {
   // Takes a count that only rises, unless its feed was made anew.
   sample(count, at) {
     if (this.#last && count >= this.#last.count && at > this.#last.at) {
-      this.add((1000 * (count - this.#last.count)) / (at - this.#last.at), this.#last.at, at);
+      this.#add((1000 * (count - this.#last.count)) / (at - this.#last.at), this.#last.at, at);
     } else {
       this.points = [];
     }
@@ -18,12 +19,16 @@ export class Rate {
   }
 
   // Takes the mean rate between two times.
-  add(value, from, at) {
+  #add(value, from, at) {
     this.points = [...this.points.filter((point) => point.at > at - windowMs), { value, from, at }];
   }
 
+  // A mean over some time, so that a slow feed does not read 0 between its events.
   get current() {
-    return this.points.at(-1)?.value;
+    const end = this.points.at(-1)?.at;
+    const recent = this.points.filter(({ at }) => at > end - meanMs);
+    const total = recent.reduce((sum, { value, from, at }) => sum + value * (at - from), 0);
+    return end && total / (end - recent[0].from);
   }
 
   get peak() {

@@ -1,7 +1,18 @@
 // Subscriptions: what each is meant to do, what it does, and whether data flows.
 
+import { hrefOf } from "./address.js";
 import { getJson, request } from "./api.js";
-import { byId, element, setBadge, setFreshness, setText, showOutdated, table } from "./dom.js";
+import {
+  byId,
+  element,
+  link,
+  onSingleClick,
+  setBadge,
+  setFreshness,
+  setText,
+  showOutdated,
+  table,
+} from "./dom.js";
 import { formatAge, formatCount, formatCounts } from "./format.js";
 import { repeater } from "./repeat.js";
 
@@ -16,20 +27,15 @@ let acting = new AbortController();
 
 async function act(name, action) {
   const { signal } = acting;
-  setText(byId("action-error"), "");
+  setText(byId("subscriptions-error"), "");
   try {
     await request(["subscriptions", name, action], { method: "POST", signal });
     watcher.start();
   } catch (error) {
     if (!signal.aborted) {
-      setText(byId("action-error"), `Could not ${action} ${name}: ${error.message}.`);
+      setText(byId("subscriptions-error"), `Could not ${action} ${name}: ${error.message}.`);
     }
   }
-}
-
-function lossesOf({ deadLettered, lastGapAt }) {
-  const gap = lastGapAt && `gap ${formatAge(lastGapAt)}`;
-  return [formatCounts({ "dead-lettered": deadLettered }), gap].filter(Boolean).join(", ");
 }
 
 const showRows = table(
@@ -38,8 +44,9 @@ const showRows = table(
   ([title, intent, state, freshness, last, lag, action], { name }) => {
     const route = element("div", "detail");
     const failure = element("div", "detail error");
-    const losses = element("div", "detail error");
-    title.append(name, route, failure, losses);
+    const gap = element("div", "detail error");
+    const deadLetters = link("", "", "detail error");
+    title.append(name, route, failure, gap, deadLetters);
     const stateBadge = state.appendChild(element("span"));
     const freshBadge = freshness.appendChild(element("span"));
     const button = action.appendChild(element("button"));
@@ -48,7 +55,9 @@ const showRows = table(
       const wanted = subscription.desired === "running";
       setText(route, `${subscription.from} → ${subscription.to}`);
       setText(failure, subscription.lastError ?? "");
-      setText(losses, lossesOf(subscription));
+      setText(gap, subscription.lastGapAt ? `Gap ${formatAge(subscription.lastGapAt)}` : "");
+      setText(deadLetters, formatCounts({ "dead-lettered": subscription.deadLettered }));
+      deadLetters.href = hrefOf({ feed: subscription.deadLetter });
       setText(intent, wanted ? "Run" : "Stop");
       const orphaned = wanted && !subscription.hasRunner;
       setBadge(stateBadge, ...(orphaned ? ["No runner", "warning"] : states[subscription.state]));
@@ -58,7 +67,7 @@ const showRows = table(
       setText(lag, subscription.lag === null ? "–" : formatCount(subscription.lag));
       setText(button, wanted ? "Stop" : "Start");
       button.setAttribute("aria-label", `${button.textContent} ${name}`);
-      button.onclick = () => act(name, wanted ? "stop" : "start");
+      onSingleClick(button, () => act(name, wanted ? "stop" : "start"));
     };
   },
 );
@@ -83,13 +92,13 @@ function failed(error) {
 const watcher = repeater(1000, refresh, failed);
 
 export function watchSubscriptions() {
-  acting = new AbortController();
   watcher.start();
 }
 
 export function clearSubscriptions() {
   acting.abort();
+  acting = new AbortController();
   watcher.stop();
   showRows([]);
-  setText(byId("action-error"), "");
+  setText(byId("subscriptions-error"), "");
 }

@@ -6,6 +6,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { join } from "node:path";
 
+import { sign } from "@octokit/webhooks-methods";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import Ajv from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
@@ -19,7 +20,7 @@ const tokens = {};
 for (const scope of scopes) {
   [tokens[scope]] = feedlog(["token", "create", file, "--name", scope, "--scope", scope]);
 }
-const server = await serve(file, []);
+const server = await serve(file, [], undefined, { FEEDLOG_SECRET_HOOK: "secret" });
 
 const document = await (await fetch(`${server.url}/openapi.json`)).json();
 const validator = new Validator();
@@ -167,6 +168,14 @@ await send("commitTransaction", 200, { body: { advance } }, asAdmin);
 await send("commitTransaction", 412, { body: { advance } }, asAdmin);
 await call("getEvent", 200, { feed, id: first });
 await call("listFeeds", 200, { after: (await call("listFeeds", 200, { limit: 1 })).next });
+await call("listFeeds", 200, { search: "B/" });
+
+await call("allowDeliveries", 200, { feed, "WebHook-Request-Origin": "sender.example" });
+const webhook = { scheme: "github", secretEnv: "FEEDLOG_SECRET_HOOK" };
+await call("putSettings", 200, { feed: "inbox", body: { webhook } });
+const hook = { feed: "inbox", body: {}, "X-GitHub-Event": "ping", "X-GitHub-Delivery": "1" };
+await call("receiveWebhook", 401, hook);
+await call("receiveWebhook", 201, { ...hook, "X-Hub-Signature-256": await sign("secret", "{}") });
 
 await call("openMonitor", 426);
 const monitor = `${server.url.replace("http", "ws")}/monitor`;
@@ -198,6 +207,13 @@ await call("nackEvents", 204, { ...group, body: { claim, ids, delay: "1m" } });
 await call("nackEvents", 204, { ...group, body: { claim, permanent: true } });
 await call("listParked", 200, { ...group, limit: 1 });
 await call("retryParked", 200, { ...group, body: { limit: 1 } });
+await call("discardParked", 200, { ...group, body: { ids } });
+await call("releaseEvents", 204, {
+  ...group,
+  body: { claim: (await call("claimEvents", 200, group)).claim },
+});
+await call("listConsumers", 200, { limit: 10 });
+await call("getTotals", 200);
 await call("getGroup", 200, group);
 await call("listGroups", 200, { feed });
 await call("deleteGroup", 204, group);

@@ -8,17 +8,13 @@ import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 
-import { launchBrowser } from "./support/browser.js";
-import { append, feedlog, folder, nginx, serve, until } from "./support/programs.js";
+import { launchBrowser, manualProxy, waitsOn } from "./support/browser.js";
+import { append, feedlog, folder, serve, until } from "./support/programs.js";
 
 const file = join(folder, "status.feedlog");
 const flags = ["--durability", "process"];
 let server = await serve(file, flags);
-const manual = readFileSync(new URL("../../docs/monitoring.md", import.meta.url), "utf8");
-const locations = manual.match(/```nginx\n([^`]*)```/)[1];
-const proxy = await nginx({
-  server: `error_log stderr crit; ${locations.replace("http://127.0.0.1:7420", server.url)}`,
-});
+const proxy = await manualProxy(server);
 const base = `${proxy.url}/feedlog/`;
 
 const browser = await launchBrowser();
@@ -29,17 +25,7 @@ page.on("request", (request) => urls.push(request.url()));
 page.on("pageerror", (error) => faults.push(error.message));
 page.on("console", (line) => /Policy|Trusted/.test(line.text()) && faults.push(line.text()));
 
-function shows(selector, text) {
-  return page.locator(selector).filter({ hasText: text, visible: true }).first().waitFor();
-}
-
-function holds(selector, count) {
-  return until(async () => (await page.locator(selector).count()) === count);
-}
-
-function button(name) {
-  return page.getByRole("button", { name, exact: true });
-}
+const { shows, holds, button } = waitsOn(page);
 
 function hasFocus(locator) {
   return locator.evaluate((element) => element.matches(":focus"));
@@ -70,10 +56,11 @@ async function checkFigures() {
   await send("PUT", "feeds/orders/cursors/mailer", JSON.stringify({ position: ids[57] }));
   await shows("#feeds tbody tr", /^orders100.*Fresh/);
   await shows("#consumers td[data-label=Lag]", /^42$/);
-  await shows("#feeds .rate", /^0$/);
+  const rate = async () => Number(await page.locator("#feeds .rate").innerText());
+  const before = await rate();
   await until(async () => {
     await send("POST", "feeds/orders", '{"type":"t"}');
-    return Number(await page.locator("#feeds .rate").innerText()) > 0;
+    return (await rate()) > before;
   });
   assert.match(await page.locator("#chart .line").getAttribute("d"), /^M[\d. ]+L/);
   await send("PUT", "feeds/orders/settings", '{"staleAfter":"1ms"}');
@@ -124,7 +111,7 @@ async function checkTextStaysText() {
   const path = `feeds/${encodeURIComponent(markup)}`;
   await send("POST", path, JSON.stringify({ type: markup, subject: markup, data: markup }));
   await send("PUT", `${path}/cursors/${encodeURIComponent(markup)}`, '{"position":"$"}');
-  await page.getByRole("link", { name: markup }).press("Enter");
+  await page.locator("#feeds").getByRole("link", { name: markup }).press("Enter");
   await shows("#events-title:focus", markup);
   await shows("#event-list .type", markup);
   await page.locator("summary").click();
@@ -172,7 +159,7 @@ async function checkTrouble() {
   await shows("#consumers tbody tr", /slowMissed/);
   await send("DELETE", "feeds/jobs");
 
-  const slow = /\/(subscriptions|cursors)/;
+  const slow = /\/(subscriptions|consumers)/;
   await page.route(slow, (route) => route.fulfill({ status: 504 }));
   await shows("#consumers.failing .note", "504");
   await shows("#subscriptions.failing .note", "504");
@@ -219,21 +206,12 @@ async function checkPaging() {
   assert.ok(await button("Next").isDisabled());
   await button("Previous").click();
   await shows(first, "tenant-27");
-  for (const [name, selector, text] of [
-    ["tenant-33", first, "tenant-33"],
-    ["tenant-4", first, "tenant-40"],
-    ["z", "#feeds .note", "No feed"],
-    ["..", "#feeds .note", "no name"],
-    ["", first, "<img"],
-  ]) {
-    await page.getByLabel("Start at the name").fill(name);
-    await page.keyboard.press("Enter");
-    await shows(selector, text);
-  }
+  await button("Previous").click();
+  await shows(first, "<img");
 }
 
 async function checkOutage() {
-  await page.getByRole("link", { name: "orders" }).click();
+  await page.locator("#feeds").getByRole("link", { name: "orders" }).click();
   await holds("#event-list li", 25);
   await server.stop("SIGKILL");
   await shows("#trouble", "cannot be reached");
@@ -260,6 +238,7 @@ async function checkTokens() {
   await shows("#refusal", "scope read");
   await enter(admin);
   await shows("#subscriptions tbody tr", "web/hook");
+  await page.locator("#feeds").getByRole("link", { name: "orders" }).click();
   await page.reload();
   await shows("#event-list li", "meanwhile");
 

@@ -3,12 +3,19 @@
 // Usage: node streams_nginx_tls.js PATH_OF_FEEDLOG
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 
 import { eventStream, monitor } from "./support/listeners.js";
-import { append, createToken, folder, nginx, serve, until } from "./support/programs.js";
+import {
+  append,
+  certificate,
+  createToken,
+  folder,
+  nginx,
+  serve,
+  until,
+} from "./support/programs.js";
 
 const file = join(folder, "streams.feedlog");
 const ids = append(file, "f", 20_000);
@@ -33,11 +40,7 @@ const proxy = await nginx({ server: locations.replaceAll("http://127.0.0.1:7420"
 await checkStreams(plain, proxy.url, {});
 await proxy.stop();
 
-const [cert, key] = ["cert.pem", "key.pem"].map((name) => join(folder, name));
-const request =
-  "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=feedlog " +
-  "-addext subjectAltName=IP:127.0.0.1";
-execFileSync("openssl", [...request.split(" "), "-out", cert, "-keyout", key], { stdio: "pipe" });
+const { cert, key } = certificate();
 const ca = readFileSync(cert);
 const token = createToken(file);
 const secure = await serve(file, ["--tls-cert", cert, "--tls-key", key]);

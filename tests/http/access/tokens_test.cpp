@@ -34,6 +34,7 @@ std::map<std::string, Rule> rules() {
     const Rule owning{{admin}, Reach::all_feeds};
     return {{"GET /feeds/{feed}", reading},
             {"POST /feeds/{feed}", writing},
+            {"OPTIONS /feeds/{feed}", writing},
             {"DELETE /feeds/{feed}", managing},
             {"GET /feeds/{feed}/events/{id}", reading},
             {"GET /feeds/{feed}/erasures", reading},
@@ -56,6 +57,8 @@ std::map<std::string, Rule> rules() {
             {"POST /feeds/{feed}/groups/{group}/ack", consuming},
             {"POST /feeds/{feed}/groups/{group}/nack", consuming},
             {"POST /feeds/{feed}/groups/{group}/extend", consuming},
+            {"POST /feeds/{feed}/groups/{group}/release", consuming},
+            {"POST /feeds/{feed}/groups/{group}/discard", managing},
             {"GET /feeds/{feed}/groups/{group}/parked", reading},
             {"POST /feeds/{feed}/groups/{group}/retry", managing},
             {"POST /feeds/{feed}/scheduled", writing},
@@ -65,6 +68,8 @@ std::map<std::string, Rule> rules() {
             {"DELETE /feeds/{feed}/producers/{name}", writing},
             {"POST /transactions", {{write, consume, admin}, Reach::any_feed}},
             {"GET /feeds", listing},
+            {"GET /totals", listing},
+            {"GET /consumers", listing},
             {"GET /monitor", listing},
             {"GET /metrics", listing},
             {"GET /damage", listing},
@@ -97,6 +102,10 @@ bool is_for_anyone(const http::Route& route) {
     const std::string pattern = pattern_of(route);
     return pattern == "GET /healthz" || pattern == "GET /openapi.json" || pattern == "GET /" ||
            pattern == "GET /status/{file}";
+}
+
+bool needs_signature(const http::Route& route) {
+    return pattern_of(route) == "POST /feeds/{feed}/webhook";
 }
 
 bool is_let_in(const HttpResponse& response) {
@@ -138,8 +147,17 @@ TEST_CASE_METHOD(Guarded, "every route but health and the page refuses a missing
             CHECK(ask({}).status == (pattern_of(route).ends_with("{file}") ? 404 : 200));
             continue;
         }
-        check_problem(ask({}), 401, "no_token");
-        CHECK(ask({}).header("www-authenticate") == R"(Bearer realm="feedlog")");
+        if (needs_signature(route)) {
+            check_problem(ask({}), 401, "invalid_signature");
+            check_problem(ask(owner), 401, "invalid_signature");
+            continue;
+        }
+        if (pattern_of(route) == "OPTIONS /feeds/{feed}") {
+            CHECK(ask({}).status == 200);
+        } else {
+            check_problem(ask({}), 401, "no_token");
+            CHECK(ask({}).header("www-authenticate") == R"(Bearer realm="feedlog")");
+        }
         check_problem(ask(bearer("feedlog_wrong")), 401, "invalid_token", "unknown");
         check_problem(ask(bearer(revoked.secret)), 401, "invalid_token", "revoked");
         check_problem(ask(expired), 401, "invalid_token", "expired at 2026-01-02T11:00:00");
@@ -155,7 +173,7 @@ TEST_CASE_METHOD(Guarded, "every route lets in its scopes on its feeds and nothi
     const HttpHeaders for_another = issue(log, scope, {"F", "f2"});
     auto unvisited = rules();
     for (const http::Route& route : http::routes()) {
-        if (is_for_anyone(route)) {
+        if (is_for_anyone(route) || needs_signature(route)) {
             continue;
         }
         INFO(pattern_of(route) << " with " << to_string(scope));
@@ -227,7 +245,7 @@ TEST_CASE_METHOD(Guarded, "a token travels as a bearer or as the Basic password"
         CHECK_THAT(response.body, !Contains("colons"));
     }
     check_problem(get("/feeds/f?access_token=a:secret:with:colons"), 400, "invalid_argument",
-                  "streams only");
+                  "streams and appends only");
 }
 
 TEST_CASE_METHOD(Site, "the first token closes a running server for good") {

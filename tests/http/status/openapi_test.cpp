@@ -27,7 +27,9 @@ Operations routed() {
         for (const std::string_view condition : route.conditions) {
             parameters.emplace(condition);
         }
-        const bool is_open = route.rule.kind() == http::AccessRule::Kind::nothing;
+        const bool is_open = route.rule.kind() == http::AccessRule::Kind::nothing ||
+                             route.rule.kind() == http::AccessRule::Kind::signature ||
+                             route.rule.in_url() == http::AccessRule::InUrl::handshake;
         operations[fmt::format("{} /{}", http::lower_case(route.method),
                                fmt::join(route.path, "/"))] =
             terms_of(is_open ? "" : to_string(route.rule.scope()), parameters);

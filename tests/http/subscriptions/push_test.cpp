@@ -56,6 +56,36 @@ TEST_CASE_METHOD(Relay, "a push sends the same event again after a failure that 
     CHECK_FALSE(dead.exists());
 }
 
+TEST_CASE_METHOD(Relay, "a push gives up on an event after its attempts, and on no other") {
+    const auto mode = GENERATE(ContentMode::structured, ContentMode::batch);
+    const ScriptedServer endpoint{refusing_bad_with(GENERATE(500, 404))};
+    const auto ids = append_types(feed, {"a", "bad", "c"});
+    push({.url = endpoint.url(), .mode = mode, .dead_letter = "dead", .max_attempts = 3});
+    await(ids[2]);
+    CHECK(types_in(dead) == Types{"bad"});
+    CHECK(dead.read()[0].attribute("deadattempts") == "3");
+    CHECK(status().dead_letter == "dead");
+}
+
+TEST_CASE_METHOD(Relay, "a push waits for a response for as long as its timeout says") {
+    const ScriptedServer silent{Reply{}};
+    append_types(feed, {"a"});
+    push({.url = silent.url(), .timeout = Duration{50}});
+    CHECK_THAT(await_error(), Contains("50ms"));
+}
+
+TEST_CASE_METHOD(Relay, "a push that cannot sign sends nothing") {
+    const ScriptedServer endpoint{reply(204)};
+    append_types(feed, {"a"});
+    push({.url = endpoint.url(),
+          .dead_letter = "dead",
+          .sign_from_env = GENERATE("FEEDLOG_SECRET_UNSET", "FEEDLOG_SECRET_SHOP"),
+          .max_attempts = 1});
+    CHECK_THAT(await_error(), !Contains("opensesame"));
+    CHECK(endpoint.seen().empty());
+    CHECK_FALSE(dead.exists());
+}
+
 TEST_CASE_METHOD(Relay, "an event that is refused blocks a push until a seek passes it") {
     const ScriptedServer endpoint{refusing_bad_with(422)};
     const auto ids = append_types(feed, {"a", "bad", "c"});

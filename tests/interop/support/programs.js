@@ -41,7 +41,10 @@ export async function until(condition) {
 
 // Runs a command of feedlog, and gives the lines that it prints.
 export function feedlog(args, input = "") {
-  return execFileSync(program, args, { env: {}, input }).toString().trimEnd().split("\n");
+  return execFileSync(program, args, { env: {}, input, maxBuffer: 2 ** 26 })
+    .toString()
+    .trimEnd()
+    .split("\n");
 }
 
 // Appends from a process of its own, and gives the ids.
@@ -54,12 +57,22 @@ export function createToken(file) {
 }
 
 // Gives the server's process, with its `url`.
-export async function serve(file, flags, address = "127.0.0.1:0") {
-  const server = start(program, ["serve", file, "--listen", address, ...flags]);
+export async function serve(file, flags, address = "127.0.0.1:0", env = {}) {
+  const server = start(program, ["serve", file, "--listen", address, ...flags], { env });
   for await (const line of createInterface(server.stdout)) {
     return Object.assign(server, { url: line.replace("listening on ", "") });
   }
   assert.fail("the server ended before it listened");
+}
+
+// Gives the paths of a new `cert` for 127.0.0.1, and of its `key`.
+export function certificate() {
+  const [cert, key] = ["cert.pem", "key.pem"].map((name) => join(folder, name));
+  const request =
+    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=feedlog " +
+    "-addext subjectAltName=IP:127.0.0.1";
+  execFileSync("openssl", [...request.split(" "), "-out", cert, "-keyout", key], { stdio: "pipe" });
+  return { cert, key };
 }
 
 async function freePort() {
@@ -72,7 +85,7 @@ async function freePort() {
 
 // Gives nginx's process, with its `url`. With no master process it keeps its user, so the scratch
 // folder serves root as it does others.
-export async function nginx({ http = "", server }) {
+export async function nginx({ http = "", server, tls }) {
   const prefix = mkdtempSync(join(folder, "nginx-"));
   const port = await freePort();
   const scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
@@ -88,7 +101,8 @@ export async function nginx({ http = "", server }) {
        access_log off;
        ${scratch.map((name) => `${name}_temp_path ${name};`).join("\n")}
        ${http}
-       server { listen 127.0.0.1:${port}; ${server} }
+       ${tls ? `ssl_certificate ${tls.cert}; ssl_certificate_key ${tls.key};` : ""}
+       server { listen 127.0.0.1:${port} ${tls ? "ssl" : ""}; ${server} }
      }`,
   );
   const proxy = start("nginx", ["-p", prefix, "-c", "nginx.conf", "-e", "stderr"], {
@@ -99,5 +113,5 @@ export async function nginx({ http = "", server }) {
     assert.equal(proxy.exitCode, null, "nginx ended before it listened");
     return existsSync(join(prefix, "nginx.pid"));
   });
-  return Object.assign(proxy, { url: `http://127.0.0.1:${port}` });
+  return Object.assign(proxy, { url: `${tls ? "https" : "http"}://127.0.0.1:${port}` });
 }
