@@ -192,7 +192,8 @@ function setPaused(wanted) {
 function pause() {
   if (!paused) {
     setPaused(true);
-    setText(note, "Paused.");
+    // A note that appears under a row that is being pressed may move it, and so lose the click.
+    setText(note, shown.length === 0 ? "Paused." : "");
   }
 }
 

@@ -16,7 +16,7 @@ TEST_CASE_METHOD(Shop, "an operator finds a group's parked events, and retries o
     import(orders(1, 6));
     CHECK(does({"group", "create"}, {"g", "--max-attempts", "1"}) ==
           "created \"g\", with 6 events to go\n");
-    check_refusal(tries({"group", "create"}, {"g"}), 1, "--replace");
+    check_refusal(tries({"group", "create"}, {"g"}), 2, "--replace");
     const Outcome worked = tries({"consume"}, picky_worker);
     CHECK(worked.out == "1-0\n2-0\n3-0\n4-0\n5-0\n6-0\n");
     CHECK(worked.status == 1);

@@ -353,7 +353,8 @@ TEST_CASE("a public feed opens its events and nothing else") {
     for (const http::Route& route : http::routes()) {
         const std::string pattern = pattern_of(route);
         INFO(pattern);
-        const bool anywhere = is_for_anyone(route) || pattern == "GET /monitor";
+        const bool anywhere =
+            is_for_anyone(route) || pattern == "GET /monitor" || route.method == "OPTIONS";
         const bool events = pattern == "GET /feeds/{feed}" || pattern.ends_with("/events/{id}") ||
                             pattern.ends_with("/erasures");
         CHECK(is_let_in(site.request(route.method, target_of(route))) == (anywhere || events));
@@ -374,6 +375,7 @@ TEST_CASE("a public feed opens its events and nothing else") {
 
 TEST_CASE("a read-only server refuses every change to every token") {
     const Guarded site{{.read_only = true}};
+    site.feed.configure({.webhook = {WebhookScheme::github, "FEEDLOG_SECRET_X"}});
     for (const http::Route& route : http::routes()) {
         INFO(pattern_of(route));
         const HttpResponse response = site.request(route.method, target_of(route), "", site.owner);

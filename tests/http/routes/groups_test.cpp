@@ -112,7 +112,10 @@ TEST_CASE_METHOD(Depot, "events are claimed and settled over HTTP", "[threads]")
 
     const HttpResponse parked = client.get(at + "/parked");
     CHECK(ids_in(parked.body) == std::vector{ids[1]});
-    CHECK_THAT(parked.body, EndsWith(R"("attempts":[1],"next":null})"));
+    CHECK_THAT(
+        parked.body,
+        EndsWith(
+            R"("attempts":[1],"next":null,"reasons":["a worker nacked it, and gave no reason"]})"));
     CHECK(http::RemoteFeed{url + "/feeds/f"}.groups().at(0).parked == 1);
     HttpClient waiter{url};
     await_claim(waiter);

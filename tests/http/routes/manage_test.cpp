@@ -206,7 +206,7 @@ TEST_CASE_METHOD(Site, "an unknown path is 404 and a wrong method is 405 with Al
     check_problem(get("*"), 400, "invalid_argument", "must be a path");
     const auto response = request("PATCH", "/feeds/f");
     check_problem(response, 405, "method_not_allowed", "PATCH");
-    CHECK(response.header("allow") == "GET, HEAD, POST, DELETE");
+    CHECK(response.header("allow") == "GET, HEAD, POST, DELETE, OPTIONS");
 }
 
 TEST_CASE_METHOD(Site, "an open server answers only to local host names") {

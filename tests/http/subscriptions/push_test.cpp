@@ -71,7 +71,8 @@ TEST_CASE_METHOD(Relay, "a push waits for a response for as long as its timeout 
     const ScriptedServer silent{Reply{}};
     append_types(feed, {"a"});
     push({.url = silent.url(), .timeout = Duration{50}});
-    CHECK_THAT(await_error(), Contains("50ms"));
+    REQUIRE(eventually([&] { return silent.seen().size() > 5; }));
+    CHECK_THAT(await_error(), Contains("timed out"));
 }
 
 TEST_CASE_METHOD(Relay, "a push that cannot sign sends nothing") {

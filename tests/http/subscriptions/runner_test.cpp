@@ -115,7 +115,7 @@ TEST_CASE("the routes show subscriptions and change their intent but make none")
         R"({"name":"a/b","direction":"push","from":"f","to":")" + endpoint.url() +
         R"(","desired":"stopped","state":"stopped","hasRunner":false,"fresh":null,)"
         R"("position":"0-0","lag":0,"deadLettered":0,"lastEventAt":null,"lastContactAt":null,)"
-        R"("lastGapAt":null,"lastError":null})";
+        R"("lastGapAt":null,"lastError":null,"deadLetter":null})";
     CHECK(client.get("/subscriptions").body == R"({"subscriptions":[)" + stopped + "]}");
     CHECK(client.post("/subscriptions/a%2Fb/restart", "").body == stopped);
     check_problem(client.post("/subscriptions/x/start", ""), 404, "not_found");
