@@ -6,6 +6,7 @@
 #include "storage/keys.hpp"
 #include "support/catch.hpp"
 #include "support/effort.hpp"
+#include "support/failure.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
 #include "tables/segment_layout.hpp"
@@ -68,15 +69,7 @@ std::vector<std::string> state_of(const Log& log) {
         [&] { return log.leases().find("leader").value_or(Lease{}).owner; },
         [&] { return std::to_string(log.feed("compressed").group("plain").info().pending); },
         [&] { return std::to_string(log.feed("erased").erasures().ids.size()); }};
-    std::vector<std::string> results;
-    for (const auto& read : reads) {
-        try {
-            results.push_back(read());
-        } catch (const Error& error) {
-            results.emplace_back(to_string(error.code()));
-        }
-    }
-    return results;
+    return results_of(reads);
 }
 
 /// Returns false if the work throws `damaged`.

@@ -109,6 +109,7 @@ async function send(id, status, given, authorization) {
   const type = response.headers.get("content-type")?.split(";")[0];
   const text = type === "text/event-stream" ? await response.body.cancel() : await response.text();
   assert.equal(response.status, status, `${id} gave ${response.status}, not ${status}: ${text}`);
+  assert.ok(type || status !== 200 || response.headers.get("content-length") === "0");
   const { content } = checkHead(id, status, response.headers);
   assert.ok(content ? content[type] : !type && !text, `${id}: ${type} is not documented`);
   if (!type?.endsWith("json")) return text;

@@ -127,24 +127,27 @@ async function checkSending() {
     // A receiver that has either key of a rotation accepts it.
     const [payload] = [oldKey, newKey].map((key) => new Webhook(key).verify(body, request.headers));
     received.push({ payload, headers: request.headers });
-    response.writeHead(received.length === 1 ? 503 : 204).end();
+    response.writeHead([503, 204, 400][received.length - 1] ?? 204).end();
   });
   await once(endpoint.listen(0, "127.0.0.1"), "listening");
   const to = ["--to", `http://127.0.0.1:${endpoint.address().port}/hook`];
   const signed = ["--sign-from-env", "FEEDLOG_SECRET_standard"];
-  feedlog(["subscription", "add", file, "out", "--from", "standard", ...to, ...signed]);
-  await until(() => received.length === 3);
+  const push = ["--from", "standard", "--dead-letter", "dead", ...to, ...signed];
+  feedlog(["subscription", "add", file, "out", ...push]);
+  await until(() => /"deadLettered":1/.test(feedlog(["subscription", "list", file, "--json"])));
   assert.deepEqual(received.map(({ payload }) => payload.originid), ["msg_1", "msg_1", "msg_2"]);
   const [failed, repeated, next] = received.map(({ headers }) => headers["webhook-id"]);
   assert.equal(failed, repeated);
   assert.notEqual(repeated, next);
+  await start(program, ["replay", file, "dead", ...to, ...signed], { env }).exit;
+  assert.equal(received[3].headers["webhook-id"], next);
 
   const header = ["--header-from-env", "X-Key=FEEDLOG_SECRET_stripe"];
   for (const mode of ["structured", "binary", "batch"]) {
     const args = ["replay", file, "stripe", ...to, ...signed, ...header, "--mode", mode];
     assert.deepEqual(await start(program, args, { env }).exit, [0, null]);
   }
-  const keys = received.slice(3).map(({ headers }) => headers["x-key"]);
+  const keys = received.slice(4).map(({ headers }) => headers["x-key"]);
   assert.deepEqual(keys, Array(3).fill("whsec_stripe"));
   endpoint.close();
   endpoint.closeAllConnections();

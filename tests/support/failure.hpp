@@ -4,7 +4,9 @@
 
 #include <feedlog/error.hpp>
 
+#include <functional>
 #include <string>
+#include <vector>
 
 namespace feedlog::test {
 
@@ -26,6 +28,19 @@ private:
     ErrorCode code_;
     std::string text_;
 };
+
+/// What each call returns, or the name of the code that it throws.
+inline std::vector<std::string> results_of(const std::vector<std::function<std::string()>>& calls) {
+    std::vector<std::string> results;
+    for (const auto& call : calls) {
+        try {
+            results.push_back(call());
+        } catch (const Error& error) {
+            results.emplace_back(to_string(error.code()));
+        }
+    }
+    return results;
+}
 
 } // namespace feedlog::test
 

@@ -1,3 +1,4 @@
+#include "support/sample_log.hpp"
 #include "tools/shop.hpp"
 
 #include <csignal>
@@ -8,6 +9,13 @@ namespace {
 /// Prints each id, and fails for events of the type `odd`.
 const Words picky_worker{
     "--group", "g", "--once", "--", "sh", "-c", R"(echo "$CE_ID"; test "$CE_TYPE" = even)"};
+
+/// Prints an event's id, and holds the event until there is a file at this path.
+Words holding_worker(const std::string& path) {
+    return {"--group", "g",  "--",
+            "sh",      "-c", R"(echo "$CE_ID"; until test -e "$0"; do sleep 0.01; done)",
+            path};
+}
 
 } // namespace
 
@@ -52,14 +60,7 @@ TEST_CASE_METHOD(Shop, "workers on a file and on its server share a group's even
     import(orders(1, 1));
     does({"group", "create"}, {"g"});
     reach(by_feed_url);
-    // Each takes one event, and holds it until the file `done` is there.
-    const Words hold{"--group",
-                     "g",
-                     "--",
-                     "sh",
-                     "-c",
-                     R"(echo "$CE_ID"; until test -e "$0"; do sleep 0.01; done)",
-                     scratch / "done"};
+    const Words hold = holding_worker(scratch / "done");
     Process remote{program(Words{"consume"} + feed + hold)};
     CHECK(remote.read_line() == "1-0");
     Process local{program(Words{"consume", log, "f"} + hold)};
@@ -72,6 +73,22 @@ TEST_CASE_METHOD(Shop, "workers on a file and on its server share a group's even
     CHECK(local.finish().status == 0);
     CHECK_THAT(does({"group", "list"}, {"--json"}),
                Contains(R"("pending":0)") && Contains(R"("lag":0)"));
+}
+
+TEST_CASE_METHOD(Shop, "a worker's ack outlasts a restart of its server") {
+    import(orders(1, 1));
+    does({"group", "create"}, {"g", "--max-attempts", "1"});
+    reach(by_feed_url);
+    const std::string address = sidecar->url.substr(sidecar->url.rfind('/') + 1);
+    Process worker{program(Words{"consume"} + feed + holding_worker(scratch / "done"))};
+    CHECK(worker.read_line() == "1-0");
+    sidecar.reset();
+    write_file(scratch / "done", "");
+    REQUIRE(eventually([&] { return worker.errors().find("trying again") != std::string::npos; }));
+    sidecar.emplace(program({"serve", log, "--listen", address}));
+    const Group group = Log::open(log, {.access = Access::read}).feed("f").group("g");
+    REQUIRE(eventually([&] { return group.info().pending == 0; }));
+    CHECK(group.info().parked == 0);
 }
 
 TEST_CASE_METHOD(Shop, "scheduled requests are listed and cancelled") {
@@ -90,6 +107,8 @@ TEST_CASE_METHOD(Shop, "a subscription seeks to a time") {
     output_of(add + Words{"out", "--from", "f", "--to", "http://127.0.0.1:1/"});
     output_of(add + Words{"in", "--from", "http://127.0.0.1:1/", "--to", "g"});
     for (const char* const name : {"out", "in"}) {
+        check_refusal(run(program({"subscription", "seek", log, name, "2020-01-01T00:01"})), 2,
+                      "time");
         CHECK_THAT(
             output_of({"subscription", "seek", log, name, "1970-01-01T00:00:00.005Z", "--json"}),
             Contains(R"("position":"4-)"));

@@ -55,6 +55,10 @@ public:
                 }
                 backoff = Backoff{options_.backoff};
             } catch (const Error& failure) {
+                if (!in_callback_ && failure.code() == ErrorCode::cancelled &&
+                    stop_.stop_requested()) {
+                    break;
+                }
                 if (in_callback_ || !is_retried(failure)) {
                     throw;
                 }
@@ -85,11 +89,17 @@ private:
         return !claim.events.empty();
     }
 
+    /// The claim outlasts a restart of its server, so the outcome is offered until it is taken.
+    auto settle(const Event& event, const auto& how) {
+        return with_retries(options_.backoff, stop_,
+                            [&] { return keeper_.settle(event.id(), how); });
+    }
+
     void handle(const Event& event, std::uint32_t attempt) {
         const auto fault = fault_of(handler_, event);
         if (!fault) {
             const auto ack = [&](const ClaimReceipt& receipt) { return group_.ack(receipt); };
-            ++(keeper_.settle(event.id(), ack) ? worked_.handled : worked_.overtaken);
+            ++(settle(event, ack) ? worked_.handled : worked_.overtaken);
             return;
         }
         if (stop_.stop_requested() && !fault->permanent) {
@@ -98,8 +108,8 @@ private:
         const NackOptions how{fault->permanent ? Duration{}
                                                : delay_after(attempt, options_.backoff),
                               fault->permanent, fault->cause};
-        const auto nacked = keeper_.settle(
-            event.id(), [&](const ClaimReceipt& receipt) { return group_.nack(receipt, how); });
+        const auto nacked =
+            settle(event, [&](const ClaimReceipt& receipt) { return group_.nack(receipt, how); });
         ++worked_.failed;
         if (options_.on_failure) {
             in_callback_ = true;

@@ -90,9 +90,18 @@ Unstored unstored_in(const ClientResponse& response, std::size_t events) {
     return {skipped, count("duplicates", events - skipped)};
 }
 
-/// It is the same on each attempt, so that the endpoint can tell a repeat.
+/// It is the same on each attempt, and for an event's dead letter, so that the endpoint can tell a
+/// repeat.
 std::string webhook_id_of(std::span<const std::string> events) {
-    const Digest digest = digest_of(fmt::to_string(fmt::join(events, ",")));
+    std::string identity;
+    for (const Event& event : decode_batch(batch(events).body)) {
+        identity += json_string(event.attribute("originid").value_or(to_string(event.position())));
+        for (const char* const name : {"source", "type", "subject", "time"}) {
+            identity += json_string(event.attribute(name).value_or(""));
+        }
+        identity += event.data().value_or("");
+    }
+    const Digest digest = digest_of(identity);
     return fmt::format("msg_{:02x}", fmt::join(std::span{digest}.first(16), ""));
 }
 

@@ -77,7 +77,9 @@ std::string format_head(const Response& response, Framing framing) {
     };
     add("Date", current_date());
     response.for_each_header(add);
-    if (framing == Framing::length && !response.content_type.empty()) {
+    const bool has_body =
+        response.status >= 200 && response.status != 204 && response.status != 304;
+    if (framing == Framing::length && has_body) {
         const Download* download = response.download();
         add("Content-Length", std::to_string(download ? download->size() : response.body().size()));
     }

@@ -40,11 +40,15 @@ Response probe(const Service& service, bool writes) {
 
 /// A webhook uses one of the server's secrets, and closes the whole log.
 void authorize_webhook(const Call& call) {
-    const Webhook wanted = Settings::from_json(call.request.json_body()).webhook;
-    if (wanted && !call.authorization.feeds().empty() &&
-        (!call.feed().exists() || call.feed().info().settings.webhook != wanted)) {
+    if (call.authorization.feeds().empty()) {
+        return;
+    }
+    const Settings present = call.feed().exists() ? call.feed().info().settings : Settings{};
+    const Settings base = call.request.method == "PATCH" ? present : Settings{};
+    if (base.patched(call.request.json_body()).webhook != present.webhook) {
         throw HttpError{403, "insufficient_scope",
-                        "setting a webhook needs a token with the scope admin on all feeds"};
+                        "this would change the feed's webhook, which needs a token with the scope "
+                        "admin on all feeds"};
     }
 }
 

@@ -1,5 +1,6 @@
 // Receiving webhooks: the signed ones of other services, and the handshake of CloudEvents.
 
+#include "internal/base64.hpp"
 #include "message/problem.hpp"
 #include "message/signatures.hpp"
 #include "routes/append_answer.hpp"
@@ -77,6 +78,22 @@ NewEvent attributes_of(WebhookScheme scheme, const Request& request) {
             .source = "urn:feedlog:webhook"};
 }
 
+/// A sender cannot mend a body that is no valid JSON, so that is kept as bytes.
+Drafts draft_of(NewEvent event, const Request& request, const DraftOptions& options) {
+    try {
+        return draft_with_body(event, request, options);
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_event) {
+            throw;
+        }
+    }
+    event.datacontenttype = "application/octet-stream";
+    event.data_base64 = to_base64(request.body);
+    Drafts drafts{options};
+    drafts.add(event);
+    return drafts;
+}
+
 void receive(Call& call, Respond respond) {
     const Webhook webhook = webhook_of(call.service.log, call.arguments.at(0));
     const Signed verdict = check_signature(webhook.scheme, call.request, keys_of(call, webhook),
@@ -92,8 +109,8 @@ void receive(Call& call, Respond respond) {
         unwrap_form(call.request);
     }
     append_and_respond(call.feed(),
-                       draft_with_body(attributes_of(webhook.scheme, call.request), call.request,
-                                       {.max_event_bytes = call.service.options.max_event_bytes}),
+                       draft_of(attributes_of(webhook.scheme, call.request), call.request,
+                                {.max_event_bytes = call.service.options.max_event_bytes}),
                        {.if_exists = true}, std::move(respond));
 }
 

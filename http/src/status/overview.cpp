@@ -5,6 +5,8 @@
 #include "service/read_query.hpp"
 #include "status/metrics.hpp"
 
+#include <feedlog/group.hpp>
+
 #include <algorithm>
 
 namespace feedlog::http {

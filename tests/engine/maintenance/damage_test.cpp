@@ -24,15 +24,7 @@ std::vector<std::string> observe(const Log& log) {
         [&] { return to_json(feed.scheduled().requests.at(0)); },
         [&] { return to_json(log.cursors().inspect(feed.key(), "c").value()); },
         [&] { return std::string{log.feed("other").read().json()}; }};
-    std::vector<std::string> results;
-    for (const auto& read : reads) {
-        try {
-            results.push_back(read());
-        } catch (const Error& error) {
-            results.emplace_back(to_string(error.code()));
-        }
-    }
-    return results;
+    return results_of(reads);
 }
 
 } // namespace

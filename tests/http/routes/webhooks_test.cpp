@@ -67,6 +67,15 @@ TEST_CASE_METHOD(Inbox, "a webhook's timestamp may be five minutes off") {
           (std::chrono::abs(offset) > 300s ? 401 : 201));
 }
 
+TEST_CASE_METHOD(Inbox, "a signed body that is no valid JSON is kept as bytes") {
+    const std::string body = R"({"a":"\ud83d"})";
+    HttpHeaders headers = signature(body);
+    headers.emplace_back("Content-Type", "application/json");
+    CHECK(post("/feeds/f/webhook", body, headers).status == 201);
+    CHECK_THAT(std::string{feed.read().json()},
+               Contains(R"("data_base64":"eyJhIjoiXHVkODNkIn0=")"));
+}
+
 TEST_CASE_METHOD(Inbox, "a redelivery is stored once within seven days") {
     CHECK(deliver().status == 201);
     now = now.load() + 7 * 24h - 1s;
@@ -87,6 +96,8 @@ TEST_CASE_METHOD(Inbox, "only an admin of all feeds sets a webhook, to a secret'
     CHECK(
         request("PUT", "/feeds/f/settings", get("/feeds/f/settings", tenant).body, tenant).status ==
         200);
+    CHECK(request("PATCH", "/feeds/f/settings", R"({"maxEvents":9})", tenant).status == 200);
+    check_problem(request("PUT", "/feeds/f/settings", "{}", tenant), 403, "insufficient_scope");
     CHECK(deliver().status == 201);
     CHECK(patch(owner, "FEEDLOG_SECRET_OTHER").status == 200);
     CHECK(feed.info().settings.webhook == Webhook{WebhookScheme::github, "FEEDLOG_SECRET_OTHER"});

@@ -127,7 +127,17 @@ void restart_subscription(const SubscriptionFlags& flags) {
 /// The source of a pull is not asked, since only the runner has its credentials. An id starts with
 /// its time, unless the source is another kind of server.
 Position position_for(const Log& log, const SubscriptionStatus& status, const SeekTarget& target) {
-    if (!target.time || (!status.position.is_oldest() && !status.position.id())) {
+    if (!status.position.is_oldest() && !status.position.id()) {
+        return target.position;
+    }
+    if (!target.time) {
+        // A mistyped time would pass for the id of another kind of server.
+        const std::string text = to_string(target.position);
+        if (text.find(':') != std::string::npos &&
+            text.find_first_not_of("0123456789-+:.TZ ") == std::string::npos &&
+            text.find('-') == 4) {
+            parse_time(text);
+        }
         return target.position;
     }
     if (status.direction == Direction::push) {
