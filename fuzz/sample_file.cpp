@@ -164,8 +164,9 @@ const SampleFile& SampleFile::get() {
 }
 
 std::string SampleFile::earlier_page(std::string_view file, std::size_t page) const {
-    for (auto earlier = history.rbegin(); earlier != history.rend(); ++earlier) {
-        if (const auto bytes = part_of(*earlier, page * page_bytes, page_bytes);
+    for (std::size_t age = 1; age <= history.size(); ++age) {
+        if (const auto bytes =
+                part_of(history[history.size() - age], page * page_bytes, page_bytes);
             !bytes.empty() && bytes != file.substr(page * page_bytes, page_bytes)) {
             return std::string{bytes};
         }

@@ -52,8 +52,8 @@ std::string damaged_sample(std::string_view input) {
             break;
         case Fault::other_page:
             // It may keep its number, and so pass for the right one.
-            sound.copy(start + place % 2 * 8, page_bytes - place % 2 * 8,
-                       tree_pages[place / 2 % tree_pages.size()] * page_bytes + place % 2 * 8);
+            sound.copy(start + place % 2UL * 8, page_bytes - place % 2UL * 8,
+                       tree_pages[place / 2 % tree_pages.size()] * page_bytes + place % 2UL * 8);
             break;
         case Fault::cut:
             size = page * page_bytes + place % page_bytes;

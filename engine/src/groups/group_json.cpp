@@ -116,6 +116,7 @@ std::string to_json(const Claim& claim) {
 
 std::string to_json(const ParkedPage& page) {
     std::vector<std::string> reasons;
+    reasons.reserve(page.reasons.size());
     for (const std::string& reason : page.reasons) {
         reasons.push_back(json_string(reason));
     }

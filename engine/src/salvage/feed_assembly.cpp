@@ -85,6 +85,7 @@ public:
             recount(staging.transaction(), marker_);
         }
         std::vector<std::string> notes;
+        notes.reserve(recovered_.size());
         for (const auto& [after, through, is_confirmed] : recovered_) {
             notes.push_back(
                 fmt::format("the events of the feed {} after {} and through {} are recovered{}",

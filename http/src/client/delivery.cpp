@@ -99,7 +99,7 @@ std::string webhook_id_of(std::span<const std::string> events) {
         for (const char* const name : {"source", "type", "subject", "time"}) {
             identity += json_string(event.attribute(name).value_or(""));
         }
-        identity += event.data().value_or("");
+        identity += event.data();
     }
     const Digest digest = digest_of(identity);
     return fmt::format("msg_{:02x}", fmt::join(std::span{digest}.first(16), ""));

@@ -8,6 +8,8 @@
 #include <feedlog/group.hpp>
 
 #include <algorithm>
+#include <compare>
+#include <tuple>
 
 namespace feedlog::http {
 namespace {
@@ -24,18 +26,24 @@ struct ListedConsumer {
     bool has_missed_events() const { return is_overtaken || backlog.lost > 0; }
 };
 
+/// Those that are equally far behind go by name, so that the list stands still.
 bool is_further_behind(const ListedConsumer& one, const ListedConsumer& other) {
-    return std::pair{one.events_left(), one.has_missed_events()} >
-           std::pair{other.events_left(), other.has_missed_events()};
+    const auto order = std::pair{one.events_left(), one.has_missed_events()} <=>
+                       std::pair{other.events_left(), other.has_missed_events()};
+    return std::is_neq(order) ? std::is_gt(order)
+                              : std::tie(one.feed, one.backlog.cursor.name, one.is_group) <
+                                    std::tie(other.feed, other.backlog.cursor.name, other.is_group);
 }
 
 /// Parked events wait for an operator, so their group is listed however small its lag is.
 void keep_worst(std::vector<ListedConsumer>& consumers, std::size_t limit) {
-    std::ranges::stable_sort(consumers, is_further_behind);
-    std::ranges::stable_partition(consumers,
-                                  [](const ListedConsumer& one) { return one.backlog.parked > 0; });
+    std::ranges::sort(consumers, [](const ListedConsumer& one, const ListedConsumer& other) {
+        const bool has_parked = one.backlog.parked > 0;
+        return has_parked != (other.backlog.parked > 0) ? has_parked
+                                                        : is_further_behind(one, other);
+    });
     consumers.resize(std::min(consumers.size(), limit));
-    std::ranges::stable_sort(consumers, is_further_behind);
+    std::ranges::sort(consumers, is_further_behind);
 }
 
 json::object json_of(const ListedConsumer& consumer) {

@@ -268,7 +268,7 @@ TEST_CASE("a page that goes bad while the log is open misleads no write") {
         }
         const std::string copy = scratch / std::to_string(page);
         // A leaf holds at most three of the small feeds' segments, and 26 feeds were not trimmed.
-        REQUIRE(salvage(path, copy).events >= appended + 3 * (26 - 3));
+        REQUIRE(salvage(path, copy).events >= appended + 3UL * (26 - 3));
     }
 }
 

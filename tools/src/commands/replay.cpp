@@ -40,8 +40,9 @@ std::pair<std::string, std::string> parse_header(const std::string& text) {
 /// The name may be a secret that was given by mistake, so the message does not repeat it.
 std::string read_variable(const std::string& name) {
     const char* const value = ::secure_getenv(name.c_str());
-    require_usage(value != nullptr && *value != '\0', "the variable is not set, or is empty");
-    return value;
+    std::string secret = value == nullptr ? "" : value;
+    require_usage(!secret.empty(), "the variable is not set, or is empty");
+    return secret;
 }
 
 std::pair<std::string, std::string> read_secret_header(const std::string& text) {
