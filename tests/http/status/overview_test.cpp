@@ -32,8 +32,8 @@ TEST_CASE_METHOD(Site, "totals, consumers and a search cover the token's feeds a
 
     CHECK_THAT(get("/totals", all).body, Contains(R"("feeds":3,"count":16,)"));
     CHECK_THAT(get("/totals", some).body, Contains(R"("feeds":2,"count":11,)"));
-    CHECK(names_in(get("/consumers", all), "consumers") == Listed{"Büro", "hidden-BÜRO", "g", "f"});
-    CHECK(names_in(get("/consumers", some), "consumers") == Listed{"Büro", "g", "f"});
+    CHECK(names_in(get("/consumers", all), "consumers") == Listed{"Büro", "hidden-BÜRO", "f", "g"});
+    CHECK(names_in(get("/consumers", some), "consumers") == Listed{"Büro", "f", "g"});
     CHECK(names_in(get("/consumers?limit=2", all), "consumers") == Listed{"Büro", "g"});
     CHECK(names_in(get("/feeds?search=%C3%BCr", all), "feeds") == Listed{"Büro", "hidden-BÜRO"});
     CHECK(names_in(get("/feeds?search=%C3%BCr", some), "feeds") == Listed{"Büro"});
