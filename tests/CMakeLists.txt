@@ -84,10 +84,11 @@ target_compile_definitions(c_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlo
   C_HEADER="${PROJECT_SOURCE_DIR}/engine/c/include/feedlog.h"
   PYTHON_EXAMPLE="${PROJECT_SOURCE_DIR}/docs/examples/follow.py")
 
+string(COMPARE NOTEQUAL "${FEEDLOG_SANITIZE}" "" is_sanitized)
 add_suite(fuzz fuzz_targets)
 target_include_directories(fuzz_tests PRIVATE ../engine/src)
 target_compile_definitions(fuzz_tests PRIVATE FUZZ_CORPUS="${PROJECT_SOURCE_DIR}/fuzz/corpus"
-  IS_SANITIZED=$<IF:$<BOOL:${FEEDLOG_SANITIZE}>,true,false>)
+  IS_SANITIZED=$<IF:$<BOOL:${is_sanitized}>,true,false>)
 
 add_subdirectory(docs)
 
