@@ -64,8 +64,8 @@ function failed(error) {
   setBadge(byId("connection"), gone ? "Unreachable" : "Failing", "bad");
 }
 
-// Nothing that one token was shown, or that its holder typed, is left for the next. A shared
-// address that has not been shown yet stays, and leads to its view after the form.
+// Nothing that one token was shown stays on the page or in its address. A shared address that has
+// not been shown yet stays, and leads to its view after the form.
 function askForToken(refusal) {
   setToken(null);
   if (updatedAt !== null) {

@@ -79,10 +79,10 @@ async function checkGitHub() {
 
 async function checkStripe() {
   const payload = '{\n  "id": "evt_1",\n  "type": "invoice.paid",\n  "amount": 19.90\n}';
-  const deliver = (secret, age) =>
-    post("stripe", payload, {
+  const deliver = (secret, age, body = payload) =>
+    post("stripe", body, {
       "stripe-signature": Stripe.webhooks.generateTestHeaderString({
-        payload,
+        payload: body,
         secret,
         timestamp: Math.floor(Date.now() / 1000) - age,
       }),
@@ -97,6 +97,9 @@ async function checkStripe() {
   assert.deepEqual([type, originid, data], ["invoice.paid", "evt_1", JSON.parse(payload)]);
   assert.deepEqual(others, []);
   assert.match(line, /19\.90/);
+  for (const status of [201, 200]) {
+    assert.equal(await deliver("whsec_stripe", 0, '{"id":"evt_2","cut":"\\ud800"}'), status);
+  }
 }
 
 async function checkStandard() {
@@ -145,10 +148,17 @@ async function checkSending() {
   const header = ["--header-from-env", "X-Key=FEEDLOG_SECRET_stripe"];
   for (const mode of ["structured", "binary", "batch"]) {
     const args = ["replay", file, "stripe", ...to, ...signed, ...header, "--mode", mode];
+    args.push("--limit", "1");
     assert.deepEqual(await start(program, args, { env }).exit, [0, null]);
   }
   const keys = received.slice(4).map(({ headers }) => headers["x-key"]);
   assert.deepEqual(keys, Array(3).fill("whsec_stripe"));
+
+  const twin = { type: "t", id: "1", source: "/s", time: "2020-01-01T00:00:00Z" };
+  const twins = ["MQ==", "Mg=="].map((data_base64) => ({ ...twin, data_base64 }));
+  feedlog(["append", file, "twins"], JSON.stringify(twins));
+  await start(program, ["replay", file, "twins", ...to, ...signed], { env }).exit;
+  assert.equal(new Set(received.slice(7).map(({ headers }) => headers["webhook-id"])).size, 2);
   endpoint.close();
   endpoint.closeAllConnections();
 }

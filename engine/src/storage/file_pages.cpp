@@ -5,6 +5,7 @@
 namespace feedlog {
 
 void FilePages::map(std::uint64_t bytes) {
+    const std::scoped_lock lock{mutex_};
     last_tree_.reset();
     map_ = {};
     if (bytes > 0) {

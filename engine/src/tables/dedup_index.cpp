@@ -6,6 +6,7 @@
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "tables/dead_letter.hpp"
+#include "tables/repairing.hpp"
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <xxhash.h>
@@ -133,7 +134,8 @@ std::shared_ptr<DedupCache> DedupCaches::of(std::uint64_t feed_number, Time now)
 
 DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_ptr<DedupCache> table,
                        Time now)
-    : transaction_{transaction}, feed_number_{marker.number}, table_{std::move(table)} {
+    : transaction_{transaction}, feed_{marker.name}, feed_number_{marker.number},
+      table_{std::move(table)} {
     const Duration window = marker.settings.dedup_window_in_force().value();
     const Id expired = marker.ahead.for_queries(now).aged(window, now);
     table_->needed_until = to_time(to_ms(now) + static_cast<std::uint64_t>(window.count()));
@@ -169,7 +171,8 @@ std::optional<Id> DedupIndex::find(const Draft& draft, std::string_view default_
     digest_ = draft.kept_id == Id{} ? digest_of_key(key_) : digest_of_raw_key(key_);
     hash_ = table_->hash(digest_);
     const auto entry = table_->ids.find(hash_);
-    if (entry == table_->ids.end() || entry->second <= expired || !has_key(entry->second)) {
+    if (entry == table_->ids.end() || entry->second <= expired || !has_key(entry->second) ||
+        is_lost_to_damage(transaction_, feed_, feed_number_, entry->second)) {
         return std::nullopt;
     }
     // An imported event is appended even so, and must not replace the earlier one in the index.

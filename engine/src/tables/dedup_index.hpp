@@ -52,7 +52,8 @@ public:
     DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_ptr<DedupCache> table,
                Time now);
 
-    /// The id of the event above `expired` that has the same key as `draft`, if there is one.
+    /// The id of the event above `expired` that has the same key as `draft`, if there is one. An
+    /// event that was lost to damage does not count, so that its producer can send it again.
     std::optional<Id> find(const Draft& draft, std::string_view default_source, Id expired);
 
     /// Indexes `id` under the key that the last `find` missed. Does nothing if it had none.
@@ -69,6 +70,7 @@ private:
     bool has_key(Id id);
 
     Txn& transaction_;
+    const std::string feed_;
     const std::uint64_t feed_number_;
     const std::shared_ptr<DedupCache> table_;
 

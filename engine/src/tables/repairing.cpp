@@ -1,5 +1,6 @@
 #include "tables/repairing.hpp"
 
+#include "internal/id_order.hpp"
 #include "storage/keys.hpp"
 #include "tables/erasure_list.hpp"
 #include "tables/lookup.hpp"
@@ -9,15 +10,15 @@ namespace feedlog {
 
 namespace {
 
-/// An erasure by id lists the ids that it could not remove from a damaged segment.
-std::set<Id> erased_ids(const Txn& transaction, const TipMarker& marker, Id after, Id through) {
+std::set<Id> erased_ids(const Txn& transaction, std::string_view feed, std::uint64_t feed_number,
+                        Id after, Id through) {
     std::set<Id> erased;
-    const std::string prefix = keys::erasures(marker.name);
+    const std::string prefix = keys::erasures(feed);
     walk_readable(transaction, prefix, prefix, [&](Record record) {
         const auto [number, ids] =
             unseal(record) ? erased_in(record) : decltype(erased_in(record)){};
         for (const Id id : ids) {
-            if (number == marker.number && id > after && id <= through) {
+            if (number == feed_number && id > after && id <= through) {
                 erased.insert(id);
             }
         }
@@ -40,6 +41,17 @@ std::vector<RescuedRun> events_left_in(const Txn& transaction, const TipMarker& 
 
 } // namespace
 
+bool is_lost_to_damage(const Txn& transaction, std::string_view feed, std::uint64_t feed_number,
+                       Id id) {
+    const auto head = nothing_if_damaged([&] {
+        const auto record =
+            transaction.first_from(keys::segment(feed_number, id), keys::segments(feed_number));
+        return record ? SegmentHead::decode(*record) : std::nullopt;
+    });
+    return head && head->is_lost() && head->after < id &&
+           erased_ids(transaction, feed, feed_number, predecessor(id), id).empty();
+}
+
 std::uint64_t rewrite_damaged(Txn& transaction, TipMarker& marker, const DamagedRange& range) {
     std::vector<std::string> damaged_keys;
     std::vector<RescuedRun> runs;
@@ -60,7 +72,9 @@ std::uint64_t rewrite_damaged(Txn& transaction, TipMarker& marker, const Damaged
                         std::back_inserter(runs));
                     return true;
                 });
-    const std::set<Id> erased = erased_ids(transaction, marker, range.after(), end);
+    // An erasure by id lists the ids that it could not remove from a damaged segment.
+    const std::set<Id> erased =
+        erased_ids(transaction, marker.name, marker.number, range.after(), end);
     for (const std::string& key : damaged_keys) {
         transaction.erase(key);
     }

@@ -96,7 +96,7 @@ std::string webhook_id_of(std::span<const std::string> events) {
     std::string identity;
     for (const Event& event : decode_batch(batch(events).body)) {
         identity += json_string(event.attribute("originid").value_or(to_string(event.position())));
-        for (const char* const name : {"source", "type", "subject", "time"}) {
+        for (const char* const name : {"source", "type", "subject", "time", "data_base64"}) {
             identity += json_string(event.attribute(name).value_or(""));
         }
         identity += event.data();

@@ -1,5 +1,6 @@
 // Receiving webhooks: the signed ones of other services, and the handshake of CloudEvents.
 
+#include "access/secret.hpp"
 #include "internal/base64.hpp"
 #include "message/problem.hpp"
 #include "message/signatures.hpp"
@@ -11,6 +12,7 @@
 #include <feedlog/text.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
 
@@ -71,7 +73,10 @@ NewEvent attributes_of(WebhookScheme scheme, const Request& request) {
     // A sender that is told to go away gives up, so a payload with no type is stored too.
     const std::string type = text("type").empty() ? "webhook" : text("type");
     if (scheme == WebhookScheme::stripe) {
-        return {.type = type, .id = text("id"), .source = "https://stripe.com"};
+        const std::string id = text("id").empty()
+                                   ? fmt::format("{:02x}", fmt::join(digest_of(request.body), ""))
+                                   : text("id");
+        return {.type = type, .id = id, .source = "https://stripe.com"};
     }
     return {.type = type,
             .id = std::string{request.header("webhook-id").value()},

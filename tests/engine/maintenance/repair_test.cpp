@@ -72,6 +72,31 @@ TEST_CASE_METHOD(Damageable,
     CHECK(verify(path).damage.empty());
 }
 
+TEST_CASE_METHOD(Damageable,
+                 "an event that was lost to damage is no duplicate, unless it was erased") {
+    Drafts drafts;
+    for (int event = 1000; event < 1400; ++event) {
+        drafts.add({.type = "t",
+                    .id = std::to_string(event),
+                    .source = "/s",
+                    .data = fmt::format(R"("<{}>{:900}")", event, "")});
+    }
+    log.feed("inbox").configure({.dedup_window = 1h});
+    const std::vector<Id> sent = log.feed("inbox").append(drafts).ids;
+    log.maintain();
+    zero_page_of(1100);
+    CHECK_FAILS(log.feed("inbox").erase({.ids = std::vector{sent[100]}}), damaged, "");
+
+    const bool salvages = GENERATE(false, true);
+    salvages ? salvage(path, scratch / "copy") : repair(log);
+    const Feed mended =
+        (salvages ? Log::open(scratch / "copy", {.clock = clock}) : log).feed("inbox");
+    REQUIRE(mended.info().count < 399);
+    mended.append(drafts);
+    CHECK(mended.info().count == 399);
+    CHECK(mended.append(drafts).duplicates == 400);
+}
+
 TEST_CASE_METHOD(Damageable, "a repair loses nothing to a flipped bit in a segment's key or size") {
     const std::string bytes = read_file(path);
     const StoredTree tree{bytes, HeaderPages{bytes}.newest().value()};
