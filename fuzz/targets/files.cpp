@@ -122,6 +122,8 @@ void files(std::string_view input) {
         unless_damaged([&] { log.feed("compressed").drop(); });
         unless_damaged([&] { repair(log); });
     });
+    require(std::filesystem::file_size(path) < 16 * SampleFile::get().closed.size(),
+            "damage does not make the file grow much");
 }
 
 } // namespace feedlog::fuzz

@@ -223,18 +223,31 @@ void Tree::stamp() {
 }
 
 TreeRoot Tree::shape() const {
-    if (!is_changed_) {
-        TreeRoot root = stored_.value().header().records;
+    TreeRoot root;
+    if (is_changed_) {
+        MDB_stat stat{};
+        check_lmdb(mdb_stat(handle(), database_, &stat), "read the log");
+        root = {.page_bytes = stat.ms_psize,
+                .depth = static_cast<std::uint16_t>(stat.ms_depth),
+                .branch_pages = stat.ms_branch_pages,
+                .leaf_pages = stat.ms_leaf_pages,
+                .overflow_pages = stat.ms_overflow_pages};
+    } else {
+        root = stored_.value().header().records;
         root.page_bytes = stored_->header().free_list.page_bytes;
-        return root;
     }
-    MDB_stat stat{};
-    check_lmdb(mdb_stat(handle(), database_, &stat), "read the log");
-    return {.page_bytes = stat.ms_psize,
-            .depth = static_cast<std::uint16_t>(stat.ms_depth),
-            .branch_pages = stat.ms_branch_pages,
-            .leaf_pages = stat.ms_leaf_pages,
-            .overflow_pages = stat.ms_overflow_pages};
+    if (stored_) {
+        // A damaged header may count more pages than the file has. The file must not grow to fit.
+        const LmdbHeader& header = stored_->header();
+        for (const auto count :
+             {&TreeRoot::branch_pages, &TreeRoot::leaf_pages, &TreeRoot::overflow_pages}) {
+            const auto added = static_cast<std::int64_t>(root.*count - header.records.*count);
+            const auto before =
+                static_cast<std::int64_t>(std::min(header.records.*count, header.last_page));
+            root.*count = static_cast<std::uint64_t>(std::max<std::int64_t>(before + added, 0));
+        }
+    }
+    return root;
 }
 
 int Tree::commit() {

@@ -162,7 +162,9 @@ TEST_CASE("a reader follows a file that another process grows past its map", "[u
 
 TEST_CASE("a killed reader does not make the file grow") {
     const Scratch scratch;
-    const auto log = Log::open(scratch / "log", {.durability = Durability::process});
+    // A snapshot of the upkeep thread would hold pages back too, for as long as it lacks the CPU.
+    const auto log =
+        Log::open(scratch / "log", {.durability = Durability::process, .upkeep = false});
     CHECK(Peer{{scratch / "log"}}.ask("pin") == "ok");
     for (int round = 0; round < 2000; ++round) {
         log.feed("f").append(sample_events(1));
