@@ -5,6 +5,7 @@ option(FEEDLOG_BUILD_HTTP "Build feedlog::http, which needs Boost.Beast, OpenSSL
 option(FEEDLOG_BUILD_PROGRAMS "Build the programs, if feedlog::http is built" ${PROJECT_IS_TOP_LEVEL})
 option(FEEDLOG_BUILD_TESTS "Build the tests and the benchmarks" OFF)
 option(FEEDLOG_CHECK_INVARIANTS "End the program when an assertion is false" ${FEEDLOG_BUILD_TESTS})
+set(FEEDLOG_LIBRARY_SOURCES "" CACHE PATH "The sources that tools/install/static.cmake compiles")
 set(FEEDLOG_SANITIZE "" CACHE STRING "Clang's sanitizers to build with, as in -fsanitize")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -57,6 +58,10 @@ if(FEEDLOG_BUILD_HTTP)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
+  if(EXISTS "${FEEDLOG_LIBRARY_SOURCES}")
+    enable_language(C)
+  endif()
+  add_subdirectory(engine/node)
   add_subdirectory(tools/install)
 endif()
 

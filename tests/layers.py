@@ -10,6 +10,7 @@ PROJECT = Path(__file__).resolve().parent.parent
 ENGINE = ["engine/include", "engine"]
 SEARCH_PATHS = {
     "engine/c": ["engine/c/include", "engine/c/src", *ENGINE],
+    "engine/node": ["engine/c/include"],
     "engine": ["engine/src", *ENGINE],
     "http": ["http/include", "http/src", "http", *ENGINE],
     "tools/bridge": ["tools/bridge", "tools/src", "http/include", "http", *ENGINE],
@@ -57,7 +58,7 @@ def main():
         path.relative_to(PROJECT)
         for module in ("engine", "http", "tools")
         for path in sorted((PROJECT / module).rglob("*"))
-        if path.suffix in (".cpp", ".hpp", ".h")
+        if path.suffix in (".cpp", ".hpp", ".h") and "node_modules" not in path.parts
     ]
     faults = [fault for file in files for fault in faults_in(file, order)]
     print(*faults, f"{len(files)} files in {len(order)} layers, {len(faults)} faults", sep="\n")

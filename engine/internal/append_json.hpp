@@ -3,7 +3,7 @@
 // The JSON of an append's options and of a transaction. Each reader throws `invalid_argument` for
 // an unknown member or a bad value.
 
-#include <feedlog/endpoint.hpp>
+#include <feedlog/log.hpp>
 
 #include <string>
 #include <vector>
@@ -34,8 +34,17 @@ struct TransactionRequest {
 /// A bad event throws as it does in `Drafts`. Each error names its part.
 TransactionRequest parse_transaction(std::string_view json, const DraftOptions& options);
 
-/// Says why an append was not accepted.
+/// Moves the request's events into a transaction for this log.
+Transaction take_transaction(const Log& log, TransactionRequest& request);
+
+/// The JSON object with the ids of an append that was accepted.
+std::string receipt_json(const AppendResult& result);
+
+std::string to_json(const Committed& committed);
+
+/// Says why an append or a transaction was not accepted.
 std::string describe_refusal(const AppendOptions& options, const AppendResult& result);
+std::string describe_refusal(const TransactionRequest& request, const Refusal& refusal);
 
 /// Whether the refusal was for `if_tip` or `if_exists`, and not for `if_none_after`.
 bool is_tip_mismatch(const AppendOptions& options, const AppendResult& result);

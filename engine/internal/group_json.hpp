@@ -3,6 +3,7 @@
 // The JSON of the HTTP API's groups. In a request, no text at all stands for `{}` and a `null`
 // member for none. Each reader throws `invalid_argument` for an unknown member or a bad value.
 
+#include <feedlog/error.hpp>
 #include <feedlog/group.hpp>
 
 #include <string>
@@ -18,6 +19,12 @@ std::pair<ClaimReceipt, NackOptions> parse_nack(std::string_view json);
 std::pair<ClaimReceipt, Duration> parse_extension(std::string_view json);
 
 ParkedChoice parse_parked_choice(std::string_view json);
+
+/// The same, but it must choose, so that a slip does not discard every parked event.
+ParkedChoice parse_discard(std::string_view json);
+
+/// The error for a receipt that a group has refused.
+Error claim_not_held();
 
 /// It passes over members from a newer release.
 GroupInfo parse_group_info(std::string_view json);

@@ -6,9 +6,11 @@
 #include "storage/record.hpp"
 #include "store/open_log.hpp"
 
+#include <feedlog/files.hpp>
 #include <feedlog/log.hpp>
 #include <feedlog/text.hpp>
 
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value_from.hpp>
 #include <unistd.h>
@@ -143,6 +145,22 @@ LogInfo Log::info() const {
             .free_bytes = file_bytes - std::min(file_bytes, taken),
             .disk_bytes = log_->store().file().descriptor().disk_bytes(),
             .erasure_unfinished = ScrubRecord::read(transaction).is_due()};
+}
+
+std::string to_json(const Verdict& verdict) {
+    boost::json::array damage;
+    for (const Damage& piece : verdict.damage) {
+        damage.push_back(boost::json::parse(to_json(piece)));
+    }
+    boost::json::array notes;
+    for (const std::string& note : verdict.notes) {
+        notes.emplace_back(printable(note));
+    }
+    return boost::json::serialize(boost::json::object{{"sound", damage.empty()},
+                                                      {"feeds", verdict.feeds},
+                                                      {"events", verdict.events},
+                                                      {"damage", damage},
+                                                      {"notes", notes}});
 }
 
 std::string to_json(const Damage& damage) {

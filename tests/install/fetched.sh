@@ -2,11 +2,7 @@
 # shellcheck source=tests/install/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-git init -q -b main repository
-cp -r "$project"/{CMakeLists.txt,engine,http,tools,tests} repository
-git -C repository add .
-git -C repository -c user.name=test -c user.email=test@example.test -c commit.gpgsign=false \
-    commit -q -m feedlog
+make_repository
 
 build_outside out -DREPOSITORY="file://$PWD/repository" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
     -DFEEDLOG_BUILD_HTTP=OFF -DCMAKE_DISABLE_FIND_PACKAGE_OpenSSL=ON

@@ -9,6 +9,16 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch" || exit
 export project built CCACHE_BASEDIR=$scratch
 
+# Commits the source as it is now to a new repository, in the folder of that name.
+make_repository() {
+    git init -q -b main repository
+    tar -c -C "$project" --exclude node_modules CMakeLists.txt LICENSE README.md docs engine http \
+        tools tests | tar -x -C repository
+    git -C repository add .
+    git -C repository -c user.name=test -c user.email=test@example.test -c commit.gpgsign=false \
+        commit -q -m feedlog
+}
+
 # Builds the outside project in the folder $1. The other arguments go to CMake.
 build_outside() {
     cmake -S "$project/tests/install/outside" -B "$1" -G Ninja \

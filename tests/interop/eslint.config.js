@@ -5,6 +5,6 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { files: ["tests/interop/**/*.js"], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ["{tests,bench}/**/*.{js,mjs}"], languageOptions: { globals: globals.nodeBuiltin } },
   { files: ["http/page/*.js"], languageOptions: { globals: globals.browser } },
 ];

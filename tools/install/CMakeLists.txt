@@ -51,6 +51,13 @@ endif()
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 
+set(carried feedlog_c)
+if(TARGET feedlog AND EXISTS "${FEEDLOG_LIBRARY_SOURCES}")
+  include(static.cmake)
+  set(carried feedlog_c_static)
+endif()
+include(language_packages.cmake)
+
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_STRIP_FILES ON)

@@ -42,10 +42,6 @@ int feedlog_feeds(feedlog_log log, const char* after, size_t limit, char** json,
         required(json, "json");
         const auto feeds = Logs::find(log)->log.feeds(
             {.after = std::string{or_empty(after)}, .limit = checked_limit(limit)});
-        std::string array = "[";
-        for (const feedlog::FeedInfo& info : feeds) {
-            array.append(array.size() > 1 ? "," : "").append(to_json(info));
-        }
-        *json = pack(array + ']');
+        *json = pack(json_array(feeds));
     });
 }

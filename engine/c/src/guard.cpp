@@ -14,8 +14,8 @@ namespace {
 constexpr auto code_names = std::to_array<const char*>(
     {"ok", "condition_failed", "cancelled", "misuse", "invalid_argument", "invalid_event",
      "too_large", "not_found", "conflict", "read_only", "busy", "no_space", "unsupported_format",
-     "damaged", "io", "outcome_unknown", "no_memory", "internal", "sequence_conflict"});
-static_assert(code_names.size() == FEEDLOG_SEQUENCE_CONFLICT + 1);
+     "damaged", "io", "outcome_unknown", "no_memory", "internal", "sequence_conflict", "end"});
+static_assert(code_names.size() == FEEDLOG_END + 1);
 
 int number_of(ErrorCode code) {
     const auto* const found = std::ranges::find(code_names, to_string(code));

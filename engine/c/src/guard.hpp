@@ -3,7 +3,9 @@
 // The C API, a thin layer over the C++ one. Each function runs its body in `guarded`, which turns
 // exceptions into codes, so that none reaches C. Handles are numbers in a process-wide table
 // (handles.hpp), whose mutex is held only for a look-up. Each result is one block that the caller
-// frees (results.hpp).
+// frees (results.hpp). A reader runs one of the engine's loops on a thread (handoff.hpp).
+
+#include <feedlog/units.hpp>
 
 #include <feedlog.h>
 #include <pthread.h>
@@ -62,6 +64,24 @@ inline std::size_t checked_limit(std::size_t limit) {
         throw CallError{FEEDLOG_INVALID_ARGUMENT, "the limit must be above 0"};
     }
     return limit;
+}
+
+inline Duration checked_wait(std::int64_t wait_ms) {
+    if (wait_ms < 0) {
+        throw CallError{FEEDLOG_INVALID_ARGUMENT,
+                        "the wait is below 0: INT64_MAX waits without end"};
+    }
+    return Duration{wait_ms};
+}
+
+/// The argument `name`, whose length is the argument `size`.
+inline std::string_view sized_text(const char* text, std::size_t size, const std::string& name) {
+    required(text, name);
+    if (size == 0 || size > PTRDIFF_MAX) {
+        throw CallError{FEEDLOG_INVALID_ARGUMENT, "`size` must be the length of `" + name +
+                                                      "` in bytes: for no event, give []"};
+    }
+    return {text, size};
 }
 
 inline std::string_view or_empty(const char* text) {

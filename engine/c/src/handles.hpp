@@ -1,6 +1,7 @@
 #pragma once
 
 #include "guard.hpp"
+#include "handoff.hpp"
 #include "internal/forking.hpp"
 
 #include <feedlog/log.hpp>
@@ -22,6 +23,11 @@ struct LogHandle {
     std::stop_source closed{};
 
     Feed feed(const char* name) const { return log.feed(required(name, "feed")); }
+
+    Drafts drafts(const char* events, std::size_t size) const {
+        return Drafts::parse(sized_text(events, size, "events"),
+                             {.max_event_bytes = max_event_bytes});
+    }
 };
 
 struct CancellerHandle {
@@ -29,6 +35,14 @@ struct CancellerHandle {
     static constexpr std::uint64_t first_number = std::uint64_t{2} << 48;
 
     std::stop_source cancelled{};
+};
+
+struct ReaderHandle {
+    static constexpr std::string_view kind = "reader";
+    static constexpr std::uint64_t first_number = std::uint64_t{3} << 48;
+
+    std::unique_ptr<Handoff> handoff;
+    bool is_worker = false;
 };
 
 /// The open handles of one kind. A call holds a `shared_ptr` to its handle, so closing the handle
@@ -87,5 +101,32 @@ private:
 
 using Logs = Handles<LogHandle>;
 using Cancellers = Handles<CancellerHandle>;
+using Readers = Handles<ReaderHandle>;
+
+inline std::stop_token stop_token_of(feedlog_canceller canceller) {
+    return canceller == 0 ? std::stop_token{} : Cancellers::find(canceller)->cancelled.get_token();
+}
+
+/// A call on a log that stops when its canceller is cancelled or the log is closed.
+class CancellableCall {
+public:
+    CancellableCall(feedlog_log log, feedlog_canceller canceller)
+        : handle{Logs::find(log)}, on_close_{handle->closed.get_token(), Stop{either_}},
+          on_cancel_{stop_token_of(canceller), Stop{either_}} {}
+
+    std::stop_token stop_token() const { return either_.get_token(); }
+
+    const std::shared_ptr<LogHandle> handle;
+
+private:
+    struct Stop {
+        std::stop_source source;
+        void operator()() const { source.request_stop(); }
+    };
+
+    std::stop_source either_;
+    std::stop_callback<Stop> on_close_;
+    std::stop_callback<Stop> on_cancel_;
+};
 
 } // namespace feedlog::c

@@ -1,30 +1,6 @@
 #include "handles.hpp"
 #include "results.hpp"
 
-namespace feedlog::c {
-namespace {
-
-/// Reads until either token stops it.
-Batch read_cancellably(const Feed& feed, ReadOptions options, const std::stop_token& closed,
-                       const std::stop_token& cancelled) {
-    std::stop_source either;
-    const auto stop = [&] { either.request_stop(); };
-    const std::stop_callback on_close{closed, stop};
-    const std::stop_callback on_cancel{cancelled, stop};
-    options.stop = either.get_token();
-
-    Batch batch = either.stop_requested() ? Batch{} : feed.read(options);
-    if (batch.empty() && either.stop_requested()) {
-        throw Error{ErrorCode::cancelled, closed.stop_requested()
-                                              ? "the log was closed during the read"
-                                              : "the read was cancelled"};
-    }
-    return batch;
-}
-
-} // namespace
-} // namespace feedlog::c
-
 using namespace feedlog::c;
 
 int feedlog_read(feedlog_log log, const char* feed, const char* after, const char* filter,
@@ -33,20 +9,22 @@ int feedlog_read(feedlog_log log, const char* feed, const char* after, const cha
     clear(batch);
     return guarded(message, [&] {
         required(batch, "batch");
-        if (wait_ms < 0) {
-            throw CallError{FEEDLOG_INVALID_ARGUMENT,
-                            "the wait is below 0: INT64_MAX waits without end"};
-        }
-        const auto handle = Logs::find(log);
+        const feedlog::Duration wait = checked_wait(wait_ms);
+        const CancellableCall call{log, canceller};
         const feedlog::ReadOptions options{
             .after = feedlog::Position::from_text(or_empty(after)),
             .filter = filter == nullptr ? feedlog::Filter{} : feedlog::Filter::parse(filter),
             .limit = checked_limit(limit),
-            .wait = feedlog::Duration{wait_ms}};
-        const std::stop_token cancelled =
-            canceller == 0 ? std::stop_token{} : Cancellers::find(canceller)->cancelled.get_token();
-        *batch = pack(
-            read_cancellably(handle->feed(feed), options, handle->closed.get_token(), cancelled));
+            .wait = wait,
+            .stop = call.stop_token()};
+        const feedlog::Feed source = call.handle->feed(feed);
+        const auto found = options.stop.stop_requested() ? feedlog::Batch{} : source.read(options);
+        if (found.empty() && options.stop.stop_requested()) {
+            throw CallError{FEEDLOG_CANCELLED, call.handle->closed.stop_requested()
+                                                   ? "the log was closed during the read"
+                                                   : "the read was cancelled"};
+        }
+        *batch = pack(found);
     });
 }
 

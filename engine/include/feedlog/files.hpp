@@ -77,6 +77,9 @@ struct Verdict {
     std::vector<std::string> notes{}; ///< What was mended or recovered, for a person.
 };
 
+/// The JSON object that `feedlog verify --json` prints.
+std::string to_json(const Verdict& verdict);
+
 /// Checks every page, checksum and invariant of a file, which may be in use. Damage that keeps it
 /// from opening throws.
 Verdict verify(const std::filesystem::path& path, const Control& control = {});

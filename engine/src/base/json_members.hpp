@@ -3,6 +3,7 @@
 #include "base/invalid_input.hpp"
 #include "base/json_scanner.hpp"
 
+#include <feedlog/id.hpp>
 #include <feedlog/text.hpp>
 #include <feedlog/units.hpp>
 
@@ -55,9 +56,18 @@ public:
                                                                     : std::optional{member->second};
     }
 
+    /// Whether the member is there, even as null.
+    bool has(std::string_view name) const { return members_.contains(name); }
+
+    /// How many members are not null.
+    std::ptrdiff_t count_of_values() const {
+        return std::ranges::count_if(members_,
+                                     [](const auto& member) { return !member.second.is_null(); });
+    }
+
     /// For a member whose absence would drop a safeguard, so that an unset value is a mistake.
     void refuse_null(std::string_view name) const {
-        if (members_.contains(name) && !value(name)) {
+        if (has(name) && !value(name)) {
             throw refusal(name, "is null: give a value, or leave it out");
         }
     }
@@ -68,6 +78,21 @@ public:
             throw refusal(name, fmt::format("must be a string, such as \"{}\"", example));
         }
         return found ? std::optional{found->to_text()} : std::nullopt;
+    }
+
+    /// A string, or an array of one or more. There are none if it is absent.
+    std::vector<std::string> texts(std::string_view name) const {
+        const auto given = value(name);
+        if (!given) {
+            return {};
+        }
+        const auto values = given->is_array() ? elements(name, SIZE_MAX) : std::vector{*given};
+        if (values.empty() || !std::ranges::all_of(values, &JsonValue::is_string)) {
+            throw refusal(name, "must be a string, or an array of one or more");
+        }
+        std::vector<std::string> found(values.size());
+        std::ranges::transform(values, found.begin(), &JsonValue::to_text);
+        return found;
     }
 
     /// What `parse` makes of a string.
@@ -83,6 +108,13 @@ public:
 
     std::optional<Duration> duration(std::string_view name) const {
         return parsed(name, "30s", parse_duration);
+    }
+
+    /// An id, or `$` for the tip.
+    std::optional<Position> position(std::string_view name) const {
+        return parsed(name, example_id, [](const std::string& text) {
+            return text == "$" ? Position::tip() : Position{Id::parse(text)};
+        });
     }
 
     template <class Number>

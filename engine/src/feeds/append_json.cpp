@@ -15,26 +15,11 @@ std::vector<std::string_view> with_option_names(std::vector<std::string_view> na
     return names;
 }
 
-std::vector<std::string> subjects_in(const Members& members) {
-    const auto given = members.value("ifSubject");
-    if (!given) {
-        return {};
-    }
-    const auto values =
-        given->is_array() ? members.elements("ifSubject", SIZE_MAX) : std::vector{*given};
-    if (values.empty() || !std::ranges::all_of(values, &JsonValue::is_string)) {
-        throw Members::refusal("ifSubject", "must be a string, or an array of one or more");
-    }
-    std::vector<std::string> subjects(values.size());
-    std::ranges::transform(values, subjects.begin(), &JsonValue::to_text);
-    return subjects;
-}
-
 AppendOptions options_in(const Members& members) {
     members.refuse_null("ifNoneAfter");
     members.refuse_null("ifTip");
     AppendOptions options{.if_tip = members.parsed("ifTip", example_id, Id::parse),
-                          .if_subjects = subjects_in(members)};
+                          .if_subjects = members.texts("ifSubject")};
     if (const auto position = members.parsed("ifNoneAfter", example_id, Id::parse)) {
         options.if_none_after = *position;
     }
@@ -73,9 +58,7 @@ TransactionRequest::Append append_in(std::string_view json, const DraftOptions& 
 TransactionRequest::Advance advance_in(std::string_view json) {
     const Members members{json, {"feed", "cursor", "position", "version"}};
     members.refuse_null("version");
-    const auto position = members.parsed("position", example_id, [](const std::string& text) {
-        return text == "$" ? Position::tip() : Position{Id::parse(text)};
-    });
+    const auto position = members.position("position");
     if (!position) {
         throw Members::refusal("position", "is missing");
     }
@@ -115,6 +98,41 @@ TransactionRequest parse_transaction(std::string_view json, const DraftOptions& 
             parts_in(members, "advance", advance_in)};
 }
 
+Transaction take_transaction(const Log& log, TransactionRequest& request) {
+    Transaction transaction;
+    for (auto& [feed, drafts, options] : request.appends) {
+        transaction.append(log.feed(feed), std::move(drafts), options);
+    }
+    for (const auto& [feed, cursor, position, version] : request.advances) {
+        transaction.advance(log.feed(feed).key(), cursor, position, version);
+    }
+    return transaction;
+}
+
+// This is the hot path, so it builds no JSON tree.
+std::string receipt_json(const AppendResult& result) {
+    std::string body;
+    body.reserve(64 + 24 * result.ids.size());
+    body += R"({"ids":[)";
+    std::string_view separator;
+    for (const Id id : result.ids) {
+        body.append(std::exchange(separator, ",")).append("\"").append(to_string(id)).append("\"");
+    }
+    body.append(R"(],"duplicates":)").append(std::to_string(result.duplicates));
+    body.append(R"(,"skipped":)").append(std::to_string(result.skipped)).append("}");
+    return body;
+}
+
+std::string to_json(const Committed& committed) {
+    std::vector<std::string> appends(committed.appends.size());
+    std::ranges::transform(committed.appends, appends.begin(), receipt_json);
+    std::vector<std::string> cursors(committed.cursors.size());
+    std::ranges::transform(committed.cursors, cursors.begin(),
+                           [](const Cursor& cursor) { return to_json(cursor); });
+    return fmt::format(R"({{"append":[{}],"advance":[{}]}})", fmt::join(appends, ","),
+                       fmt::join(cursors, ","));
+}
+
 bool is_tip_mismatch(const AppendOptions& options, const AppendResult& result) {
     return !options.if_none_after || (options.if_tip && options.if_tip != result.tip) ||
            (options.if_exists && !options.if_tip && result.tip == Id{});
@@ -134,6 +152,18 @@ std::string describe_refusal(const AppendOptions& options, const AppendResult& r
     return fmt::format("the position {} {}: read again", to_string(after),
                        after > result.tip ? "is past the feed's tip"
                                           : "has a gap after it, or was discarded by a restore");
+}
+
+std::string describe_refusal(const TransactionRequest& request, const Refusal& refusal) {
+    if (refusal.conflicts_with_itself) {
+        return "an earlier append of this transaction matches the condition: join the two";
+    }
+    if (refusal.append) {
+        return describe_refusal(request.appends.at(*refusal.append).options, refusal.result);
+    }
+    const auto& advance = request.advances.at(refusal.advance.value());
+    return fmt::format("the cursor {} is not at the version {}: load it again",
+                       quote(advance.cursor), advance.version.value_or(0));
 }
 
 } // namespace feedlog

@@ -1,5 +1,6 @@
 #include "internal/group_json.hpp"
 
+#include "base/errors.hpp"
 #include "base/json_members.hpp"
 
 #include <feedlog/text.hpp>
@@ -34,11 +35,8 @@ ClaimReceipt receipt_in(const Members& members) {
 }
 
 GroupSettings settings_in(const Members& members) {
-    const auto start = [](const std::string& text) {
-        return text == "$" ? Position::tip() : Position{Id::parse(text)};
-    };
     const auto filter = members.value("filter");
-    return {.start = members.parsed("start", "$", start).value_or(Position{}),
+    return {.start = members.position("start").value_or(Position{}),
             .max_attempts = members.number("maxAttempts", GroupSettings{}.max_attempts, 1U),
             .dead_letter = members.text("deadLetter", "orders.failed"),
             .filter = filter ? Filter::parse(filter->text) : Filter{},
@@ -79,6 +77,19 @@ ParkedChoice parse_parked_choice(std::string_view json) {
     members.refuse_null("ids");
     return {members.value("ids") ? std::optional{ids_in(members)} : std::nullopt,
             members.number<std::uint64_t>("limit", UINT64_MAX, 1)};
+}
+
+ParkedChoice parse_discard(std::string_view json) {
+    ParkedChoice choice = parse_parked_choice(json);
+    require(choice.ids || choice.limit != UINT64_MAX,
+            R"(say which events to discard, with {"ids":[...]} or {"limit":N})");
+    return choice;
+}
+
+Error claim_not_held() {
+    return {ErrorCode::conflict,
+            "the claim does not hold all of these events: its lease ended and another claim took "
+            "them, or they were acked or nacked already"};
 }
 
 GroupInfo parse_group_info(std::string_view json) {

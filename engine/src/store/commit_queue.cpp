@@ -1,6 +1,6 @@
 #include "store/commit_queue.hpp"
 
-#include "base/signal_mask.hpp"
+#include "internal/signal_mask.hpp"
 
 #include <algorithm>
 #include <atomic>

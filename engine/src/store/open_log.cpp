@@ -1,6 +1,6 @@
 #include "store/open_log.hpp"
 
-#include "base/signal_mask.hpp"
+#include "internal/signal_mask.hpp"
 #include "internal/uri.hpp"
 #include "store/opening.hpp"
 

@@ -1,6 +1,6 @@
 #include "store/waiters.hpp"
 
-#include "base/signal_mask.hpp"
+#include "internal/signal_mask.hpp"
 #include "internal/id_order.hpp"
 
 #include <utility>

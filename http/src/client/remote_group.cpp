@@ -38,6 +38,7 @@ Batch events_in(std::string_view body) {
 
 std::vector<std::uint32_t> attempts_in(const json::object& body, const Batch& events) {
     std::vector<std::uint32_t> attempts;
+    attempts.reserve(events.size());
     for (std::size_t index = 0; index < events.size(); ++index) {
         attempts.push_back(body.at("attempts").as_array().at(index).to_number<std::uint32_t>());
     }

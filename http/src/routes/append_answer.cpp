@@ -12,20 +12,6 @@ void authorize_append(const Call& call, std::string_view feed, const AppendOptio
     }
 }
 
-// This is the hot path, so it builds no JSON tree.
-std::string receipt_json(const AppendResult& result) {
-    std::string body;
-    body.reserve(64 + 24 * result.ids.size());
-    body += R"({"ids":[)";
-    std::string_view separator;
-    for (const Id id : result.ids) {
-        body.append(std::exchange(separator, ",")).append("\"").append(to_string(id)).append("\"");
-    }
-    body.append(R"(],"duplicates":)").append(std::to_string(result.duplicates));
-    body.append(R"(,"skipped":)").append(std::to_string(result.skipped)).append("}");
-    return body;
-}
-
 Response refusal_problem(const AppendOptions& options, const AppendResult& result,
                          json::object members) {
     members["tip"] = to_string(result.tip);

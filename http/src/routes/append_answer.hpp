@@ -11,10 +11,7 @@ namespace feedlog::http {
 /// holds, so it needs the right to read.
 void authorize_append(const Call& call, std::string_view feed, const AppendOptions& options);
 
-/// The JSON object with the ids of an append that was accepted.
-std::string receipt_json(const AppendResult& result);
-
-/// The 412 for an append that was not. `members` are added to its body.
+/// The 412 for an append that was not accepted. `members` are added to its body.
 Response refusal_problem(const AppendOptions& options, const AppendResult& result,
                          json::object members = {});
 

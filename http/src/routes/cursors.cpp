@@ -1,5 +1,5 @@
+#include "internal/request_json.hpp"
 #include "message/problem.hpp"
-#include "message/single_member.hpp"
 #include "routes/handlers.hpp"
 #include "service/pagination.hpp"
 
@@ -27,18 +27,6 @@ std::pair<std::string_view, std::string> etag_of(const Cursor& cursor) {
 
 Response describe(const Cursor& cursor) {
     return {.content = to_json(cursor), .headers = {etag_of(cursor)}};
-}
-
-Position parse_position(const Request& request) {
-    const SingleMember member{request, R"({"position": ID}, or {"position": null} to reset)"};
-    if (member.name() != "position") {
-        throw member.unknown();
-    }
-    if (member.json() == "null") {
-        return {};
-    }
-    const std::string text = member.text();
-    return text == "$" ? Position::tip() : Position{Id::parse(text)};
 }
 
 bool has_header(const Request& request, std::string_view name) {
@@ -108,7 +96,7 @@ Response change_cursor(const Call& call, const auto& change) {
 }
 
 Response save(const Call& call) {
-    const Position position = parse_position(call.request);
+    const Position position = parse_cursor_position(call.request.json_body());
     return change_cursor(call, [&](std::optional<std::uint64_t> version) {
         const auto cursor = call.service.log.cursors().save(call.feed().key(), cursor_name(call),
                                                             position, version);

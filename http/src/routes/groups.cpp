@@ -16,9 +16,7 @@ Group group_of(const Call& call) {
 
 Response receipt_response(bool held) {
     if (!held) {
-        throw Error{ErrorCode::conflict,
-                    "the claim does not hold all of these events: its lease ended and another "
-                    "claim took them, or they were acked or nacked already"};
+        throw claim_not_held();
     }
     return {.status = 204, .content_type = ""};
 }
@@ -124,10 +122,7 @@ Outcome retry_parked(Call& call) {
 
 Outcome discard_parked(Call& call) {
     return defer(Pool::bulk, call, [](const Call& discard) {
-        const ParkedChoice choice = parse_parked_choice(discard.request.json_body());
-        if (!choice.ids && choice.limit == UINT64_MAX) {
-            throw bad_request(R"(say which events to discard, with {"ids":[...]} or {"limit":N})");
-        }
+        const ParkedChoice choice = parse_discard(discard.request.json_body());
         return Response{.content = json::serialize(
                             json::object{{"discarded", group_of(discard).discard(choice)}})};
     });

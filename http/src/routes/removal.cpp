@@ -1,6 +1,6 @@
+#include "internal/request_json.hpp"
 #include "message/json.hpp"
 #include "message/problem.hpp"
-#include "message/single_member.hpp"
 #include "routes/handlers.hpp"
 
 #include <feedlog/files.hpp>
@@ -11,54 +11,6 @@
 namespace feedlog::http {
 namespace {
 
-TrimOptions parse_trim(const Request& request) {
-    const SingleMember member{request, R"({"through": ID}, {"before": TIME} or {"keep": N})"};
-    if (member.name() == "through") {
-        return {.through = Id::parse(member.text())};
-    }
-    if (member.name() == "before") {
-        return {.before = parse_time(member.text())};
-    }
-    if (member.name() == "keep") {
-        return {.keep = member.count()};
-    }
-    throw member.unknown();
-}
-
-EraseOptions parse_erase(const Request& request) {
-    const SingleMember member{request,
-                              R"({"subject": TEXT}, {"ids": [ID...]} or {"filter": FILTER})"};
-    if (member.name() == "subject") {
-        return {.subject = member.text()};
-    }
-    if (member.name() == "filter") {
-        return {.filter = Filter::parse(member.json())};
-    }
-    if (member.name() != "ids") {
-        throw member.unknown();
-    }
-    std::vector<Id> ids;
-    for (const std::string& text : member.texts()) {
-        ids.push_back(Id::parse(text));
-    }
-    return {.ids = std::move(ids)};
-}
-
-/// Whether the body asks for compaction whatever the feed's settings say.
-bool parse_by_subject(const Request& request) {
-    std::string body{request.json_body()};
-    std::erase_if(
-        body, [](char c) { return std::string_view{" \t\r\n"}.find(c) != std::string_view::npos; });
-    if (body.empty() || body == "{}") {
-        return false;
-    }
-    const SingleMember member{request, R"(no body, or {"bySubject": true})"};
-    if (member.name() != "bySubject") {
-        throw member.unknown();
-    }
-    return member.flag();
-}
-
 Response removed(std::uint64_t count) {
     return {.content = json::serialize(json::object{{"removed", count}})};
 }
@@ -67,20 +19,20 @@ Response removed(std::uint64_t count) {
 
 Outcome trim_feed(Call& call) {
     return defer(Pool::bulk, call, [](const Call& trim) {
-        return removed(trim.feed().trim(parse_trim(trim.request)));
+        return removed(trim.feed().trim(parse_trim(trim.request.json_body())));
     });
 }
 
 Outcome erase_events(Call& call) {
     return defer(Pool::bulk, call, [](const Call& erase) {
-        return removed(erase.feed().erase(parse_erase(erase.request), erase.service.control()));
+        return removed(erase.feed().erase(parse_erase(erase.request.json_body()), erase.service.control()));
     });
 }
 
 Outcome compact_feed(Call& call) {
     return defer(Pool::bulk, call, [](const Call& compact) {
         const Feed feed = compact.feed();
-        if (!parse_by_subject(compact.request) && !feed.info().settings.compact) {
+        if (!parse_by_subject(compact.request.json_body()) && !feed.info().settings.compact) {
             throw Error{ErrorCode::conflict,
                         "the feed " + quote(feed.name()) +
                             " does not have the setting compact: to remove all but each subject's "

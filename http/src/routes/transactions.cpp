@@ -6,12 +6,6 @@
 #include "routes/handlers.hpp"
 #include "service/read_query.hpp"
 
-#include <feedlog/text.hpp>
-#include <feedlog/transaction.hpp>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <list>
 
@@ -34,48 +28,28 @@ TransactionRequest authorized_request(const Call& call) {
     return request;
 }
 
-Response describe(const Committed& committed) {
-    std::vector<std::string> appends(committed.appends.size());
-    std::ranges::transform(committed.appends, appends.begin(), receipt_json);
-    std::vector<std::string> cursors(committed.cursors.size());
-    std::ranges::transform(committed.cursors, cursors.begin(),
-                           [](const Cursor& cursor) { return to_json(cursor); });
-    const bool has_new_events = std::ranges::any_of(
-        committed.appends, [](const AppendResult& result) { return result.appended() > 0; });
-    return {.status = has_new_events ? 201 : 200,
-            .content = fmt::format(R"({{"append":[{}],"advance":[{}]}})", fmt::join(appends, ","),
-                                   fmt::join(cursors, ","))};
-}
-
 Response commit_request(const Service& service, TransactionRequest& request) {
-    Transaction transaction;
     std::list<RegexShare> regexes;
-    for (auto& [feed, drafts, options] : request.appends) {
-        regexes.emplace_back(service.regexes, options.if_filter);
-        transaction.append(service.log.feed(feed), std::move(drafts), options);
-    }
-    for (const auto& [feed, cursor, position, version] : request.advances) {
-        transaction.advance(service.log.feed(feed).key(), cursor, position, version);
+    for (const auto& append : request.appends) {
+        regexes.emplace_back(service.regexes, append.options.if_filter);
     }
     Refusal refusal;
-    if (const auto committed = service.log.commit(transaction, refusal)) {
-        return describe(*committed);
+    if (const auto committed =
+            service.log.commit(take_transaction(service.log, request), refusal)) {
+        const bool has_new_events = std::ranges::any_of(
+            committed->appends, [](const AppendResult& result) { return result.appended() > 0; });
+        return {.status = has_new_events ? 201 : 200, .content = to_json(*committed)};
     }
+    if (refusal.advance) {
+        return problem(412, "version_mismatch", describe_refusal(request, refusal),
+                       json::object{{"advance", *refusal.advance}});
+    }
+    const std::size_t index = refusal.append.value();
     if (refusal.conflicts_with_itself) {
-        return problem(412, "condition_failed",
-                       "an earlier append of this transaction matches the condition: join the two",
-                       json::object{{"append", refusal.append.value()}});
+        return problem(412, "condition_failed", describe_refusal(request, refusal),
+                       json::object{{"append", index}});
     }
-    if (const auto index = refusal.append) {
-        return refusal_problem(request.appends.at(*index).options, refusal.result,
-                               {{"append", *index}});
-    }
-    const std::size_t index = refusal.advance.value();
-    return problem(412, "version_mismatch",
-                   fmt::format("the cursor {} is not at the version {}: load it again",
-                               quote(request.advances.at(index).cursor),
-                               request.advances.at(index).version.value_or(0)),
-                   json::object{{"advance", index}});
+    return refusal_problem(request.appends.at(index).options, refusal.result, {{"append", index}});
 }
 
 } // namespace

@@ -20,22 +20,6 @@ struct VerifyFlags {
     bool json = false;
 };
 
-boost::json::object json_of(const Verdict& verdict) {
-    boost::json::array list;
-    for (const Damage& damage : verdict.damage) {
-        list.push_back(boost::json::parse(to_json(damage)));
-    }
-    boost::json::array notes;
-    for (const std::string& note : verdict.notes) {
-        notes.emplace_back(printable(note));
-    }
-    return {{"sound", list.empty()},
-            {"feeds", verdict.feeds},
-            {"events", verdict.events},
-            {"damage", list},
-            {"notes", notes}};
-}
-
 void print_text(const Verdict& verdict, const VerifyFlags& flags) {
     for (const Damage& damage : verdict.damage) {
         print(printable(damage.message) + '\n');
@@ -67,7 +51,7 @@ void verify(const VerifyFlags& flags) {
                                  : feedlog::verify(flags.file, control);
         });
     if (flags.json) {
-        print_json(json_of(verdict));
+        print_json(boost::json::parse(to_json(verdict)).as_object());
     } else {
         print_text(verdict, flags);
     }
