@@ -81,8 +81,7 @@ endif()
 add_dependencies(c_tests example_follow feedlog)
 target_compile_definitions(c_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>"
   C_EXAMPLE="$<TARGET_FILE:example_follow>" C_LIBRARY="$<TARGET_FILE:feedlog_c>"
-  C_HEADER="${PROJECT_SOURCE_DIR}/engine/c/include/feedlog.h"
-  PYTHON_EXAMPLE="${PROJECT_SOURCE_DIR}/docs/examples/follow.py")
+  C_HEADER="${PROJECT_SOURCE_DIR}/engine/c/include/feedlog.h")
 
 string(COMPARE NOTEQUAL "${FEEDLOG_SANITIZE}" "" is_sanitized)
 add_suite(fuzz fuzz_targets)
@@ -92,9 +91,17 @@ target_compile_definitions(fuzz_tests PRIVATE FUZZ_CORPUS="${PROJECT_SOURCE_DIR}
 
 add_subdirectory(docs)
 
+# The command line and the server are tested in the static program, where there is one. The other
+# suites, and the sanitizers, run the program that uses the system's libraries.
+set(program feedlog)
+if(TARGET feedlog_static)
+  set(program feedlog_static)
+endif()
+
 add_suite(tools feedlog::http)
-add_dependencies(tools_tests feedlog)
-target_compile_definitions(tools_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:feedlog>")
+add_dependencies(tools_tests feedlog ${program})
+target_compile_definitions(tools_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:${program}>"
+  DYNAMIC_PROGRAM="$<TARGET_FILE:feedlog>")
 
 set_source_files_properties(tools/clock_test.cpp tools/manual_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PROJECT_FOLDER="${PROJECT_SOURCE_DIR}")
@@ -145,7 +152,7 @@ endif()
 
 function(add_interop script sentence)
   add_test(NAME "interop: ${sentence}"
-    COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/interop/${script}.js $<TARGET_FILE:feedlog>)
+    COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/interop/${script}.js $<TARGET_FILE:${program}>)
   set_tests_properties("interop: ${sentence}" PROPERTIES TIMEOUT 300)
 endfunction()
 

@@ -246,12 +246,26 @@ TEST_CASE("each code has its name and the library has its version") {
         }                                                                                          \
     }
     int number = 0;
-    for (auto [code, name] :
-         {NAMED(OK), NAMED(CONDITION_FAILED), NAMED(CANCELLED), NAMED(MISUSE),
-          NAMED(INVALID_ARGUMENT), NAMED(INVALID_EVENT), NAMED(TOO_LARGE), NAMED(NOT_FOUND),
-          NAMED(CONFLICT), NAMED(READ_ONLY), NAMED(BUSY), NAMED(NO_SPACE),
-          NAMED(UNSUPPORTED_FORMAT), NAMED(DAMAGED), NAMED(IO), NAMED(OUTCOME_UNKNOWN),
-          NAMED(NO_MEMORY), NAMED(INTERNAL), NAMED(SEQUENCE_CONFLICT)}) {
+    for (auto [code, name] : {NAMED(OK),
+                              NAMED(CONDITION_FAILED),
+                              NAMED(CANCELLED),
+                              NAMED(MISUSE),
+                              NAMED(INVALID_ARGUMENT),
+                              NAMED(INVALID_EVENT),
+                              NAMED(TOO_LARGE),
+                              NAMED(NOT_FOUND),
+                              NAMED(CONFLICT),
+                              NAMED(READ_ONLY),
+                              NAMED(BUSY),
+                              NAMED(NO_SPACE),
+                              NAMED(UNSUPPORTED_FORMAT),
+                              NAMED(DAMAGED),
+                              NAMED(IO),
+                              NAMED(OUTCOME_UNKNOWN),
+                              NAMED(NO_MEMORY),
+                              NAMED(INTERNAL),
+                              NAMED(SEQUENCE_CONFLICT),
+                              NAMED(END)}) {
         CHECK(code == number++);
         std::ranges::transform(name, name.begin(), ::tolower);
         CHECK(feedlog_code_name(code) == name);

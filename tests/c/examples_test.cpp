@@ -9,11 +9,19 @@
 namespace feedlog::test {
 namespace {
 
-void check_example(const Words& example, const std::string& consumer) {
+std::set<std::string> matches_in(const std::string& text, const char* pattern) {
+    const std::regex regex{pattern};
+    return {std::sregex_token_iterator{text.begin(), text.end(), regex, 1}, {}};
+}
+
+} // namespace
+
+TEST_CASE("the C example appends and follows beside a sidecar") {
+    const Words example{C_EXAMPLE};
     const Scratch scratch;
     const Sidecar sidecar{serve(scratch / "shop")};
     const std::string orders = sidecar.url + "/feeds/orders";
-    const Words get_cursor{"curl", "-s", orders + "/cursors/" + consumer};
+    const Words get_cursor{"curl", "-s", orders + "/cursors/c"};
     for (long start = 1; start <= 2; ++start) {
         Process follower{example + Words{scratch / "shop"}};
         CHECK_THAT(follower.read_line(), Contains("order.placed") && Contains("19.99"));
@@ -32,25 +40,6 @@ void check_example(const Words& example, const std::string& consumer) {
     CHECK(unprinted.status != 0);
     CHECK_THAT(run(get_cursor).out, Contains(R"("lag":1)"));
     check_refusal(run(example + Words{scratch / "no/folder"}), 1, "not_found: cannot");
-}
-
-std::set<std::string> matches_in(const std::string& text, const char* pattern) {
-    const std::regex regex{pattern};
-    return {std::sregex_token_iterator{text.begin(), text.end(), regex, 1}, {}};
-}
-
-} // namespace
-
-TEST_CASE("the C example appends and follows beside a sidecar") {
-    check_example({C_EXAMPLE}, "c");
-}
-
-// A library that is built for a sanitizer needs a program that is.
-TEST_CASE("the Python example appends and follows beside a sidecar", "[unsanitized]") {
-    const std::filesystem::path library = C_LIBRARY;
-    check_example({"env", "--default-signal=INT",
-                   "LD_LIBRARY_PATH=" + library.parent_path().string(), "python3", PYTHON_EXAMPLE},
-                  "python");
 }
 
 TEST_CASE("the library exports what its header declares and links no TLS") {

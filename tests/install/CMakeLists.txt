@@ -9,6 +9,14 @@ add_install_test(fetched "an outside project fetches feedlog, with and without H
 add_install_test(dev "./dev picks the packages of each system, or names what to install")
 add_install_test(installed "an outside project finds feedlog by CMake and by pkg-config")
 add_install_test(packaged "the packages hold programs, man pages and a unit that work")
+add_install_test(python "the wheel passes its tests")
+add_install_test(python_source "pip builds the Python package from a git URL")
+add_install_test(node "the npm tarball passes its tests")
+if(TARGET feedlog_static)
+  add_install_test(static "the static builds need no library, and the program no other file")
+endif()
+add_custom_target(language_packages ALL)
+add_dependencies(language_packages feedlog_wheel feedlog_npm)
 
 # These give the linter its compile commands.
 add_library(outside_sources OBJECT EXCLUDE_FROM_ALL outside/embedder.cpp outside/server.cpp)

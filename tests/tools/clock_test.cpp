@@ -6,10 +6,14 @@
 namespace feedlog::test {
 namespace {
 
-const std::string preload_faketime = "LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1";
+/// The static program loads no library, so this runs the other.
+Words with_faketime(const Words& variables, const Words& arguments) {
+    return Words{"env", "-i", "LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1"} + variables +
+           Words{DYNAMIC_PROGRAM} + arguments;
+}
 
 Outcome run_at(const std::string& offset, const Words& arguments, std::string_view input = {}) {
-    Outcome outcome = run(program(arguments, {preload_faketime, "FAKETIME=" + offset}), input);
+    Outcome outcome = run(with_faketime({"FAKETIME=" + offset}, arguments), input);
     INFO(outcome.err);
     REQUIRE(outcome.status == 0);
     return outcome;
@@ -145,9 +149,9 @@ TEST_CASE_METHOD(Shop, "the server logs a step of the clock, and the trim that f
     output_of({"append", log, "f"}, one_event);
     const std::string offset = scratch / "offset";
     write_file(offset, "+0\n");
-    const Sidecar server{serve(log, {},
-                               {preload_faketime, "FAKETIME_TIMESTAMP_FILE=" + offset,
-                                "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1"})};
+    const Sidecar server{with_faketime({"FAKETIME_TIMESTAMP_FILE=" + offset, "FAKETIME_NO_CACHE=1",
+                                        "FAKETIME_DONT_FAKE_MONOTONIC=1"},
+                                       {"serve", log, "--listen", "127.0.0.1:0"})};
     REQUIRE(HttpClient{server.url}.post("/feeds/f", one_event).status == 201);
     write_file(offset + ".new", "+365d\n");
     std::filesystem::rename(offset + ".new", offset);

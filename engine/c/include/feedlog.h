@@ -4,10 +4,10 @@
  * that is NULL, it receives NULL on success and otherwise one line that names the cause, or NULL if
  * there is no memory for that. Each other result but `conflict` is NULL or 0 after a failure.
  *
- * Memory. The library keeps no pointer that it is given, but for a callback and its context. Each pointer that it stores through an
- * argument, a message too, is the caller's: it is one block, with all that it points to, outlives
- * the log, and goes to feedlog_free once. Text is UTF-8 and ends in a zero byte. A pointer may be
- * NULL only where a comment says so.
+ * Memory. The library keeps no pointer that it is given, but for a callback and its context. Each
+ * pointer that it stores through an argument, a message too, is the caller's: it is one block, with
+ * all that it points to, outlives the log, and goes to feedlog_free once. Text is UTF-8 and ends in
+ * a zero byte. A pointer may be NULL only where a comment says so.
  *
  * Threads. Any calls may run together on any threads, feedlog_close included. Nothing is kept per
  * thread. A call is no cancellation point of pthread_cancel, and a signal does not end it. The
@@ -52,7 +52,7 @@ enum {
     FEEDLOG_INTERNAL = 17, /* Anything else, such as a thread that cannot be started. */
 
     FEEDLOG_SEQUENCE_CONFLICT = 18, /* A producer's sequence was for other events, or too low. */
-    FEEDLOG_END = 19 /* A reader has no more events. */
+    FEEDLOG_END = 19                /* A reader has no more events. */
 };
 
 typedef uint64_t feedlog_log;
@@ -113,8 +113,8 @@ void feedlog_free(void* block);
  */
 int feedlog_open(const char* path, const char* options, feedlog_log* log, char** message);
 
-/* Ends the handle, cancels its reads and readers, and waits for its other calls. The file closes with the
- * process's last handle to it. */
+/* Ends the handle, cancels its reads and readers, and waits for its other calls. The file closes
+ * with the process's last handle to it. */
 int feedlog_close(feedlog_log log, char** message);
 
 /* Creates a feed, empty, unless it exists. Appending and feedlog_configure create one too. */
@@ -165,7 +165,8 @@ int feedlog_read(feedlog_log log, const char* feed, const char* after, const cha
                  char** message);
 
 /* After feedlog_cancel, each call that was or will be given the canceller returns FEEDLOG_CANCELLED
- * unless it already has its result. Closing a canceller cancels it too. Any call takes 0 for none. */
+ * unless it already has its result. Closing a canceller cancels it too. Any call takes 0 for none.
+ */
 int feedlog_canceller_open(feedlog_canceller* canceller, char** message);
 int feedlog_cancel(feedlog_canceller canceller, char** message);
 int feedlog_canceller_close(feedlog_canceller canceller, char** message);

@@ -11,10 +11,26 @@ namespace feedlog::c {
 namespace {
 
 /// By number. A code that the engine has too bears the same name there.
-constexpr auto code_names = std::to_array<const char*>(
-    {"ok", "condition_failed", "cancelled", "misuse", "invalid_argument", "invalid_event",
-     "too_large", "not_found", "conflict", "read_only", "busy", "no_space", "unsupported_format",
-     "damaged", "io", "outcome_unknown", "no_memory", "internal", "sequence_conflict", "end"});
+constexpr auto code_names = std::to_array<const char*>({"ok",
+                                                        "condition_failed",
+                                                        "cancelled",
+                                                        "misuse",
+                                                        "invalid_argument",
+                                                        "invalid_event",
+                                                        "too_large",
+                                                        "not_found",
+                                                        "conflict",
+                                                        "read_only",
+                                                        "busy",
+                                                        "no_space",
+                                                        "unsupported_format",
+                                                        "damaged",
+                                                        "io",
+                                                        "outcome_unknown",
+                                                        "no_memory",
+                                                        "internal",
+                                                        "sequence_conflict",
+                                                        "end"});
 static_assert(code_names.size() == FEEDLOG_END + 1);
 
 int number_of(ErrorCode code) {

@@ -1,8 +1,8 @@
 #pragma once
 
 // The engine's loops call a handler, while a `for` loop in another language asks for its next item.
-// A `Handoff` joins the two: the engine's loop runs on a thread of its own, and its handler offers a
-// batch and waits. The caller takes the batch, and has handled it when it asks again.
+// A `Handoff` joins the two: the engine's loop runs on a thread of its own, and its handler offers
+// a batch and waits. The caller takes the batch, and has handled it when it asks again.
 //
 //     working --offer--> offered --next--> taken --next or fail--> working
 //     any state --the loop ends--> ended

@@ -101,7 +101,7 @@ struct Argument<Block**> {
         outputs.Set(outputs.Length(), to_js(outputs.Env(), *block));
     }
 
-    std::shared_ptr<Block*> block{new Block*{}, [](Block** owned) {
+    std::shared_ptr<Block*> block{new Block* {}, [](Block** owned) {
                                       feedlog_free(*owned);
                                       delete owned;
                                   }};
@@ -180,8 +180,8 @@ public:
         // A worker thread may have ended since the call began, and taken its queue along.
         const std::scoped_lock lock{self->state_->mutex};
         if (!self->state_->is_finalized &&
-            self->queue_.NonBlockingCall([deferred = self->deferred_, make = std::move(make)](
-                                             Napi::Env env, Napi::Function) {
+            self->queue_.NonBlockingCall([deferred = self->deferred_,
+                                          make = std::move(make)](Napi::Env env, Napi::Function) {
                 deferred.Resolve(make(env));
             }) == napi_ok) {
             self->queue_.Release();

@@ -1,7 +1,7 @@
 #include "store/waiters.hpp"
 
-#include "internal/signal_mask.hpp"
 #include "internal/id_order.hpp"
+#include "internal/signal_mask.hpp"
 
 #include <utility>
 #include <vector>

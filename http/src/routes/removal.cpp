@@ -25,7 +25,8 @@ Outcome trim_feed(Call& call) {
 
 Outcome erase_events(Call& call) {
     return defer(Pool::bulk, call, [](const Call& erase) {
-        return removed(erase.feed().erase(parse_erase(erase.request.json_body()), erase.service.control()));
+        return removed(
+            erase.feed().erase(parse_erase(erase.request.json_body()), erase.service.control()));
     });
 }
 
