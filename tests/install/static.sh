@@ -18,19 +18,21 @@ for notices in wheel/*/licenses/*-notices.txt package/*-notices.txt; do
 done
 
 # Runs the program with nothing but the folder `root` as its file system.
-confined=(env -i "$(command -v unshare)" --map-root-user --root=root /feedlog)
+in_root=("$(command -v unshare)" --map-root-user --root=root /feedlog)
+token=$("${in_root[@]}" token create log --name test --scope admin)
+confined=(env -i FEEDLOG_TOKEN="$token" "${in_root[@]}")
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=shop.test \
     -addext subjectAltName=DNS:shop.test -keyout root/key.pem -out root/cert.pem 2>/dev/null
 coproc server {
     exec timeout 60 "${confined[@]}" serve log --listen 127.0.0.1:0 --tls-cert cert.pem \
-        --tls-key key.pem --no-auth
+        --tls-key key.pem
 }
 started=$!
 read -r ready <&"${server[0]}"
 port=${ready##*:}
 url=https://shop.test:$port/feeds/f
 curl --fail --noproxy '*' --cacert root/cert.pem --resolve "shop.test:$port:127.0.0.1" "$url" \
-    -d '{"type":"confined"}'
+    --oauth2-bearer "$token" -d '{"type":"confined"}'
 
 # As a client it finds hosts, whatever modules the system names, and each system's certificates.
 mkdir -p root/etc/ssl/certs root/etc/pki/tls/certs

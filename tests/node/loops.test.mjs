@@ -128,7 +128,7 @@ test("a program ends by itself or by exit, with a log still open", async (t) => 
 
 test("the README's example runs beside a sidecar", async (t) => {
   const { folder, path } = await shop(t);
-  const server = start(t, folder, process.env.FEEDLOG_PROGRAM, "serve", path, "--listen", "127.0.0.1:0");
+  const server = start(t, folder, process.env.SIDECAR_PROGRAM, "serve", path, "--listen", "127.0.0.1:0");
   const url = `${(await server.line()).split(" ").at(-1)}/feeds/orders`;
   const script = startScript(t, folder, examplesOf("README.md"));
   assert.match(await script.line(), /19\.99/);

@@ -36,6 +36,6 @@ export function startScript(t, folder, script) {
 }
 
 export function examplesOf(page) {
-  const text = readFileSync(`${process.env.FEEDLOG_PROJECT}/${page}`, "utf8");
+  const text = readFileSync(`${process.env.PROJECT_FOLDER}/${page}`, "utf8");
   return [...text.matchAll(/```js\n(.*?)```/gs)].map((block) => block[1]).join("");
 }

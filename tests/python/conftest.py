@@ -48,5 +48,5 @@ def start_script(start):
 @pytest.fixture
 def sidecar(start, path):
     """The URL of the feed "orders" on a server that has the log's file open."""
-    server = start(os.environ["FEEDLOG_PROGRAM"], "serve", path, "--listen", "127.0.0.1:0")
+    server = start(os.environ["SIDECAR_PROGRAM"], "serve", path, "--listen", "127.0.0.1:0")
     return server.stdout.readline().split()[-1] + "/feeds/orders"

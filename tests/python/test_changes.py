@@ -39,7 +39,7 @@ def test_numbers_keep_their_spelling_in_the_text(feed):
     ([{"type": "a"}, {"data": 1}], feedlog.InvalidEventError, "type"),
     ({"type": "a", "data": float("nan")}, ValueError, "float"),
     ({"type": "a", "data": b"bytes"}, TypeError, "bytes"),
-    ({"type": "a", "data": "x" * 2**21}, feedlog.TooLargeError, "MiB"),
+    ({"type": "a", "data": "x" * 2**21}, feedlog.TooLargeError, "limit"),
     (None, TypeError, "NoneType"),
 ], ids=range(5))
 def test_bad_events_store_nothing(log, feed, events, kind, cause):
