@@ -46,7 +46,7 @@ class Feed:
     def __init__(self, log: "Log", name: str) -> None:
         self.log = log
         self.name = name
-        self._place = (log._handle, native.name(name))
+        self._place: tuple[c_uint64, bytes] = (log._handle, native.name(name))
 
     def append(self, events: NewEvents, *, if_none_after: str | None = None,
                if_subject: Texts | None = None, if_filter: Filter | None = None,
@@ -124,7 +124,7 @@ class Feed:
 
     def schedule(self, events: NewEvents, *, at: Time | None = None, in_: Duration | None = None,
                  key: str | None = None) -> Json:
-        """Stores events that enter the feed `at` a time or `in_` a while, and describes the request.
+        """Stores events that enter the feed `at` a time or `in_` a while. Returns the request.
 
         It replaces a pending request that has the same `key`.
         """

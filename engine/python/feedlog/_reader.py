@@ -1,4 +1,4 @@
-"""The C library's readers, as iterators of batches. Asking for a batch marks the last as handled."""
+"""The C library's readers, as iterators of batches. Asking for a batch settles the last."""
 
 import asyncio
 import contextlib

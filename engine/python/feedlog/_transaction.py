@@ -44,4 +44,4 @@ def _check_is_one_value(text: bytes) -> None:
     try:
         json.loads(text.decode(), parse_int=str)
     except ValueError as cause:
-        raise InvalidEventError(f"the text must be one event or an array of them: {cause}") from None
+        raise InvalidEventError(f"the text must be one event or an array: {cause}") from None

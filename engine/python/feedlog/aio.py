@@ -37,7 +37,7 @@ def _threaded(
     """The same method, run in the executor."""
     async def call(self: _Wrapper[Blocking], /, *args: Arguments.args,
                    **kwargs: Arguments.kwargs) -> Result:
-        return await asyncio.to_thread(method, self._blocking, *args, **kwargs)
+        return await asyncio.to_thread(lambda: method(self._blocking, *args, **kwargs))
     functools.update_wrapper(call, method)
     return call
 
