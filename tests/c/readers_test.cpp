@@ -12,10 +12,10 @@ struct WithReaders : OpenedInC {
         return reader;
     }
 
-    /// `open` is feedlog_consumer_open or feedlog_worker_open.
-    feedlog_reader named(auto open, const char* options = R"({"follow":false})") const {
+    /// `open_reader` is feedlog_consumer_open or feedlog_worker_open.
+    feedlog_reader named(auto open_reader, const char* options = R"({"follow":false})") const {
         feedlog_reader reader = 0;
-        REQUIRE(outcome(open, log, "f", "n", options, &reader) == "ok");
+        REQUIRE(outcome(open_reader, log, "f", "n", options, &reader) == "ok");
         return reader;
     }
 
