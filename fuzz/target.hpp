@@ -18,6 +18,8 @@ namespace feedlog::fuzz {
 void answers(std::string_view input);
 void batches(std::string_view input);
 void binary_mode(std::string_view input);
+void broker_messages(std::string_view input);
+void broker_places(std::string_view input);
 void connection(std::string_view input);
 void credentials(std::string_view input);
 void events(std::string_view input);
@@ -38,6 +40,8 @@ inline constexpr auto targets = std::to_array<Target>({
     {"answers", answers},
     {"batches", batches},
     {"binary_mode", binary_mode},
+    {"broker_messages", broker_messages},
+    {"broker_places", broker_places},
     {"connection", connection},
     {"credentials", credentials},
     {"events", events},

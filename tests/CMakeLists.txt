@@ -106,10 +106,12 @@ target_compile_definitions(tools_tests PRIVATE FEEDLOG_PROGRAM="$<TARGET_FILE:${
 set_source_files_properties(tools/clock_test.cpp tools/manual_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PROJECT_FOLDER="${PROJECT_SOURCE_DIR}")
 
-add_library(test_brokers STATIC brokers/nats.cpp brokers/redis.cpp)
-target_link_libraries(test_brokers PUBLIC test_support PkgConfig::brokers
-  PRIVATE Boost::json OpenSSL::Crypto)
-target_compile_definitions(test_brokers PUBLIC BRIDGE_PROGRAM="$<TARGET_FILE:feedlog-bridge>")
+file(GLOB broker_sources CONFIGURE_DEPENDS brokers/*.cpp)
+add_library(test_brokers STATIC ${broker_sources})
+target_link_libraries(test_brokers PRIVATE Boost::json OpenSSL::Crypto PUBLIC test_support
+  PkgConfig::nats PkgConfig::redis PkgConfig::postgres PkgConfig::rabbitmq PkgConfig::kafka)
+target_compile_definitions(test_brokers PUBLIC BRIDGE_PROGRAM="$<TARGET_FILE:feedlog-bridge>"
+  PRIVATE KAFKA_GATEWAY="${CMAKE_CURRENT_SOURCE_DIR}/interop/kafka_gateway.js")
 add_dependencies(test_brokers feedlog-bridge)
 
 # The bridge's tests run on one server of the system's NATS. Those tagged [replicas] run on clusters
@@ -121,9 +123,13 @@ function(discover_on_nats version tags)
 endfunction()
 
 block()
-  string(APPEND selection "~[replicas]")
+  string(APPEND selection "~[replicas]~[rabbitmq]")
   add_suite(bridge test_brokers)
 endblock()
+# RabbitMQ takes seconds to start, so the tests that need it run in one process and share a server.
+set(name "bridge: the tests of every broker, and those of RabbitMQ")
+add_test(NAME ${name} COMMAND bridge_tests [rabbitmq])
+set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 300)
 discover_on_nats(2.10 "~[nats-2.11]${selection}")
 # NATS 2.9 would show a sanitizer no other code.
 if(NOT FEEDLOG_SANITIZE)

@@ -1,23 +1,32 @@
-// What holds for every transport.
+// What holds for every broker.
 
 #include "bridge/crossing.hpp"
+#include "brokers/kafka.hpp"
+#include "brokers/postgres.hpp"
+#include "brokers/rabbitmq.hpp"
 #include "internal/decoding.hpp"
 #include "support/scripted_server.hpp"
-
-#include <feedlog/files.hpp>
-
-#include <sched.h>
 
 namespace feedlog::test {
 namespace {
 
 std::unique_ptr<Broker> start_broker(const std::string& kind) {
-    UNSCOPED_INFO(kind);
-    return kind == "nats" ? std::unique_ptr<Broker>{Nats::with_stream()}
-                          : std::make_unique<Redis>();
+    if (kind == "nats") {
+        return Nats::with_stream();
+    }
+    if (kind == "redis") {
+        return std::make_unique<Redis>();
+    }
+    if (kind == "postgres") {
+        return std::make_unique<Postgres>();
+    }
+    return kind == "kafka" ? std::unique_ptr<Broker>{std::make_unique<Kafka>()}
+                           : std::make_unique<RabbitMq>();
 }
 
-#define EACH_BROKER start_broker(GENERATE("nats", "redis"))
+#define EACH_BROKER                                                                                \
+    start_broker(GENERATE("nats", "redis", "postgres", "rabbitmq", "kafka"));                      \
+    INFO(broker->url())
 
 /// Every member but those that tell which feed holds the event.
 std::map<std::string, std::string> content_of(const Event& event) {
@@ -32,7 +41,7 @@ std::map<std::string, std::string> content_of(const Event& event) {
 
 } // namespace
 
-TEST_CASE_METHOD(Crossing, "every kind of event crosses unchanged") {
+TEST_CASE_METHOD(Crossing, "every kind of event crosses unchanged", "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     outbox.append(Drafts::parse(R"(
         {"type":"none"} {"type":"null","data":null} {"type":"empty","data":""}
@@ -42,8 +51,8 @@ TEST_CASE_METHOD(Crossing, "every kind of event crosses unchanged") {
         {"type":"typed","yes":true,"n":-5,"text":"5","extensions":"x","0":"zero"}
         {"type":"gone","method":"DELETE","subject":"s"}
         {"type":"text","datacontenttype":"text/plain","data":"PUB x 1\r\n*1\r\n"})"));
-    CHECK(once(to(broker->url())).out == "sent 9 events\n");
-    CHECK(once(from(broker->url(), {"--json"})).out == "{\"received\":9}\n");
+    CHECK(once(to(*broker)).out == "sent 9 events\n");
+    CHECK(once(from(*broker, {"--json"})).out == "{\"received\":9}\n");
     const auto sent = events_in(outbox);
     const auto got = events_in(inbox);
     REQUIRE(got.size() == sent.size());
@@ -51,16 +60,16 @@ TEST_CASE_METHOD(Crossing, "every kind of event crosses unchanged") {
         CHECK(content_of(got[index]) == content_of(sent[index]));
     }
     CHECK(got[3].attribute("originid") == "mine");
-    CHECK(once(to(broker->url())).out == "sent 0 events\n");
-    CHECK(once(from(broker->url())).out == "received 0 events\n");
+    CHECK(once(to(*broker)).out == "sent 0 events\n");
+    CHECK(once(from(*broker)).out == "received 0 events\n");
 }
 
-TEST_CASE_METHOD(Crossing,
-                 "bridges follow through a restart of the broker until they are stopped") {
+TEST_CASE_METHOD(Crossing, "bridges follow through a restart of the broker until they are stopped",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     append(numbers(1, 3));
-    Process out{to(broker->url())};
-    Process in{from(broker->url())};
+    Process out{to(*broker)};
+    Process in{from(*broker)};
     await(in, [&] { return received() == 3; });
     await(out, [&] { return sent_through() == outbox.tip(); });
     const Position before = sent_through();
@@ -76,354 +85,228 @@ TEST_CASE_METHOD(Crossing,
     CHECK(sent_through() == outbox.tip());
 }
 
-TEST_CASE_METHOD(Crossing, "bridges that race and are killed carry each event once and in order") {
+TEST_CASE_METHOD(Crossing, "bridges that race and are killed carry the events in order",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     constexpr int each = 500;
     for (int round = 0; round < 4; ++round) {
         const std::uint64_t before = received();
         append(numbers(round * each + 1, (round + 1) * each));
-        const std::array bridges{Process{to(broker->url())}, Process{to(broker->url())},
-                                 Process{from(broker->url())}, Process{from(broker->url())}};
+        const std::array bridges{Process{to(*broker)}, Process{to(*broker)}, Process{from(*broker)},
+                                 Process{from(*broker)}};
         await(bridges[2], [&] { return received() > before; });
     }
-    once(to(broker->url()));
-    once(from(broker->url()));
-    CHECK(broker->payloads() == numbers(1, 4 * each));
-    CHECK(payloads_in(inbox) == numbers(1, 4 * each));
+    once(to(*broker));
+    once(from(*broker));
+    const Words held = broker->payloads();
+    const Words all = numbers(1, 4 * each);
+    CHECK((broker->knows_position() ? held : without_repeats(held)) ==
+          (broker->keeps_messages() ? all : Words{}));
+    CHECK(payloads_in(inbox) == (broker->keeps_messages() ? held : all));
 }
 
-TEST_CASE_METHOD(Crossing,
-                 "a restart resumes from the broker's last message and not from the cursor") {
+TEST_CASE_METHOD(Crossing, "a bridge out that is killed in mid-transfer leaves no event out",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
-    const auto ids = append(numbers(1, 3));
-    const Words command = to(broker->url(), {"--name", "b"});
-    once(command);
-    append(numbers(4, 5));
-    SECTION("the cursor is behind") {
-        out_log.cursors().save(outbox.key(), "b", ids[0], {});
-        CHECK(once(command).out == "sent 2 events\n");
+    constexpr int each = 300;
+    for (int round = 0; round < 3; ++round) {
+        const Position before = sent_through();
+        Process out{to(*broker)};
+        append(numbers(2 * round * each + 1, (2 * round + 1) * each));
+        await(out, [&] { return sent_through() != before; });
+        append(numbers((2 * round + 1) * each + 1, (2 * round + 2) * each));
     }
-    SECTION("the cursor is ahead") {
-        out_log.cursors().save(outbox.key(), "b", outbox.tip(), {});
-        CHECK_THAT(once(command).err, Contains("sent again"));
-    }
-    SECTION("the broker has lost everything") {
-        broker->wipe();
-        CHECK(once(command).out == "sent 5 events\n");
-    }
-    CHECK(broker->payloads() == numbers(1, 5));
+    once(to(*broker));
+    const Words held = broker->payloads();
+    CHECK((broker->knows_position() ? held : without_repeats(held)) == numbers(1, 6 * each));
 }
 
-TEST_CASE_METHOD(Crossing, "what the broker has trimmed is not sent again") {
-    const auto broker = EACH_BROKER;
-    append(numbers(1, 3));
-    once(to(broker->url()));
-    broker->keep_newest(0);
-    append(numbers(4, 4));
-    once(to(broker->url()));
-    CHECK(broker->payloads() == numbers(4, 4));
-}
-
-TEST_CASE_METHOD(Crossing, "events that the feed lost before they were sent are a gap") {
+TEST_CASE_METHOD(Crossing, "a bridge waits for room in a full broker") {
     const auto broker = EACH_BROKER;
     append(numbers(1, 1));
-    once(to(broker->url()));
+    once(to(*broker));
+    const Position before = sent_through();
+    broker->set_full(true);
+    append(numbers(2, 4));
+    Process out{to(*broker)};
+    await_warning(out, "trying again");
+    CHECK(sent_through() == before);
+    broker->set_full(false);
+    await(out, [&] { return sent_through() == outbox.tip(); });
+    stop(out);
+    CHECK(broker->payloads() == numbers(1, 4));
+}
+
+TEST_CASE_METHOD(Crossing, "an event that is too large for the broker stops the bridge there") {
+    const auto broker = EACH_BROKER;
+    append(numbers(1, 1));
+    once(to(*broker));
+    broker->limit_size();
+    Drafts large{{.max_event_bytes = 2 << 20}};
+    large.add({.type = "t", .data = json_string(std::string(1'100'000, 'x'))});
+    const std::string id = to_string(outbox.append(large).ids.at(0));
+    const Outcome refused = fails(to(*broker));
+    check_refusal(refused, 2, "--after");
+    CHECK_THAT(refused.err, Contains("event " + id));
+    append(numbers(3, 3));
+    once(to(*broker, {"--after", id}));
+    CHECK(broker->payloads() == Words{"1", "3"});
+}
+
+TEST_CASE_METHOD(Crossing, "another writer makes the bridge lose nothing") {
+    const auto broker = EACH_BROKER;
+    append(numbers(1, 1));
+    once(to(*broker));
+    broker->add_event("0");
+    append(numbers(2, 3));
+    // A Redis stream has the feed's ids, and so has no place for those of others.
+    if (broker->url().starts_with("redis")) {
+        check_refusal(fails(to(*broker)), 2, "another writer");
+        CHECK(broker->payloads() == Words{"1", "0"});
+    } else {
+        once(to(*broker));
+        CHECK(broker->payloads() == Words{"1", "0", "2", "3"});
+    }
+}
+
+TEST_CASE_METHOD(Crossing, "events that the feed lost before they were sent are a gap",
+                 "[rabbitmq]") {
+    const auto broker = EACH_BROKER;
+    append(numbers(1, 1));
+    once(to(*broker));
     append(numbers(2, 4));
     outbox.trim({.keep = 1});
-    check_refusal(fails(to(broker->url(), {"--on-gap", "stop"})), 1, "were removed");
-    CHECK_THAT(once(to(broker->url())).err, Contains("were removed"));
+    check_refusal(fails(to(*broker, {"--on-gap", "stop"})), 1, "were removed");
+    CHECK_THAT(once(to(*broker)).err, Contains("were removed"));
     CHECK(broker->payloads() == Words{"1", "4"});
 }
 
-TEST_CASE_METHOD(Crossing, "events that were sent and then lost to a restore are reported") {
-    const auto broker = EACH_BROKER;
-    append(numbers(1, 1));
-    once(to(broker->url()));
-    backup(out_log, scratch / "restored");
-    append(numbers(2, 2));
-    once(to(broker->url()));
-    Log::open(scratch / "restored").feed("f").append({.type = "t", .data = "3"});
-    const Words command{BRIDGE_PROGRAM, scratch / "restored", "f", "--to", broker->url()};
-    check_refusal(fails(command + Words{"--on-gap", "stop"}), 1, "rewound");
-    CHECK_THAT(once(command).err, Contains("rewound"));
-    CHECK(once(command).err.empty());
-    CHECK(broker->payloads() == numbers(1, 3));
-}
-
-TEST_CASE_METHOD(Crossing, "messages that the broker lost before they were read are a gap") {
-    const auto broker = EACH_BROKER;
-    broker->add_event("0");
-    broker->add_event("1");
-    broker->keep_newest(1);
-    CHECK(once(from(broker->url(), {"--on-gap", "stop"})).err.empty());
-    broker->add_event("2");
-    broker->keep_newest(1);
-    CHECK(once(from(broker->url(), {"--on-gap", "stop"})).err.empty());
-
-    const Id read = inbox.tip();
-    broker->add_event("3");
-    broker->add_event("4");
-    const std::size_t kept = GENERATE(0U, 1U);
-    broker->keep_newest(kept);
-    check_refusal(fails(from(broker->url(), {"--on-gap", "stop"})), 1, "unread");
-    CHECK_THAT(once(from(broker->url())).err, Contains("unread"));
-    CHECK(inbox.read({.after = read}).gap());
-    CHECK(payloads_in(inbox, read) == Words(kept, "4"));
-    CHECK(once(from(broker->url())).err.empty());
-}
-
 TEST_CASE_METHOD(Crossing,
-                 "a message that is no event stops the bridge until it is wrapped or passed") {
+                 "a message that is no event stops the bridge until it is wrapped or passed",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     broker->add_event("1");
     const std::string junk = broker->add_junk();
     broker->add_event("3");
-    check_refusal(run(from(broker->url())), 2, ' ' + junk + " cannot be stored as an event");
+    check_refusal(run(from(*broker)), 2, ' ' + junk + " cannot be stored as an event");
     CHECK(payloads_in(inbox) == Words{"1"});
     SECTION("wrapped") {
-        once(from(broker->url(), {"--type", "raw"}));
+        once(from(*broker, {"--type", "raw"}));
         const auto events = events_in(inbox);
         REQUIRE(events.size() == 3);
         CHECK(events[1].type() == "raw");
         CHECK(events[2].type() == "t");
     }
     SECTION("passed") {
-        once(from(broker->url(), {"--after", junk}));
-        once(from(broker->url(), {"--after", junk}));
+        const Words flags = broker->pass_over(junk);
+        once(from(*broker, flags));
+        once(from(*broker, flags));
         CHECK(payloads_in(inbox) == Words{"1", "3"});
     }
 }
 
-TEST_CASE_METHOD(Crossing, "an event past the size limit stops the bridge and is never wrapped") {
+TEST_CASE_METHOD(Crossing, "an event past the size limit stops the bridge and is never wrapped",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     broker->add_event(json_string(std::string(2000, 'x')));
-    check_refusal(fails(from(broker->url(), {"--max-event-size", "1000", "--type", "raw"})), 2,
+    check_refusal(fails(from(*broker, {"--max-event-size", "1000", "--type", "raw"})), 2,
                   "Raise --max-event-size");
-    once(from(broker->url(), {"--max-event-size", "3000"}));
+    once(from(*broker, {"--max-event-size", "3000"}));
     CHECK(received() == 1);
 }
 
-TEST_CASE_METHOD(Crossing, "a broker that has lost everything does not hide a gap in the feed") {
+TEST_CASE_METHOD(Crossing, "another spelling of the host does not start a second cursor unasked",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     append(numbers(1, 1));
-    once(to(broker->url()));
-    append(numbers(2, 4));
-    outbox.trim({.keep = 1});
-    broker->wipe();
-    check_refusal(fails(to(broker->url(), {"--on-gap", "stop"})), 1, "were removed");
-    CHECK_THAT(once(to(broker->url())).err, Contains("were removed"));
-    CHECK(broker->payloads() == Words{"4"});
-}
-
-TEST_CASE_METHOD(Crossing, "a stream that was empty at the first run can have a gap") {
-    const auto broker = EACH_BROKER;
-    if (const auto* const redis = dynamic_cast<const Redis*>(broker.get())) {
-        redis->ask({"XGROUP", "CREATE", Redis::key, "g", "$", "MKSTREAM"});
-    }
-    once(from(broker->url()));
-    broker->add_event("1");
-    broker->add_event("2");
-    broker->keep_newest(1);
-    check_refusal(fails(from(broker->url(), {"--on-gap", "stop"})), 1, "unread");
-}
-
-TEST_CASE_METHOD(Crossing, "a stream that was created anew and trimmed does not pass for the old") {
-    const auto broker = EACH_BROKER;
-    for (const std::string& data : numbers(1, 3)) {
-        broker->add_event(data);
-    }
-    once(from(broker->url()));
-    broker->wipe();
-    const bool is_redis = broker->url().starts_with("redis");
-    for (const std::string& data : numbers(11, is_redis ? 13 : 14)) {
-        broker->add_event(data);
-    }
-    broker->keep_newest(1);
-    check_refusal(fails(from(broker->url(), {"--on-gap", "stop"})), is_redis ? 1 : 2,
-                  is_redis ? "unread" : "is newer");
-    CHECK(payloads_in(inbox) == numbers(1, 3));
-}
-
-TEST_CASE_METHOD(Crossing, "a feed with another history than the broker's is not passed over") {
-    const auto broker = EACH_BROKER;
-    outbox.append(events_with_ids({{9, 0}}));
-    once(to(broker->url()));
-    outbox.drop();
-    outbox.append(events_with_ids({{5, 0}}));
-    check_refusal(fails(to(broker->url())), 2, "--after 9-0");
-    CHECK(sent_through().is_oldest());
-    once(to(broker->url(), {"--after", "9-0"}));
-}
-
-TEST_CASE_METHOD(Crossing, "another spelling of the host does not start a second cursor unasked") {
-    const auto broker = EACH_BROKER;
-    append(numbers(1, 1));
-    once(to(broker->url()));
+    once(to(*broker));
     std::string respelled = broker->url();
     respelled.replace(respelled.find("127.0.0.1"), 9, "localhost");
-    check_refusal(fails(to(respelled)), 2, "--name");
-    CHECK(once(to(respelled, {"--name", broker->url()})).out == "sent 0 events\n");
+    check_refusal(fails(to(respelled, broker->flags())), 2, "--name");
+    const std::string name = out_log.cursors().list(outbox.key()).at(0).name;
+    CHECK(once(to(respelled, broker->flags() + Words{"--name", name})).out == "sent 0 events\n");
     CHECK(out_log.cursors().list(outbox.key()).size() == 1);
 }
 
-TEST_CASE_METHOD(Crossing, "a dropped feed is filled again from the start") {
-    const auto broker = EACH_BROKER;
-    broker->add_event("1");
-    once(from(broker->url()));
-    inbox.drop();
-    once(from(broker->url()));
-    CHECK(payloads_in(inbox) == Words{"1"});
-}
-
-TEST_CASE_METHOD(Crossing, "a bridge waits for room in a full file") {
+TEST_CASE_METHOD(Crossing, "a bridge waits for room in a full file", "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     in_log.set_max_file_bytes(256 << 10);
     broker->add_event(json_string(std::string(400'000, 'x')));
-    Process in{from(broker->url())};
+    Process in{from(*broker)};
     await_warning(in, "size cap");
     in_log.set_max_file_bytes({});
     await(in, [&] { return received() == 1; });
     stop(in);
 }
 
-TEST_CASE_METHOD(Crossing,
-                 "a message is not offered for passing until those before it are stored") {
+TEST_CASE_METHOD(Crossing, "a message is not offered for passing until those before it are stored",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     in_log.set_max_file_bytes(256 << 10);
     broker->add_event(json_string(std::string(400'000, 'x')));
     broker->add_junk();
-    const Outcome outcome = fails(from(broker->url()));
-    CHECK_THAT(outcome.err, Contains("size cap") && !Contains("--after"));
+    const Outcome outcome = fails(from(*broker));
+    CHECK_THAT(outcome.err, Contains("size cap") && !Contains("cannot be stored"));
     in_log.set_max_file_bytes({});
-    check_refusal(fails(from(broker->url())), 2, "--after");
+    check_refusal(fails(from(*broker)), 2, "cannot be stored");
     CHECK(received() == 1);
 }
 
-TEST_CASE_METHOD(Crossing, "a password comes from the URL or the environment and is never shown") {
+TEST_CASE_METHOD(Crossing, "a password comes from the URL or the environment and is never shown",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
-    broker->kill();
-    broker->start(broker->with_password("p@ss,/word"));
+    broker->require_password("p@ss,/word");
     append(numbers(1, 1));
-    for (const char* user_info : {"", "default:secret@"}) {
-        const Outcome refused = run(to(broker->url(user_info)));
+    const Words flags = broker->flags();
+    // Kafka closes the connection of a client that does not log in, and gives no reason.
+    const bool is_kafka = broker->url().starts_with("kafka");
+    for (const char* user_info : {is_kafka ? "nobody:x@" : "", "default:secret@"}) {
+        const Outcome refused = run(to(broker->url(user_info), flags));
         CHECK(refused.status == 1);
-        CHECK_THAT(refused.err,
-                   Contains("Authorization") || Contains("NOAUTH") || Contains("WRONGPASS"));
+        CHECK_THAT(refused.err, Contains("Authorization") || Contains("NOAUTH") ||
+                                    Contains("WRONGPASS") || Contains("password") ||
+                                    Contains("uthentication"));
         CHECK_THAT(refused.err, !Contains("secret"));
     }
-    once(to(broker->url("default:p%40ss,%2Fword@")));
-    once(Words{"env", "FEEDLOG_BROKER_PASSWORD=p@ss,/word"} + from(broker->url("default@")));
+    once(to(broker->url("default:p%40ss,%2Fword@"), flags));
+    once(Words{"env", "FEEDLOG_BROKER_PASSWORD=p@ss,/word"} + from(broker->url("default@"), flags));
     CHECK(received() == 1);
-    CHECK(out_log.cursors().list(outbox.key()).at(0).name == broker->url());
+    CHECK_THAT(out_log.cursors().list(outbox.key()).at(0).name, StartsWith(broker->url()));
 }
 
-TEST_CASE_METHOD(Crossing, "TLS checks the broker's certificate and shows the bridge's") {
+TEST_CASE_METHOD(Crossing, "TLS checks the broker's certificate and shows the bridge's",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     const Certificate server{scratch / "server", "IP:127.0.0.1"};
     const Certificate elsewhere{scratch / "elsewhere", "DNS:example.test"};
     const Certificate client{scratch / "client", "DNS:client"};
     const Words identity{"--tls-cert", client.pem, "--tls-key", client.key};
     append(numbers(1, 1));
-    broker->kill();
-    broker->start(broker->with_tls(elsewhere.pem, elsewhere.key, client.pem));
-    check_refusal(run(to(broker->url(), identity + Words{"--ca-cert", elsewhere.pem})), 1,
-                  "certificate");
+    broker->require_tls(elsewhere.pem, elsewhere.key, client.pem);
+    check_refusal(run(to(*broker, identity + Words{"--ca-cert", elsewhere.pem})), 1, "certificate");
 
-    broker->kill();
-    broker->start(broker->with_tls(server.pem, server.key, client.pem));
-    check_refusal(run(to(broker->url(), identity)), 1, "certificate");
-    CHECK(fails(to(broker->url(), {"--ca-cert", server.pem})).status == 1);
-    check_refusal(run(to(broker->url(), {"--ca-cert", scratch / "none"})), 2, "none");
-    once(to(broker->url(), identity + Words{"--ca-cert", server.pem}));
-    once(from(broker->url(), identity + Words{"--ca-cert", server.pem}));
+    broker->require_tls(server.pem, server.key, client.pem);
+    check_refusal(run(to(*broker, identity)), 1, "certificate");
+    CHECK(fails(to(*broker, {"--ca-cert", server.pem})).status == 1);
+    check_refusal(run(to(*broker, {"--ca-cert", scratch / "none"})), 2, "none");
+    once(to(*broker, identity + Words{"--ca-cert", server.pem}));
+    once(from(*broker, identity + Words{"--ca-cert", server.pem}));
     CHECK(received() == 1);
 }
 
-TEST_CASE_METHOD(Crossing, "a broker that is away fails one run and delays a bridge that follows") {
+TEST_CASE_METHOD(Crossing, "a broker that is away fails one run and delays a bridge that follows",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     broker->kill();
     append(numbers(1, 1));
-    check_refusal(fails(to(broker->url())), 1, "cannot connect");
+    check_refusal(fails(to(*broker)), 1, "cannot connect");
     CHECK(out_log.cursors().list(outbox.key()).empty());
-    Process out{to(broker->url())};
+    Process out{to(*broker)};
     await_warning(out, "cannot connect");
     outbox.configure({.max_events = 1, .keep_unconsumed = true});
     append(numbers(2, 3));
     CHECK(outbox.info().count == 3);
     CHECK(stop(out).out == "sent 0 events\n");
-}
-
-TEST_CASE_METHOD(Crossing, "a bridge in runs as a batch job unless it was given another policy") {
-    const auto policy_under = [&](const std::string& flag) {
-        const Process bridge{Words{"chrt", flag, "0"} +
-                             from(fmt::format("nats://127.0.0.1:{}/s", free_port()))};
-        await_warning(bridge, "cannot connect");
-        return ::sched_getscheduler(bridge.pid());
-    };
-    CHECK(policy_under("--other") == SCHED_BATCH);
-    CHECK(policy_under("--idle") == SCHED_IDLE);
-}
-
-TEST_CASE_METHOD(Crossing, "bad usage of the bridge is refused with its cause") {
-    outbox.create();
-    const std::string nats = fmt::format("nats://127.0.0.1:{}/s", free_port());
-    const std::string redis_host = fmt::format("redis://127.0.0.1:{}/", free_port());
-    const std::string redis = redis_host + "k";
-    const std::vector<std::pair<Words, std::string>> cases{
-        {{BRIDGE_PROGRAM}, "see `feedlog-bridge --help`"},
-        {{BRIDGE_PROGRAM, scratch / "out", "f"}, "--to and --from"},
-        {to(nats, {"--from", nats}), "--to and --from"},
-        {to("http://127.0.0.1/s"), "must start with nats://"},
-        {to("nats://127.0.0.1"), "must end in a subject"},
-        {to("redis://:pa/ss@127.0.0.1/k"), "percent-encode"},
-        {to("redis://127.0.0.1:99999/k"), "host and port"},
-        {to(redis_host + "0"), "--database 0"},
-        {from(redis_host + "12/orders"), "--database 12"},
-        {to(redis_host + "3?timeout=5", {"--database", "3"}), "must end in the stream's key"},
-        {to(nats + " x"), "is not a subject"},
-        {to(nats + ".*"), "no wildcard"},
-        {to(nats, {"--type", "t"}), "are for --from"},
-        {to(nats, {"--database", "1"}), "is for Redis"},
-        {to(redis, {"--creds", "x"}), "is for NATS"},
-        {to(nats, {"--creds", scratch / "none"}), "credentials file"},
-        {to(nats, {"--after", "17982000000000-0"}), "in the future"},
-        {to(nats, {"nats://user:secret@127.0.0.1/s"}), "nats://...@127.0.0.1/s"},
-        {to(redis, {"--tls-cert", "x"}), "go together"},
-        {from(nats, {"--after", "1-0"}), "1-0"},
-        {from(redis, {"--after", "7"}), "\"7\""},
-    };
-    for (const auto& [command, cause] : cases) {
-        check_refusal(fails(command), 2, cause);
-    }
-    check_refusal(run({BRIDGE_PROGRAM, scratch / "out", "typo", "--to", nats}), 1, "typo");
-    CHECK_THAT(run({BRIDGE_PROGRAM, "--help"}).out, Contains("Usage: feedlog-bridge FILE FEED"));
-}
-
-TEST_CASE_METHOD(Crossing, "tombstones that expired before a bridge began are no gap") {
-    const auto broker = EACH_BROKER;
-    // These take more than one batch.
-    const std::string large(600'000, '2');
-    const Words payloads{"1", large, large, large, large, large};
-    const auto ids = append(payloads);
-    const auto expire_a_tombstone = [&] {
-        outbox.append(Drafts::parse(R"({"type":"t","method":"DELETE","subject":"s"})"));
-        REQUIRE(eventually([&] {
-            outbox.compact();
-            return outbox.info().count == payloads.size();
-        }));
-    };
-    outbox.configure({.compact = true, .tombstone_age = std::chrono::milliseconds{1}});
-    expire_a_tombstone();
-    const Words command = to(broker->url(), {"--name", "b", "--on-gap", "stop"});
-    once(command);
-    out_log.cursors().save(outbox.key(), "b", ids[0], {});
-    once(command);
-    // Catch would take minutes to print a difference.
-    const bool same = broker->payloads() == payloads;
-    CHECK(same);
-
-    expire_a_tombstone();
-    check_refusal(fails(command), 1, "were removed");
 }
 
 } // namespace feedlog::test

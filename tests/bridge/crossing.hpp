@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <set>
 
 namespace feedlog::test {
 
@@ -39,6 +40,13 @@ inline Words payloads_in(const Feed& feed, const Position& after = {}) {
     return all;
 }
 
+/// Each value at its first place only.
+inline Words without_repeats(Words values) {
+    std::set<std::string> seen;
+    std::erase_if(values, [&](const std::string& value) { return !seen.insert(value).second; });
+    return values;
+}
+
 /// Two files with a feed `f` each: events leave `outbox` for a broker, and come into `inbox`.
 struct Crossing {
     Scratch scratch;
@@ -60,6 +68,13 @@ struct Crossing {
     }
     Words from(const std::string& url, const Words& flags = {}) const {
         return Words{BRIDGE_PROGRAM, scratch / "in", "f", "--from", url} + flags;
+    }
+
+    Words to(const Broker& broker, const Words& flags = {}) const {
+        return to(broker.url(), broker.flags() + flags);
+    }
+    Words from(const Broker& broker, const Words& flags = {}) const {
+        return from(broker.url(), broker.flags() + flags);
     }
 
     /// Runs with `--once`, which must succeed.

@@ -296,8 +296,7 @@ std::vector<std::string> Nats::payloads_on(const std::string& subject) const {
 }
 
 std::string Nats::add_event(const std::string& data) {
-    return publish("s.a", R"({"specversion":"1.0","id":"x","source":"/s","type":"t","data":)" +
-                              data + '}');
+    return publish("s.a", event_with(data));
 }
 
 void Nats::keep_newest(std::size_t count) {
@@ -309,13 +308,19 @@ void Nats::wipe() {
     create_stream();
 }
 
-std::vector<std::string> Nats::with_password(const std::string& password) const {
-    return {"--user", "default", "--pass", password};
+void Nats::set_full(bool is_full) {
+    update_stream(is_full ? R"(,"discard":"new","max_msgs":1)" : "");
 }
 
-std::vector<std::string> Nats::with_tls(const std::string& cert, const std::string& key,
-                                        const std::string& client_ca) const {
-    return {"--tlsverify", "--tlscert", cert, "--tlskey", key, "--tlscacert", client_ca};
+void Nats::require_password(const std::string& password) {
+    kill();
+    start({"--user", "default", "--pass", password});
+}
+
+void Nats::require_tls(const std::string& cert, const std::string& key,
+                       const std::string& client_ca) {
+    kill();
+    start({"--tlsverify", "--tlscert", cert, "--tlskey", key, "--tlscacert", client_ca});
 }
 
 } // namespace feedlog::test

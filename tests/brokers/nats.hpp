@@ -35,7 +35,7 @@ private:
 ///
 /// If the variable `NATS_CLUSTER` names a program, such as `nats-server-2.10`, that is the server,
 /// and `with_stream` starts three of them.
-class Nats final : public Broker {
+class Nats final : public HistoryBroker {
 public:
     /// Servers with no stream yet.
     explicit Nats(std::vector<std::string> flags, std::size_t node_count = 1);
@@ -82,9 +82,11 @@ public:
     std::string add_junk() override { return publish("s.a", "[1]"); }
     void keep_newest(std::size_t count) override;
     void wipe() override;
-    std::vector<std::string> with_password(const std::string& password) const override;
-    std::vector<std::string> with_tls(const std::string& cert, const std::string& key,
-                                      const std::string& client_ca) const override;
+    void set_full(bool is_full) override;
+    void limit_size() override {} ///< The server has that limit by default.
+    void require_password(const std::string& password) override;
+    void require_tls(const std::string& cert, const std::string& key,
+                     const std::string& client_ca) override;
 
 private:
     /// The first node's process is that of the `Broker`.

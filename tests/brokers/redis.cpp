@@ -89,22 +89,24 @@ std::vector<std::string> Redis::payloads() {
     return all;
 }
 
-std::vector<std::string> Redis::with_password(const std::string& password) const {
-    return {"--requirepass", password};
+void Redis::set_full(bool is_full) {
+    ask({"CONFIG", "SET", "maxmemory", is_full ? "1" : "0"});
 }
 
-std::vector<std::string> Redis::with_tls(const std::string& cert, const std::string& tls_key,
-                                         const std::string& client_ca) const {
-    return {"--port",
-            "0",
-            "--tls-port",
-            std::to_string(port_),
-            "--tls-cert-file",
-            cert,
-            "--tls-key-file",
-            tls_key,
-            "--tls-ca-cert-file",
-            client_ca};
+void Redis::limit_size() {
+    ask({"CONFIG", "SET", "proto-max-bulk-len", "1mb"});
+}
+
+void Redis::require_password(const std::string& password) {
+    kill();
+    start({"--requirepass", password});
+}
+
+void Redis::require_tls(const std::string& cert, const std::string& tls_key,
+                        const std::string& client_ca) {
+    kill();
+    start({"--port", "0", "--tls-port", std::to_string(port_), "--tls-cert-file", cert,
+           "--tls-key-file", tls_key, "--tls-ca-cert-file", client_ca});
 }
 
 } // namespace feedlog::test

@@ -22,7 +22,7 @@ private:
 };
 
 /// Its URL names the key `feed:orders`.
-class Redis final : public Broker {
+class Redis final : public HistoryBroker {
 public:
     static constexpr const char* key = "feed:orders";
 
@@ -45,9 +45,11 @@ public:
         ask({"XTRIM", key, "MAXLEN", std::to_string(count)});
     }
     void wipe() override { ask({"DEL", key}); }
-    std::vector<std::string> with_password(const std::string& password) const override;
-    std::vector<std::string> with_tls(const std::string& cert, const std::string& tls_key,
-                                      const std::string& client_ca) const override;
+    void set_full(bool is_full) override;
+    void limit_size() override;
+    void require_password(const std::string& password) override;
+    void require_tls(const std::string& cert, const std::string& tls_key,
+                     const std::string& client_ca) override;
 
 private:
     std::vector<std::string> flags_;

@@ -4,6 +4,7 @@
 #include "flags/log_address.hpp"
 #include "flags/range_flags.hpp"
 #include "flags/values.hpp"
+#include "formats/kafka_offsets.hpp"
 #include "process/stop_signals.hpp"
 #include "transfer.hpp"
 
@@ -34,13 +35,25 @@ Address address_of(const BridgeFlags& flags) {
     Address address = flags.to ? *flags.to : *flags.from;
     const Address& access = flags.access;
     const bool is_nats = address.broker == Broker::nats;
-    require_usage(is_nats || access.creds.empty(), "--creds is for NATS");
-    require_usage(!is_nats || access.database == 0, "--database is for Redis");
+    const auto require_broker = [&](bool is_given, const std::string& flag, Broker broker) {
+        require_usage(!is_given || address.broker == broker,
+                      flag + " is for " + std::string{name_of(broker)});
+    };
+    require_broker(!access.creds.empty(), "--creds", Broker::nats);
+    require_broker(access.database != 0, "--database", Broker::redis);
+    require_broker(!access.table.empty(), "--table", Broker::postgres);
+    require_broker(!access.vhost.empty(), "--vhost", Broker::rabbitmq);
+    require_broker(!access.settings.empty(), "--kafka-option", Broker::kafka);
+    require_usage(address.broker != Broker::postgres || !access.table.empty(),
+                  "Postgres needs --table");
     require_usage(access.tls_cert.empty() == access.tls_key.empty(),
                   "--tls-cert and --tls-key go together");
     require_usage(!is_nats || flags.from || address.topic.find_first_of("*>") == std::string::npos,
                   "--to needs a subject with no wildcard");
     address.database = access.database;
+    address.table = access.table;
+    address.vhost = access.vhost == "/" ? "" : access.vhost;
+    address.settings.insert(address.settings.end(), access.settings.begin(), access.settings.end());
     address.creds = access.creds;
     address.ca_cert = access.ca_cert;
     address.tls_cert = access.tls_cert;
@@ -52,6 +65,24 @@ Address address_of(const BridgeFlags& flags) {
         address.password = password;
     }
     return address;
+}
+
+/// `--after` names an event of the feed, or else a position in the broker's own terms.
+void check_after(const BridgeFlags& flags) {
+    const std::string& after = flags.job.after;
+    switch (flags.from ? flags.from->broker : Broker::redis) {
+    case Broker::nats:
+        parse_count(after);
+        break;
+    case Broker::redis:
+        Id::parse(after);
+        break;
+    case Broker::kafka:
+        kafka::parse_after(after);
+        break;
+    default:
+        require_usage(false, "--after cannot pass over what is in a table or a queue: remove it");
+    }
 }
 
 Job job_of(const BridgeFlags& flags) {
@@ -67,10 +98,8 @@ Job job_of(const BridgeFlags& flags) {
         require_usage(job.name.size() <= max_name_bytes,
                       "the URL is too long to name a cursor: give --name");
     }
-    if (!job.after.empty() && flags.from && job.address.broker == Broker::nats) {
-        parse_count(job.after);
-    } else if (!job.after.empty()) {
-        Id::parse(job.after);
+    if (!job.after.empty()) {
+        check_after(flags);
     }
     return job;
 }
@@ -78,6 +107,13 @@ Job job_of(const BridgeFlags& flags) {
 std::string parse_type(const std::string& text) {
     Drafts{}.add({.type = text});
     return text;
+}
+
+/// The message does not repeat the text, which may hold a secret.
+Setting parse_setting(const std::string& text) {
+    const std::size_t equals = text.find('=');
+    require_usage(equals != std::string::npos && equals > 0, "it must be NAME=VALUE");
+    return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
 /// Refuses a URL that differs from an existing cursor's only in its hosts. If it is the same
@@ -117,8 +153,7 @@ void bridge(const BridgeFlags& flags) {
     const StopSignals signals;
     job.stop = signals.first().get_token();
     job.abandon = signals.second();
-    const auto transport =
-        job.address.broker == Broker::nats ? nats_transport(job) : redis_transport(job);
+    const auto transport = make_transport(job);
     const Log log = open_delivering_log(flags.file, flags.to ? Access::write : Access::create);
     if (flags.to && flags.job.name.empty()) {
         check_same_hosts(log, log.feed(flags.feed), job);
@@ -138,6 +173,11 @@ std::vector<Parameter> access_parameters(Address& access) {
         {"--tls-key", "FILE", "Its key", into(access.tls_key, parse_text)},
         {"--creds", "FILE", "A NATS credentials file", into(access.creds, parse_text)},
         {"--database", "N", "The Redis database (default 0)", into(access.database, parse_count)},
+        {"--table", "NAME", "The Postgres table", into(access.table, parse_text)},
+        {"--vhost", "NAME", "The RabbitMQ virtual host (default /)",
+         into(access.vhost, parse_text)},
+        {"--kafka-option", "NAME=VALUE", "A setting of librdkafka",
+         each_into(access.settings, parse_setting), Occurs::repeatedly},
     };
     return in_group("Access (a password goes in the URL or in FEEDLOG_BROKER_PASSWORD)",
                     parameters);
@@ -147,14 +187,17 @@ std::vector<Parameter> bridge_parameters(BridgeFlags& flags) {
     return std::vector<Parameter>{
                local_file_operand(flags.file),
                {"FEED", "", "The feed", into(flags.feed, parse_feed_name), Occurs::once},
-               {"--to", "URL", "Send the feed to nats://HOST/SUBJECT or redis://HOST/KEY",
+               {"--to", "URL",
+                "Send the feed to nats://HOST/SUBJECT, redis://HOST/KEY, postgres://HOST/DATABASE, "
+                "amqp://HOST/EXCHANGE or kafka://HOST/TOPIC",
                 into(flags.to, Address::parse)},
-               {"--from", "URL", "Fill the feed from there instead",
+               {"--from", "URL", "Fill the feed from there instead, or from amqp://HOST/QUEUE",
                 into(flags.from, Address::parse)},
                {"--once", "", "Stop when caught up", into(flags.job.once, parse_switch)},
                {"--type", "TYPE", "Wrap messages that are not events in events of this type",
                 into(flags.job.wrap_type, parse_type)},
-               {"--after", "ID", "Pass over everything up to this id, or this JetStream sequence",
+               {"--after", "ID",
+                "Pass over everything up to this id, JetStream sequence or Kafka PARTITION:OFFSET",
                 into(flags.job.after, parse_text)},
                {"--name", "NAME", "The name of the bridge's cursor",
                 into(flags.job.name, parse_consumer_name)},
@@ -175,7 +218,7 @@ int main(int argc, char** argv) {
         BridgeFlags flags;
         run_sole_command(
             {.name = "feedlog-bridge",
-             .summary = "Carry a feed to or from NATS JetStream or Redis Streams",
+             .summary = "Carry a feed to or from NATS, Redis, Postgres, RabbitMQ or Kafka",
              .example = "feedlog-bridge shop.feedlog orders --to nats://localhost/shop.orders",
              .parameters = bridge_parameters(flags),
              .run = [&] { bridge(flags); }},

@@ -32,7 +32,7 @@ public:
         : log_{log}, feed_{feed}, job_{job}, retries_{job} {}
 
     std::uint64_t run(Transport& transport) {
-        retries_.run([&] { receive_all(*transport.source()); });
+        retries_.run([&] { receive_all(*transport.source(log_, feed_)); });
         return count_;
     }
 
@@ -50,7 +50,7 @@ private:
         const auto finish_commit = [&](bool caught_up) {
             if (committing.valid()) {
                 committing.get();
-                source.after_commit(log_, feed_, caught_up);
+                source.after_commit(caught_up);
                 retries_.note_progress();
             }
         };
@@ -59,11 +59,12 @@ private:
             const bool caught_up = batch.caught_up;
             over = job_.once && caught_up;
             finish_commit(false);
+            const bool waits = caught_up || source.removes_messages();
             committing = std::async(
-                caught_up ? std::launch::deferred : std::launch::async,
+                waits ? std::launch::deferred : std::launch::async,
                 [&, part = std::move(batch)]() mutable { commit(stream, cursor, part); });
-            if (caught_up) {
-                finish_commit(true);
+            if (waits) {
+                finish_commit(caught_up);
             }
         }
         finish_commit(false);
@@ -71,7 +72,7 @@ private:
 
     void commit(const FeedKey& stream, Cursor& cursor, ReceivedBatch& batch) {
         const Position position = Position::from_text(batch.position);
-        if (position == cursor.position && !batch.loss && feed_.exists()) {
+        if (position == cursor.position && batch.events.empty() && !batch.loss && feed_.exists()) {
             return;
         }
         Transaction transaction;
@@ -83,12 +84,27 @@ private:
         }
         transaction.advance(stream, job_.name, position, cursor.version);
         transaction.append(feed_, std::move(batch.events));
-        const auto committed = log_.commit(transaction);
+        const auto committed = commit_when_room(transaction);
         if (!committed) {
             throw Error{ErrorCode::unavailable, "another bridge brings this stream into this feed"};
         }
         cursor = committed->cursors.front();
         count_ += committed->appends.front().appended();
+    }
+
+    /// Keeps the batch while the file is full. Fetching it again and again would use up a queue's
+    /// limit on deliveries.
+    std::optional<Committed> commit_when_room(const Transaction& transaction) const {
+        for (Backoff backoff = first_backoff();;) {
+            try {
+                return log_.commit(transaction);
+            } catch (const Error& failure) {
+                if (job_.once || failure.code() != ErrorCode::no_space) {
+                    throw;
+                }
+                backoff.pause_after(failure, job_.stop);
+            }
+        }
     }
 
     const Log& log_;

@@ -11,11 +11,11 @@ using namespace std::chrono_literals;
 /// How long `--once` retries. It is enough for a cluster to elect a leader.
 constexpr auto once_retry_limit = 30s;
 
-Backoff first_backoff() {
-    return Backoff{{.first = 50ms, .longest = 5s}};
-}
-
 } // namespace
+
+Backoff first_backoff() {
+    return Backoff{{.first = 50ms, .longest = 5s, .on_retry = tools::warn_of_retry}};
+}
 
 RetryLoop::RetryLoop(const Job& job) : job_{job}, backoff_{first_backoff()} {}
 

@@ -10,6 +10,9 @@
 
 namespace feedlog::bridge {
 
+/// The pauses between the bridge's attempts. `pause_after` warns of each.
+Backoff first_backoff();
+
 /// Retries after transient failures, with backoff, and lets the others end the bridge.
 class RetryLoop {
 public:

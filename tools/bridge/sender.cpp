@@ -103,7 +103,7 @@ private:
                                             .wait = job_.once ? Duration{} : idle_check,
                                             .stop = job_.stop,
                                             .tombstones_expired_through = tombstones_});
-            if (!batch.empty() && !sink.is_conditional()) {
+            if (!batch.empty() && sink.resumes_each_batch()) {
                 resume(sink);
             }
             if (stored_ != after) {

@@ -6,6 +6,7 @@
 // `Cluster` closes the library, so it must outlive its connections.
 
 #include "nats/subjects.hpp"
+#include "owned.hpp"
 #include "transport.hpp"
 
 #include <boost/json/value.hpp>
@@ -18,14 +19,6 @@
 #include <vector>
 
 namespace feedlog::bridge::nats {
-
-template <auto destroy>
-struct Destroyer {
-    void operator()(auto* object) const { destroy(object); }
-};
-
-template <class Object, auto destroy>
-using Owned = std::unique_ptr<Object, Destroyer<destroy>>;
 
 using ConsumerInfo = Owned<jsConsumerInfo, jsConsumerInfo_Destroy>;
 using Message = Owned<natsMsg, natsMsg_Destroy>;
@@ -161,6 +154,7 @@ std::string new_inbox();
 ErrorCode code_of(jsErrCode code);
 
 std::unique_ptr<Sink> make_sink(Cluster& cluster, const Feed& feed, const Job& job);
-std::unique_ptr<Source> make_source(Cluster& cluster, const Job& job);
+std::unique_ptr<Source> make_source(Cluster& cluster, const Log& log, const Feed& feed,
+                                    const Job& job);
 
 } // namespace feedlog::bridge::nats

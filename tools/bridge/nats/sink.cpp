@@ -140,14 +140,16 @@ public:
             }
             id = std::max(id, search_back(">", state.LastSeq));
         }
-        if (id && id > known.id()) {
-            check_skips_nothing(known, *id);
+        if (id) {
+            check_skips_nothing(feed_, known, *id, "subject");
         }
         return id ? Position{*id} : Position{};
     }
 
     /// An empty subject is not checked: a replica may still hold what the leader has expired.
-    bool is_conditional() const override { return checks_subject_ && subject_sequence_ > 0; }
+    bool is_conditional() const { return checks_subject_ && subject_sequence_ > 0; }
+
+    bool resumes_each_batch() const override { return !is_conditional(); }
 
     void store(const Batch& batch, Position& stored) override {
         const auto deadline = std::chrono::steady_clock::now() + batch_time_;
@@ -232,20 +234,6 @@ private:
                 "the stream {} is newer than the cursor {} and may never have had the events "
                 "through {} (`feedlog cursor reset` sends them again)",
                 quote(connection_.stream()), quote(job_.name), to_string(known)));
-        }
-    }
-
-    /// Throws if resuming after `sent` could skip events that were never sent. That happens when
-    /// the file was restored from a backup, or the feed was dropped and filled again.
-    void check_skips_nothing(const Position& known, Id sent) const {
-        const Batch next = feed_.read({.after = known, .limit = 1});
-        if (!next.empty() && next[0].id() < sent && !feed_.get(sent)) {
-            throw Error{
-                ErrorCode::conflict,
-                fmt::format("the subject's last event, {0}, is not in the feed {1}, so the "
-                            "broker may lack the events before it: send to another subject, "
-                            "or pass over them with --after {0}",
-                            to_string(sent), quote(feed_.name()))};
         }
     }
 

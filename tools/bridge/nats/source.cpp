@@ -381,7 +381,7 @@ private:
         auto next = queue_.begin();
         for (; next != queue_.end(); ++next) {
             const auto add = [&](Drafts& drafts) {
-                add_event_of(next->message, job_.wrap_type, drafts);
+                add_event_of(parts_of(next->message), job_.wrap_type, drafts);
             };
             const auto name = [&] {
                 return fmt::format("the message at sequence {}", next->position.sequence);
@@ -418,7 +418,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Source> make_source(Cluster& cluster, const Job& job) {
+std::unique_ptr<Source> make_source(Cluster& cluster, const Log& /*log*/, const Feed& /*feed*/,
+                                    const Job& job) {
     return std::make_unique<NatsSource>(cluster, job);
 }
 

@@ -4,6 +4,7 @@
 // come in the order sent. A connection is used by one thread, and the `Server` must outlive it.
 // References and views into a reply are valid for as long as its `Reply` exists.
 
+#include "owned.hpp"
 #include "transport.hpp"
 #include "wire/channel.hpp"
 
@@ -18,10 +19,7 @@
 
 namespace feedlog::bridge::redis {
 
-struct ReplyDeleter {
-    void operator()(redisReply* reply) const { freeReplyObject(reply); }
-};
-using Reply = std::unique_ptr<redisReply, ReplyDeleter>;
+using Reply = Owned<redisReply, freeReplyObject>;
 
 // These throw the server's error for an error reply, and `bad_response` for one of the wrong type.
 
@@ -53,15 +51,11 @@ public:
     Reply call(const std::vector<std::string_view>& command);
 
 private:
-    struct ReaderDeleter {
-        void operator()(redisReader* reader) const { redisReaderFree(reader); }
-    };
-
     http::WaitLimit wait_limit() const;
 
     std::stop_token stop_;
     http::Channel channel_;
-    std::unique_ptr<redisReader, ReaderDeleter> reader_{redisReaderCreate()};
+    Owned<redisReader, redisReaderFree> reader_{redisReaderCreate()};
     std::vector<char> buffer_;
 };
 
@@ -79,6 +73,7 @@ struct StreamState {
 };
 
 std::unique_ptr<Sink> make_sink(const Server& server, const Feed& feed, const Job& job);
-std::unique_ptr<Source> make_source(const Server& server, const Job& job);
+std::unique_ptr<Source> make_source(const Server& server, const Log& log, const Feed& feed,
+                                    const Job& job);
 
 } // namespace feedlog::bridge::redis

@@ -47,8 +47,8 @@ struct StreamPosition {
 
 class RedisSource final : public Source {
 public:
-    RedisSource(const Server& server, const Job& job)
-        : job_{job}, key_{job.address.topic}, connection_{server, job.stop},
+    RedisSource(const Server& server, const Log& log, const Feed& feed, const Job& job)
+        : log_{log}, feed_{feed}, job_{job}, key_{job.address.topic}, connection_{server, job.stop},
           copier_{server, job, stream_id()} {}
 
     std::string stream_id() const override {
@@ -85,13 +85,13 @@ public:
         return batch;
     }
 
-    void after_commit(const Log& log, const Feed& feed, bool caught_up) override {
+    void after_commit(bool caught_up) override {
         if (std::exchange(is_new_, false)) {
-            copier_.forget_copies(log, feed);
+            copier_.forget_copies(log_, feed_);
         }
         const auto start = Steady::now();
         if (caught_up && start >= next_copy_) {
-            copier_.copy_all(log, feed);
+            copier_.copy_all(log_, feed_);
             const auto end = Steady::now();
             next_copy_ = end + std::max<Steady::duration>(least_copy_interval,
                                                           (end - start) * copy_interval_factor);
@@ -200,6 +200,8 @@ private:
         page_.reset();
     }
 
+    const Log& log_;
+    const Feed& feed_;
     const Job& job_;
     const std::string& key_;
     Connection connection_;
@@ -221,8 +223,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<Source> make_source(const Server& server, const Job& job) {
-    return std::make_unique<RedisSource>(server, job);
+std::unique_ptr<Source> make_source(const Server& server, const Log& log, const Feed& feed,
+                                    const Job& job) {
+    return std::make_unique<RedisSource>(server, log, feed, job);
 }
 
 } // namespace feedlog::bridge::redis
