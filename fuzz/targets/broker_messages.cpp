@@ -34,7 +34,8 @@ void broker_messages(std::string_view input) {
     if (added && has("ce-type") && !has("content-type") && !subjects.empty() &&
         std::ranges::count(message.headers, "ce-type", &http::Request::Header::name) == 1) {
         const std::pair<std::string, std::string> subject{"subject", subjects.front()};
-        require(std::ranges::count(EventParts::of(checked_event(drafts[0])).attributes, subject) == 1,
+        require(std::ranges::count(EventParts::of(checked_event(drafts[0])).attributes, subject) ==
+                    1,
                 "a header's value is kept as it is");
     }
 

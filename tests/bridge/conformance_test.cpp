@@ -279,13 +279,14 @@ TEST_CASE_METHOD(Crossing, "TLS checks the broker's certificate and shows the br
     const auto broker = EACH_BROKER;
     const Certificate server{scratch / "server", "IP:127.0.0.1"};
     const Certificate elsewhere{scratch / "elsewhere", "DNS:example.test"};
-    const Certificate client{scratch / "client", "DNS:client"};
+    const Certificate issuer{scratch / "issuer", "DNS:issuer"};
+    const Certificate client{scratch / "client", "DNS:client", &issuer};
     const Words identity{"--tls-cert", client.pem, "--tls-key", client.key};
     append(numbers(1, 1));
-    broker->require_tls(elsewhere.pem, elsewhere.key, client.pem);
+    broker->require_tls(elsewhere.pem, elsewhere.key, issuer.pem);
     check_refusal(run(to(*broker, identity + Words{"--ca-cert", elsewhere.pem})), 1, "certificate");
 
-    broker->require_tls(server.pem, server.key, client.pem);
+    broker->require_tls(server.pem, server.key, issuer.pem);
     check_refusal(run(to(*broker, identity)), 1, "certificate");
     CHECK(fails(to(*broker, {"--ca-cert", server.pem})).status == 1);
     check_refusal(run(to(*broker, {"--ca-cert", scratch / "none"})), 2, "none");

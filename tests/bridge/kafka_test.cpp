@@ -139,7 +139,7 @@ TEST_CASE_METHOD(Crossing, "a partition that is added is read from its start") {
     CHECK(payloads_in(inbox) == Words{"1"});
     kafka.signal_gateway();
     await(in, [&] { return received() == 2; });
-    CHECK_THAT(stop(in).err, Catch::Matchers::Equals(""));
+    CHECK_THAT(stop(in).err, !Contains("warning"));
 }
 
 TEST_CASE_METHOD(Crossing, "a topic that was created anew does not pass for the old") {

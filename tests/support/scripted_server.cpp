@@ -113,11 +113,29 @@ Reply reply(int status, std::string_view body, std::string_view headers) {
                         body.size(), body)};
 }
 
-Certificate::Certificate(const std::string& stem, const std::string& names)
+Certificate::Certificate(const std::string& stem, const std::string& names,
+                         const Certificate* issuer)
     : pem{stem + ".pem"}, key{stem + ".key"} {
-    const Outcome made = run({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                              "ec_paramgen_curve:P-256", "-nodes", "-subj", "/O=test", "-addext",
-                              "subjectAltName=" + names, "-out", pem, "-keyout", key});
+    std::vector<std::string> command{"openssl",
+                                     "req",
+                                     "-x509",
+                                     "-newkey",
+                                     "ec",
+                                     "-pkeyopt",
+                                     "ec_paramgen_curve:P-256",
+                                     "-nodes",
+                                     "-subj",
+                                     issuer ? "/O=issued" : "/O=test",
+                                     "-addext",
+                                     "subjectAltName=" + names,
+                                     "-out",
+                                     pem,
+                                     "-keyout",
+                                     key};
+    if (issuer != nullptr) {
+        command.insert(command.end(), {"-CA", issuer->pem, "-CAkey", issuer->key});
+    }
+    const Outcome made = run(command);
     if (made.status != 0) {
         throw std::runtime_error{"openssl failed: " + made.err};
     }

@@ -41,8 +41,10 @@ Reply reply(int status, std::string_view body = {}, std::string_view headers = {
 
 /// A certificate that is its own authority, with its key.
 struct Certificate {
-    /// Makes `STEM.pem` and `STEM.key` for names such as `DNS:localhost,IP:127.0.0.1`.
-    Certificate(const std::string& stem, const std::string& names);
+    /// Makes `STEM.pem` and `STEM.key` for names such as `DNS:localhost,IP:127.0.0.1`. With no
+    /// issuer, it signs itself.
+    Certificate(const std::string& stem, const std::string& names,
+                const Certificate* issuer = nullptr);
 
     std::string pem;
     std::string key;

@@ -9,6 +9,7 @@
 #include <amqp_ssl_socket.h>
 #include <amqp_tcp_socket.h>
 #endif
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -23,6 +24,14 @@ constexpr int heartbeat_s = 60;
 
 timeval timeval_of(Duration time) {
     return {.tv_sec = time.count() / 1000, .tv_usec = time.count() % 1000 * 1000};
+}
+
+/// For a failure of TLS, only OpenSSL knows more than that there was one.
+std::string cause_of(int status) {
+    const char* const reason = ERR_reason_error_string(ERR_peek_last_error());
+    const bool is_tls =
+        status == AMQP_STATUS_SSL_ERROR || status == AMQP_STATUS_SSL_CONNECTION_FAILED;
+    return is_tls && reason != nullptr ? reason : amqp_error_string2(status);
 }
 
 Error closed_with(int code, std::string_view reason) {
@@ -113,8 +122,7 @@ void Connection::open_socket(const Address& address) {
                     "the broker's certificate is not trusted, or is for another host"};
     }
     if (status != AMQP_STATUS_OK) {
-        throw Error{ErrorCode::unavailable,
-                    std::string{"cannot connect: "} + amqp_error_string2(status)};
+        throw Error{ErrorCode::unavailable, "cannot connect: " + cause_of(status)};
     }
 }
 
@@ -138,7 +146,7 @@ void Connection::log_in(const Address& address) {
 
 void Connection::check(int status) {
     if (status < 0) {
-        give_up(std::string{"the connection failed: "} + amqp_error_string2(status));
+        give_up("the connection failed: " + cause_of(status));
     }
 }
 
