@@ -121,7 +121,7 @@ TEST_CASE_METHOD(Crossing, "a bridge out that is killed in mid-transfer leaves n
     CHECK((broker->knows_position() ? held : without_repeats(held)) == numbers(1, 6 * each));
 }
 
-TEST_CASE_METHOD(Crossing, "a bridge waits for room in a full broker") {
+TEST_CASE_METHOD(Crossing, "a bridge waits for room in a full broker", "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     append(numbers(1, 1));
     once(to(*broker));
@@ -137,7 +137,8 @@ TEST_CASE_METHOD(Crossing, "a bridge waits for room in a full broker") {
     CHECK(broker->payloads() == numbers(1, 4));
 }
 
-TEST_CASE_METHOD(Crossing, "an event that is too large for the broker stops the bridge there") {
+TEST_CASE_METHOD(Crossing, "an event that is too large for the broker stops the bridge there",
+                 "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     append(numbers(1, 1));
     once(to(*broker));
@@ -153,7 +154,7 @@ TEST_CASE_METHOD(Crossing, "an event that is too large for the broker stops the 
     CHECK(broker->payloads() == Words{"1", "3"});
 }
 
-TEST_CASE_METHOD(Crossing, "another writer makes the bridge lose nothing") {
+TEST_CASE_METHOD(Crossing, "another writer makes the bridge lose nothing", "[rabbitmq]") {
     const auto broker = EACH_BROKER;
     append(numbers(1, 1));
     once(to(*broker));

@@ -28,6 +28,8 @@ void check_not_error(const redisReply& reply) {
     std::string remedy;
     if (is_one_of(error, {"NOAUTH", "WRONGPASS", "NOPERM", "AUTH"})) {
         code = ErrorCode::denied;
+    } else if (is_one_of(error, {"invalid bulk length"})) {
+        code = ErrorCode::too_large;
     } else if (is_one_of(error, {"WRONGTYPE"})) {
         remedy = ". Name the key of a stream";
     } else if (is_one_of(error, {"MOVED", "CROSSSLOT"})) {
@@ -115,8 +117,16 @@ void Connection::send(const std::vector<std::string_view>& command) {
     // The time allowed is for each piece, so that a slow link can still carry a large command.
     constexpr std::size_t piece_bytes = std::size_t{256} << 10;
     const std::string_view all{made, static_cast<std::size_t>(size)};
-    for (std::size_t at = 0; at < all.size(); at += piece_bytes) {
-        channel_.write(all.substr(at, piece_bytes), {}, wait_limit());
+    try {
+        for (std::size_t at = 0; at < all.size(); at += piece_bytes) {
+            channel_.write(all.substr(at, piece_bytes), {}, wait_limit());
+        }
+    } catch (const Error&) {
+        // Redis gives its reason before it closes a connection in the middle of a command.
+        if (!channel_.is_quiet()) {
+            check_not_error(*receive());
+        }
+        throw;
     }
 }
 

@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace feedlog::bridge::redis {
 namespace {
 
@@ -36,6 +38,9 @@ end
 return {1}
 )";
 
+/// The lowest that `proto-max-bulk-len` can be.
+constexpr std::size_t least_value_limit = std::size_t{1} << 20;
+
 class RedisSink final : public Sink {
 public:
     RedisSink(const Server& server, const Feed& feed, const Job& job)
@@ -60,14 +65,36 @@ public:
         return top_;
     }
 
+    /// An event that Redis may find too large goes alone, so that the error can name it.
     void store(const Batch& batch, Position& stored) override {
+        std::size_t count = 0;
+        while (count < batch.size() && batch[count].json().size() <= least_value_limit) {
+            ++count;
+        }
+        try {
+            add(batch, std::max<std::size_t>(count, 1));
+        } catch (const Error& failure) {
+            if (failure.code() != ErrorCode::too_large) {
+                throw;
+            }
+            throw Error{failure.code(),
+                        fmt::format("the event {0} is too large. {1}. Raise proto-max-bulk-len, or "
+                                    "pass over the event with --after {0}",
+                                    to_string(batch[0].id()), failure.what())};
+        }
+        stored = top_;
+    }
+
+private:
+    void add(const Batch& batch, std::size_t count) {
         std::vector<std::pair<std::string, Fields>> entries;
-        entries.reserve(batch.size());
+        entries.reserve(count);
         const std::string expected = to_string(top_);
         std::vector<std::string_view> command{"EVAL", add_script, "1", job_.address.topic,
                                               expected};
-        command.reserve(command.size() + batch.size() * (field_names.size() + 1));
-        for (const Event& event : batch) {
+        command.reserve(command.size() + count * (field_names.size() + 1));
+        for (std::size_t index = 0; index < count; ++index) {
+            const Event& event = batch[index];
             top_ = event.id();
             const auto& [id, fields] = entries.emplace_back(to_string(top_), fields_of(event));
             command.emplace_back(id);
@@ -79,10 +106,8 @@ public:
             throw StreamChanged{"the stream has another writer, which left it at " +
                                 to_string(id_of(item_of(*reply, 1)))};
         }
-        stored = top_;
     }
 
-private:
     /// Whether the stream's top id came from this feed, so that resuming after it skips no event.
     bool is_ours(const StreamState& state, const Position& known) const {
         const auto first = feed_.info().first_id;
