@@ -1,5 +1,8 @@
 #include "c/calls.hpp"
 
+#include <sys/eventfd.h>
+#include <unistd.h>
+
 #include <future>
 
 namespace feedlog::test {
@@ -130,6 +133,16 @@ TEST_CASE_METHOD(WithReaders, "a reader calls back when an event comes or its lo
     REQUIRE(outcome(feedlog_notify, reader, +set, &appended) == "ok");
     append(event_a);
     appended.get_future().wait();
+    CHECK(next(reader, 0) == "a");
+
+    CHECK(next(reader, 0) == "ok");
+    const int descriptor = ::eventfd(0, EFD_CLOEXEC);
+    CHECK_THAT(outcome(feedlog_notify_eventfd, reader, -1), StartsWith("invalid_argument"));
+    REQUIRE(outcome(feedlog_notify_eventfd, reader, descriptor) == "ok");
+    append(event_a);
+    eventfd_t count = 0;
+    ::eventfd_read(descriptor, &count);
+    ::close(descriptor);
     CHECK(next(reader, 0) == "a");
 
     CHECK(next(reader, 0) == "ok");

@@ -121,3 +121,19 @@ test("events are trimmed, erased and backed up", async (t) => {
   assert.deepEqual(await verify(`${path}-copy`),
     { sound: true, feeds: 1, events: 1, damage: [], notes: [] });
 });
+
+test("bytes are JSON text, and what JSON would lose is refused", async (t) => {
+  const { feed } = await shop(t);
+  const bytes = Buffer.from('{"type":"a","data":{"none":null}}');
+  await feed.append(bytes);
+  await feed.append({ type: "b", subject: undefined, data: { none: null, empty: {} } });
+  await assert.rejects(feed.append([bytes]), TypeError);
+  await assert.rejects(feed.append(Buffer.from([0xff])), { code: "invalid_event" });
+  for (const lost of [NaN, [Infinity], new Date(NaN), new Map([[1, 2]])]) {
+    await assert.rejects(feed.append({ type: "c", data: lost }), { code: "invalid_event" });
+  }
+  for (const filter of [{ exact: { type: "a", subject: undefined } }, () => true]) {
+    await assert.rejects(feed.erase({ filter }), { code: "invalid_argument" });
+  }
+  assert.deepEqual((await feed.read().toArray()).map(({ type }) => type), ["a", "b"]);
+});

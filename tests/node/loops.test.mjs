@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
+import { getEventListeners, once } from "node:events";
 import { stat } from "node:fs/promises";
+import { Readable } from "node:stream";
 import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 
@@ -37,8 +38,9 @@ test("leaving the loop does not move the cursor", async (t) => {
 
 test("an abort ends a wait, and lets the event in hand count as handled", async (t) => {
   const { feed } = await shop(t);
-  await assert.rejects(feed.consume("n", { signal: AbortSignal.timeout(20) }).toArray(),
-    { name: "TimeoutError" });
+  await assert.rejects(feed.consume("n").toArray(), { code: "misuse" });
+  const waiting = feed.consume("n", { signal: AbortSignal.timeout(20) })[Symbol.asyncIterator]();
+  await assert.rejects(waiting.next(), { name: "TimeoutError" });
   const ids = await fill(feed, "ab");
   const stop = new AbortController();
   await assert.rejects(async () => {
@@ -53,7 +55,8 @@ test("a gap throws until the caller goes on", async (t) => {
   await feed.consume("n", { follow: false }).toArray();
   const [lost] = await fill(feed, "bc");
   await feed.trim({ keep: 1 });
-  for (const loop of [feed.read({ after: "0-0" }), feed.consume("n"), feed.consume("n")]) {
+  const consumer = feed.consume("n", { follow: false });
+  for (const loop of [feed.read({ after: "0-0" }), consumer, consumer]) {
     await assert.rejects(loop.toArray(), GapError);
   }
   const gaps = [];
@@ -128,7 +131,8 @@ test("a program ends by itself or by exit, with a log still open", async (t) => 
 
 test("the README's example runs beside a sidecar", async (t) => {
   const { folder, path } = await shop(t);
-  const server = start(t, folder, process.env.SIDECAR_PROGRAM, "serve", path, "--listen", "127.0.0.1:0");
+  const server =
+    start(t, folder, process.env.SIDECAR_PROGRAM, "serve", path, "--listen", "127.0.0.1:0");
   const url = `${(await server.line()).split(" ").at(-1)}/feeds/orders`;
   const script = startScript(t, folder, examplesOf("README.md"));
   assert.match(await script.line(), /19\.99/);
@@ -141,4 +145,25 @@ test("the manual's examples run", async (t) => {
   const script = startScript(t, (await shop(t)).folder, examplesOf("docs/node.md"));
   assert.match(await script.line(), /order\.placed/);
   assert.equal(await script.status, 0);
+});
+
+test("a stream that is destroyed ends a loop that waits", async (t) => {
+  const { feed } = await shop(t);
+  await fill(feed, "a");
+  const stream = Readable.from(feed.read({ follow: true }));
+  await once(stream, "data");
+  await once(stream.destroy(), "close");
+});
+
+test("many workers share a signal, and a generator is no handler", async (t) => {
+  const { feed } = await shop(t);
+  await assert.rejects(feed.group("g").work(function* () {}), TypeError);
+  await feed.group("g").configure();
+  const stop = new AbortController();
+  const { signal } = stop;
+  const workers = Array.from({ length: 12 }, () =>
+    assert.rejects(feed.group("g").work(() => stop.abort(), { signal }), { name: "AbortError" }));
+  assert.equal(getEventListeners(signal, "abort").length, 1);
+  await fill(feed, "a");
+  await Promise.all(workers);
 });

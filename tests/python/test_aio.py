@@ -86,3 +86,34 @@ def test_a_handlers_failure_is_the_events(path):
     with feedlog.open(path) as log:
         letter, = log.feed("failed").read()
         assert "no address" in letter["deadreason"]
+
+
+@pytest.mark.filterwarnings("ignore:coroutine")
+def test_a_coroutine_decides_on_a_gap(path):
+    async def refuse(gap):
+        raise gap
+
+    async def scenario(feed):
+        first = (await feed.append([{"type": "a"}] * 3)).ids[0]
+        await feed.trim(keep=1)
+        events = feed.read(after=first, on_gap=refuse)
+        with pytest.raises(feedlog.GapError):
+            await anext(aiter(events))
+        with pytest.raises(TypeError, match="async for"):
+            list(events)
+    run(path, scenario)
+
+
+def test_a_program_may_end_while_a_loop_waits_and_events_come(feed, start_script):
+    feed.create()
+    script = start_script("""if True:
+        import asyncio, feedlog
+        async def follow():
+            async for _ in feedlog.open("shop.feedlog").feed("orders").read(follow=True, after="$"):
+                loop.stop()
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(follow())
+        loop.run_forever()""")
+    while script.poll() is None:
+        feed.append({"type": "a"})
+    assert script.returncode == 0

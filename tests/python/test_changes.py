@@ -2,8 +2,9 @@ import os
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 
@@ -37,11 +38,12 @@ def test_numbers_keep_their_spelling_in_the_text(feed):
 
 @pytest.mark.parametrize("events, kind, cause", [
     ([{"type": "a"}, {"data": 1}], feedlog.InvalidEventError, "type"),
-    ({"type": "a", "data": float("nan")}, ValueError, "float"),
+    ({"type": "a", "data": float("nan")}, feedlog.InvalidEventError, "float"),
+    ({"type": "\ud800"}, feedlog.InvalidEventError, "surrogate"),
     ({"type": "a", "data": b"bytes"}, TypeError, "bytes"),
     ({"type": "a", "data": "x" * 2**21}, feedlog.TooLargeError, "limit"),
     (None, TypeError, "NoneType"),
-], ids=range(5))
+], ids=range(6))
 def test_bad_events_store_nothing(log, feed, events, kind, cause):
     with pytest.raises(kind, match=cause):
         feed.append(events)
@@ -157,3 +159,11 @@ def test_a_forked_child_opens_the_log_again(feed, path):
             os._exit(0)
     os.waitpid(child, 0)
     assert types(feed.read()) == "a"
+
+
+def test_an_event_may_be_any_mapping_or_buffer_and_hold_times(feed):
+    time = datetime(2026, 1, 2, 3, 4, 5, tzinfo=timezone(timedelta(hours=2)))
+    feed.append(MappingProxyType({"type": "a", "time": time}))
+    feed.append(bytearray(b'{"type":"b"}'))
+    first, second = feed.read()
+    assert (first["time"], second["type"]) == ("2026-01-02T03:04:05+02:00", "b")

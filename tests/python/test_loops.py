@@ -161,3 +161,9 @@ def test_the_manuals_examples_run(start_script):
     output, errors = script.communicate(timeout=60)
     assert (errors, script.returncode) == ("", 0)
     assert "order.paid" in output
+
+
+@pytest.mark.parametrize("handler", [None, lambda event: (yield)])
+def test_a_handler_that_would_not_run_is_refused(feed, handler):
+    with pytest.raises(TypeError, match="must be a function"):
+        feed.group("g").work(handler, follow=False)

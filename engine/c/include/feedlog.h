@@ -210,6 +210,10 @@ int feedlog_next(feedlog_reader reader, int64_t wait_ms, feedlog_batch** batch, 
  * has a batch or the reader has ended. Closing the reader ends it. */
 int feedlog_notify(feedlog_reader reader, feedlog_ready ready, void* context, char** message);
 
+/* The same, but it adds 1 to an eventfd, so that none of your code runs on the library's threads.
+ * You may close the descriptor at any time. */
+int feedlog_notify_eventfd(feedlog_reader reader, int descriptor, char** message);
+
 /* A worker's last event has failed, and is tried again later. With no attempts left, or if
  * `permanent` is not 0, it is parked or becomes a dead letter, with this reason. */
 int feedlog_fail(feedlog_reader reader, const char* reason, int permanent, char** message);

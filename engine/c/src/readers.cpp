@@ -2,6 +2,12 @@
 #include "internal/request_json.hpp"
 #include "results.hpp"
 
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <system_error>
+
 namespace feedlog::c {
 namespace {
 
@@ -142,6 +148,23 @@ int feedlog_notify(feedlog_reader reader, feedlog_ready ready, void* context, ch
     return guarded(message, [&] {
         Readers::find(reader)->handoff->notify(
             [ready = required(ready, "ready"), context] { ready(context); });
+    });
+}
+
+int feedlog_notify_eventfd(feedlog_reader reader, int descriptor, char** message) {
+    return guarded(message, [&] {
+        const auto handle = Readers::find(reader);
+        const std::shared_ptr<const int> copy{new int{::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)},
+                                              [](const int* own) {
+                                                  ::close(*own);
+                                                  delete own;
+                                              }};
+        if (*copy < 0) {
+            throw feedlog::Error{
+                errno == EBADF ? feedlog::ErrorCode::invalid_argument : feedlog::ErrorCode::io,
+                "cannot keep the descriptor: " + std::generic_category().message(errno)};
+        }
+        handle->handoff->notify([copy] { ::eventfd_write(*copy, 1); });
     });
 }
 

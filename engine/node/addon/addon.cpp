@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -118,6 +119,11 @@ public:
         code_ = std::apply([&](auto&... each) { return function_(each.get()...); }, arguments_);
     }
 
+    template <std::size_t index>
+    const auto& argument() const {
+        return std::get<index>(arguments_);
+    }
+
     Napi::Value outputs(Napi::Env env) const {
         auto array = Napi::Array::New(env);
         array.Set(0U, feedlog_code_name(code_));
@@ -142,25 +148,78 @@ Napi::Value at_once(const Napi::CallbackInfo& info) {
 template <class AnyCall>
 class PoolWork final : public Napi::AsyncWorker {
 public:
-    PoolWork(const Napi::Promise::Deferred& deferred, AnyCall call)
-        : AsyncWorker{deferred.Env(), "feedlog"}, deferred_{deferred}, call_{std::move(call)} {}
+    using Sequel = std::function<void(const AnyCall&)>;
+
+    /// Runs the call and then `sequel` in Node's thread pool, and gives a promise.
+    static Napi::Value start(Napi::Env env, AnyCall call, Sequel sequel = [](const AnyCall&) {}) {
+        const Napi::Promise::Deferred deferred{env};
+        (new PoolWork{deferred, std::move(call), std::move(sequel)})->Queue(); // It deletes itself.
+        return deferred.Promise();
+    }
 
 private:
-    void Execute() override { call_.run(); }
+    PoolWork(const Napi::Promise::Deferred& deferred, AnyCall call, Sequel sequel)
+        : AsyncWorker{deferred.Env(), "feedlog"}, deferred_{deferred}, call_{std::move(call)},
+          sequel_{std::move(sequel)} {}
+
+    void Execute() override {
+        call_.run();
+        sequel_(call_);
+    }
     void OnOK() override { deferred_.Resolve(call_.outputs(Env())); }
 
     Napi::Promise::Deferred deferred_;
     AnyCall call_;
+    Sequel sequel_;
 };
 
-/// Runs the function in Node's thread pool, and gives a promise.
 template <auto function>
 Napi::Value in_pool(const Napi::CallbackInfo& info) {
     Call call{function, Inputs{info}};
-    const Napi::Promise::Deferred deferred{info.Env()};
-    (new PoolWork{deferred, std::move(call)})->Queue(); // It deletes itself.
-    return deferred.Promise();
+    return PoolWork<decltype(call)>::start(info.Env(), std::move(call));
 }
+
+/// The logs that one JavaScript thread has open. They close when it ends, so that no claim is
+/// renewed for ever.
+class OpenLogs {
+public:
+    static Napi::Value open(const Napi::CallbackInfo& info) {
+        Call call{feedlog_open, Inputs{info}};
+        return PoolWork<decltype(call)>::start(
+            info.Env(), std::move(call), [logs = of(info.Env())](const auto& opened) {
+                const std::scoped_lock lock{logs->mutex_};
+                logs->handles_.insert(opened.template argument<2>().value);
+            });
+    }
+
+    static Napi::Value close(const Napi::CallbackInfo& info) {
+        Call call{feedlog_close, Inputs{info}};
+        return PoolWork<decltype(call)>::start(
+            info.Env(), std::move(call), [logs = of(info.Env())](const auto& closed) {
+                const std::scoped_lock lock{logs->mutex_};
+                logs->handles_.erase(closed.template argument<0>().value);
+            });
+    }
+
+    ~OpenLogs() {
+        for (const feedlog_log log : handles_) {
+            feedlog_close(log, nullptr);
+        }
+    }
+
+private:
+    /// A call that is under way keeps the object past the thread's end.
+    static std::shared_ptr<OpenLogs> of(Napi::Env env) {
+        using Shared = std::shared_ptr<OpenLogs>;
+        if (env.GetInstanceData<Shared>() == nullptr) {
+            env.SetInstanceData(new Shared{std::make_shared<OpenLogs>()});
+        }
+        return *env.GetInstanceData<Shared>();
+    }
+
+    std::mutex mutex_;
+    std::set<feedlog_log> handles_;
+};
 
 /// A promise that one of the library's threads resolves. It keeps the event loop alive until then.
 class Completion {
@@ -251,21 +310,14 @@ Napi::Value notify(const Napi::CallbackInfo& info) {
     });
 }
 
-/// Closes a log when its JavaScript thread ends, so that no claim is renewed for ever. Closing it a
-/// second time does no harm.
-void close_at_exit(const Napi::CallbackInfo& info) {
-    Inputs inputs{info};
-    const Argument<feedlog_log> log{inputs};
-    info.Env().AddCleanupHook([log] { feedlog_close(log.get(), nullptr); });
-}
-
 Napi::Object define_functions(Napi::Env env, Napi::Object exports) {
     const auto define = [&](const char* name, auto function) {
         exports.Set(name, Napi::Function::New(env, function, name));
     };
     define("append_async", append_async);
     define("notify", notify);
-    define("close_at_exit", close_at_exit);
+    define("open", OpenLogs::open);
+    define("close", OpenLogs::close);
 
     define("canceller_open", at_once<feedlog_canceller_open>);
     define("canceller_close", at_once<feedlog_canceller_close>);
@@ -276,8 +328,6 @@ Napi::Object define_functions(Napi::Env env, Napi::Object exports) {
     define("next", at_once<feedlog_next>);
     define("fail", at_once<feedlog_fail>);
 
-    define("open", in_pool<feedlog_open>);
-    define("close", in_pool<feedlog_close>);
     define("reader_close", in_pool<feedlog_reader_close>);
     define("append_with", in_pool<feedlog_append_with>);
     define("commit", in_pool<feedlog_commit>);

@@ -122,7 +122,8 @@ export class Feed {
   #loop<Item>(opener: string, names: string[], options: LoopOptions, chunks = false): Events<Item> {
     const { signal, onGap, ...others } = options;
     const json = optionsJson({ ...others, chunks: chunks || undefined });
-    return new Events(() => callAtOnce(opener, ...this.#place, ...names, json), { signal, onGap },
-      chunks);
+    const isEndless = opener === "consumer_open" && (options as ConsumeOptions).follow !== false;
+    return new Events(() => callAtOnce(opener, ...this.#place, ...names, json),
+      { signal, onGap, isEndless }, chunks);
   }
 }

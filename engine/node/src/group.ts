@@ -1,4 +1,4 @@
-import { inspect } from "node:util";
+import { inspect, types } from "node:util";
 
 import { PermanentFailure } from "./errors";
 import { callAtOnce, callForJson, checkedText, optionsJson } from "./native";
@@ -32,7 +32,10 @@ export class Group {
     handler: (event: Event<Data>) => unknown,
     { signal, onFailure, ...options }: WorkOptions<Data> = {},
   ): Promise<void> {
-    if (typeof handler !== "function") throw new TypeError("the handler must be a function");
+    // Calling a generator function runs none of it, and the event would count as done.
+    if (typeof handler !== "function" || types.isGeneratorFunction(handler)) {
+      throw new TypeError("the handler must be a function, and not a generator");
+    }
     signal?.throwIfAborted();
     const worker = callAtOnce<number>("worker_open", ...this.#place, optionsJson(options));
     for await (const batch of batchesOf(worker, signal)) {
@@ -46,7 +49,7 @@ export class Group {
         const reason = failure instanceof Error ? String(failure) : inspect(failure);
         callAtOnce("fail", worker, reason.replaceAll("\0", " "), Number(isPermanent));
         if (onFailure) await onFailure(failure, event);
-        else console.error("the event %s failed in the group %j:", batch.position, this.name, failure);
+        else console.error("the event %s failed in the group %j:", event.id, this.name, failure);
       }
     }
   }

@@ -1,6 +1,6 @@
 import { Feed } from "./feed";
 import {
-  abortably, call, callForJson, callForNumber, checkedText, closeAtExit, optionsJson, sized,
+  abortably, call, callForJson, callForNumber, checkedText, optionsJson, sized,
 } from "./native";
 import type { Transaction } from "./transaction";
 import type { Abortable, Committed, FeedInfo, OpenOptions, PageOptions, Verdict } from "./types";
@@ -13,7 +13,6 @@ export class Log {
   /** @internal */
   constructor(handle: number) {
     this.#handle = handle;
-    closeAtExit(handle);
   }
 
   /** The feed of this name, which need not exist yet. */
@@ -23,7 +22,8 @@ export class Log {
 
   /** Up to `limit` feeds, whose names follow `after`. */
   async feeds({ after = "", limit = 1000 }: PageOptions = {}): Promise<FeedInfo[]> {
-    return callForJson("feeds", this.#handle, checkedText(after, "after"), Math.max(limit, 0));
+    const most = Math.min(Math.max(limit, 0), Number.MAX_SAFE_INTEGER);
+    return callForJson("feeds", this.#handle, checkedText(after, "after"), most);
   }
 
   /** Makes all of a transaction's changes, or none and rejects with `condition_failed`. */

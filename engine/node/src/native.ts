@@ -1,5 +1,7 @@
 // Calls into the C library, feedlog.h, through addon/addon.cpp.
 
+import { isUtf8 } from "node:buffer";
+
 import { FeedlogError, type ErrorCode } from "./errors";
 import type { NewEvents } from "./types";
 
@@ -42,8 +44,21 @@ export async function callForNumber(name: string, ...inputs: Input[]): Promise<n
   return number;
 }
 
-export function closeAtExit(log: number): void {
-  addon.close_at_exit(log);
+const abortListeners = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls `listener` on an abort, and gives the function that undoes this. A signal gets one listener
+ * of ours, since Node warns of more than ten.
+ */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (!signal) return () => {};
+  const listeners = abortListeners.get(signal) ?? new Set();
+  if (!abortListeners.has(signal)) {
+    abortListeners.set(signal, listeners);
+    signal.addEventListener("abort", () => listeners.forEach((each) => each()));
+  }
+  listeners.add(listener);
+  return () => listeners.delete(listener);
 }
 
 /** Runs a long call with a canceller that follows the signal. */
@@ -53,15 +68,14 @@ export async function abortably<Result>(
 ): Promise<Result> {
   signal?.throwIfAborted();
   const canceller = callAtOnce<number>("canceller_open");
-  const cancel = (): void => callAtOnce("cancel", canceller);
-  signal?.addEventListener("abort", cancel);
+  const stopListening = onAbort(signal, () => callAtOnce("cancel", canceller));
   try {
     return await work(canceller);
   } catch (failure) {
     if (failure instanceof FeedlogError && failure.code === "cancelled") signal?.throwIfAborted();
     throw failure;
   } finally {
-    signal?.removeEventListener("abort", cancel);
+    stopListening();
     callAtOnce("canceller_close", canceller);
   }
 }
@@ -75,10 +89,42 @@ export function checkedText(text: string, what: string): string {
   return text;
 }
 
+/** Whether JSON would write the value as null or as an empty object. */
+function isLostInJson(value: unknown): boolean {
+  if (typeof value === "number") return !Number.isFinite(value);
+  if (value instanceof Date) return Number.isNaN(value.getTime());
+  return value instanceof Map || value instanceof Set;
+}
+
+/** Whether the events are given as JSON text. */
+export function isText(events: NewEvents): events is string | Uint8Array {
+  return typeof events === "string" || events instanceof Uint8Array;
+}
+
+function decoded(bytes: Uint8Array): string {
+  if (!isUtf8(bytes)) throw new FeedlogError("invalid_event", "the events' text is not UTF-8");
+  return new TextDecoder().decode(bytes);
+}
+
 export function eventsJson(events: NewEvents): string {
-  if (typeof events === "string") return checkedText(events, "the events' text") || "[]";
+  if (isText(events)) {
+    const text = typeof events === "string" ? events : decoded(events);
+    return checkedText(text, "the events' text") || "[]";
+  }
   if (typeof events !== "object") throw new TypeError(`an event cannot be ${typeof events}`);
-  return JSON.stringify(events);
+  // The JSON of a Buffer has a type and data, and so would pass for an event.
+  if (Array.isArray(events) && events.some((event) => ArrayBuffer.isView(event))) {
+    throw new TypeError("an array of events cannot hold a Buffer");
+  }
+  const text = JSON.stringify(events);
+  // A replacer is slow, so it runs only where something may have been lost.
+  if (!/[:,[](null|\{\})/.test(text)) return text;
+  return JSON.stringify(events, function (this: Record<string, unknown>, name, value: unknown) {
+    if (isLostInJson(this[name] instanceof Date ? this[name] : value)) {
+      throw new FeedlogError("invalid_event", `JSON cannot hold the value of "${name}"`);
+    }
+    return value;
+  });
 }
 
 /** The text and its length, as two arguments. */
@@ -86,12 +132,17 @@ export function sized(text: string): [string, number] {
   return [text, Buffer.byteLength(text)];
 }
 
-/** Refuses what JSON would write as null, which would drop the option and whatever it guards. */
+/**
+ * Refuses what JSON would lose, which would drop the option and whatever it guards. Only a whole
+ * option may be undefined: a filter that lacked one of its tests would choose more events.
+ */
 export function optionsJson(options: object): string {
   return JSON.stringify(options, function (this: Record<string, unknown>, name, value: unknown) {
-    const isLost = typeof value === "number" ? !Number.isFinite(value)
-      : value === null && this[name] instanceof Date;
-    if (isLost) throw new FeedlogError("invalid_argument", `the option "${name}" is not valid`);
+    const isDropped = ["function", "symbol"].includes(typeof value)
+      || (value === undefined && this !== options);
+    if (isDropped || isLostInJson(this[name] instanceof Date ? this[name] : value)) {
+      throw new FeedlogError("invalid_argument", `the option "${name}" is not valid`);
+    }
     return value;
   });
 }

@@ -1,5 +1,5 @@
 import { FeedlogError } from "./errors";
-import { eventsJson, optionsJson } from "./native";
+import { eventsJson, isText, optionsJson } from "./native";
 import type { AppendOptions, NewEvents } from "./types";
 
 /**
@@ -13,7 +13,7 @@ export class Transaction {
   /** As `Feed.append`. It sees the transaction's earlier appends. */
   append(feed: string, events: NewEvents, options: AppendOptions = {}): this {
     const text = eventsJson(events);
-    if (typeof events === "string") checkIsOneValue(text);
+    if (isText(events)) checkIsOneValue(text);
     const others = optionsJson({ ...options, feed: feed ?? null });
     this.#appends.push(`${others.slice(0, -1)},"events":${text}}`);
     return this;

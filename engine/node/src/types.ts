@@ -21,7 +21,7 @@ export interface NewEvent {
 }
 
 /** One event, several, or CloudEvents JSON as text. */
-export type NewEvents = NewEvent | readonly NewEvent[] | string;
+export type NewEvents = NewEvent | readonly NewEvent[] | string | Uint8Array;
 
 /** A stored CloudEvent. `Data` is what the application knows its `data` to be, and is not checked. */
 export interface Event<Data = unknown> {

@@ -42,7 +42,7 @@ class Group:
         time. `PermanentFailure` gives the event up at once. If this process dies, its event goes to
         another worker after `lease`. It waits for more events, unless `follow` is False.
         """
-        with self._worker(lease, backoff, follow) as worker:
+        with self._worker(handler, lease, backoff, follow) as worker:
             for batch in worker:
                 event = parse_event(batch.texts[0])
                 try:
@@ -78,7 +78,12 @@ class Group:
             "group", *self.feed._place, self._name, action.encode(), options_json(**request),
             c_uint64(0))))
 
-    def _worker(self, lease: Duration | None, backoff: Duration | None, follow: bool) -> Reader:
+    def _worker(self, handler: object, lease: Duration | None, backoff: Duration | None,
+                follow: bool) -> Reader:
+        # Calling a generator function runs none of it, and the event would count as done.
+        if (not callable(handler) or inspect.isgeneratorfunction(handler)
+                or inspect.isasyncgenfunction(handler)):
+            raise TypeError("the handler must be a function, and not a generator")
         return self.feed._reader("worker", self._name,
                                  options_json(lease=lease, backoff=backoff, follow=follow))
 

@@ -1,10 +1,12 @@
 """Events and options, to and from the JSON that the C library takes and gives."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias
+
+from ._errors import InvalidEventError
 
 Json: TypeAlias = dict[str, Any]
 NewEvents: TypeAlias = Json | Iterable[Json] | str | bytes
@@ -22,22 +24,34 @@ class Event(dict[str, Any]):
     """The event as it is stored, with numbers that a float would round."""
 
 
-def _time_or_duration(value: object) -> str:
+def _in_event(value: object) -> object:
+    """What stands for a value that JSON lacks."""
     if isinstance(value, datetime):
-        return value.astimezone().isoformat()
+        return (value if value.tzinfo else value.astimezone()).isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+
+
+def _in_option(value: object) -> object:
     if isinstance(value, timedelta):
         return f"{-(-value // timedelta(milliseconds=1))}ms"
-    raise TypeError(f"an option cannot be a {type(value).__name__}")
+    return _in_event(value)
 
 
-_write_events = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-_write_options = json.JSONEncoder(allow_nan=False, default=_time_or_duration).encode
+_write_events = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"),
+                                 default=_in_event).encode
+_write_options = json.JSONEncoder(allow_nan=False, default=_in_option).encode
 
 
 def events_json(events: NewEvents) -> bytes:
-    if isinstance(events, (str, bytes)):
-        return (events.encode() if isinstance(events, str) else events) or b"[]"
-    return _write_events(events if isinstance(events, (dict, list)) else list(events)).encode()
+    if isinstance(events, (bytes, bytearray, memoryview)):
+        return bytes(events) or b"[]"
+    given = events if isinstance(events, (dict, list, str, Mapping)) else list(events)
+    try:
+        return (given or "[]" if isinstance(given, str) else _write_events(given)).encode()
+    except ValueError as cause:
+        raise InvalidEventError(f"an event cannot be written as JSON: {cause}") from None
 
 
 def object_json(members: Json) -> bytes:

@@ -1,11 +1,9 @@
 """The C library's readers, as iterators of batches. Asking for a batch settles the last."""
 
 import asyncio
-import contextlib
-import itertools
-from collections.abc import Callable
-from ctypes import (CFUNCTYPE, POINTER, Structure, byref, c_char_p, c_int64, c_size_t, c_uint64,
-                    c_void_p, string_at)
+import os
+from ctypes import (POINTER, Structure, byref, c_char_p, c_int64, c_size_t, c_uint64, c_void_p,
+                    string_at)
 from typing import Any, NamedTuple
 
 from ._errors import PermanentFailure
@@ -30,20 +28,6 @@ class Batch(NamedTuple):
     position: str
     gap: str | None
     rewound: str | None
-
-
-# One callback serves every wait, so that none is freed while the library may still call it.
-_waits: dict[int, Callable[[], object]] = {}
-_wait_numbers = itertools.count(1)
-
-
-def _wake(number: int) -> None:
-    # The event loop may have been closed meanwhile.
-    with contextlib.suppress(RuntimeError):
-        _waits.pop(number)()
-
-
-_ready = CFUNCTYPE(None, c_void_p)(_wake)
 
 
 class Reader:
@@ -106,7 +90,14 @@ class Reader:
             raise StopAsyncIteration from None
 
     async def _until_ready(self) -> None:
-        loop, ready, number = asyncio.get_running_loop(), asyncio.Event(), next(_wait_numbers)
-        _waits[number] = lambda: loop.call_soon_threadsafe(ready.set)
-        call("notify", self._handle, _ready, c_void_p(number))
-        await ready.wait()
+        # A callback would run Python on the library's thread, which aborts the program if the
+        # interpreter is ending.
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        descriptor = getattr(os, "eventfd")(0)  # The type stubs of mypy 1.0 lack it.
+        try:
+            loop.add_reader(descriptor, ready.set)
+            call("notify_eventfd", self._handle, descriptor)
+            await ready.wait()
+        finally:
+            loop.remove_reader(descriptor)
+            os.close(descriptor)

@@ -1,5 +1,6 @@
 """The loops over a feed's events."""
 
+import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Generic, TypeAlias, TypeVar
 
@@ -55,19 +56,27 @@ class Events(Generic[Item]):
     def __iter__(self) -> Iterator[Item]:
         with self._open_reader() as reader:
             for batch in reader:
+                if any(inspect.isawaitable(passed) for passed in self._pass_gaps(batch)):
+                    raise TypeError("on_gap is asynchronous: loop with `async for`")
                 yield from self._unpack(batch)
 
     async def __aiter__(self) -> AsyncIterator[Item]:
         async with self._open_reader() as reader:
             async for batch in reader:
+                for passed in self._pass_gaps(batch):
+                    if inspect.isawaitable(passed):
+                        await passed
                 for item in self._unpack(batch):
                     yield item
 
-    def _unpack(self, batch: Batch) -> Iterator[Item]:
+    def _pass_gaps(self, batch: Batch) -> Iterator[object]:
+        """Calls `on_gap` for each gap, and gives what it returns."""
         for gap in gaps_in(batch):
             if self._on_gap is None:
                 raise gap
-            self._on_gap(gap)
+            yield self._on_gap(gap)
+
+    def _unpack(self, batch: Batch) -> Iterator[Item]:
         for item, self._position in self._items(batch.texts):
             yield item
         self._position = batch.position

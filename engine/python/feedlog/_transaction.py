@@ -25,7 +25,7 @@ class Transaction:
                                ifFilter=if_filter, ifTip=if_tip, producer=producer,
                                sequence=sequence)
         text = events_json(events)
-        if isinstance(events, (str, bytes)):
+        if isinstance(events, (str, bytes, bytearray, memoryview)):
             _check_is_one_value(text)
         self._appends.append(options[:-1] + b',"events":' + text + b"}")
 

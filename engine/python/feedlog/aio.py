@@ -70,7 +70,7 @@ class Group(_Wrapper[_group.Group]):
     async def work(self, handler: Callable[[Event], object], *, lease: Duration | None = None,
                    backoff: Duration | None = None, follow: bool = True) -> None:
         """As `feedlog.Group.work`, and it awaits the handler. Cancel the task to end it."""
-        async with self._blocking._worker(lease, backoff, follow) as worker:
+        async with self._blocking._worker(handler, lease, backoff, follow) as worker:
             async for batch in worker:
                 event = parse_event(batch.texts[0])
                 try:

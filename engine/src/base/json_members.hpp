@@ -47,7 +47,7 @@ public:
         scanner.expect_end();
     } catch (const InvalidInput& cause) {
         throw Error{ErrorCode::invalid_argument,
-                    std::string{"the body is not a JSON object: "} + cause.what()};
+                    std::string{"the request is not a JSON object: "} + cause.what()};
     }
 
     std::optional<JsonValue> value(std::string_view name) const {
