@@ -111,14 +111,32 @@ TEST_CASE_METHOD(Crossing, "a bridge out that is killed in mid-transfer leaves n
     constexpr int each = 300;
     for (int round = 0; round < 3; ++round) {
         const Position before = sent_through();
-        Process out{to(*broker)};
         append(numbers(2 * round * each + 1, (2 * round + 1) * each));
+        Process out{to(*broker)};
         await(out, [&] { return sent_through() != before; });
         append(numbers((2 * round + 1) * each + 1, (2 * round + 2) * each));
     }
     once(to(*broker));
     const Words held = broker->payloads();
     CHECK((broker->knows_position() ? held : without_repeats(held)) == numbers(1, 6 * each));
+}
+
+TEST_CASE_METHOD(Crossing, "a broker that crashes in mid-transfer costs no event", "[rabbitmq]") {
+    // NATS and Redis may lose what they have acknowledged, which their own tests cover.
+    const auto broker = start_broker(GENERATE("postgres", "rabbitmq", "kafka"));
+    const Words all = numbers(1, 1000);
+    append({all.begin(), all.begin() + 500});
+    Process out{to(*broker)};
+    Process in{from(*broker)};
+    await(in, [&] { return received() > 0; });
+    append({all.begin() + 500, all.end()});
+    broker->kill();
+    broker->start();
+    await(out, [&] { return sent_through() == outbox.tip(); });
+    stop(in);
+    once(from(*broker));
+    CHECK(payloads_in(inbox) == (broker->keeps_messages() ? broker->payloads() : all));
+    CHECK(without_repeats(payloads_in(inbox)) == all);
 }
 
 TEST_CASE_METHOD(Crossing, "a bridge waits for room in a full broker", "[rabbitmq]") {

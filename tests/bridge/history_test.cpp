@@ -59,7 +59,8 @@ TEST_CASE_METHOD(Crossing, "events that were sent and then lost to a restore are
     append(numbers(2, 2));
     once(to(*broker));
     Log::open(scratch / "restored").feed("f").append({.type = "t", .data = "3"});
-    const Words command{BRIDGE_PROGRAM, scratch / "restored", "f", "--to", broker->url()};
+    const Words command =
+        Words{BRIDGE_PROGRAM, scratch / "restored", "f", "--to", broker->url()} + broker->flags();
     check_refusal(fails(command + Words{"--on-gap", "stop"}), 1, "rewound");
     CHECK_THAT(once(command).err, Contains("rewound"));
     CHECK(once(command).err.empty());

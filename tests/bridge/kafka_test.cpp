@@ -56,6 +56,26 @@ TEST_CASE_METHOD(Crossing, "each subject keeps its partition and its order while
     CHECK(once(from(kafka)).out == "received 300 events\n");
 }
 
+TEST_CASE_METHOD(Crossing, "no event passes one of its subject that the broker refuses") {
+    Kafka kafka;
+    const Words payloads = Words{json_string(std::string(1'010'000, 'x'))} + numbers(2, 6);
+    for (const std::string& data : payloads) {
+        outbox.append({.type = "t", .subject = "s", .data = data});
+    }
+    rd_kafka_mock_broker_set_rtt(kafka.cluster(), 1, 20);
+    kafka.limit_size();
+    check_refusal(fails(to(kafka)), 2, "--after");
+    CHECK(kafka.payloads().empty());
+}
+
+TEST_CASE_METHOD(Crossing, "a partition that gives no messages is named") {
+    Kafka kafka;
+    kafka.add_event("1");
+    kafka.fail(Kafka::fetch, std::vector(1000, RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION));
+    const Process in{from(kafka)};
+    await_warning(in, "partition 0 gives no messages");
+}
+
 TEST_CASE_METHOD(Crossing, "a request that is too large is not blamed on its first event") {
     Kafka kafka;
     append(numbers(1, 20));
@@ -86,9 +106,11 @@ TEST_CASE_METHOD(Crossing, "each partition is read once and in order while fetch
                {RD_KAFKA_RESP_ERR__TRANSPORT, RD_KAFKA_RESP_ERR_NO_ERROR,
                 RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION, RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE});
     once(from(kafka));
-    Words payloads = payloads_in(inbox);
-    std::ranges::stable_partition(payloads, [](const std::string& data) { return data < "4"; });
-    CHECK(payloads == numbers(1, 9));
+    std::map<bool, Words> is_in_first;
+    for (const std::string& data : payloads_in(inbox)) {
+        is_in_first[data < "4"].push_back(data);
+    }
+    CHECK(is_in_first[true] + is_in_first[false] == numbers(1, 9));
 }
 
 TEST_CASE_METHOD(Crossing, "both modes of the Kafka binding and plain records come in") {

@@ -136,6 +136,26 @@ TEST_CASE_METHOD(Crossing, "an event that the table refuses is named, after thos
     CHECK(payloads_in(inbox) == numbers(1, 9));
 }
 
+TEST_CASE_METHOD(Crossing, "events that were passed over stay so") {
+    Postgres postgres;
+    once(to(postgres, {"--after", to_string(append(numbers(1, 2)).back())}));
+    append(numbers(3, 3));
+    CHECK(once(to(postgres)).err.empty());
+    CHECK(postgres.payloads() == Words{"3"});
+}
+
+TEST_CASE_METHOD(Crossing, "one signal stops a bridge that waits for a lock") {
+    Postgres postgres;
+    const PostgresClient holder = postgres.client();
+    holder.ask("BEGIN; LOCK orders");
+    Process in{from(postgres)};
+    await(in, [&] { return !postgres.ask("SELECT 1 FROM pg_locks WHERE NOT granted").empty(); });
+    in.signal(SIGTERM);
+    in.finish();
+    // The statement has not reached its time limit.
+    CHECK(postgres.ask("SELECT 1 FROM pg_locks WHERE NOT granted").size() == 1);
+}
+
 TEST_CASE_METHOD(Crossing, "a constraint that fails at the commit moves no position") {
     Postgres postgres;
     postgres.ask("ALTER TABLE orders ADD data text GENERATED ALWAYS AS (event->>'data') STORED, "
@@ -148,7 +168,11 @@ TEST_CASE_METHOD(Crossing, "a constraint that fails at the commit moves no posit
 TEST_CASE_METHOD(Crossing, "a database or a table that is missing or unfit is named") {
     Postgres postgres;
     append(numbers(1, 1));
-    postgres.ask("CREATE TABLE other (id bigserial, body json)");
+    postgres.ask("CREATE TABLE other (id bigserial, body json);"
+                 "CREATE UNLOGGED TABLE quick (id bigserial, event json);"
+                 "CREATE TABLE bare (id bigint, event json);" +
+                 inserting("1", "bare"));
+    check_refusal(run(from(postgres.url(), {"--table", "bare"})), 2, "no id");
     for (const char* flag : {"--to", "--from"}) {
         const auto outcome = [&](const std::string& url, const std::string& table) {
             return run({BRIDGE_PROGRAM, scratch / "out", "f", flag, url, "--table", table});
@@ -156,6 +180,7 @@ TEST_CASE_METHOD(Crossing, "a database or a table that is missing or unfit is na
         check_refusal(outcome(postgres.url() + "x", "orders"), 1, "postgresx");
         check_refusal(outcome(postgres.url(), "none"), 1, "no table \"none\"");
         check_refusal(outcome(postgres.url(), "other"), 2, "event");
+        check_refusal(outcome(postgres.url(), "quick"), 2, "unlogged");
     }
 }
 

@@ -74,7 +74,10 @@ TEST_CASE_METHOD(Crossing, "a message that ends the bridge costs those behind it
     rabbit.client().bind(queue, rabbit.name(), "#");
     rabbit.add_junk();
     rabbit.add_event("1");
-    REQUIRE(eventually([&] { return fails(from(rabbit.url() + "-limited")).status == 0; }));
+    const Words command = from(rabbit.url() + "-limited");
+    CHECK_THAT(fails(command).err, !Contains("delivery-limit"));
+    CHECK_THAT(fails(command).err, Contains("delivery-limit"));
+    REQUIRE(eventually([&] { return fails(command).status == 0; }));
     CHECK(payloads_in(inbox) == Words{"1"});
 }
 
@@ -123,11 +126,12 @@ TEST_CASE_METHOD(Crossing, "an exchange, queue or virtual host that is missing i
 
 TEST_CASE_METHOD(Crossing, "a stream is not read as if it were a queue", "[rabbitmq]") {
     RabbitMq rabbit{"stream"};
-    const Process in{from(rabbit)};
+    Process in{from(rabbit)};
     await(in, [&] {
         rabbit.add_event("1");
-        return in.errors().find("a stream") != std::string::npos;
+        return in.errors().find("keep no position") != std::string::npos;
     });
+    CHECK(in.finish().status == 2);
     CHECK(received() == 0);
 }
 

@@ -60,6 +60,8 @@ TEST_CASE_METHOD(Crossing, "bad usage of the bridge is refused with its cause") 
         {to(kafka, {"--kafka-option", "colour=red"}), "colour"},
         {to(kafka, {"--kafka-option", "topic.acks=1"}), "guarantees"},
         {from(kafka, {"--kafka-option", "isolation.level=read_uncommitted"}), "guarantees"},
+        {to(kafka, {"--kafka-option", "partitioner=random"}), "guarantees"},
+        {to(amqp + "?password=x"), "goes before the host"},
         {from(kafka, {"--after", "7"}), "PARTITION:OFFSET"},
     };
     for (const auto& [command, cause] : cases) {

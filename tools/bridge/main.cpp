@@ -5,6 +5,7 @@
 #include "flags/range_flags.hpp"
 #include "flags/values.hpp"
 #include "formats/kafka_offsets.hpp"
+#include "internal/pausing.hpp"
 #include "process/stop_signals.hpp"
 #include "transfer.hpp"
 
@@ -14,6 +15,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 namespace feedlog::bridge {
 namespace {
@@ -152,7 +154,17 @@ void bridge(const BridgeFlags& flags) {
     }
     const StopSignals signals;
     job.stop = signals.first().get_token();
-    job.abandon = signals.second();
+    // A broker that does not answer must not outlast the patience of a service manager.
+    std::stop_source abandon;
+    const std::stop_callback on_second_signal{signals.second(), [&] { abandon.request_stop(); }};
+    std::jthread grace;
+    const std::stop_callback on_stop{job.stop, [&] {
+                                         grace = std::jthread{[&](const std::stop_token& ended) {
+                                             pause_for(broker_timeout, ended);
+                                             abandon.request_stop();
+                                         }};
+                                     }};
+    job.abandon = abandon.get_token();
     const auto transport = make_transport(job);
     const Log log = open_delivering_log(flags.file, flags.to ? Access::write : Access::create);
     if (flags.to && flags.job.name.empty()) {

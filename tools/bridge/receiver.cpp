@@ -47,11 +47,14 @@ private:
         source.resume(to_string(cursor.position));
         retries_.note_connection();
         std::future<void> committing;
+        std::uint64_t version = cursor.version;
         const auto finish_commit = [&](bool caught_up) {
             if (committing.valid()) {
                 committing.get();
                 source.after_commit(caught_up);
-                retries_.note_progress();
+                if (std::exchange(version, cursor.version) != cursor.version || caught_up) {
+                    retries_.note_progress();
+                }
             }
         };
         for (bool over = false; !over && !job_.stop.stop_requested();) {

@@ -53,7 +53,7 @@ void RetryLoop::run(const std::function<void()>& attempt) {
                 throw Error{failure};
             }
             if (!first || dynamic_cast<const StreamChanged*>(&cause) == nullptr) {
-                const Duration pause = backoff_.next();
+                const Duration pause = backoff_.next(cause.retry_after());
                 tools::warn_of_retry(failure, pause);
                 pause_for(pause, job_.stop);
             }

@@ -38,7 +38,8 @@ struct Job {
     /// Reports a loss before the bridge goes past it, and throws under `--on-gap stop`.
     tools::GapFlag gap{};
 
-    /// `stop` ends the work. `abandon` also ends the wait for an outstanding acknowledgement.
+    /// `stop` ends the work. `abandon` follows it a few seconds later, or at a second signal, and
+    /// also ends the wait for an outstanding acknowledgement.
     std::stop_token stop{};
     std::stop_token abandon{};
 };

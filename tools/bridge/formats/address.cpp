@@ -160,6 +160,8 @@ Address Address::parse(const std::string& url) {
     case Broker::kafka:
         check_topic(address.topic);
     }
+    require_usage(address.topic.find("password=") == std::string::npos,
+                  "a password goes before the host, or in FEEDLOG_BROKER_PASSWORD");
     return address;
 }
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 namespace feedlog::bridge::kafka {
 namespace {
@@ -18,9 +19,6 @@ constexpr auto reserved = std::to_array<std::string_view>({
     "acks",
     "request.required.acks",
     "enable.idempotence",
-    "enable.gapless.guarantee",
-    "max.in.flight",
-    "max.in.flight.requests.per.connection",
     "message.timeout.ms",
     "delivery.timeout.ms",
     "delivery.report.only.error",
@@ -85,7 +83,8 @@ Cluster::Cluster(const Address& target) : address{target} {
     check_tls_files(address);
     for (const auto& [name, value] : address.settings) {
         const std::string plain = name.starts_with("topic.") ? name.substr(6) : name;
-        tools::require_usage(std::ranges::count(reserved, plain) == 0,
+        tools::require_usage(std::ranges::count(reserved, plain) == 0 &&
+                                 !(plain == "partitioner" && value == "random"),
                              "--kafka-option cannot set " + quote(name) +
                                  ", on which the bridge's guarantees rest");
     }
@@ -151,7 +150,7 @@ std::size_t Client::count_partitions() {
     for (int wait_ms = 100; given == nullptr; wait_ms *= 2) {
         const auto code = rd_kafka_metadata(handle(), 0, topic(), &given, wait_ms);
         if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
-            poll({});
+            poll();
             if (job_.stop.stop_requested() || std::chrono::steady_clock::now() > deadline) {
                 throw error_of(code, "cannot connect");
             }
@@ -164,11 +163,18 @@ std::size_t Client::count_partitions() {
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
         throw error_of(code, "cannot use the topic");
     }
-    return static_cast<std::size_t>(metadata->topics->partition_cnt);
+    const std::span partitions{metadata->topics->partitions,
+                               static_cast<std::size_t>(metadata->topics->partition_cnt)};
+    const auto orphan = std::ranges::find(partitions, -1, &rd_kafka_metadata_partition_t::leader);
+    if (!std::exchange(lacks_leader_, orphan != partitions.end()) && lacks_leader_) {
+        tools::warn(job_.address.text() + ": the partition " + std::to_string(orphan->id) +
+                    " has no leader");
+    }
+    return partitions.size();
 }
 
-void Client::poll(Duration longest) {
-    rd_kafka_poll(handle(), static_cast<int>(longest.count()));
+void Client::poll() {
+    rd_kafka_poll(handle(), 0);
     if (failure_) {
         throw Error{*failure_};
     }

@@ -44,14 +44,18 @@ public:
     /// Asks the broker. Throws `not_found` if there is no such topic.
     std::size_t count_partitions();
 
-    /// Runs the library's callbacks, and throws if the client cannot go on.
-    void poll(Duration longest);
+    /// Why the client cannot go on, as of the library's last callbacks.
+    const std::optional<Error>& failure() const { return failure_; }
+
+    /// Runs those callbacks, and throws that failure.
+    void poll();
 
 private:
     void note_error(rd_kafka_resp_err_t code, const std::string& reason);
 
     const Job& job_;
     std::string last_reason_;
+    bool lacks_leader_ = false;
     std::optional<Error> failure_;
     Owned<rd_kafka_t, rd_kafka_destroy> handle_;
     Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> topic_;

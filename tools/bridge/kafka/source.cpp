@@ -103,7 +103,7 @@ public:
     }
 
     ReceivedBatch receive() override {
-        client_.poll({});
+        client_.poll();
         if (Steady::now() >= next_check_) {
             partitions_ = client_.count_partitions();
             start_partitions(false);
@@ -130,12 +130,25 @@ public:
         }
         batch.position = offsets_.text();
         batch.caught_up = is_caught_up();
+        check_not_stalled(batch);
         return batch;
     }
 
 private:
     bool is_caught_up() const {
         return std::ranges::equal(offsets_.next, ends_, std::greater_equal{});
+    }
+
+    /// The client retries a failing fetch for ever, and says nothing.
+    void check_not_stalled(const ReceivedBatch& batch) {
+        if (batch.caught_up || batch.position != moved_to_) {
+            moved_to_ = batch.position;
+            moved_at_ = Steady::now();
+        } else if (Steady::now() - moved_at_ > 2 * broker_timeout) {
+            const auto behind = std::ranges::mismatch(offsets_.next, ends_, std::greater_equal{});
+            throw Error{ErrorCode::unavailable, fmt::format("the partition {} gives no messages",
+                                                            behind.in2 - ends_.begin())};
+        }
     }
 
     /// Reads that message again, unless retention or compaction has taken it.
@@ -251,6 +264,8 @@ private:
     std::optional<Loss> loss_;
     Message next_;
     Steady::time_point next_check_;
+    std::string moved_to_;
+    Steady::time_point moved_at_;
     bool has_started_ = false;
 };
 

@@ -30,7 +30,7 @@ constexpr const char* session_settings = R"(
                       replace(current_setting('synchronous_commit'), 'off', 'on'), false))";
 
 constexpr const char* table_query = R"(
-    SELECT format('%I.%I', nspname, relname), quote_ident(nspname)
+    SELECT format('%I.%I', nspname, relname), quote_ident(nspname), relpersistence = 'p'
     FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
     WHERE pg_class.oid = to_regclass($1))";
 
@@ -54,7 +54,9 @@ Error connection_error(const PGconn* connection) {
     const std::string message = one_line(PQerrorMessage(connection));
     ErrorCode code = ErrorCode::unavailable;
     if (PQconnectionNeedsPassword(connection) != 0 ||
-        has_any(message, {" 28000:", " 28P01:", " 42501:", "certificate", "private key",
+        has_any(message, {" 28000:", " 28P01:", " 42501:", "certificate verify failed",
+                          "server certificate for", "alert certificate", "alert bad certificate",
+                          "alert unknown ca", "root certificate file", "private key file",
                           "does not support SSL"})) {
         code = ErrorCode::denied;
     } else if (has_any(message, {" 3D000:"})) {
@@ -125,6 +127,10 @@ Connection::Connection(const Server& server, std::stop_token stop) : stop_{std::
     }
     table_ = found.text(0, 0);
     schema_ = found.text(0, 1);
+    if (found.text(0, 2) != "t") {
+        throw Error{ErrorCode::invalid_argument,
+                    "the table is unlogged, so a crash of Postgres would empty it"};
+    }
 }
 
 void Connection::connect(const Server& server) {

@@ -32,7 +32,7 @@ constexpr std::string_view insert_statement = R"(
 class PostgresSink final : public Sink {
 public:
     PostgresSink(const Server& server, const Feed& feed, const Job& job)
-        : feed_{feed}, origin_{feed.key()}, connection_{server, job.abandon},
+        : job_{job}, feed_{feed}, origin_{feed.key()}, connection_{server, job.abandon},
           positions_{connection_.schema() + ".feedlog_positions"},
           insert_{fmt::format(insert_statement, positions_, connection_.table())} {
         create_positions();
@@ -49,6 +49,9 @@ public:
                         positions_),
             parameters_with({}));
         position_ = row.text();
+        if (!job_.after.empty() && Id::try_parse(position_) < Id::parse(job_.after)) {
+            insert("[]", Id::parse(job_.after));
+        }
         if (position_.empty()) {
             return {};
         }
@@ -61,7 +64,7 @@ public:
     void store(const Batch& batch, Position& stored) override {
         for (std::size_t count = batch.size();; count /= 2) {
             try {
-                insert(batch, count);
+                insert(array_of(batch, count), batch[count - 1].id());
                 stored = batch[count - 1].id();
                 return;
             } catch (const Error& refusal) {
@@ -102,19 +105,24 @@ private:
         return more;
     }
 
-    void insert(const Batch& batch, std::size_t count) {
+    std::string array_of(const Batch& batch, std::size_t count) const {
         std::string events = "[";
         for (std::size_t index = 0; index < count; ++index) {
             events += origin_.mark(batch[index]) + ',';
         }
         events.back() = ']';
-        const std::string next = to_string(batch[count - 1].id());
+        return events;
+    }
+
+    void insert(const std::string& events, Id through) {
+        const std::string next = to_string(through);
         if (connection_.run(insert_, parameters_with({position_, next, events})).size() == 0) {
             throw StreamChanged{"another bridge sends this feed to this table"};
         }
         position_ = next;
     }
 
+    const Job& job_;
     const Feed& feed_;
     Origin origin_;
     Connection connection_;

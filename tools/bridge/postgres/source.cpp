@@ -113,6 +113,9 @@ private:
     }
 
     bool add_row(const Rows& rows, int row, ReceivedBatch& batch) const {
+        if (rows.is_null(row, id_column)) {
+            throw Error{ErrorCode::invalid_argument, "a row has no id: make that the primary key"};
+        }
         const auto add = [&](Drafts& drafts) {
             if (rows.is_null(row, text_column) && !rows.is_null(row, size_column)) {
                 throw Error{ErrorCode::too_large,

@@ -111,7 +111,7 @@ Connection::~Connection() {
     }
 }
 
-void Connection::open_socket(const Address& address) {
+void Connection::open_socket(const Address& address) const {
     amqp_socket_t* const socket =
         address.tls ? tls_socket(handle(), address) : amqp_tcp_socket_new(handle());
     const Host& host = address.hosts.front();

@@ -6,6 +6,8 @@
 #include "owned.hpp"
 #include "transport.hpp"
 
+#include <feedlog/backoff.hpp>
+
 #if __has_include(<rabbitmq-c/amqp.h>)
 #include <rabbitmq-c/amqp.h>
 #else
@@ -32,7 +34,13 @@ std::string_view text_of(amqp_bytes_t bytes);
 struct Server {
     explicit Server(const Address& target) : address{target} { check_tls_files(address); }
 
+    /// They grow long, since each try repeats the event in the queues that are not full.
+    static BackoffOptions refusal_pauses() {
+        return {.first = std::chrono::seconds{1}, .longest = std::chrono::minutes{2}};
+    }
+
     const Address& address;
+    Backoff refusals{refusal_pauses()};
 };
 
 class Connection {
@@ -66,7 +74,7 @@ public:
     void release_buffers() const { amqp_maybe_release_buffers(handle()); }
 
 private:
-    void open_socket(const Address& address);
+    void open_socket(const Address& address) const;
     void log_in(const Address& address);
     void check_not_closed(const amqp_method_t& method);
 
@@ -75,7 +83,7 @@ private:
     bool has_failed_ = false;
 };
 
-std::unique_ptr<Sink> make_sink(const Server& server, const Feed& feed, const Job& job);
+std::unique_ptr<Sink> make_sink(Server& server, const Feed& feed, const Job& job);
 std::unique_ptr<Source> make_source(const Server& server, const Log& log, const Feed& feed,
                                     const Job& job);
 

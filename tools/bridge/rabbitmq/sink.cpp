@@ -15,15 +15,15 @@ namespace {
 using namespace std::chrono_literals;
 
 /// The cursor is saved this often, which bounds what a kill repeats.
-constexpr auto longest_batch = 1s;
+constexpr auto longest_slice = 1s;
 
 /// Giving up sooner would only repeat an event that a slow broker then stores.
 constexpr auto confirm_limit = 30s;
 
 class RabbitSink final : public Sink {
 public:
-    RabbitSink(const Server& server, const Feed& feed, const Job& job)
-        : job_{job}, origin_{feed.key()}, connection_{server, job} {
+    RabbitSink(Server& server, const Feed& feed, const Job& job)
+        : server_{server}, job_{job}, origin_{feed.key()}, connection_{server, job} {
         amqp_confirm_select(connection_.handle(), channel);
         connection_.check_reply();
     }
@@ -38,7 +38,7 @@ public:
     }
 
     void store(const Batch& batch, Position& stored) override {
-        const auto deadline = std::chrono::steady_clock::now() + longest_batch;
+        const auto deadline = std::chrono::steady_clock::now() + longest_slice;
         for (const Event& event : batch) {
             try {
                 publish(event);
@@ -53,6 +53,7 @@ public:
                                         to_string(event.id()), failure.what())};
             }
             stored = event.id();
+            server_.refusals = Backoff{Server::refusal_pauses()};
             if (job_.stop.stop_requested() || std::chrono::steady_clock::now() > deadline) {
                 return;
             }
@@ -101,9 +102,11 @@ private:
     bool is_confirm(const amqp_method_t& method, const Event& event) {
         switch (method.id) {
         case AMQP_BASIC_NACK_METHOD:
-            throw Error{ErrorCode::unavailable, "RabbitMQ refuses the event " +
-                                                    to_string(event.id()) +
-                                                    ", as it does when a queue is full"};
+            throw Error{ErrorCode::unavailable,
+                        "a queue refuses the event " + to_string(event.id()) +
+                            ", as a full one does, and any others get it again with each try",
+                        {},
+                        server_.refusals.next()};
         case AMQP_BASIC_RETURN_METHOD:
             throw Error{ErrorCode::conflict,
                         fmt::format("no queue is bound for the routing key {0} of the event {1}. "
@@ -124,6 +127,7 @@ private:
         }
     }
 
+    Server& server_;
     const Job& job_;
     Origin origin_;
     Connection connection_;
@@ -132,7 +136,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Sink> make_sink(const Server& server, const Feed& feed, const Job& job) {
+std::unique_ptr<Sink> make_sink(Server& server, const Feed& feed, const Job& job) {
     return std::make_unique<RabbitSink>(server, feed, job);
 }
 

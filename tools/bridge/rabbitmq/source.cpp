@@ -2,11 +2,13 @@
 // not acknowledged comes again, and is left out if it has the message id and the content of a
 // message that was stored.
 
+#include "console/output.hpp"
 #include "formats/broker_message.hpp"
 #include "rabbitmq/connection.hpp"
 #include "rabbitmq/recent_messages.hpp"
 
 #include <feedlog/text.hpp>
+#include <feedlog/units.hpp>
 
 #include <fmt/format.h>
 
@@ -46,9 +48,10 @@ struct Delivery {
     amqp_message_t message{};
 };
 
-std::string attribute_value(const amqp_table_entry_t& header) {
-    const auto& value = header.value.value;
-    switch (header.value.kind) {
+/// Nothing for a value that no attribute can have, such as a table.
+std::optional<std::string> text_in(const amqp_field_value_t& field) {
+    const auto& value = field.value;
+    switch (field.kind) {
     case AMQP_FIELD_KIND_UTF8:
     case AMQP_FIELD_KIND_BYTES:
         return std::string{text_of(value.bytes)};
@@ -56,19 +59,31 @@ std::string attribute_value(const amqp_table_entry_t& header) {
         return value.boolean != 0 ? "true" : "false";
     case AMQP_FIELD_KIND_I8:
         return std::to_string(value.i8);
+    case AMQP_FIELD_KIND_U8:
+        return std::to_string(value.u8);
     case AMQP_FIELD_KIND_I16:
         return std::to_string(value.i16);
+    case AMQP_FIELD_KIND_U16:
+        return std::to_string(value.u16);
     case AMQP_FIELD_KIND_I32:
         return std::to_string(value.i32);
+    case AMQP_FIELD_KIND_U32:
+        return std::to_string(value.u32);
     case AMQP_FIELD_KIND_I64:
         return std::to_string(value.i64);
+    case AMQP_FIELD_KIND_TIMESTAMP:
+        // It counts seconds, and RFC 3339 ends with the year 9999.
+        if (value.u64 < 253'402'300'800) {
+            return format_time(Time{std::chrono::seconds{value.u64}});
+        }
+        return std::nullopt;
     default:
-        throw Error{ErrorCode::invalid_event, "the header " + quote(text_of(header.key)) +
-                                                  " is not text, an integer or a boolean"};
+        return std::nullopt;
     }
 }
 
-BrokerMessage parts_of(const Delivery& delivery) {
+/// With `may_wrap`, a message whose headers are no attributes is given without them.
+BrokerMessage parts_of(const Delivery& delivery, bool may_wrap) {
     BrokerMessage parts{
         .body = text_of(delivery.message.body),
         .id = delivery.property(AMQP_BASIC_MESSAGE_ID_FLAG, &amqp_basic_properties_t::message_id),
@@ -77,8 +92,19 @@ BrokerMessage parts_of(const Delivery& delivery) {
         "content-type",
         delivery.property(AMQP_BASIC_CONTENT_TYPE_FLAG, &amqp_basic_properties_t::content_type));
     for (const amqp_table_entry_t& header : delivery.headers()) {
-        if (is_attribute_header(text_of(header.key))) {
-            parts.add_plain_header(text_of(header.key), attribute_value(header));
+        const std::string_view name = text_of(header.key);
+        if (!is_attribute_header(name) || header.value.kind == AMQP_FIELD_KIND_VOID) {
+            continue;
+        }
+        if (const auto value = text_in(header.value)) {
+            parts.add_plain_header(name, *value);
+        } else if (may_wrap) {
+            parts.headers.resize(1);
+            break;
+        } else {
+            throw Error{ErrorCode::invalid_event,
+                        "the header " + quote(name) +
+                            " is not text, an integer, a boolean or a time"};
         }
     }
     return parts;
@@ -207,6 +233,12 @@ private:
                 throw Error{ErrorCode::conflict, "the queue is a stream, in which the bridge would "
                                                  "keep no position: use a classic or quorum queue"};
             }
+            if (const auto count = text_in(header.value).value_or("0");
+                text_of(header.key) == "x-delivery-count" && prefetch_ == 1 && count != "0") {
+                tools::warn("the queue's first message has come back " + printable(count) +
+                            " times. Past its delivery-limit, 20 by default in RabbitMQ 4, the "
+                            "queue drops it");
+            }
         }
     }
 
@@ -234,7 +266,7 @@ private:
     /// Other publishers may use one id for several messages, so a first delivery is a repeat only
     /// if a bridge has sent it.
     void add_unless_stored(const Delivery& delivery, Drafts& drafts) {
-        const BrokerMessage parts = parts_of(delivery);
+        const BrokerMessage parts = parts_of(delivery, !job_.wrap_type.empty());
         Drafts event{drafts.options()};
         add_event_of(parts, job_.wrap_type, event);
         if (!parts.id.empty()) {

@@ -49,8 +49,7 @@ void StopSignals::handle_pending() {
     // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the descriptor does not block.
     for (signalfd_siginfo signal{}; ::read(signals_, &signal, sizeof signal) > 0;) {
         if (first_.request_stop()) {
-            print_message(
-                "feedlog: stopping. A second signal kills a command that is still running.");
+            print_message("feedlog: stopping. A second signal ends what is still running.");
         } else {
             second_.request_stop();
         }
