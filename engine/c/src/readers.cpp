@@ -175,9 +175,10 @@ int feedlog_fail(feedlog_reader reader, const char* reason, int permanent, char*
             throw CallError{FEEDLOG_MISUSE, "only a worker's event can fail: close the reader"};
         }
         const std::string cause = required(reason, "reason");
-        handle->handoff->fail(permanent != 0
-                                  ? std::make_exception_ptr(feedlog::PermanentFailure{cause})
-                                  : std::make_exception_ptr(std::runtime_error{cause}));
+        // Copies of an exception share its text, so this thread keeps none when the reader wakes.
+        auto failure = permanent != 0 ? std::make_exception_ptr(feedlog::PermanentFailure{cause})
+                                      : std::make_exception_ptr(std::runtime_error{cause});
+        handle->handoff->fail(std::move(failure));
     });
 }
 
