@@ -39,17 +39,12 @@ public:
     virtual std::size_t deliver(std::span<const std::string> events,
                                 const std::stop_token& stop) const = 0;
 
-    /// As `deliver`. A receiver that can count duplicates overrides this too.
-    virtual Unstored deliver_and_count(std::span<const std::string> events,
-                                       const std::stop_token& stop) const {
-        return {.skipped = deliver(events, stop)};
-    }
-
-    /// The same. A receiver that can tell a retry by its producer overrides this too.
+    /// As `deliver`. A receiver that counts duplicates, or tells a retry by its producer, overrides
+    /// this too.
     virtual Unstored deliver_as(const std::optional<Producer>& /*producer*/,
                                 std::span<const std::string> events,
                                 const std::stop_token& stop) const {
-        return deliver_and_count(events, stop);
+        return {.skipped = deliver(events, stop)};
     }
 };
 
@@ -100,11 +95,7 @@ public:
     bool keeps_ids() const override { return options_.keep_ids; }
     std::size_t deliver(std::span<const std::string> events,
                         const std::stop_token& stop) const override {
-        return deliver_and_count(events, stop).skipped;
-    }
-    Unstored deliver_and_count(std::span<const std::string> events,
-                               const std::stop_token& stop) const override {
-        return deliver_as({}, events, stop);
+        return deliver_as({}, events, stop).skipped;
     }
     Unstored deliver_as(const std::optional<Producer>& producer,
                         std::span<const std::string> events,
@@ -130,11 +121,7 @@ public:
     bool keeps_ids() const override { return keep_ids_; }
     std::size_t deliver(std::span<const std::string> events,
                         const std::stop_token& stop) const override {
-        return deliver_and_count(events, stop).skipped;
-    }
-    Unstored deliver_and_count(std::span<const std::string> events,
-                               const std::stop_token& stop) const override {
-        return deliver_as({}, events, stop);
+        return deliver_as({}, events, stop).skipped;
     }
     Unstored deliver_as(const std::optional<Producer>& producer,
                         std::span<const std::string> events,
