@@ -112,7 +112,7 @@ export interface Cursor {
 }
 
 export interface GroupSettings {
-  /** A new group starts after this id, or at the tip with "$". */
+  /** Where a new group starts: "oldest", "tip", or after an id. */
   start?: string;
   /** An event that has failed so often goes to the feed `deadLetter`, or is parked. */
   maxAttempts?: number;

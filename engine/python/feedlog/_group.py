@@ -27,7 +27,7 @@ class Group:
                   ordered: bool = False) -> Json:
         """Creates the group or replaces its settings, and returns its `info`.
 
-        A new group starts after the id `start`, which is "$" for the tip. An event that has failed
+        A new group's `start` is "oldest", "tip", or the id to start after. An event that has failed
         `max_attempts` times goes to the feed `dead_letter`, or is parked. An `ordered` group holds
         back a subject's next event until the one before it is done.
         """

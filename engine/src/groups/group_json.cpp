@@ -34,9 +34,18 @@ ClaimReceipt receipt_in(const Members& members) {
             members.value("ids") ? std::optional{ids_in(members)} : std::nullopt};
 }
 
+/// It takes a position, or either word that a consumer's `start` takes.
+Position start_in(const Members& members) {
+    const auto word = members.text("start", "tip");
+    if (!word || word == "oldest") {
+        return {};
+    }
+    return word == "tip" ? Position::tip() : members.position("start").value_or(Position{});
+}
+
 GroupSettings settings_in(const Members& members) {
     const auto filter = members.value("filter");
-    return {.start = members.position("start").value_or(Position{}),
+    return {.start = start_in(members),
             .max_attempts = members.number("maxAttempts", GroupSettings{}.max_attempts, 1U),
             .dead_letter = members.text("deadLetter", "orders.failed"),
             .filter = filter ? Filter::parse(filter->text) : Filter{},

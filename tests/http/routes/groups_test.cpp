@@ -53,6 +53,19 @@ TEST_CASE_METHOD(Site, "a group is created and listed and removed over HTTP") {
     check_problem(post(at + "/claim", ""), 404, "not_found", "no group");
 }
 
+TEST_CASE_METHOD(Site, "a group starts at the oldest event or the tip or after an id") {
+    const Id first = feed.append({.type = "a"});
+    feed.append({.type = "b"});
+    const std::vector<std::pair<std::string, std::uint64_t>> lags{
+        {"oldest", 2}, {to_string(first), 1}, {"tip", 0}, {"$", 0}};
+    for (const auto& [start, lag] : lags) {
+        CAPTURE(start);
+        CHECK(request("PUT", at, R"({"start":")" + start + R"("})").status == 200);
+        CHECK(feed.group("g").info().lag == lag);
+        feed.group("g").remove();
+    }
+}
+
 TEST_CASE_METHOD(Site, "a bad body on a group's route gets its cause") {
     feed.group("g").configure();
     const std::vector<std::array<std::string, 3>> cases{
