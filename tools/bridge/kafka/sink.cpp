@@ -113,9 +113,9 @@ private:
     /// Returns why it gave up, if it did. A bridge that follows keeps its producer for as long as
     /// it can, since a new one would repeat what the other partitions have stored.
     std::optional<Error> await_reports() {
-        const Error silence{ErrorCode::unavailable,
-                            "a partition does not acknowledge its events: it may lack a leader or "
-                            "replicas"};
+        Error silence{ErrorCode::unavailable,
+                      "a partition does not acknowledge its events: it may lack a leader or "
+                      "replicas"};
         auto deadline = std::chrono::steady_clock::now() + delivery_limit;
         while (rd_kafka_flush(client_.handle(), 100) != RD_KAFKA_RESP_ERR_NO_ERROR) {
             if (client_.failure()) {
