@@ -35,7 +35,9 @@ std::chrono::sys_seconds by_timegm(std::string_view text) {
     fields.tm_min = number(14);
     fields.tm_sec = number(17);
     if (const std::size_t sign = text.find_first_of("+-", 19); sign != std::string_view::npos) {
-        fields.tm_min += (text[sign] == '-' ? 1 : -1) * (number(sign + 1) * 60 + number(sign + 4));
+        // The offset is `+02`, `+0230` or `+02:30`.
+        const int minutes = text.size() == sign + 3 ? 0 : number(text.size() - 2);
+        fields.tm_min += (text[sign] == '-' ? 1 : -1) * (number(sign + 1) * 60 + minutes);
     }
     return std::chrono::sys_seconds{std::chrono::seconds{::timegm(&fields)}};
 }
