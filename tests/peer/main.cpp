@@ -7,6 +7,7 @@
 #include "peer/ordered_labour.hpp"
 #include "peer/race.hpp"
 #include "storage/keys.hpp"
+#include "store/open_log.hpp"
 #include "store/opening.hpp"
 #include "support/sample_log.hpp"
 
@@ -50,8 +51,9 @@ void work(const Log& log, std::uint64_t number) {
 
 /// Stops in the middle of a write that would damage the log, and stays there until it is killed.
 void hold_write_lock(const Log& log) {
-    open_store(log.path(), {})->environment().write([](Txn& transaction, Space&) {
-        transaction.erase(keys::marker("ledger"));
+    // Only the commit queue keeps this write apart from those of the process's upkeep thread.
+    OpenLog::of(log.feed("ledger")).write([](WriteContext& write) {
+        write.transaction().erase(keys::marker("ledger"));
         std::cout << "holding\n" << std::flush;
         std::ignore = std::raise(SIGSTOP);
     });
