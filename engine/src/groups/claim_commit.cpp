@@ -133,7 +133,7 @@ private:
         chosen_.push_back({next->id, next->json, std::nullopt, number});
         lane->head = next->id;
         // The count can be off once the group's filter has changed.
-        lane->waiting = next->id == lane->last ? 0 : std::max<std::uint64_t>(lane->waiting, 2) - 1;
+        lane->waiting = next->id == lane->last ? 0 : std::max<std::uint64_t>(lane->waiting, 1) - 1;
         return true;
     }
 

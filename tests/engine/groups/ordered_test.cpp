@@ -66,6 +66,15 @@ TEST_CASE_METHOD(Ordered, "a parked event holds up its subject, and a dead lette
     CHECK(ids_of(claim_all().events) == std::vector{ids[1]});
 }
 
+TEST_CASE_METHOD(Ordered, "the lag leaves out a subject's newest event once that is erased") {
+    const auto ids = add("aaa");
+    const Claim first = claim_all();
+    feed.erase({.ids = std::vector{ids[2]}});
+    REQUIRE(group.ack({first.token}));
+    CHECK(ids_of(claim_all().events) == std::vector{ids[1]});
+    CHECK(group.info().lag == 0);
+}
+
 TEST_CASE_METHOD(Ordered, "a waiting claim wakes when a subject is freed") {
     const auto ids = add("aa");
     const Claim first = claim_all();
