@@ -65,11 +65,11 @@ ClaimPoll::Next ClaimPoll::look(bool leaving) {
     }
     ClaimScan& scan = self.scan;
     scan.follow(transaction, marker, group);
-    if (self.due_in && (*self.due_in <= Duration{} || is_ahead(group.latest_start_ms, now))) {
-        return Next::take;
-    }
+    // New events may join due ones, and the scan under the write lock is too short to find them.
     scan.advance(transaction, marker, scan.filter().empty() ? 1 : self.options.limit, slice_bytes);
-    if (!scan.matches().empty() || scan.unsaved_bytes() >= max_unsaved_bytes) {
+    const bool has_due =
+        self.due_in && (*self.due_in <= Duration{} || is_ahead(group.latest_start_ms, now));
+    if (has_due || !scan.matches().empty() || scan.unsaved_bytes() >= max_unsaved_bytes) {
         return Next::take;
     }
     if (scan.reached() < marker.tip) {

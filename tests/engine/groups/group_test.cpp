@@ -83,6 +83,15 @@ TEST_CASE_METHOD(Team, "a filtered claim scans in slices and stores what it pass
     CHECK(group.info().position == feed.tip());
 }
 
+TEST_CASE_METHOD(Team, "a filtered claim adds a distant new event to one that is due again") {
+    group.configure({.filter = Filter::any_of("type", {"rare"})});
+    const Id due = feed.append({.type = "rare"});
+    REQUIRE(group.release({group.claim().token}));
+    add(300, 1000);
+    const Id distant = feed.append({.type = "rare"});
+    CHECK(ids_of(group.claim({.limit = 2}).events) == Ids{due, distant});
+}
+
 TEST_CASE_METHOD(Team, "an idle claim commits nothing") {
     feed.configure({.keep_unconsumed = true});
     add(1);
