@@ -16,7 +16,8 @@ Handoff::Handoff(Loop loop, const std::stop_token& log_closed)
 }
 
 void Handoff::run(Loop loop) {
-    std::exception_ptr end;
+    int code = FEEDLOG_END;
+    char* message = nullptr;
     try {
         std::exchange(loop, {})(*this);
         if (stop_.stop_requested()) {
@@ -24,10 +25,11 @@ void Handoff::run(Loop loop) {
         }
         throw CallError{FEEDLOG_END, "the reader has no more events"};
     } catch (...) {
-        end = std::current_exception();
+        code = report_failure(&message);
     }
     std::unique_lock lock{mutex_};
-    end_ = std::move(end);
+    end_code_ = code;
+    end_message_.reset(message);
     announce(State::ended, lock);
 }
 
@@ -70,7 +72,7 @@ std::optional<Batch> Handoff::next(Duration wait) {
         return std::nullopt;
     }
     if (state_ == State::ended) {
-        std::rethrow_exception(end_);
+        throw CallError{end_code_, std::string{or_empty(end_message_.get())}};
     }
     state_ = State::taken;
     return std::exchange(batch_, {});

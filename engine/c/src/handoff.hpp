@@ -11,8 +11,10 @@
 #include <feedlog/units.hpp>
 
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
@@ -68,8 +70,11 @@ private:
     State state_ = State::working;
     Batch batch_;
     std::exception_ptr failure_; ///< Of the batch that was taken.
-    std::exception_ptr end_;     ///< Why the loop has ended.
     std::function<void()> ready_;
+
+    // Why the loop has ended. It is not kept as an exception, which its callers would share.
+    int end_code_ = 0;
+    std::unique_ptr<char, void (*)(void*)> end_message_{nullptr, std::free};
 
     std::stop_source stop_;
     std::stop_callback<std::function<void()>> on_log_closed_;
