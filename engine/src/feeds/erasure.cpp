@@ -4,7 +4,7 @@
 
 #include "base/errors.hpp"
 #include "feeds/event_remover.hpp"
-#include "scheduling/scheduling.hpp"
+#include "scheduling/erasing_requests.hpp"
 #include "store/indexing.hpp"
 #include "store/scrubbing.hpp"
 #include "tables/erasure_list.hpp"

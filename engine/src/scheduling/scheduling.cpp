@@ -1,7 +1,10 @@
-#include "scheduling/scheduling.hpp"
+// Scheduled events. `Feed::schedule` stores a batch as a request with a due time
+// (tables/schedule_table.hpp), and delivery.hpp appends it once it is due. All state is in the file
+// and every change is a commit, so any thread of any process may schedule, cancel or deliver.
 
 #include "base/errors.hpp"
 #include "storage/keys.hpp"
+#include "store/open_log.hpp"
 #include "tables/lookup.hpp"
 #include "tables/schedule_table.hpp"
 
@@ -21,9 +24,6 @@ constexpr Time end_of_time = std::chrono::sys_days{10'000y / 1 / 1};
 
 /// A request counts its bytes in 32 bits, and none of its events may be too large for a segment.
 constexpr std::size_t max_request_bytes = std::size_t{512} << 20;
-
-/// What one commit of an erasure looks through, so that it holds up appends only briefly.
-constexpr std::size_t bytes_per_erase_step = std::size_t{256} << 10;
 
 void check_within_time(const ScheduleOptions& options, Time now) {
     require(options.at ? *options.at < end_of_time : *options.in < end_of_time - now,
@@ -145,66 +145,6 @@ Scheduled describe(const Txn& transaction, const TipMarker& marker, std::string_
     return {std::string{key}, to_time(index_entry->slot.due_ms), index_entry->count};
 }
 
-/// Removes the matching events from one request, and returns how many. The request is read again
-/// here, since it may have been delivered, replaced or changed by another erasure after the scan.
-std::uint64_t erase_from_request(WriteContext& write, const TipMarker& marker,
-                                 const std::string& record_key, const Filter& filter) {
-    const auto record = find_record(write.transaction(), record_key);
-    if (!record) {
-        return 0;
-    }
-    const ScheduledRequest request = decode_request(*record, marker);
-    const ScheduledRequest rest = request.without([&](auto json) { return filter.matches(json); });
-    const Slot slot = keys::slot_in_request(record_key);
-    const auto key = keys::key_in_request(record_key);
-    ScheduleTable schedule_table{write, marker.name};
-    schedule_table.remove(key, {slot, request.count()});
-    if (!rest.events.empty()) {
-        schedule_table.add(key, slot, rest);
-    }
-    return request.count() - rest.count();
-}
-
-void erase_from_requests(const OpenLog& log, const TipMarker& start,
-                         std::span<const std::string> record_keys, const Filter& filter,
-                         ErasedRequests& erased) try {
-    if (record_keys.empty()) {
-        return;
-    }
-    erased.events += log.write([&](WriteContext& write) {
-        const TipMarker marker = start.same_feed(write.find(start.name));
-        std::uint64_t removed = 0;
-        for (const std::string& key : record_keys) {
-            removed += erase_from_request(write, marker, key, filter);
-        }
-        ScrubRecord::request(write.transaction());
-        return removed;
-    });
-} catch (const Error& error) {
-    if (error.code() != ErrorCode::no_space) {
-        throw;
-    }
-    // A full file may still have room for a smaller commit.
-    if (const std::size_t half = record_keys.size() / 2; half > 0) {
-        erase_from_requests(log, start, record_keys.first(half), filter, erased);
-        erase_from_requests(log, start, record_keys.subspan(half), filter, erased);
-    } else if (!erased.failure) {
-        erased.failure.emplace(
-            error.code(), fmt::format("the scheduled request {} cannot be cut, so cancel it: {}",
-                                      quote(keys::key_in_request(record_keys[0])), error.what()));
-    }
-}
-
-std::uint64_t count_matches(Record record, const TipMarker& marker, const Filter& filter,
-                            ErasedRequests& erased) try {
-    const ScheduledRequest request = decode_request(record, marker);
-    return request.count() -
-           request.without([&](auto json) { return filter.matches(json); }).count();
-} catch (const Error& damage) {
-    erased.failure = erased.failure.value_or(damage);
-    return 0;
-}
-
 } // namespace
 
 void ScheduleOptions::check() const {
@@ -283,31 +223,6 @@ bool Feed::cancel(std::string_view key) const {
         }
         return index_entry.has_value();
     });
-}
-
-ErasedRequests erase_scheduled(const OpenLog& log, const TipMarker& marker, const Filter& filter,
-                               const ProgressReporter& progress, bool dry_run) {
-    const std::string prefix = keys::requests(marker.number);
-    ErasedRequests erased;
-    for (std::optional<std::string> from = prefix; from;) {
-        std::vector<std::string> hit;
-        std::size_t bytes = 0;
-        walk_prefix(log.read(), prefix, *std::exchange(from, std::nullopt), [&](Record record) {
-            const std::uint64_t matches = count_matches(record, marker, filter, erased);
-            if (dry_run) {
-                erased.events += matches;
-            } else if (matches > 0) {
-                hit.emplace_back(record.key);
-            }
-            if (bytes += record.value.size(); bytes >= bytes_per_erase_step) {
-                from = keys::just_after(record.key);
-            }
-            return !from;
-        });
-        progress.advance(0);
-        erase_from_requests(log, marker, hit, filter, erased);
-    }
-    return erased;
 }
 
 } // namespace feedlog

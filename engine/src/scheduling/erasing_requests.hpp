@@ -1,9 +1,5 @@
 #pragma once
 
-// Scheduled events. `Feed::schedule` stores a batch as a request with a due time
-// (tables/schedule_table.hpp), and delivery.hpp appends it once it is due. All state is in the file
-// and every change is a commit, so any thread of any process may schedule, cancel or deliver.
-
 #include "base/progress_reporter.hpp"
 #include "store/open_log.hpp"
 
