@@ -47,7 +47,8 @@ void binary_mode(std::string_view input) {
     if (!parts) {
         return;
     }
-    if (!http::media_type(parts->content_type).ends_with("json")) {
+    if (const std::string media = http::media_type(parts->content_type);
+        !media.ends_with("/json") && !media.ends_with("+json")) {
         require(parts->body == request.body || request.json_body().empty(),
                 "data that is not JSON keeps its bytes");
     } else if (const auto value = canonical_json(request.json_body())) {

@@ -59,24 +59,37 @@ public:
         if (attribute.is_absent()) {
             return;
         }
-        const auto [first, is_new] = values_.try_emplace(name, value.text);
-        if (!is_new && first->second == value.text) {
-            return;
-        }
-        if (is_new && attribute.role == Role::id && is_usable_id(attribute)) {
-            id_ = value;
-        }
+        const std::size_t member_start = out_.size();
         if (attribute.role != Role::extension || is_attribute_name(name)) {
             out_.append(",\"").append(name).append("\":");
         } else {
             out_.append(",").append(given_name.text).append(":");
         }
+        const std::size_t start = out_.size();
         copy_value(attribute);
+
+        // Values are compared as they were written, since that can make two spellings one.
+        const Span written{start, out_.size() - start};
+        const auto [first, is_new] = values_.try_emplace(name, written);
+        if (!is_new && text_of(first->second) == text_of(written)) {
+            out_.resize(member_start);
+        } else if (is_new && attribute.role == Role::id && is_usable_id(attribute)) {
+            id_ = value;
+        }
     }
 
     const std::optional<JsonValue>& id() const { return id_; }
 
 private:
+    struct Span {
+        std::size_t start = 0;
+        std::size_t size = 0;
+    };
+
+    std::string_view text_of(Span span) const {
+        return std::string_view{out_}.substr(span.start, span.size);
+    }
+
     void copy_value(const Attribute& attribute) {
         const JsonValue& value = attribute.value;
         if (attribute.is_extension() && value.is_number() && is_attribute_name(attribute.name) &&
@@ -92,10 +105,10 @@ private:
     std::string& out_;
     std::optional<JsonValue> id_;
 
-    /// The first value under each name. The buffer spares a usual event any allocation.
+    /// Where the first value of each name is. The buffer spares a usual event any allocation.
     std::array<std::byte, 2048> buffer_{};
     std::pmr::monotonic_buffer_resource memory_{buffer_.data(), buffer_.size()};
-    std::pmr::map<std::string, std::string_view> values_{&memory_};
+    std::pmr::map<std::string, Span> values_{&memory_};
 };
 
 /// Appends the entry to `out` and returns its id. Without one, `out` is left with a part of it.
