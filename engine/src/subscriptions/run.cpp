@@ -234,6 +234,13 @@ void SubscriptionRun::erase(std::vector<Id> ids, std::optional<std::uint64_t> af
     if (!is_current()) {
         return;
     }
+    // A mirror that was dropped has no feed until it stores its first batch.
+    log_->write([&](WriteContext& write) {
+        if (has_revision(write.transaction(), subscription_.name, revision_) &&
+            !write.find(subscription_.feed)) {
+            write.edit_or_create(subscription_.feed);
+        }
+    });
     erase_ids(*log_, subscription_.feed, std::move(ids),
               after ? Listing::every_id : Listing::once_held, {.stop = stop});
     log_->write([&](WriteContext& write) {

@@ -3,6 +3,7 @@
 #include "base/invariant.hpp"
 #include "internal/id_order.hpp"
 #include "tables/producers.hpp"
+#include "tables/rewinds.hpp"
 #include "tables/segment_ref.hpp"
 
 #include <feedlog/text.hpp>
@@ -222,6 +223,9 @@ AppendResult append_new(WriteContext& write, const AppendContext& context, const
         const Id id = importing ? draft.kept_id : write.mint(editor, context.now);
         if (importing && !context.mirroring) {
             write.follow_restore(editor.marker(), id);
+        }
+        if (skips_earlier_tip(editor.marker(), id)) {
+            note_not_imported_again(write.transaction(), editor.marker());
         }
         deduplicator.remember(id);
         editor.add(id, {stamper.opening(id, draft), draft.members, "}"},

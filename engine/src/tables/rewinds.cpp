@@ -31,6 +31,12 @@ void note_discarded(Txn& transaction, TipMarker& marker, Id next) {
          DiscardedRange{marker.tip});
 }
 
+void note_not_imported_again(Txn& transaction, TipMarker& marker) {
+    marker.rewound_through = std::max(marker.rewound_through, marker.earlier_tip);
+    save(transaction, keys::discarded_range(marker.number, marker.earlier_tip),
+         DiscardedRange{marker.tip});
+}
+
 std::optional<Id> rewound_to(const Txn& transaction, const TipMarker& marker, Id position,
                              Time now) {
     // No event has the greatest `seq`, so such a position comes from a time.
