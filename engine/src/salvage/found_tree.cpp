@@ -91,6 +91,9 @@ void FoundTree::choose_root(const std::optional<LmdbHeader>& pinned) {
         header_.free_list.page_bytes = guess_page_bytes(file_);
     }
     pages_ = (file_.size() + page_bytes() - 1) / page_bytes();
+    if (!pinned && headers.newest() && header_.used_bytes() > file_.size()) {
+        damage_.push_back({"the file is cut short"});
+    }
     if (pinned || (headers.are_certain() && !headers.need_mending())) {
         return;
     }

@@ -39,7 +39,8 @@ StoredTree FilePages::open_tree(const std::optional<LmdbHeader>& header) {
     }
     if (!header ||
         header->used_bytes() > std::min(map_.bytes().size(), file_.descriptor().size())) {
-        throw noted_damage(fmt::format("the file has a damaged header: {}", salvage_advice));
+        throw noted_damage(
+            fmt::format("the file is cut short, or has a damaged header: {}", salvage_advice));
     }
     const StoredTree tree{map_.bytes(), *header, checked_.get(), new_epoch()};
     if (!tree.has_right_stamps()) {

@@ -73,6 +73,8 @@ std::string describe_record(std::string_view key) {
         subject = "a group's record of the event " + to_string(keys::id_in(key));
     } else if (key.starts_with(keys::pending_due_table) || key.starts_with(keys::claim_table)) {
         subject = "a group's record of the event " + to_string(keys::id_in_pending_index(key));
+    } else if (key.starts_with(keys::dedup_table)) {
+        subject = "a feed's record of deduplication keys";
     } else if (key.starts_with(keys::lane_table)) {
         subject = "a group's record of a subject";
     } else if (key.starts_with(keys::erasure_table)) {

@@ -211,6 +211,13 @@ TEST_CASE_METHOD(Damageable, "a damaged list of free pages is rebuilt before it 
     CHECK(verdict.events == 501);
 }
 
+TEST_CASE_METHOD(Damageable, "a salvage reports a cut, even of a page that holds nothing") {
+    const std::string bytes = read_file(path);
+    write_file(scratch / "cut", bytes.substr(0, HeaderPages{bytes}.newest()->used_bytes() - 1));
+    CHECK(salvage(scratch / "cut", scratch / "saved").damage.at(0).message ==
+          "the file is cut short");
+}
+
 TEST_CASE("a bad leaf costs only the feeds in it, and a repair says to salvage") {
     const Scratch scratch;
     const std::string path = scratch / "log";
