@@ -25,21 +25,45 @@ HttpError bad_signature() {
             "the signature is missing or wrong, or the feed has no webhook"};
 }
 
+/// Tells the operator what the sender is not told. Anyone can cause such a report, so one is made
+/// once a minute at most.
+void report_refusal(const Call& call, std::string_view refusal) {
+    const Service& service = call.service;
+    const Time now = service.log.now();
+    if (service.options.on_error &&
+        std::chrono::abs(now - service.reported_webhook_at.load()) >= std::chrono::minutes{1}) {
+        service.reported_webhook_at = now;
+        service.options.on_error(
+            fmt::format("the webhook of the feed {} {}", quote(call.arguments.at(0)), refusal));
+    }
+}
+
 std::vector<std::string> keys_of(const Call& call, const Webhook& webhook) try {
     const char* const secrets = ::secure_getenv(webhook.secret_env.c_str());
     return signing_keys(webhook.scheme, secrets == nullptr ? "" : secrets);
 } catch (const Error& error) {
-    // Anyone can cause this report, so it is made once a minute at most.
-    const Service& service = call.service;
-    const Time now = service.log.now();
-    if (service.options.on_error &&
-        std::chrono::abs(now - service.reported_secret_at.load()) >= std::chrono::minutes{1}) {
-        service.reported_secret_at = now;
-        service.options.on_error(fmt::format(
-            "the webhook of the feed {} refuses all requests because of the variable {}: {}",
-            quote(call.arguments.at(0)), webhook.secret_env, error.what()));
-    }
+    report_refusal(call, fmt::format("refuses all requests because of the variable {}: {}",
+                                     webhook.secret_env, error.what()));
     throw bad_signature();
+}
+
+void check_is_signed(const Call& call, const Webhook& webhook) {
+    const auto keys = keys_of(call, webhook);
+    const Signed verdict =
+        check_signature(webhook.scheme, call.request, keys, call.service.log.now());
+    if (verdict == Signed::too_long_ago) {
+        const std::string cause =
+            "the signature's timestamp is over five minutes from the server's clock";
+        report_refusal(call, "has refused a request: " + cause);
+        throw HttpError{401, "invalid_signature", cause};
+    }
+    if (verdict != Signed::rightly) {
+        report_refusal(call, fmt::format("has refused a request that is not signed with {} in {}",
+                                         keys.size() == 1 ? "the secret"
+                                                          : "one of the comma-separated secrets",
+                                         webhook.secret_env));
+        throw bad_signature();
+    }
 }
 
 /// GitHub may send its JSON as a field of a form.
@@ -101,15 +125,7 @@ Drafts draft_of(NewEvent event, const Request& request, const DraftOptions& opti
 
 void receive(Call& call, Respond respond) {
     const Webhook webhook = webhook_of(call.service.log, call.arguments.at(0));
-    const Signed verdict = check_signature(webhook.scheme, call.request, keys_of(call, webhook),
-                                           call.service.log.now());
-    if (verdict == Signed::too_long_ago) {
-        throw HttpError{401, "invalid_signature",
-                        "the signature's timestamp is over five minutes from the server's clock"};
-    }
-    if (verdict != Signed::rightly) {
-        throw bad_signature();
-    }
+    check_is_signed(call, webhook);
     if (webhook.scheme == WebhookScheme::github) {
         unwrap_form(call.request);
     }

@@ -52,8 +52,8 @@ struct Service {
     mutable Quota regexes{options.max_regexes};
     mutable Quota backups{options.max_backups};
     mutable Traffic traffic{};
-    mutable std::atomic<Time> found_writable_at{};  ///< The last write probe that succeeded.
-    mutable std::atomic<Time> reported_secret_at{}; ///< The last report of a webhook's bad secret.
+    mutable std::atomic<Time> found_writable_at{};   ///< The last write probe that succeeded.
+    mutable std::atomic<Time> reported_webhook_at{}; ///< The last report of a refused webhook.
     std::stop_source stopping{};
 
     mutable std::array<std::atomic<std::size_t>, 251> reported_damage{}; ///< Hashes of causes.

@@ -52,6 +52,17 @@ TEST_CASE_METHOD(Inbox, "a webhook refuses alike whatever is not signed for a fe
     CHECK(service.log.feeds().size() == 2);
 }
 
+TEST_CASE_METHOD(Inbox, "the operator is told of a wrong signature once a minute") {
+    std::vector<std::string> told;
+    service.options.on_error = [&](std::string_view message) { told.emplace_back(message); };
+    for (const auto pause : {0s, 59s, 1s}) {
+        now = now.load() + pause;
+        CHECK(post("/feeds/f/webhook", an_event, signature(an_event, "other")).status == 401);
+    }
+    REQUIRE(told.size() == 2);
+    CHECK_THAT(told[0], Contains("not signed with the secret in FEEDLOG_SECRET_INBOX"));
+}
+
 TEST_CASE_METHOD(Inbox, "a signature opens no other route, and a log with a webhook is not open") {
     check_problem(post("/feeds/f", an_event, signature(an_event)), 401, "no_token");
     feed.configure({});
