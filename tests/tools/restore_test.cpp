@@ -1,6 +1,8 @@
+#include "support/failure.hpp"
 #include "tools/mishap.hpp"
 
 #include <feedlog/feedlog.hpp>
+#include <feedlog/http/remote.hpp>
 
 namespace feedlog::test {
 namespace {
@@ -55,6 +57,9 @@ TEST_CASE_METHOD(BackedUp, "a consumer with its cursor elsewhere is told of a re
     REQUIRE(own.cursors().save(feed_in(log).key(), "c", Id::parse(seen), 0));
     restore();
     output_of({"append", log, "f"}, numbered(21, 22));
+    Consumer unprepared{feed_in(log), own.cursors(), "c"};
+    CHECK_FAILS(unprepared.run([](const Event&) {}), rewound, "after " + shared);
+
     std::vector<std::string> told;
     Consumer consumer{feed_in(log),
                       own.cursors(),
@@ -81,7 +86,8 @@ TEST_CASE_METHOD(BackedUp, "after a restore a mirror stops with what it has, and
 
     sidecar.reset();
     restore();
-    output_of({"append", log, "f"}, numbered(21, 23));
+    output_of({"append", log, "f"}, numbered(21, 24));
+    output_of({"erase", log, "f", "--id", to_string(feed_in(log).tip())});
     sidecar.emplace(program({"serve", log, "--listen", address}));
     CHECK(holds("pulled", 18));
     CHECK(eventually([&] {
@@ -92,6 +98,33 @@ TEST_CASE_METHOD(BackedUp, "after a restore a mirror stops with what it has, and
     output_of({"drop", copy, "mirror", "--yes"});
     output_of({"subscription", "start", copy, "mirror"});
     CHECK(eventually([&] { return run(program({"dump", copy, "mirror"})).out == dump(); }));
+    CHECK(feed_in(copy, "mirror").read({.after = Id::parse(seen)}).rewound() == Id::parse(shared));
+}
+
+TEST_CASE_METHOD(BackedUp, "a running consumer whose cursor is restored with its feed is told") {
+    std::filesystem::remove(backup);
+    output_of({"cursor", "seek", log, "f", "c", shared});
+    output_of({"backup", log, backup});
+    output_of({"append", log, "f"}, numbered(16, 17));
+    const std::string handled = to_string(feed_in(log).tip());
+    reach(by_feed_url);
+    const std::string address = sidecar->url.substr(sidecar->url.rfind('/') + 1);
+    const http::RemoteFeed remote{feed[0]};
+    std::vector<std::string> told;
+    Consumer consumer{remote,
+                      remote.log().cursors(),
+                      "c",
+                      {.follow = false, .on_rewind = [&](const Position& after, Id through) {
+                           told.push_back(to_string(after) + ' ' + to_string(through));
+                       }}};
+    CHECK(consumer.run([](const Event&) {}).handled == 7);
+
+    sidecar.reset();
+    restore();
+    sidecar.emplace(program({"serve", log, "--listen", address}));
+    CHECK(consumer.run([](const Event&) {}).handled == 5);
+    CHECK(consumer.run([](const Event&) {}).handled == 0);
+    CHECK(told == std::vector{seen + ' ' + handled});
 }
 
 TEST_CASE_METHOD(BackedUp, "moving a log by backup signals nothing") {

@@ -108,7 +108,8 @@ struct ConsumerOptions {
     std::function<void(const HandlerFailure&)> on_failure{};
 
     /// Told that the events in `(after, through]` are lost, before the consumer passes them. If it
-    /// throws or requests the stop, the consumer stays where it was.
+    /// throws or requests the stop, the consumer stays where it was. If it is not set, the consumer
+    /// stays there too, and throws `gap`, or `rewound` after a restore.
     std::function<void(const Position& after, Id through)> on_gap{};
 
     /// `run` waits for the lease, and releases it at its end. `poll` waits for it as it does for

@@ -30,6 +30,8 @@ enum class ErrorCode {
     buffer_full,        ///< A publisher has no room for the event.
     closed,             ///< A publisher was shut down.
     sequence_conflict,  ///< A producer has used its sequence for other events, or is past it.
+    gap,                ///< A reader with no `on_gap` has missed events.
+    rewound,            ///< A restore has discarded events that such a reader had passed.
 };
 
 /// The code's name as spelled above. Names never change.

@@ -85,7 +85,7 @@ public:
     Publisher(const Publisher&) = delete;
     Publisher& operator=(const Publisher&) = delete;
 
-    /// Shuts down. What `shutdown` would throw is lost, so call that first or set `on_error`.
+    /// Shuts down. It cannot throw, so failures that no callback took go to standard error.
     ~Publisher();
 
     /// Validates the event and buffers it. If this returns, the event ends exactly once: in `done`

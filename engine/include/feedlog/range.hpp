@@ -35,7 +35,7 @@ struct RangeOptions {
     std::size_t batch_limit = 1000;
 
     /// Told that the events in `(after, through]` are lost, before the reader passes them. If it
-    /// throws, the reader stays where it was.
+    /// throws, the reader stays where it was. Otherwise the batch has the gap too.
     std::function<void(const Position& after, Id through)> on_gap{};
 
     /// Ends the range early, and quietly.

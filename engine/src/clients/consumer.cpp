@@ -1,6 +1,7 @@
 #include "base/errors.hpp"
 #include "clients/consumer_poller.hpp"
 #include "clients/retrying.hpp"
+#include "internal/gap_handlers.hpp"
 #include "internal/pausing.hpp"
 
 #include <algorithm>
@@ -44,8 +45,9 @@ class Consumer::Loop {
 public:
     Loop(const Held<Readable>& feed, Held<CursorStore> store, const std::string& name,
          ConsumerOptions options)
-        : options_{std::move(options)}, first_backoff_{options_.backoff},
-          cursor_{feed, std::move(store), name, options_.start}, poller_{feed, cursor_, options_} {
+        : options_{stopping_at_unhandled_gaps(std::move(options))},
+          first_backoff_{options_.backoff}, cursor_{feed, std::move(store), name, options_.start},
+          poller_{feed, cursor_, options_} {
         check(options_, *feed);
         if (options_.lease) {
             lease_ = std::make_unique<ReplicaLease>(*options_.lease, feed->key(), name);

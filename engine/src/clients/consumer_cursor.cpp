@@ -21,9 +21,13 @@ Cursor ConsumerCursor::load() {
         stored = stored ? stored : store_->load(key_, name_);
     }
     // A removed cursor keeps its last position, so that a drop of the feed is reported as a gap.
-    Cursor cursor = stored.value_or(Cursor{.position = known_.value_or(start_)});
+    Cursor cursor = stored.value_or(Cursor{.position = known_ ? known_->position : start_});
     cursor.check_not_push();
-    known_ = cursor.position;
+    // Only a restore lowers a version: a seek raises it.
+    if (stored && known_ && stored->version < known_->version) {
+        discarded_ = known_->position;
+    }
+    known_ = cursor;
     return cursor;
 }
 
@@ -32,9 +36,19 @@ bool ConsumerCursor::advance(Cursor& cursor, const Position& position) {
     const auto saved = store_->save(key_, name_, position, cursor.version);
     if (saved) {
         cursor = *saved;
-        known_ = cursor.position;
+        known_ = cursor;
     }
     return saved.has_value();
+}
+
+std::optional<Position> ConsumerCursor::discarded() const {
+    const std::scoped_lock lock{mutex_};
+    return discarded_;
+}
+
+void ConsumerCursor::forget_discarded() {
+    const std::scoped_lock lock{mutex_};
+    discarded_.reset();
 }
 
 void ConsumerCursor::seek(const Position& position) {
@@ -42,7 +56,8 @@ void ConsumerCursor::seek(const Position& position) {
     const std::scoped_lock lock{mutex_};
     // This comes first because a save that throws may have happened all the same.
     seek_stop_.request_stop();
-    known_ = store_->save(key_, name_, resolved, std::nullopt).value().position;
+    known_ = store_->save(key_, name_, resolved, std::nullopt).value();
+    discarded_.reset();
 }
 
 std::stop_source ConsumerCursor::watch_seeks() {
@@ -52,7 +67,7 @@ std::stop_source ConsumerCursor::watch_seeks() {
 
 std::optional<Position> ConsumerCursor::position() const {
     const std::scoped_lock lock{mutex_};
-    return known_;
+    return known_ ? std::optional{known_->position} : std::nullopt;
 }
 
 /// Replaces `$` with the tip. The feed is asked, since the cursor store may be in another place.

@@ -24,6 +24,11 @@ public:
     /// Moves `cursor` and the stored one. Returns false, and moves neither, if it is not current.
     bool advance(Cursor& cursor, const Position& position);
 
+    /// Where the consumer was before its store went back to an older version of the cursor, as a
+    /// restore makes it. It is kept until `forget_discarded`.
+    std::optional<Position> discarded() const;
+    void forget_discarded();
+
     void seek(const Position& position);
 
     /// A new stop source, which the next `seek` triggers.
@@ -42,7 +47,8 @@ private:
     /// Held across calls of the store, so that an older answer never replaces a newer one.
     mutable std::mutex mutex_;
     Position start_;
-    std::optional<Position> known_;
+    std::optional<Cursor> known_;
+    std::optional<Position> discarded_;
     std::stop_source seek_stop_;
 };
 

@@ -43,6 +43,9 @@ void Poller::perform(Poll& poll) {
         retry_ = {.version = poll.cursor.version};
         tombstones_expired_through_ = poll.cursor.tombstones_expired_through;
     }
+    if (!report_restored_cursor(poll)) {
+        return;
+    }
     const auto batch = read(poll);
     // Someone may have moved the cursor during the wait.
     if (!batch || !cursor_.is_current(poll.cursor) || !rewind(poll, *batch) ||
@@ -75,14 +78,31 @@ std::optional<Batch> Poller::read(const Poll& poll) const {
     }
 }
 
-bool Poller::rewind(Poll& poll, const Batch& batch) {
-    if (!batch.rewound()) {
+bool Poller::report_rewind(Poll& poll, Id shared, const Position& reached) const {
+    ++poll.consumed.gaps;
+    notify(poll, options_.on_rewind ? options_.on_rewind : options_.on_gap, Position{shared},
+           reached.id().value_or(Id{}));
+    return !poll.interrupt.stop_requested();
+}
+
+/// A cursor that is restored with its feed no longer shows that the consumer had gone further.
+bool Poller::report_restored_cursor(Poll& poll) {
+    const auto reached = cursor_.discarded();
+    if (!reached) {
         return true;
     }
-    ++poll.consumed.gaps;
-    notify(poll, options_.on_rewind ? options_.on_rewind : options_.on_gap,
-           Position{*batch.rewound()}, poll.cursor.position.id().value_or(Id{}));
-    return !poll.interrupt.stop_requested() && advance(poll, *batch.rewound());
+    const auto shared = feed_->read({.after = *reached, .limit = 1}).rewound();
+    if (shared && !report_rewind(poll, *shared, *reached)) {
+        return false;
+    }
+    cursor_.forget_discarded();
+    return true;
+}
+
+bool Poller::rewind(Poll& poll, const Batch& batch) {
+    const auto shared = batch.rewound();
+    return !shared ||
+           (report_rewind(poll, *shared, poll.cursor.position) && advance(poll, *shared));
 }
 
 /// Reports a gap once. The cursor passes it only together with the next event, which may take many

@@ -45,6 +45,8 @@ private:
 
     // Each step that returns a bool says whether the poll may go on.
     std::optional<Batch> read(const Poll& poll) const;
+    bool report_rewind(Poll& poll, Id shared, const Position& reached) const;
+    bool report_restored_cursor(Poll& poll);
     bool rewind(Poll& poll, const Batch& batch);
     bool pass_gap(Poll& poll, const Batch& batch);
     bool pin_oldest(Poll& poll, const Batch& batch);

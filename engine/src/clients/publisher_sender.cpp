@@ -50,6 +50,14 @@ PublisherSender::PublisherSender(Held<Appendable> feed, PublisherOptions options
         };
 }
 
+PublisherSender::~PublisherSender() {
+    if (unreported_failures_ > 0) {
+        std::ignore =
+            std::fprintf(stderr, "feedlog: %zu of a publisher's events failed, starting with: %s\n",
+                         unreported_failures_, first_unreported_->what());
+    }
+}
+
 void PublisherSender::run() {
     for (;;) {
         std::vector<QueuedEvent> batch = buffer_.take();

@@ -13,6 +13,11 @@ namespace feedlog {
 class PublisherSender {
 public:
     PublisherSender(Held<Appendable> feed, PublisherOptions options);
+    PublisherSender(const PublisherSender&) = delete;
+    PublisherSender& operator=(const PublisherSender&) = delete;
+
+    /// Writes the failures that nobody was told of to standard error, so that no loss is silent.
+    ~PublisherSender();
 
     const PublisherOptions& options() const { return options_; }
     PublisherBuffer& buffer() { return buffer_; }

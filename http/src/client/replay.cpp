@@ -1,5 +1,6 @@
 #include "client/rate_limiter.hpp"
 #include "internal/decoding.hpp"
+#include "internal/gap_handlers.hpp"
 #include "internal/pausing.hpp"
 
 #include <feedlog/http/replay.hpp>
@@ -18,12 +19,12 @@ class ReplayReader {
 public:
     ReplayReader(const Readable& source, const ReplayOptions& options, const Control& control)
         : options_{options}, control_{control}, key_{source.key()}, cursor_{load()},
-          range_reader_{source,
-                        range(),
-                        {.on_gap = options.on_gap,
-                         .stop = control.stop,
-                         .tombstones_expired_through = cursor_.tombstones_expired_through,
-                         .on_rewind = options.on_rewind}} {}
+          range_reader_{source, range(),
+                        stopping_at_unhandled_gaps(RangeOptions{
+                            .on_gap = options.on_gap,
+                            .stop = control.stop,
+                            .tombstones_expired_through = cursor_.tombstones_expired_through,
+                            .on_rewind = options.on_rewind})} {}
 
     /// Throws on a stop, which must not look like the end of the range.
     std::optional<Batch> next() {

@@ -1,6 +1,8 @@
 #include "engine/publishing.hpp"
 #include "support/failure.hpp"
+#include "support/scratch.hpp"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -233,6 +235,24 @@ TEST_CASE_METHOD(Local, "The destructor fails what is left and says what may hav
     }
     REQUIRE(endings.codes == Texts{unsure ? "outcome_unknown" : "closed", "closed"});
     CHECK_THAT(endings.receipts[1].error->what(), Contains("the cause"));
+}
+
+TEST_CASE_METHOD(Local, "The destructor prints the failures that nobody was told of") {
+    const Scratch scratch;
+    const bool is_told = GENERATE(false, true);
+    const int standard_error = ::dup(STDERR_FILENO);
+    const int file = ::creat((scratch / "errors").c_str(), 0600);
+    ::dup2(file, STDERR_FILENO);
+    {
+        Publisher publisher{failing(ErrorCode::read_only),
+                            {.on_error = is_told ? endings.note() : Completion{}}};
+        enqueue_all(publisher, {"a", "b"});
+    }
+    ::dup2(standard_error, STDERR_FILENO);
+    ::close(standard_error);
+    ::close(file);
+    CHECK(read_file(scratch / "errors") ==
+          (is_told ? "" : "feedlog: 2 of a publisher's events failed, starting with: the cause\n"));
 }
 
 TEST_CASE_METHOD(Local, "What a callback throws comes out of flush and the events go on") {

@@ -217,6 +217,16 @@ TEST_CASE("A gap is reported and the application may stop before it or go on") {
     CHECK(gaps == std::vector<std::pair<Position, Id>>(2, {ids[0], ids[2]}));
 }
 
+TEST_CASE("A consumer with no handler for gaps stops before one") {
+    const Pairing pairing;
+    const Ids ids = pairing.append(3);
+    Consumer consumer = pairing.consumer({});
+    consumer.seek(ids[0]);
+    pairing.orders.trim({.through = ids[1]});
+    CHECK_FAILS(consumer.run(ignore), gap, to_string(ids[1]));
+    CHECK(pairing.stored().position == ids[0]);
+}
+
 TEST_CASE("A feed that is dropped and made again gives one gap and no skip") {
     const Pairing pairing;
     pairing.append(1);

@@ -40,6 +40,16 @@ TEST_CASE("Pauses double up to the longest and respect what a server asks") {
     CHECK_FAILS(Backoff{{.first = 0ms}}, invalid_argument, "above zero");
 }
 
+TEST_CASE_METHOD(Source, "A replay passes a gap only if it has a handler for gaps") {
+    const Feed target = log.feed("target");
+    cursors.save(feed.key(), "c", ids[0], 0);
+    feed.trim({.through = ids[1]});
+    CHECK_FAILS(http::replay(feed, http::FeedReceiver{target}, options), gap, "2000-0");
+    CHECK(saved() == ids[0]);
+    options.on_gap = [](const Position&, Id) {};
+    CHECK(http::replay(feed, http::FeedReceiver{target}, options) == 1);
+}
+
 TEST_CASE_METHOD(Source, "A pace follows the rate and the speed and makes up no lost time") {
     const auto offsets = [&](http::RateLimiter limiter, Duration delay = {}) {
         std::vector<Duration> due;

@@ -32,7 +32,7 @@ struct ReplayOptions {
     /// For temporary failures of the source, the receiver or the cursor store.
     BackoffOptions backoff{};
 
-    /// As `RangeOptions::on_gap`.
+    /// As `RangeOptions::on_gap`. If it is not set, the replay throws `gap` or `rewound` there.
     std::function<void(const Position& after, Id through)> on_gap{};
 
     /// Called with the number of events that an import skipped, because the target has removed
