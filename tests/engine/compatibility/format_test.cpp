@@ -27,20 +27,25 @@ std::set<char> tables_in(const std::string& path) {
     return tables;
 }
 
-/// A copy of the file that release 0.1 wrote. Neither that file nor its text may ever change.
-struct Format1 {
+/// A copy of a file that a release wrote. Neither that file nor its text may ever change.
+template <char digit>
+struct Format {
+    const std::string name = std::string{"format"} + digit;
     Scratch scratch;
     std::string path = scratch / "log";
-    std::string contents = read_file(samples / "format1.txt");
+    std::string contents = read_file(samples / (name + ".txt"));
     std::atomic<Time> now = sample_time;
 
-    Format1() { write_file(path, run({"gzip", "-dc", samples / "format1.feedlog.gz"}).out); }
+    Format() { write_file(path, run({"gzip", "-dc", samples / (name + ".feedlog.gz")}).out); }
 
     Log open(Access access) {
         return Log::open(
             path, {.access = access, .upkeep = false, .clock = [this] { return now.load(); }});
     }
 };
+
+using Format1 = Format<'1'>;
+using Format2 = Format<'2'>;
 
 } // namespace
 
@@ -49,7 +54,7 @@ TEST_CASE("a new sample uses every table that the format's page lists") {
     const Scratch scratch;
     const char* const kept = std::getenv("SAMPLE"); // NOLINT(concurrency-mt-unsafe)
     const std::string name = kept == nullptr ? scratch / "sample" : kept;
-    make_sample(name + ".feedlog");
+    make_killed_sample(name + ".feedlog");
     write_file(name + ".txt",
                describe_contents(Log::open(name + ".feedlog", {.access = Access::read, .clock = [] {
                                                                    return sample_time;
@@ -171,6 +176,46 @@ TEST_CASE_METHOD(Format1, "what a file of format 1 has under way goes on") {
     CHECK(group.parked().events[0].type() == "parked");
     CHECK(group.claim({.limit = 9}).attempts == std::vector<std::uint32_t>{2, 1});
     CHECK_FALSE(tables_in(path).contains('g'));
+    CHECK(verify(path).damage.empty());
+}
+
+TEST_CASE_METHOD(Format2, "a file of format 2 opens whole with the changes in its journal") {
+    const std::string bytes = read_file(path);
+    const auto tables = tables_in(path);
+    CHECK(std::string{tables.begin(), tables.end()} == "#abcdefghijklmnopqrstuvwxyz~");
+    CHECK(open_store(path, {.access = Access::read})->environment().journal_position());
+    CHECK(describe_contents(open(Access::read)) == contents);
+    CHECK(verify(path).damage.empty());
+    CHECK((read_file(path) == bytes));
+
+    CHECK(describe_contents(open(Access::write)) == contents);
+    shrink(path);
+    CHECK(describe_contents(open(Access::read)) == contents);
+}
+
+TEST_CASE_METHOD(Format2, "a file of format 2 keeps what format 1 could not hold") {
+    const std::string filler(40'000, 'c');
+    CHECK(read_file(path).find(filler) == std::string::npos);
+    const Log log = open(Access::write);
+    CHECK((log.feed("archive").read()[0].data() == json_string(filler)));
+    CHECK(log.feed("accounts").read({.filter = Filter::any_of("subject", {"1"})}).size() == 6);
+    CHECK(log.feed("orders").erasures().ids.size() == 1);
+    CHECK(log.feed("inbox").info().settings.webhook.secret_env == "FEEDLOG_SECRET_GITHUB");
+    CHECK(log.feed("inbox").group("triage").parked().reasons.at(0) == "no such repository");
+    const Subscription push = log.subscriptions().find("crm").value();
+    CHECK(push.sign_from_env == "FEEDLOG_SECRET_SIGNING");
+    CHECK((push.timeout == 2min && push.max_attempts == 20U));
+
+    const Feed restored = log.feed("restored");
+    restored.append(Drafts::parse(R"({"type":"t"})"), {.producer = Producer{"p", 1}});
+    CHECK(restored.info().count == 1);
+    CHECK(log.feed("ahead").read({.until = sample_time + 1h}).size() == 2);
+
+    const Group ordered = log.feed("accounts").group("ordered");
+    CHECK(ordered.claim().events.empty());
+    now = sample_time + 6h;
+    log.maintain();
+    CHECK(ordered.claim().events[0].id() == ordered.feed().read()[0].id());
     CHECK(verify(path).damage.empty());
 }
 

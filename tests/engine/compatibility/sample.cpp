@@ -3,6 +3,7 @@
 #include "internal/subscription_run.hpp"
 #include "storage/keys.hpp"
 #include "store/open_log.hpp"
+#include "support/scratch.hpp"
 
 #include <feedlog/feedlog.hpp>
 
@@ -97,6 +98,19 @@ void add_mirror(const Log& log) {
     run->fail("the source is away");
 }
 
+void add_archive(const std::string& path) {
+    std::atomic<Time> now = sample_time - 2h;
+    const Log log = Log::open(path, {.upkeep = false, .clock = [&] { return now.load(); }});
+    const Feed archive = log.feed("archive");
+    archive.configure({.compress_after = 1min});
+    for (const char filler : {'c', 'd', 'e'}) {
+        archive.append(
+            {.type = "old", .subject = "1", .data = json_string(std::string(40'000, filler))});
+    }
+    now = sample_time;
+    log.maintain();
+}
+
 std::string number_or_dash(const auto& value) {
     if constexpr (requires { value->time_since_epoch(); }) {
         return value ? format_time(*value) : "-";
@@ -184,6 +198,35 @@ void make_sample(const std::string& path) {
     log.feed("dropped").append({.type = "gone"});
     OpenLog::of(log).write(
         [](WriteContext& changes) { return changes.drop("dropped", sample_time); });
+}
+
+void make_killed_sample(const std::string& path) {
+    const Scratch scratch;
+    const std::string in_use = scratch / "log";
+    add_archive(in_use);
+    make_sample(in_use);
+
+    std::atomic<Time> now = sample_time;
+    const Log log = Log::open(in_use, {.upkeep = false, .clock = [&] { return now.load(); }});
+    log.feed("inbox").configure({.webhook = {WebhookScheme::github, "FEEDLOG_SECRET_GITHUB"}});
+    log.subscriptions().add({.name = "crm",
+                             .direction = Direction::push,
+                             .feed = "archive",
+                             .url = "https://crm.example/hook",
+                             .headers = {{"Authorization", "FEEDLOG_SECRET_CRM"}},
+                             .dead_letter = "failed",
+                             .sign_from_env = "FEEDLOG_SECRET_SIGNING",
+                             .timeout = 2min,
+                             .max_attempts = 20});
+    const Group group = log.feed("inbox").group("triage");
+    group.configure();
+    group.feed().append({.type = "odd"});
+    group.nack({group.claim().token}, {.permanent = true, .reason = "no such repository"});
+    for (const Time time : {sample_time + std::chrono::days{365}, sample_time}) {
+        now = time;
+        log.feed("ahead").append({.type = "t"});
+    }
+    std::filesystem::copy_file(in_use, path);
 }
 
 std::string describe_contents(const Log& log) {
