@@ -3,16 +3,18 @@
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "store/opening.hpp"
+#include "tables/write_context.hpp"
 
 // Damage to a record that leaves LMDB's pages sound.
 
 namespace feedlog::test {
 
 inline void tamper(const std::string& path, const std::function<void(Txn&)>& change) {
-    open_store(path, {})->environment().write([&](Txn& transaction, Space&) {
-        transaction.spill();
-        change(transaction);
-    });
+    const auto apply = [&](WriteContext& write) {
+        write.transaction().spill();
+        change(write.transaction());
+    };
+    open_store(path, {})->commits().run({.apply = apply, .is_alone = true});
 }
 
 inline void flip_byte(Txn& transaction, const std::string& key, std::size_t offset) {

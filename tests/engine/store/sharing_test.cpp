@@ -238,7 +238,8 @@ TEST_CASE("a program with a closed standard stream does not write into its log")
 }
 
 TEST_CASE("a waiter is woken even if the writer gave no signal") {
-    const auto log = Log::temporary();
+    // The write below passes the commit queue by, so no thread of upkeep may write beside it.
+    const auto log = Log::temporary({.upkeep = false});
     std::promise<void> woken;
     const Watch watch = log.feed("f").watch({}, [&] { woken.set_value(); });
     open_store(log.path(), {})->environment().write([&](Txn& transaction, Space& space) {
