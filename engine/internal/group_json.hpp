@@ -12,16 +12,15 @@
 
 namespace feedlog {
 
-GroupSettings parse_group_settings(std::string_view json);
+/// A setting that is left out is that of `present`, and one that is `null` has its default.
+GroupSettings parse_group_settings(std::string_view json, GroupSettings present = {});
+
 ClaimOptions parse_claim(std::string_view json);
 ClaimReceipt parse_ack(std::string_view json);
 std::pair<ClaimReceipt, NackOptions> parse_nack(std::string_view json);
 std::pair<ClaimReceipt, Duration> parse_extension(std::string_view json);
 
 ParkedChoice parse_parked_choice(std::string_view json);
-
-/// The same, but it must choose, so that a slip does not discard every parked event.
-ParkedChoice parse_discard(std::string_view json);
 
 /// The error for a receipt that a group has refused.
 Error claim_not_held();

@@ -95,6 +95,16 @@ test("a transaction has its effect once", async (t) => {
   assert.equal(await types(log.feed("invoices").read()), "bc");
 });
 
+test("a cursor is moved whatever its version only on request", async (t) => {
+  const { log, feed } = await shop(t);
+  const [first, second] = await fill(feed, "ab");
+  assert.throws(() => new Transaction().advance("orders", "billing", first), TypeError);
+  for (const id of [second, first]) {
+    await log.commit(new Transaction().advance("orders", "billing", id, { version: null }));
+  }
+  assert.equal((await feed.cursor("billing")).position, first);
+});
+
 test("scheduled events wait for their time", async (t) => {
   const { feed } = await shop(t);
   const later = await feed.schedule({ type: "a" }, { in: "1h", key: "later" });
@@ -107,7 +117,7 @@ test("scheduled events wait for their time", async (t) => {
 test("events are trimmed, erased and backed up", async (t) => {
   const { path, log, feed } = await shop(t);
   await feed.configure({ maxEvents: 5 });
-  await feed.patchSettings({ maxAge: "7d" });
+  await feed.configure({ maxAge: "7d" });
   assert.equal((await feed.info()).settings.maxEvents, 5);
   await feed.append([{ type: "a" }, { type: "b", subject: "ann@example.test" }, { type: "c" }]);
   await assert.rejects(feed.erase({ subject: undefined }), { code: "invalid_argument" });

@@ -32,7 +32,7 @@ inline void transfer_money(const Log& log, std::uint64_t number) {
                       .subject = std::to_string(random() % bank_accounts),
                       .data = std::to_string(amount)});
         const AppendResult result =
-            ledger.append(transfer, {.if_none_after = batch.position(), .if_subjects = {from}});
+            ledger.append(transfer, {.if_none_after = batch.position(), .if_subject = {from}});
         std::cout << (result.accepted ? "made\n" : "refused\n") << std::flush;
     }
 }

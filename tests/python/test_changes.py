@@ -128,11 +128,19 @@ def test_scheduled_events_wait_for_their_time(feed):
     assert [feed.cancel("later"), feed.cancel("later")] == [True, False]
 
 
-def test_settings_are_replaced_or_patched(feed):
+def test_configuring_a_feed_keeps_its_other_settings(feed):
     feed.configure({"maxEvents": 5, "maxAge": timedelta(days=7)})
-    feed.patch_settings({"maxEvents": None})
+    feed.configure({"maxEvents": None})
     settings = feed.info()["settings"]
     assert (settings.get("maxEvents"), settings["maxAge"]) == (None, "7d")
+
+
+def test_configuring_a_group_keeps_its_other_settings(feed):
+    group = feed.group("packers")
+    group.configure(ordered=True, dead_letter="failed", filter={"exact": {"type": "a"}})
+    info = group.configure(max_attempts=9, filter=None)
+    assert [info[name] for name in ("ordered", "deadLetter", "maxAttempts", "filter")] == [
+        True, "failed", 9, None]
 
 
 def test_events_are_trimmed_erased_and_backed_up(log, feed, path):

@@ -46,7 +46,8 @@ enum {
     FEEDLOG_DAMAGED = 13,            /* A checksum or an invariant of the file does not hold. */
     FEEDLOG_IO = 14,                 /* The operating system refused. */
 
-    /* After these three, and no others, a failed change may have happened. Read to find out. */
+    /* After these three a failed change may have happened. Read to find out. After any other it
+     * has not, unless it works in steps, as an erasure or a drop does. Repeat those. */
     FEEDLOG_OUTCOME_UNKNOWN = 15, /* The last step of a commit failed. */
     FEEDLOG_NO_MEMORY = 16,
     FEEDLOG_INTERNAL = 17, /* Anything else, such as a thread that cannot be started. */
@@ -94,7 +95,7 @@ typedef void (*feedlog_appended)(void* context, int code, feedlog_receipt* recei
 
 /* NOLINTEND(modernize-use-using, readability-identifier-naming) */
 
-/* These two give constant text, which is not to be freed: "0.1.0", and "not_found" or "unknown". */
+/* These two give constant text, which is not to be freed: "0.2.0", and "not_found" or "unknown". */
 const char* feedlog_version(void);
 const char* feedlog_code_name(int code);
 
@@ -224,7 +225,8 @@ int feedlog_reader_close(feedlog_reader reader, char** message);
 
 /* Acts on a group. `request` is NULL or a JSON object. It and `json` are as in the HTTP API:
  *
- *   "configure", "info"                 give the group. "configure" creates it if need be
+ *   "configure", "info"                 give the group. "configure" creates it if need be, and
+ *                                       keeps the settings that it is not given. Null resets one
  *   "remove"                            gives {"removed": 1}, or 0 if there was none
  *   "claim"                             may wait, which `canceller` ends
  *   "ack", "nack", "extend", "release"  give {}, or FEEDLOG_CONFLICT if the claim is lost

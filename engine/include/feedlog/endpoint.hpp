@@ -65,7 +65,7 @@ struct AppendOptions {
 
     /// An event matches if it has one of these subjects, if any are given, and passes the filter.
     /// Without `if_none_after`, either throws `invalid_argument`.
-    std::vector<std::string> if_subjects{};
+    std::vector<std::string> if_subject{};
     Filter if_filter{};
 };
 

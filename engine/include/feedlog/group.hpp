@@ -3,6 +3,7 @@
 #include <feedlog/feed.hpp>
 
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -112,7 +113,7 @@ struct ParkedPage {
 /// The oldest of a group's parked events, up to `limit`.
 struct ParkedChoice {
     std::optional<std::vector<Id>> ids{}; ///< If set, only among these, which are at most 1,000.
-    std::uint64_t limit = UINT64_MAX;
+    std::optional<std::uint64_t> limit{};
 };
 
 /// What a `Worker` needs of a group, in this log or on a server. `Group` describes the calls.
@@ -178,12 +179,13 @@ public:
     ParkedPage parked(const ParkedOptions& options = {}) const;
 
     /// Makes parked events claimable, with all their attempts, and returns how many.
-    std::uint64_t retry(const ParkedChoice& choice) const;
-    std::uint64_t retry(std::uint64_t limit = UINT64_MAX) const {
-        return retry(ParkedChoice{.limit = limit});
+    std::uint64_t retry(const ParkedChoice& choice = {}) const;
+    std::uint64_t retry(std::integral auto limit) const {
+        return retry({.limit = static_cast<std::uint64_t>(limit)});
     }
 
-    /// Has parked events count as done, and returns how many. They stay in the feed.
+    /// Has parked events count as done, and returns how many. They stay in the feed. Throws
+    /// `invalid_argument` unless the choice has ids or a limit.
     std::uint64_t discard(const ParkedChoice& choice) const;
 
 private:

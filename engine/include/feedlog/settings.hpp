@@ -52,7 +52,7 @@ struct Settings {
     std::optional<Duration> tombstone_age{};
 
     /// An event whose `source` and `originid` were appended this recently is not appended again,
-    /// and gets the first one's id.
+    /// and gets the first one's id. With a webhook, see `dedup_window_in_force`.
     std::optional<Duration> dedup_window{};
 
     /// The feed counts as fresh for this long after an append.

@@ -337,7 +337,6 @@ Napi::Object define_functions(Napi::Env env, Napi::Object exports) {
     define("scheduled", in_pool<feedlog_scheduled>);
     define("cancel_scheduled", in_pool<feedlog_cancel_scheduled>);
     define("create", in_pool<feedlog_create>);
-    define("configure", in_pool<feedlog_configure>);
     define("patch_settings", in_pool<feedlog_patch_settings>);
     define("info", in_pool<feedlog_info>);
     define("feeds", in_pool<feedlog_feeds>);

@@ -93,13 +93,8 @@ export class Feed {
     return callForJson("info", ...this.#place);
   }
 
-  /** Replaces all of the feed's settings. */
+  /** Changes the settings given. Null turns one off. */
   async configure(settings: Settings): Promise<void> {
-    await call("configure", ...this.#place, optionsJson(settings));
-  }
-
-  /** Changes only the settings given. Null turns one off. */
-  async patchSettings(settings: Settings): Promise<void> {
     await call("patch_settings", ...this.#place, optionsJson(settings));
   }
 

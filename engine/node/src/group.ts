@@ -18,7 +18,7 @@ export class Group {
     this.#place = [...feed, name];
   }
 
-  /** Creates the group, or replaces its settings. */
+  /** Creates the group, or changes the settings given. Null turns one off. */
   async configure(settings: GroupSettings = {}): Promise<GroupInfo> {
     return this.#act("configure", settings);
   }

@@ -19,10 +19,11 @@ export class Transaction {
     return this;
   }
 
-  /** Moves a consumer's cursor. With a `version`, the cursor must still have that one. */
-  advance(feed: string, cursor: string, position: string, options: { version?: number } = {}): this {
-    if (typeof options !== "object") throw new TypeError("give the version as { version }");
-    this.#advances.push(optionsJson({ ...options, feed, cursor, position }));
+  /** Moves a consumer's cursor, which must still have `version`. With null, any will do. */
+  advance(feed: string, consumer: string, position: string, options: { version: number | null }): this {
+    if (options?.version === undefined) throw new TypeError("give the cursor's version as { version }");
+    const version = options.version ?? undefined;
+    this.#advances.push(optionsJson({ ...options, version, feed, cursor: consumer, position }));
     return this;
   }
 

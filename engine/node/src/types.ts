@@ -116,8 +116,8 @@ export interface GroupSettings {
   start?: string;
   /** An event that has failed so often goes to the feed `deadLetter`, or is parked. */
   maxAttempts?: number;
-  deadLetter?: string;
-  filter?: Filter;
+  deadLetter?: string | null;
+  filter?: Filter | null;
   /** Holds back a subject's next event until the one before it is done. */
   ordered?: boolean;
 }

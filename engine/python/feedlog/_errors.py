@@ -54,7 +54,10 @@ class ReadOnlyError(Error):
 
 
 class BusyError(Error):
-    """Someone is using the file in a way that rules this out for now."""
+    """Someone is using the file in a way that rules this out for now.
+
+    From `erase` or `drop` it can also mean that the events are gone, but not yet their bytes.
+    """
     code = "busy"
 
 

@@ -149,11 +149,7 @@ class Feed:
         return self._object("info")
 
     def configure(self, settings: Json) -> None:
-        """Replaces all of the feed's settings, as in {"maxAge": "7d"}."""
-        native.call("configure", *self._place, object_json(settings))
-
-    def patch_settings(self, settings: Json) -> None:
-        """Changes only the settings given. None turns one off."""
+        """Changes the settings given, as in {"maxAge": "7d"}. None turns one off."""
         native.call("patch_settings", *self._place, object_json(settings))
 
     def trim(self, *, through: str | None = None, before: Time | None = None,

@@ -4,10 +4,11 @@ import inspect
 import logging
 from collections.abc import Callable, Sequence
 from ctypes import c_uint64
+from types import EllipsisType
 from typing import TYPE_CHECKING
 
 from . import _native as native
-from ._json import Duration, Event, Filter, Json, options_json, parse_event
+from ._json import Duration, Event, Filter, Json, object_json, options_json, parse_event
 from ._reader import Reader
 
 if TYPE_CHECKING:
@@ -23,16 +24,21 @@ class Group:
         self._name = native.name(name)
 
     def configure(self, *, start: str | None = None, max_attempts: int | None = None,
-                  dead_letter: str | None = None, filter: Filter | None = None,
-                  ordered: bool = False) -> Json:
-        """Creates the group or replaces its settings, and returns its `info`.
+                  dead_letter: str | None | EllipsisType = ...,
+                  filter: Filter | None | EllipsisType = ..., ordered: bool | None = None) -> Json:
+        """Creates the group or changes the settings given, and returns its `info`.
 
         A new group's `start` is "oldest", "tip", or the id to start after. An event that has failed
         `max_attempts` times goes to the feed `dead_letter`, or is parked. An `ordered` group holds
-        back a subject's next event until the one before it is done.
+        back a subject's next event until the one before it is done. None turns `dead_letter` or
+        `filter` off.
         """
-        return self._act("configure", start=start, maxAttempts=max_attempts,
-                         deadLetter=dead_letter, filter=filter, ordered=ordered)
+        settings = {"start": start, "maxAttempts": max_attempts, "ordered": ordered}
+        given: dict[str, object] = {name: it for name, it in settings.items() if it is not None}
+        for name, it in ("deadLetter", dead_letter), ("filter", filter):
+            if it is not ...:
+                given[name] = it
+        return self._send("configure", object_json(given))
 
     def work(self, handler: Callable[[Event], object], *, lease: Duration | None = None,
              backoff: Duration | None = None, follow: bool = True) -> None:
@@ -74,9 +80,11 @@ class Group:
         return bool(self._act("remove")["removed"])
 
     def _act(self, action: str, **request: object) -> Json:
+        return self._send(action, options_json(**request))
+
+    def _send(self, action: str, request: bytes) -> Json:
         return dict(parse_event(native.call_for_text(
-            "group", *self.feed._place, self._name, action.encode(), options_json(**request),
-            c_uint64(0))))
+            "group", *self.feed._place, self._name, action.encode(), request, c_uint64(0))))
 
     def _worker(self, handler: object, lease: Duration | None, backoff: Duration | None,
                 follow: bool) -> Reader:

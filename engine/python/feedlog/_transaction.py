@@ -29,10 +29,10 @@ class Transaction:
             _check_is_one_value(text)
         self._appends.append(options[:-1] + b',"events":' + text + b"}")
 
-    def advance(self, feed: str, cursor: str, position: str, *, version: int | None = None) -> None:
-        """Moves a consumer's cursor. With a `version`, the cursor must still have that one."""
+    def advance(self, feed: str, consumer: str, position: str, *, version: int | None) -> None:
+        """Moves a consumer's cursor, which must still have `version`. With None, any will do."""
         self._advances.append(
-            options_json(feed=feed, cursor=cursor, position=position, version=version))
+            options_json(feed=feed, cursor=consumer, position=position, version=version))
 
     def _json(self) -> bytes:
         return b'{"append":[%b],"advance":[%b]}' % (b",".join(self._appends),

@@ -93,7 +93,6 @@ class Feed(_Wrapper[_feed.Feed]):
     create = _threaded(_feed.Feed.create)
     info = _threaded(_feed.Feed.info)
     configure = _threaded(_feed.Feed.configure)
-    patch_settings = _threaded(_feed.Feed.patch_settings)
     trim = _threaded(_feed.Feed.trim)
     erase = _threaded(_feed.Feed.erase)
     drop = _threaded(_feed.Feed.drop)

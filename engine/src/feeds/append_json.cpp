@@ -19,7 +19,7 @@ AppendOptions options_in(const Members& members) {
     members.refuse_null("ifNoneAfter");
     members.refuse_null("ifTip");
     AppendOptions options{.if_tip = members.parsed("ifTip", example_id, Id::parse),
-                          .if_subjects = members.texts("ifSubject")};
+                          .if_subject = members.texts("ifSubject")};
     if (const auto position = members.parsed("ifNoneAfter", example_id, Id::parse)) {
         options.if_none_after = *position;
     }

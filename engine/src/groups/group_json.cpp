@@ -43,19 +43,29 @@ Position start_in(const Members& members) {
     return word == "tip" ? Position::tip() : members.position("start").value_or(Position{});
 }
 
-GroupSettings settings_in(const Members& members) {
-    const auto filter = members.value("filter");
-    return {.start = start_in(members),
-            .max_attempts = members.number("maxAttempts", GroupSettings{}.max_attempts, 1U),
-            .dead_letter = members.text("deadLetter", "orders.failed"),
-            .filter = filter ? Filter::parse(filter->text) : Filter{},
-            .ordered = members.flag("ordered")};
+GroupSettings settings_in(const Members& members, GroupSettings present = {}) {
+    present.start = start_in(members);
+    if (members.has("maxAttempts")) {
+        present.max_attempts = members.number("maxAttempts", GroupSettings{}.max_attempts, 1U);
+    }
+    if (members.has("deadLetter")) {
+        present.dead_letter = members.text("deadLetter", "orders.failed");
+    }
+    if (members.has("filter")) {
+        const auto filter = members.value("filter");
+        present.filter = filter ? Filter::parse(filter->text) : Filter{};
+    }
+    if (members.has("ordered")) {
+        present.ordered = members.flag("ordered");
+    }
+    return present;
 }
 
 } // namespace
 
-GroupSettings parse_group_settings(std::string_view json) {
-    return settings_in({json, {"start", "maxAttempts", "deadLetter", "filter", "ordered"}});
+GroupSettings parse_group_settings(std::string_view json, GroupSettings present) {
+    return settings_in({json, {"start", "maxAttempts", "deadLetter", "filter", "ordered"}},
+                       std::move(present));
 }
 
 ClaimOptions parse_claim(std::string_view json) {
@@ -85,14 +95,8 @@ ParkedChoice parse_parked_choice(std::string_view json) {
     const Members members{json, {"limit", "ids"}};
     members.refuse_null("ids");
     return {members.value("ids") ? std::optional{ids_in(members)} : std::nullopt,
-            members.number<std::uint64_t>("limit", UINT64_MAX, 1)};
-}
-
-ParkedChoice parse_discard(std::string_view json) {
-    ParkedChoice choice = parse_parked_choice(json);
-    require(choice.ids || choice.limit != UINT64_MAX,
-            R"(say which events to discard, with {"ids":[...]} or {"limit":N})");
-    return choice;
+            members.value("limit") ? std::optional{members.number<std::uint64_t>("limit", 0, 1)}
+                                   : std::nullopt};
 }
 
 Error claim_not_held() {

@@ -43,9 +43,9 @@ std::uint64_t change_parked(const Group& group, const ParkedChoice& choice,
     const auto ids = choice.ids
                          ? std::optional{std::set<Id>{choice.ids->begin(), choice.ids->end()}}
                          : std::nullopt;
-    const std::uint64_t limit = std::min(choice.limit, log.write([&](WriteContext& write) {
-        return GroupEditor{write, group}.state().parked;
-    }));
+    const std::uint64_t limit = std::min(
+        choice.limit.value_or(UINT64_MAX),
+        log.write([&](WriteContext& write) { return GroupEditor{write, group}.state().parked; }));
     std::uint64_t total = 0;
     Id last;
     const auto step = [&](WriteContext& write) {
@@ -79,6 +79,7 @@ std::uint64_t Group::retry(const ParkedChoice& choice) const {
 }
 
 std::uint64_t Group::discard(const ParkedChoice& choice) const {
+    require(choice.ids || choice.limit, R"(say which events to discard, with "ids" or "limit")");
     return change_parked(*this, choice, [](PendingTable& table, const PendingEvent& parked) {
         table.finish(parked);
     });

@@ -8,13 +8,13 @@ namespace feedlog {
 
 std::optional<Condition> Condition::of(const AppendOptions& options) {
     if (!options.if_none_after) {
-        require(options.if_subjects.empty() && options.if_filter.empty(),
+        require(options.if_subject.empty() && options.if_filter.empty(),
                 "ifSubject and ifFilter need ifNoneAfter: give the position of your read, or 0-0");
         return std::nullopt;
     }
     const Position& position = *options.if_none_after;
     return Condition{position.is_oldest() ? Id{} : Id::parse(to_string(position)),
-                     Filter::any_of("subject", options.if_subjects) && options.if_filter};
+                     Filter::any_of("subject", options.if_subject) && options.if_filter};
 }
 
 Condition::Condition(Id after, Filter filter)

@@ -97,8 +97,14 @@ std::vector<Cursor> RemoteCursors::list(const FeedKey& feed, const ListOptions& 
     return cursors;
 }
 
-bool RemoteCursors::remove(const FeedKey& feed, std::string_view name) const {
-    return cursor_of(*server_, feed, name).send({.method = "DELETE"}).found();
+bool RemoteCursors::remove(const FeedKey& feed, std::string_view name,
+                           std::optional<std::uint64_t> if_version) const {
+    ClientRequest request{.method = "DELETE"};
+    if (if_version) {
+        request.headers.emplace_back("If-Match", fmt::format("\"{}\"", *if_version));
+    }
+    const ClientResponse response = cursor_of(*server_, feed, name).send(request);
+    return (response.status != 412 || !if_version) && response.found();
 }
 
 } // namespace feedlog::http

@@ -112,7 +112,7 @@ AppendResult RemoteFeed::append(const Drafts& drafts, const AppendOptions& optio
                                         position->is_oldest() ? "0-0" : to_string(*position));
         request.extra_time = options.if_filter.empty() ? Duration{} : long_work_time;
     }
-    for (const std::string& subject : options.if_subjects) {
+    for (const std::string& subject : options.if_subject) {
         request.parameters.emplace_back("ifSubject", subject);
     }
     if (!options.if_filter.empty()) {

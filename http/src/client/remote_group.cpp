@@ -50,7 +50,10 @@ std::uint64_t change_parked_at(const Resource& route, const ParkedChoice& choice
     if (choice.limit == 0 || (choice.ids && choice.ids->empty())) {
         return 0;
     }
-    json::object body{{"limit", std::min<std::uint64_t>(choice.limit, INT64_MAX)}};
+    json::object body;
+    if (choice.limit) {
+        body["limit"] = std::min<std::uint64_t>(*choice.limit, INT64_MAX);
+    }
     if (choice.ids) {
         body["ids"] = id_array(*choice.ids);
     }

@@ -56,7 +56,7 @@ Error no_producer(const Call& call) {
 AppendOptions options_of(const Call& call) {
     AppendOptions options = tip_condition_of(call.request);
     options.producer = producer_of(call);
-    options.if_subjects = call.query.all("ifSubject");
+    options.if_subject = call.query.all("ifSubject");
     if (const auto position = call.query.get("ifNoneAfter")) {
         const auto id = Id::try_parse(*position);
         if (!id) {

@@ -122,7 +122,7 @@ Outcome retry_parked(Call& call) {
 
 Outcome discard_parked(Call& call) {
     return defer(Pool::bulk, call, [](const Call& discard) {
-        const ParkedChoice choice = parse_discard(discard.request.json_body());
+        const ParkedChoice choice = parse_parked_choice(discard.request.json_body());
         return Response{.content = json::serialize(
                             json::object{{"discarded", group_of(discard).discard(choice)}})};
     });

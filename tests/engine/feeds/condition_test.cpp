@@ -29,21 +29,20 @@ struct Bookings {
 
 TEST_CASE_METHOD(Bookings, "an append on a condition fails only for a matching event") {
     const Id first = book("a", {.if_none_after = Id{}}).ids.at(0);
-    const Id second = book("b", {.if_none_after = Id{}, .if_subjects = {"b"}}).ids.at(0);
+    const Id second = book("b", {.if_none_after = Id{}, .if_subject = {"b"}}).ids.at(0);
     CHECK(book("c", {.if_none_after = Id{}}).conflict == first);
-    CHECK(book("c", {.if_none_after = first, .if_subjects = {"a", "b"}}).conflict == second);
+    CHECK(book("c", {.if_none_after = first, .if_subject = {"a", "b"}}).conflict == second);
     CHECK(feed.info().count == 2);
 
     const Filter cancelled = Filter::any_of("type", {"cancelled"});
-    CHECK(
-        book("c", {.if_none_after = Id{}, .if_subjects = {"a"}, .if_filter = cancelled}).accepted);
-    CHECK_THROWS_WITH(book("d", {.if_subjects = {"a"}}), Contains("need ifNoneAfter"));
+    CHECK(book("c", {.if_none_after = Id{}, .if_subject = {"a"}, .if_filter = cancelled}).accepted);
+    CHECK_THROWS_WITH(book("d", {.if_subject = {"a"}}), Contains("need ifNoneAfter"));
     CHECK_THROWS_WITH(book("d", {.if_filter = cancelled}), Contains("need ifNoneAfter"));
 }
 
 TEST_CASE_METHOD(Bookings, "a condition fails for a position that it cannot vouch for") {
     const auto holds = [&](Id position) {
-        const AppendResult result = book("x", {.if_none_after = position, .if_subjects = {"none"}});
+        const AppendResult result = book("x", {.if_none_after = position, .if_subject = {"none"}});
         CHECK_FALSE(result.conflict);
         return result.accepted;
     };
@@ -61,7 +60,7 @@ TEST_CASE_METHOD(Bookings, "a condition fails for a position that it cannot vouc
 }
 
 TEST_CASE_METHOD(Bookings, "the retry of an append on a condition succeeds") {
-    AppendOptions options{.if_none_after = Id{}, .if_subjects = {"a"}};
+    AppendOptions options{.if_none_after = Id{}, .if_subject = {"a"}};
     SECTION("as a duplicate") {
         feed.configure({.dedup_window = 1h});
     }
@@ -83,7 +82,7 @@ TEST_CASE_METHOD(Bookings, "appends that share a commit see each other") {
         Drafts drafts;
         drafts.add(
             {.type = "booked", .subject = seat, .data = json_string(std::string(2000, 'x'))});
-        feed.append_async(drafts, {.if_none_after = Id{}, .if_subjects = {seat}},
+        feed.append_async(drafts, {.if_none_after = Id{}, .if_subject = {seat}},
                           [&, index](const AppendResult& result, const std::exception_ptr&) {
                               accepted[index].set_value(result.accepted);
                           });
@@ -98,7 +97,7 @@ TEST_CASE_METHOD(Bookings, "a transaction whose condition fails stores nothing a
     const Id taken = book("a", {}).ids.at(0);
     Transaction transaction;
     transaction.append(log.feed("other"), sample_events(1));
-    transaction.append(feed, sample_events(1), {.if_none_after = Id{}, .if_subjects = {"a"}});
+    transaction.append(feed, sample_events(1), {.if_none_after = Id{}, .if_subject = {"a"}});
     Refusal refusal;
     CHECK_FALSE(log.commit(transaction, refusal));
     CHECK(refusal.append == 1U);

@@ -178,7 +178,7 @@ TEST_CASE_METHOD(Indexed, "subjects whose hashes collide stay apart") {
     check(one);
     check(other);
     CHECK(feed()
-              .append(sample_events(1), {.if_none_after = ids[other][0], .if_subjects = {other}})
+              .append(sample_events(1), {.if_none_after = ids[other][0], .if_subject = {other}})
               .accepted);
     feed().compact();
     ids[one].erase(ids[one].begin());
@@ -223,7 +223,7 @@ TEST_CASE_METHOD(Indexed, "a read by subject gets the gap that a salvage has lef
     CHECK(feed().read({.after = position, .filter = Filter::any_of("subject", {"rare"})}).gap() ==
           keys::id_in(key));
     CHECK_FALSE(feed()
-                    .append(sample_events(1), {.if_none_after = position, .if_subjects = {"rare"}})
+                    .append(sample_events(1), {.if_none_after = position, .if_subject = {"rare"}})
                     .accepted);
 }
 

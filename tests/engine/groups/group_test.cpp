@@ -213,7 +213,8 @@ TEST_CASE_METHOD(Team, "workers drain a full file and park what its dead letters
     }
     CHECK(acked == total - 1);
     CHECK(feed.info().count == total);
-    CHECK(group.retry() == 1);
+    CHECK_FAILS(group.discard({}), invalid_argument, "which events");
+    CHECK(group.retry({}) == 1);
     CHECK(group.ack({group.claim().token}));
     CHECK(feed.info().count == 1);
     CHECK(add(10).size() == 10);

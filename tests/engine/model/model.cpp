@@ -83,7 +83,7 @@ AppendOptions Append::options() const {
     return {.if_tip = if_tip,
             .producer = producer,
             .if_none_after = if_none_after,
-            .if_subjects = conflicting.subjects,
+            .if_subject = conflicting.subjects,
             .if_filter = conflicting.type_filter()};
 }
 
@@ -292,6 +292,10 @@ AppendResult Model::add_new(const Append& request) {
                            is_fresh ? ms_of(life.info.last_append_at.value_or(Time{})) : 0});
         if (std::exchange(life.restores, restores_) != restores_) {
             life.discarded.emplace_back(life.info.tip, entry.id);
+        }
+        if (const Id dropped = dropped_tip(request.feed);
+            life.info.tip != Id{} && life.info.tip < dropped && dropped < entry.id) {
+            life.discarded.emplace_back(life.info.tip, next(next(dropped)));
         }
         life.entries.push_back(entry);
         life.first_ever = life.info.tip == Id{} ? entry.id : life.first_ever;

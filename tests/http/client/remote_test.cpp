@@ -225,6 +225,7 @@ ON_BOTH("A cursor moves only from the version that was seen") {
 
     CHECK(cursors.list(key).size() == 2);
     CHECK(cursors.list(key, {.after = "m/1"}).at(0).lag == 3U);
+    CHECK_FALSE(cursors.remove(key, "n", first.version));
     CHECK(cursors.remove(key, "n"));
     CHECK_FALSE(cursors.remove(key, "n"));
 }

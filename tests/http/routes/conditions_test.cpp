@@ -105,7 +105,7 @@ TEST_CASE_METHOD(Running, "a remote feed appends on a condition, however long it
     CHECK_FALSE(refused.accepted);
     CHECK(refused.conflict == first);
     CHECK(
-        remote.append(Drafts::parse(about_a), {.if_none_after = Position{}, .if_subjects = {"a&b"}})
+        remote.append(Drafts::parse(about_a), {.if_none_after = Position{}, .if_subject = {"a&b"}})
             .accepted);
 }
 

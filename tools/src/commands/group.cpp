@@ -104,7 +104,7 @@ void change_parked(const GroupFlags& flags, const char* done, const auto& change
     const std::set<Id> wanted{flags.ids.begin(), flags.ids.end()};
     flags.with_group(Access::write, [&](const auto& group) {
         const std::uint64_t count =
-            change(group, wanted.empty() ? ParkedChoice{}
+            change(group, wanted.empty() ? ParkedChoice{.limit = UINT64_MAX}
                                          : ParkedChoice{.ids = {{wanted.begin(), wanted.end()}}});
         print_result(flags.json, {{done, count}},
                      fmt::format("{} {}", done, count_of_events(count)));
@@ -117,6 +117,7 @@ void change_parked(const GroupFlags& flags, const char* done, const auto& change
 }
 
 void retry_parked(const GroupFlags& flags) {
+    require_usage(flags.ids.empty() || !flags.all, "give only one of --id and --all");
     change_parked(flags, "retried", [](const auto& group, const ParkedChoice& choice) {
         return group.retry(choice);
     });
@@ -199,7 +200,7 @@ std::vector<Command> group_commands() {
         {.name = "group retry",
          .summary = "Hand parked events out again, with all their attempts",
          .example = "feedlog group retry shop.feedlog orders packers --id 1766656800123-0",
-         .parameters = std::vector{id} + named,
+         .parameters = std::vector{id, all} + named,
          .run = [flags] { retry_parked(*flags); }},
         {.name = "group discard",
          .summary = "Have parked events count as done. They stay in the feed",

@@ -166,7 +166,8 @@ public:
                                std::optional<std::uint64_t> if_version) const override;
     std::optional<Cursor> inspect(const FeedKey& feed, std::string_view name) const;
     std::vector<Cursor> list(const FeedKey& feed, const ListOptions& options = {}) const;
-    bool remove(const FeedKey& feed, std::string_view name) const;
+    bool remove(const FeedKey& feed, std::string_view name,
+                std::optional<std::uint64_t> if_version = {}) const;
 
 private:
     friend class RemoteLog;
