@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(feedlog VERSION 0.1.0 DESCRIPTION "A durable event feed in one file" LANGUAGES CXX)
+project(feedlog VERSION 0.2.0 DESCRIPTION "A durable event feed in one file" LANGUAGES CXX)
 
 option(FEEDLOG_BUILD_HTTP "Build feedlog::http, which needs Boost.Beast, OpenSSL and wslay" ON)
 option(FEEDLOG_BUILD_PROGRAMS "Build the programs, if feedlog::http is built" ${PROJECT_IS_TOP_LEVEL})
