@@ -15,6 +15,9 @@ namespace feedlog {
 /// A setting that is left out is that of `present`, and one that is `null` has its default.
 GroupSettings parse_group_settings(std::string_view json, GroupSettings present = {});
 
+/// Creates the group, or changes only the settings that `json` names, in one commit.
+void patch_settings(const Group& group, std::string_view json);
+
 ClaimOptions parse_claim(std::string_view json);
 ClaimReceipt parse_ack(std::string_view json);
 std::pair<ClaimReceipt, NackOptions> parse_nack(std::string_view json);

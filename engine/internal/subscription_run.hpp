@@ -31,6 +31,9 @@ struct SubscriptionStep {
     /// report it as a gap, but a consumer that switches from the source to the mirror must see one.
     std::optional<Id> horizon{};
 
+    /// Whether a restore of the source has discarded the mirror's `earlier_tip`.
+    bool earlier_tip_is_discarded = false;
+
     /// As the batch gave it. A mirror's readers get the gap that the source's would.
     Id tombstones_expired_through{};
 
@@ -74,6 +77,9 @@ public:
 
     /// What `fix_batch` has noted for this version of the cursor, if anything.
     std::optional<Id> fixed_batch(const Cursor& cursor) const;
+
+    /// The tip that the feed had before it was dropped, until the feed has reached it again.
+    std::optional<Id> earlier_tip() const;
 
     /// Where a mirror stands in its source's list of erasures.
     std::uint64_t erasures_after() const;

@@ -6,6 +6,13 @@ cmake --install "$built" --prefix first
 mv first moved
 export CMAKE_PREFIX_PATH=$PWD/moved:${CMAKE_PREFIX_PATH:-}
 
+# Each link of the installed manual leads to an installed file.
+for page in moved/share/doc/feedlog/{README.md,docs/*.md}; do
+    for link in $(grep -oP '\]\(\K[^):#]+(?=[)#])' "$page" || true); do
+        ls -d "$(dirname "$page")/$link" >/dev/null
+    done
+done
+
 build_outside whole
 [[ $(whole/embedder) == embedded && $(whole/server) == served ]]
 

@@ -57,10 +57,13 @@ async function checkFigures() {
   await shows("#feeds tbody tr", /^orders100.*Fresh/);
   await shows("#consumers td[data-label=Lag]", /^42$/);
   const rate = async () => Number(await page.locator("#feeds .rate").innerText());
-  const before = await rate();
+  // The batch above may outweigh these appends at first, so any rise counts.
+  let latest = await rate();
   await until(async () => {
     await send("POST", "feeds/orders", '{"type":"t"}');
-    return (await rate()) > before;
+    const before = latest;
+    latest = await rate();
+    return latest > before;
   });
   assert.match(await page.locator("#chart .line").getAttribute("d"), /^M[\d. ]+L/);
   await send("PUT", "feeds/orders/settings", '{"staleAfter":"1ms"}');

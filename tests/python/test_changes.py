@@ -143,6 +143,15 @@ def test_configuring_a_group_keeps_its_other_settings(feed):
         True, "failed", 9, None]
 
 
+def test_changes_of_a_group_at_the_same_time_both_count(feed):
+    with ThreadPoolExecutor(2) as pool:
+        for number in range(20):
+            group = feed.group(f"g{number}")
+            changes = {"dead_letter": "failed"}, {"max_attempts": 9}
+            list(pool.map(lambda change: group.configure(**change), changes))
+            assert (group.info()["deadLetter"], group.info()["maxAttempts"]) == ("failed", 9)
+
+
 def test_events_are_trimmed_erased_and_backed_up(log, feed, path):
     feed.append([{"type": "a"}, {"type": "b", "subject": "ann@example.test"}, {"type": "c"}])
     with pytest.raises(feedlog.InvalidArgumentError):

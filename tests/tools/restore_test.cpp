@@ -101,6 +101,25 @@ TEST_CASE_METHOD(BackedUp, "after a restore a mirror stops with what it has, and
     CHECK(feed_in(copy, "mirror").read({.after = Id::parse(seen)}).rewound() == Id::parse(shared));
 }
 
+TEST_CASE_METHOD(BackedUp, "a mirror that is filled again with no restore signals nothing") {
+    reach(by_feed_url);
+    output_of({"subscription", "add", copy, "--from", feed[0], "--to", "f", "--keep-ids"});
+    const Sidecar replica{serve(copy)};
+    const auto is_level = [&] { return run(program({"dump", copy, "f"})).out == dump(); };
+    REQUIRE(eventually(is_level));
+    output_of({"drop", copy, "f", "--yes"});
+    output_of({"erase", log, "f", "--id", seen});
+    output_of({"append", log, "f"}, numbered(16, 16));
+
+    output_of({"subscription", "start", copy, "f"});
+    const Feed mirror = feed_in(copy);
+    REQUIRE(eventually([&] { return mirror.exists(); }));
+    CHECK(numbers_in(std::string{mirror.read({.after = Id::parse(shared)}).json()}) ==
+          std::vector{11, 12, 13, 14, 16});
+    CHECK_FALSE(mirror.read({.after = Id::parse(seen)}).rewound());
+    CHECK(mirror.erasures().ids == std::vector{Id::parse(seen)});
+}
+
 TEST_CASE_METHOD(BackedUp, "a running consumer whose cursor is restored with its feed is told") {
     std::filesystem::remove(backup);
     output_of({"cursor", "seek", log, "f", "c", shared});

@@ -50,6 +50,12 @@ endif()
 
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+# The manual links to these references by their places in the source.
+foreach(part engine engine/c http)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/${part}/include DESTINATION ${CMAKE_INSTALL_DOCDIR}/${part})
+endforeach()
+install(FILES ${PROJECT_SOURCE_DIR}/http/page/openapi.json
+  DESTINATION ${CMAKE_INSTALL_DOCDIR}/http/page)
 
 set(carried feedlog_c)
 if(TARGET feedlog AND EXISTS "${FEEDLOG_LIBRARY_SOURCES}")

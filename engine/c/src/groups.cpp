@@ -22,15 +22,6 @@ std::string counted(const std::string& member, std::uint64_t count) {
     return "{\"" + member + "\":" + std::to_string(count) + '}';
 }
 
-GroupSettings present_settings(const Group& group) try {
-    return group.info().settings;
-} catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) {
-        throw;
-    }
-    return {};
-}
-
 std::string claim(const GroupCall& call) {
     ClaimOptions options = parse_claim(call.request);
     options.stop = call.stop;
@@ -44,7 +35,7 @@ std::string claim(const GroupCall& call) {
 std::string act(std::string_view action, const GroupCall& call) {
     const auto& [group, request, stop] = call;
     if (action == "configure") {
-        group.configure(parse_group_settings(request, present_settings(group)));
+        patch_settings(group, request);
         return to_json(group.info());
     }
     if (action == "info") {

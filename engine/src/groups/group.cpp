@@ -1,5 +1,6 @@
 #include "base/errors.hpp"
 #include "event/batch_builder.hpp"
+#include "internal/group_json.hpp"
 #include "storage/keys.hpp"
 #include "store/garbage.hpp"
 #include "tables/cursor_table.hpp"
@@ -86,6 +87,43 @@ GroupInfo info_of(const Txn& transaction, const GroupState& state) {
             .lost = state.lost};
 }
 
+void store_settings(WriteContext& write, const Group& group, const GroupSettings& settings,
+                    Time now) {
+    const std::string& feed = group.feed().name();
+    const std::string& name = group.name();
+    GroupSettingsRecord settings_record = to_settings_record(settings, feed);
+    Txn& transaction = write.transaction();
+    TipMarker absent;
+    absent.name = feed;
+    const TipMarker marker = write.find(feed).value_or(absent);
+    write.check_not_mirror(settings_record.dead_letter);
+    auto state = GroupState::find(transaction, marker, name);
+    if (state && settings.ordered) {
+        check_may_be_ordered(transaction, *state);
+    }
+    // Workers configure their group as they start, so settings that need no new space are
+    // accepted even on a full file.
+    const auto stored = transaction.first_in(keys::group_settings(marker.number, name));
+    const std::size_t bytes = settings_record.dead_letter.size() + settings_record.filter.size();
+    if (!state || !stored || bytes > stored->value.size()) {
+        write.space().admit_to_reserve(2 * (sizeof(GroupState) + 2 * name.size() + bytes));
+    }
+    if (!state) {
+        check_room_for_group(transaction, marker);
+        const Id start = start_in(marker, settings.start);
+        state = {.feed_number = write.edit_or_create(feed).marker().number,
+                 .name = name,
+                 .number = write.next_serial(),
+                 .position = start};
+    }
+    settings_record.number = state->number;
+    wake_claims(write, feed, *state, now);
+    state->settings_version = state->revision;
+    state->save(transaction);
+    save(transaction, keys::group_settings(state->feed_number, name), settings_record);
+    follow_consumers(write, feed, now);
+}
+
 } // namespace
 
 Group Feed::group(std::string_view name) const {
@@ -119,40 +157,19 @@ std::vector<GroupInfo> Feed::groups(const ListOptions& options) const {
 
 void Group::configure(const GroupSettings& settings) const {
     const OpenLog& log = OpenLog::of(feed_);
-    GroupSettingsRecord settings_record = to_settings_record(settings, feed_.name());
-    const Time now = log.now();
-    log.write([&](WriteContext& write) {
-        Txn& transaction = write.transaction();
-        TipMarker absent;
-        absent.name = feed_.name();
-        const TipMarker marker = write.find(feed_.name()).value_or(absent);
-        write.check_not_mirror(settings_record.dead_letter);
-        auto state = GroupState::find(transaction, marker, name_);
-        if (state && settings.ordered) {
-            check_may_be_ordered(transaction, *state);
-        }
-        // Workers configure their group as they start, so settings that need no new space are
-        // accepted even on a full file.
-        const auto stored = transaction.first_in(keys::group_settings(marker.number, name_));
-        const std::size_t bytes =
-            settings_record.dead_letter.size() + settings_record.filter.size();
-        if (!state || !stored || bytes > stored->value.size()) {
-            write.space().admit_to_reserve(2 * (sizeof(GroupState) + 2 * name_.size() + bytes));
-        }
-        if (!state) {
-            check_room_for_group(transaction, marker);
-            const Id start = start_in(marker, settings.start);
-            state = {.feed_number = write.edit_or_create(feed_.name()).marker().number,
-                     .name = name_,
-                     .number = write.next_serial(),
-                     .position = start};
-        }
-        settings_record.number = state->number;
-        wake_claims(write, feed_.name(), *state, now);
-        state->settings_version = state->revision;
-        state->save(transaction);
-        save(transaction, keys::group_settings(state->feed_number, name_), settings_record);
-        follow_consumers(write, feed_.name(), now);
+    log.write(
+        [&, now = log.now()](WriteContext& write) { store_settings(write, *this, settings, now); });
+}
+
+void patch_settings(const Group& group, std::string_view json) {
+    const OpenLog& log = OpenLog::of(group.feed());
+    log.write([&, now = log.now()](WriteContext& write) {
+        const auto marker = write.find(group.feed().name());
+        const auto state =
+            marker ? GroupState::find(write.transaction(), *marker, group.name()) : std::nullopt;
+        const GroupSettings present =
+            state ? info_of(write.transaction(), *state).settings : GroupSettings{};
+        store_settings(write, group, parse_group_settings(json, present), now);
     });
 }
 

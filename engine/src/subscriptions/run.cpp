@@ -5,6 +5,7 @@
 #include "store/open_log.hpp"
 #include "store/scrubbing.hpp"
 #include "tables/dead_letter.hpp"
+#include "tables/erasure_list.hpp"
 #include "tables/subscription_records.hpp"
 
 #include <feedlog/text.hpp>
@@ -96,6 +97,17 @@ void store_error(WriteContext& write, std::string_view name, const std::string& 
     save(write.transaction(), keys::activity(name), activity);
 }
 
+/// A mirror that was dropped has no feed until its first batch. It must not get an empty one, whose
+/// readers would be moved past the events that are yet to come again.
+void list_for_dropped_feed(const OpenLog& log, const std::string& feed, std::vector<Id> ids) {
+    std::ranges::sort(ids);
+    TipMarker absent;
+    absent.name = feed;
+    log.write([&, now = log.now()](WriteContext& write) {
+        list_erased(write, absent, unlisted(write.transaction(), feed, ids), now);
+    });
+}
+
 Signal& board_signal(const OpenLog& log) {
     return log.store().environment().signals().work_due;
 }
@@ -140,6 +152,7 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
     const std::string& name = subscription_.name;
     AppendContext into = log_->append_context(subscription_.feed);
     into.mirroring = subscription_.is_mirror();
+    into.earlier_tip_is_discarded = step.earlier_tip_is_discarded;
     const AppendContext dead_letters = log_->append_context(subscription_.dead_letter);
     const CursorTable table =
         subscription_cursors(subscription_.direction, subscription_.feed, log_->place());
@@ -225,6 +238,13 @@ std::optional<Id> SubscriptionRun::fixed_batch(const Cursor& cursor) const {
                : std::nullopt;
 }
 
+std::optional<Id> SubscriptionRun::earlier_tip() const {
+    const Txn transaction = log_->read();
+    const auto marker = TipMarker::find(transaction, subscription_.feed);
+    const Id earlier = marker ? marker->earlier_tip : dropped_tip(transaction, subscription_.feed);
+    return earlier > (marker ? marker->tip : Id{}) ? std::optional{earlier} : std::nullopt;
+}
+
 std::uint64_t SubscriptionRun::erasures_after() const {
     return ActivityRecord::read(log_->read(), subscription_.name).erasures_after;
 }
@@ -234,15 +254,12 @@ void SubscriptionRun::erase(std::vector<Id> ids, std::optional<std::uint64_t> af
     if (!is_current()) {
         return;
     }
-    // A mirror that was dropped has no feed until it stores its first batch.
-    log_->write([&](WriteContext& write) {
-        if (has_revision(write.transaction(), subscription_.name, revision_) &&
-            !write.find(subscription_.feed)) {
-            write.edit_or_create(subscription_.feed);
-        }
-    });
-    erase_ids(*log_, subscription_.feed, std::move(ids),
-              after ? Listing::every_id : Listing::once_held, {.stop = stop});
+    if (TipMarker::find(log_->read(), subscription_.feed)) {
+        erase_ids(*log_, subscription_.feed, std::move(ids),
+                  after ? Listing::every_id : Listing::once_held, {.stop = stop});
+    } else {
+        list_for_dropped_feed(*log_, subscription_.feed, std::move(ids));
+    }
     log_->write([&](WriteContext& write) {
         if (after && has_revision(write.transaction(), subscription_.name, revision_)) {
             ActivityRecord activity = ActivityRecord::read(write.transaction(), subscription_.name);

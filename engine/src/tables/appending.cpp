@@ -224,7 +224,7 @@ AppendResult append_new(WriteContext& write, const AppendContext& context, const
         if (importing && !context.mirroring) {
             write.follow_restore(editor.marker(), id);
         }
-        if (skips_earlier_tip(editor.marker(), id)) {
+        if (context.earlier_tip_is_discarded && skips_earlier_tip(editor.marker(), id)) {
             note_not_imported_again(write.transaction(), editor.marker());
         }
         deduplicator.remember(id);

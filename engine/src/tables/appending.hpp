@@ -19,7 +19,8 @@ struct AppendContext {
     std::string source; ///< As a JSON string, for events that have none.
     Time now;
     bool mirroring = false; ///< Whether the writer is the subscription that mirrors the feed.
-    std::optional<Condition> condition{}; ///< That of the options, as far as it is searched.
+    bool earlier_tip_is_discarded = false; ///< As in that subscription's `SubscriptionStep`.
+    std::optional<Condition> condition{};  ///< That of the options, as far as it is searched.
 };
 
 /// Appends as `Feed::append` describes.

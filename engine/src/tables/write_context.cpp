@@ -52,7 +52,7 @@ FeedEditor& WriteContext::edit_or_create(const std::string& name) {
     space_.admit(2 * (sizeof(TipMarker) + name.size()));
     TipMarker marker;
     marker.name = name;
-    marker.earlier_tip = dropped_tip(name);
+    marker.earlier_tip = dropped_tip(transaction_, name);
     marker.number = ++counters_.serial;
     return open(marker);
 }
@@ -76,9 +76,9 @@ DedupIndex& WriteContext::dedup_index(const TipMarker& marker, Time now) {
         .first->second;
 }
 
-Id WriteContext::dropped_tip(const std::string& name) const {
+Id dropped_tip(const Txn& transaction, const std::string& name) {
     const auto tip_in = [&](const std::string& key) {
-        return load<DroppedFeed>(transaction_, key).value_or(DroppedFeed{}).tip;
+        return load<DroppedFeed>(transaction, key).value_or(DroppedFeed{}).tip;
     };
     return std::max(tip_in(keys::dropped(name)), tip_in(keys::dropped(name) + name));
 }
@@ -101,7 +101,7 @@ bool WriteContext::drop(const std::string& name, Time now) {
     if (marker->first_slot) {
         transaction_.erase(keys::due(*marker->first_slot, name));
     }
-    if (const Id tip = marker->tip; tip > dropped_tip(name)) {
+    if (const Id tip = marker->tip; tip > dropped_tip(transaction_, name)) {
         // A tip that is ahead of the clock must not put the feeds of other names ahead.
         save(transaction_, keys::dropped(name) + (is_ahead(tip.ms, now) ? name : ""),
              DroppedFeed{tip});

@@ -97,7 +97,6 @@ public:
 
 private:
     std::uint64_t next_timed_seq(Time now);
-    Id dropped_tip(const std::string& name) const;
 
     Txn& transaction_;
     Space& space_;
@@ -109,5 +108,8 @@ private:
     CommitEffects effects_;
     std::uint64_t edits_ = 0;
 };
+
+/// An id that no dropped feed of this name has passed, or `0-0`.
+Id dropped_tip(const Txn& transaction, const std::string& name);
 
 } // namespace feedlog

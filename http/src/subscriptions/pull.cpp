@@ -82,8 +82,13 @@ private:
     }
 
     void store(const Batch& batch) {
-        SubscriptionStep step = new_step();
+        const bool is_discarded = passes_discarded_tip(batch);
+        SubscriptionStep step = new_step(is_discarded);
         step.horizon = horizon_before(batch);
+        // A stop ends the two reads above with no answer.
+        if (context().stop.stop_requested()) {
+            return;
+        }
         for (const Event& event : batch) {
             const auto json = subscription().keep_ids
                                   ? std::string{event.json()}
@@ -100,7 +105,7 @@ private:
                 block_at(event, *refusal, step);
                 return;
             } else if (commit_dead_letter(std::move(step), event, *refusal)) {
-                step = new_step();
+                step = new_step(is_discarded);
             } else {
                 return;
             }
@@ -110,12 +115,13 @@ private:
         commit(std::move(step));
     }
 
-    SubscriptionStep new_step() const {
+    SubscriptionStep new_step(bool earlier_tip_is_discarded) const {
         // The source may have a higher limit on an event's size than the default.
         return {.position = cursor().position,
                 .pulled =
                     Drafts{{.keep_ids = subscription().keep_ids, .max_event_bytes = SIZE_MAX}},
                 .contact = true,
+                .earlier_tip_is_discarded = earlier_tip_is_discarded,
                 .source = source_.key()};
     }
 
@@ -151,6 +157,18 @@ private:
             return std::nullopt;
         }
         return source_.read({.after = Id{}, .limit = 1, .stop = context().stop}).gap();
+    }
+
+    /// Whether the batch takes a mirror that was dropped past its old tip, and the source says that
+    /// a restore has discarded that. The tip may also be missing because it was erased or
+    /// compacted.
+    bool passes_discarded_tip(const Batch& batch) const {
+        if (!subscription().keep_ids || batch.empty() || !is_from_feedlog(batch)) {
+            return false;
+        }
+        const auto earlier = context().run.earlier_tip();
+        return earlier && batch.position().id() > earlier &&
+               source_.read({.after = *earlier, .limit = 1, .stop = context().stop}).rewound();
     }
 
     RemoteFeed source_;

@@ -118,7 +118,7 @@ TEST_CASE_METHOD(Shop, "The cursor stays until the dead letter is appended") {
 TEST_CASE_METHOD(Shop, "A consumer that is stuck at its first event is told of a trim") {
     consumer().poll(decline);
     orders.trim({.keep = 1});
-    CHECK(consumer().poll(ignore).gaps == 1);
+    CHECK_FAILS(consumer().poll(ignore), gap, "on_gap");
 }
 
 TEST_CASE_METHOD(Shop, "A dead letter is not lost to another with the same producer's id") {
@@ -157,7 +157,7 @@ TEST_CASE_METHOD(Shop, "Only the failing event of a chunk becomes a dead letter"
 }
 
 TEST_CASE_METHOD(Shop, "A feed that is dropped during a handler gives a gap") {
-    Consumer mailer{orders, log.cursors(), "c"};
+    Consumer mailer{orders, log.cursors(), "c", {.on_gap = [](const Position&, Id) {}}};
     Id fresh;
     mailer.poll([&](const Event& event) {
         if (event.id() == ids[1]) {

@@ -293,10 +293,6 @@ AppendResult Model::add_new(const Append& request) {
         if (std::exchange(life.restores, restores_) != restores_) {
             life.discarded.emplace_back(life.info.tip, entry.id);
         }
-        if (const Id dropped = dropped_tip(request.feed);
-            life.info.tip != Id{} && life.info.tip < dropped && dropped < entry.id) {
-            life.discarded.emplace_back(life.info.tip, next(next(dropped)));
-        }
         life.entries.push_back(entry);
         life.first_ever = life.info.tip == Id{} ? entry.id : life.first_ever;
         life.info.tip = entry.id;
