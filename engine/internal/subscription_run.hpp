@@ -31,8 +31,9 @@ struct SubscriptionStep {
     /// report it as a gap, but a consumer that switches from the source to the mirror must see one.
     std::optional<Id> horizon{};
 
-    /// Whether a restore of the source has discarded the mirror's `earlier_tip`.
-    bool earlier_tip_is_discarded = false;
+    /// If a restore of the source has discarded the mirror's `earlier_tip`, the last id that it
+    /// kept.
+    std::optional<Id> rewound{};
 
     /// As the batch gave it. A mirror's readers get the gap that the source's would.
     Id tombstones_expired_through{};

@@ -101,6 +101,33 @@ TEST_CASE_METHOD(BackedUp, "after a restore a mirror stops with what it has, and
     CHECK(feed_in(copy, "mirror").read({.after = Id::parse(seen)}).rewound() == Id::parse(shared));
 }
 
+TEST_CASE_METHOD(BackedUp,
+                 "a mirror rewinds a reader that waits, to the id that its source would") {
+    reach(by_feed_url);
+    const std::string address = sidecar->url.substr(sidecar->url.rfind('/') + 1);
+    output_of({"subscription", "add", copy, "--from", feed[0], "--to", "f", "--keep-ids"});
+    const Sidecar replica{serve(copy)};
+    const auto is_level = [&] { return run(program({"dump", copy, "f"})).out == dump(); };
+    REQUIRE(eventually(is_level));
+    output_of({"drop", copy, "f", "--yes"});
+    sidecar.reset();
+    restore();
+    output_of({"erase", log, "f", "--id", shared});
+    sidecar.emplace(program({"serve", log, "--listen", address}));
+    output_of({"subscription", "start", copy, "f"});
+    REQUIRE(eventually(is_level));
+
+    HttpClient reader{replica.url};
+    reader.send("GET", "/feeds/f?timeout=60000&lastEventId=" + seen);
+    // The server has one thread, so by this answer it has seen the poll.
+    REQUIRE(HttpClient{replica.url}.get("/healthz").status == 200);
+    output_of({"append", log, "f"}, numbered(21, 21));
+    const HttpResponse poll = reader.receive();
+    CHECK(poll.header("feed-rewound") == shared);
+    CHECK(numbers_in(poll.body) == std::vector{21});
+    CHECK_FALSE(feed_in(copy).read({.after = Id::parse(shared)}).rewound());
+}
+
 TEST_CASE_METHOD(BackedUp, "a mirror that is filled again with no restore signals nothing") {
     reach(by_feed_url);
     output_of({"subscription", "add", copy, "--from", feed[0], "--to", "f", "--keep-ids"});

@@ -117,7 +117,8 @@ struct ConsumerOptions {
     std::optional<ConsumerLease> lease{};
 
     /// Told that a restore has discarded the events in `(shared, position]`, which the consumer had
-    /// handled, before it goes on from `shared`. If this is not set, `on_gap` is told instead.
+    /// handled. It then goes on from `shared`, or from its cursor if that was restored to an
+    /// earlier place. If this is not set, `on_gap` is told instead.
     std::function<void(const Position& shared, Id position)> on_rewind{};
 };
 

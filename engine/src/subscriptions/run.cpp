@@ -152,7 +152,7 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
     const std::string& name = subscription_.name;
     AppendContext into = log_->append_context(subscription_.feed);
     into.mirroring = subscription_.is_mirror();
-    into.earlier_tip_is_discarded = step.earlier_tip_is_discarded;
+    into.rewound = step.rewound;
     const AppendContext dead_letters = log_->append_context(subscription_.dead_letter);
     const CursorTable table =
         subscription_cursors(subscription_.direction, subscription_.feed, log_->place());

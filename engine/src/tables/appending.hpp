@@ -18,9 +18,9 @@ struct AppendContext {
     std::string feed;
     std::string source; ///< As a JSON string, for events that have none.
     Time now;
-    bool mirroring = false; ///< Whether the writer is the subscription that mirrors the feed.
-    bool earlier_tip_is_discarded = false; ///< As in that subscription's `SubscriptionStep`.
-    std::optional<Condition> condition{};  ///< That of the options, as far as it is searched.
+    bool mirroring = false;      ///< Whether the writer is the subscription that mirrors the feed.
+    std::optional<Id> rewound{}; ///< As in that subscription's `SubscriptionStep`.
+    std::optional<Condition> condition{}; ///< That of the options, as far as it is searched.
 };
 
 /// Appends as `Feed::append` describes.

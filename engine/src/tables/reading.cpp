@@ -53,7 +53,10 @@ std::optional<Batch> Reading::step(const Txn& transaction, const TipMarker& mark
     }
     if (!std::exchange(started_, true)) {
         start(marker, now);
-        batch_.rewound = given_ ? rewound_to(transaction, marker, *given_, now) : std::nullopt;
+    }
+    // A mirror can learn of a restore while its reader waits.
+    if (given_ == position_ && !batch_.rewound) {
+        batch_.rewound = rewound_to(transaction, marker, position_, now);
         position_ = batch_.rewound.value_or(position_);
     }
     SegmentSearch search{transaction, marker, subjects_};

@@ -31,10 +31,10 @@ void note_discarded(Txn& transaction, TipMarker& marker, Id next) {
          DiscardedRange{marker.tip});
 }
 
-void note_not_imported_again(Txn& transaction, TipMarker& marker) {
+void note_not_imported_again(Txn& transaction, TipMarker& marker, Id shared) {
     marker.rewound_through = std::max(marker.rewound_through, marker.earlier_tip);
     save(transaction, keys::discarded_range(marker.number, marker.earlier_tip),
-         DiscardedRange{marker.tip});
+         DiscardedRange{std::max(marker.tip, shared)});
 }
 
 std::optional<Id> rewound_to(const Txn& transaction, const TipMarker& marker, Id position,

@@ -21,8 +21,9 @@ inline bool skips_earlier_tip(const TipMarker& marker, Id next) {
     return marker.tip < marker.earlier_tip && next > marker.earlier_tip && marker.tip != Id{};
 }
 
-/// Records the range between the feed's tip and the tip that it had before it was dropped.
-void note_not_imported_again(Txn& transaction, TipMarker& marker);
+/// Records the range between `shared`, the last id that the source's restore kept, and the tip that
+/// the feed had before it was dropped.
+void note_not_imported_again(Txn& transaction, TipMarker& marker, Id shared);
 
 /// If `position` is from a history that the feed no longer has, the last id that both share.
 std::optional<Id> rewound_to(const Txn& transaction, const TipMarker& marker, Id position,

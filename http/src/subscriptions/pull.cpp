@@ -82,8 +82,8 @@ private:
     }
 
     void store(const Batch& batch) {
-        const bool is_discarded = passes_discarded_tip(batch);
-        SubscriptionStep step = new_step(is_discarded);
+        const auto rewound = rewind_before(batch);
+        SubscriptionStep step = new_step(rewound);
         step.horizon = horizon_before(batch);
         // A stop ends the two reads above with no answer.
         if (context().stop.stop_requested()) {
@@ -105,7 +105,7 @@ private:
                 block_at(event, *refusal, step);
                 return;
             } else if (commit_dead_letter(std::move(step), event, *refusal)) {
-                step = new_step(is_discarded);
+                step = new_step(rewound);
             } else {
                 return;
             }
@@ -115,13 +115,13 @@ private:
         commit(std::move(step));
     }
 
-    SubscriptionStep new_step(bool earlier_tip_is_discarded) const {
+    SubscriptionStep new_step(std::optional<Id> rewound) const {
         // The source may have a higher limit on an event's size than the default.
         return {.position = cursor().position,
                 .pulled =
                     Drafts{{.keep_ids = subscription().keep_ids, .max_event_bytes = SIZE_MAX}},
                 .contact = true,
-                .earlier_tip_is_discarded = earlier_tip_is_discarded,
+                .rewound = rewound,
                 .source = source_.key()};
     }
 
@@ -159,16 +159,17 @@ private:
         return source_.read({.after = Id{}, .limit = 1, .stop = context().stop}).gap();
     }
 
-    /// Whether the batch takes a mirror that was dropped past its old tip, and the source says that
-    /// a restore has discarded that. The tip may also be missing because it was erased or
-    /// compacted.
-    bool passes_discarded_tip(const Batch& batch) const {
+    /// Where the source rewinds the old tip of a dropped mirror to, if the batch passes that tip.
+    /// Only the source can tell a restore from a tip that was erased or compacted.
+    std::optional<Id> rewind_before(const Batch& batch) const {
         if (!subscription().keep_ids || batch.empty() || !is_from_feedlog(batch)) {
-            return false;
+            return std::nullopt;
         }
         const auto earlier = context().run.earlier_tip();
-        return earlier && batch.position().id() > earlier &&
-               source_.read({.after = *earlier, .limit = 1, .stop = context().stop}).rewound();
+        if (!earlier || batch.position().id() <= earlier) {
+            return std::nullopt;
+        }
+        return source_.read({.after = *earlier, .limit = 1, .stop = context().stop}).rewound();
     }
 
     RemoteFeed source_;

@@ -206,7 +206,8 @@ std::vector<Parameter> parameters(ConsumeFlags& flags) {
     return std::vector<Parameter>{
                {"--name", "NAME", "The consumer, whose cursor keeps its place",
                 into(flags.name, parse_consumer_name)},
-               {"--group", "NAME", "In place of that, work beside others in this group, which has its own options",
+               {"--group", "NAME",
+                "In place of that, work beside others in this group, which has its own options",
                 into(flags.group, parse_group_name)},
                {"--start", "oldest|tip", "Where to start if it has no cursor (default: oldest)",
                 into(flags.start, one_of({"oldest", "tip"}))},
