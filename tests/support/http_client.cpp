@@ -134,7 +134,8 @@ std::string HttpClient::receive_until_closed() {
 
 bool HttpClient::fill() {
     std::array<char, 65536> piece;
-    const ssize_t size = recv(socket_, piece.data(), piece.size(), 0);
+    // With a timeout on the socket, even the end of a child process can interrupt the call.
+    const ssize_t size = TEMP_FAILURE_RETRY(recv(socket_, piece.data(), piece.size(), 0));
     if (size < 0 && errno != ECONNRESET) {
         throw std::system_error{errno, std::generic_category(), "receive"};
     }
