@@ -31,9 +31,8 @@ struct SubscriptionStep {
     /// report it as a gap, but a consumer that switches from the source to the mirror must see one.
     std::optional<Id> horizon{};
 
-    /// If a restore of the source has discarded the mirror's `earlier_tip`, the last id that it
-    /// kept.
-    std::optional<Id> rewound{};
+    /// As the batch gave them. A mirror keeps those that end by `position`.
+    std::vector<Batch::Discarded> discarded{};
 
     /// As the batch gave it. A mirror's readers get the gap that the source's would.
     Id tombstones_expired_through{};
@@ -78,9 +77,6 @@ public:
 
     /// What `fix_batch` has noted for this version of the cursor, if anything.
     std::optional<Id> fixed_batch(const Cursor& cursor) const;
-
-    /// The tip that the feed had before it was dropped, until the feed has reached it again.
-    std::optional<Id> earlier_tip() const;
 
     /// Where a mirror stands in its source's list of erasures.
     std::uint64_t erasures_after() const;

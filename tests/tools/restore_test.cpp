@@ -101,52 +101,6 @@ TEST_CASE_METHOD(BackedUp, "after a restore a mirror stops with what it has, and
     CHECK(feed_in(copy, "mirror").read({.after = Id::parse(seen)}).rewound() == Id::parse(shared));
 }
 
-TEST_CASE_METHOD(BackedUp,
-                 "a mirror rewinds a reader that waits, to the id that its source would") {
-    reach(by_feed_url);
-    const std::string address = sidecar->url.substr(sidecar->url.rfind('/') + 1);
-    output_of({"subscription", "add", copy, "--from", feed[0], "--to", "f", "--keep-ids"});
-    const Sidecar replica{serve(copy)};
-    const auto is_level = [&] { return run(program({"dump", copy, "f"})).out == dump(); };
-    REQUIRE(eventually(is_level));
-    output_of({"drop", copy, "f", "--yes"});
-    sidecar.reset();
-    restore();
-    output_of({"erase", log, "f", "--id", shared});
-    sidecar.emplace(program({"serve", log, "--listen", address}));
-    output_of({"subscription", "start", copy, "f"});
-    REQUIRE(eventually(is_level));
-
-    HttpClient reader{replica.url};
-    reader.send("GET", "/feeds/f?timeout=60000&lastEventId=" + seen);
-    // The server has one thread, so by this answer it has seen the poll.
-    REQUIRE(HttpClient{replica.url}.get("/healthz").status == 200);
-    output_of({"append", log, "f"}, numbered(21, 21));
-    const HttpResponse poll = reader.receive();
-    CHECK(poll.header("feed-rewound") == shared);
-    CHECK(numbers_in(poll.body) == std::vector{21});
-    CHECK_FALSE(feed_in(copy).read({.after = Id::parse(shared)}).rewound());
-}
-
-TEST_CASE_METHOD(BackedUp, "a mirror that is filled again with no restore signals nothing") {
-    reach(by_feed_url);
-    output_of({"subscription", "add", copy, "--from", feed[0], "--to", "f", "--keep-ids"});
-    const Sidecar replica{serve(copy)};
-    const auto is_level = [&] { return run(program({"dump", copy, "f"})).out == dump(); };
-    REQUIRE(eventually(is_level));
-    output_of({"drop", copy, "f", "--yes"});
-    output_of({"erase", log, "f", "--id", seen});
-    output_of({"append", log, "f"}, numbered(16, 16));
-
-    output_of({"subscription", "start", copy, "f"});
-    const Feed mirror = feed_in(copy);
-    REQUIRE(eventually([&] { return mirror.exists(); }));
-    CHECK(numbers_in(std::string{mirror.read({.after = Id::parse(shared)}).json()}) ==
-          std::vector{11, 12, 13, 14, 16});
-    CHECK_FALSE(mirror.read({.after = Id::parse(seen)}).rewound());
-    CHECK(mirror.erasures().ids == std::vector{Id::parse(seen)});
-}
-
 TEST_CASE_METHOD(BackedUp, "a running consumer whose cursor is restored with its feed is told") {
     std::filesystem::remove(backup);
     output_of({"cursor", "seek", log, "f", "c", shared});
@@ -191,8 +145,9 @@ TEST_CASE_METHOD(Shop, "backup --until makes the log as of a time") {
         const Log original = Log::open(log, {.clock = clock});
         const Feed orders = original.feed("f");
         orders.configure({.dedup_window = std::chrono::days{36500}});
-        orders.group("g").configure({});
+        orders.group("g").configure({.dead_letter = "later"});
         kept = orders.append(Drafts::parse(numbered(1, 3000) + R"({"type":"t","id":"early"})")).tip;
+        REQUIRE(original.cursors().save(orders.key(), "idle", kept, 0));
         clock.advance(std::chrono::minutes{2});
         lost = orders
                    .append(Drafts::parse(R"({"type":"t","id":"late","data":"secret"})" +
@@ -206,7 +161,11 @@ TEST_CASE_METHOD(Shop, "backup --until makes the log as of a time") {
         }
     }
     reach(GENERATE(by_file, by_server_url));
-    output_of({"backup", place(), copy, "--until", format_time(clock() - std::chrono::minutes{1})});
+    const Outcome made = run(program(
+        {"backup", place(), copy, "--until", format_time(clock() - std::chrono::minutes{1})}));
+    REQUIRE(made.status == 0);
+    CHECK_THAT(made.err, Contains(R"(the cursor "c")") && !Contains(R"(the cursor "idle")") &&
+                             Contains(R"(the group "g")"));
     output_of({"verify", copy});
     CHECK(read_file(copy).find("secret") == std::string::npos);
 

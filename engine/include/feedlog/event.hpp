@@ -50,6 +50,12 @@ private:
 class Batch {
 public:
     /// What a feed fills in. The accessors below describe the members.
+    /// The ids in `(after, through]` are from before a restore of the feed, if they were used.
+    struct Discarded {
+        Id after;
+        Id through;
+    };
+
     struct Contents {
         std::string json = "[]";
         std::vector<std::size_t> ends{}; ///< In `json`, the `,` or `]` after each event.
@@ -60,6 +66,7 @@ public:
         bool stable = false;
         Id tombstones_expired_through{};
         std::optional<Id> rewound{};
+        std::vector<Discarded> discarded{};
     };
 
     class Iterator {
@@ -115,6 +122,10 @@ public:
     /// Set if the reader's position lay in history that a restore has discarded. It is the last id
     /// that both histories share, and the batch goes on from there.
     std::optional<Id> rewound() const noexcept { return contents_->rewound; }
+
+    /// The ranges of the restores that this read has passed, or the last 16 of them. A mirror keeps
+    /// them, to rewind its own readers.
+    const std::vector<Discarded>& discarded() const noexcept { return contents_->discarded; }
 
     /// For the next read's `ReadOptions::tombstones_expired_through`.
     Id tombstones_expired_through() const noexcept { return contents_->tombstones_expired_through; }

@@ -32,8 +32,9 @@ void copy_to_replace(const Log& log, const std::filesystem::path& destination,
                      const Control& control = {});
 
 /// Removes from a backup, which nobody has open, the events appended at `until` or later, and sets
-/// cursors and groups back to fit. Their bytes stay in the file until it is copied.
-void cut_back(const std::filesystem::path& backup, Time until);
+/// cursors and groups back to fit. Their bytes stay in the file until it is copied. Returns a
+/// warning for each consumer or group whose output may be among those events.
+std::vector<std::string> cut_back(const std::filesystem::path& backup, Time until);
 
 /// A backup to be read once, from a file that has no name and vanishes with this object.
 class BackupStream {

@@ -173,6 +173,16 @@ bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
     return dead_lettered;
 }
 
+/// Whether the event at the cursor was erased since its batch was read, or compacted away.
+bool Poller::was_removed(const Poll& poll, const Event& event) const {
+    const Batch now = feed_->read({.after = poll.cursor.position,
+                                   .filter = options_.filter,
+                                   .limit = 1,
+                                   .tombstones_expired_through = tombstones_expired_through_});
+    const bool was_trimmed = now.gap() && now.gap() >= event.position().id();
+    return !was_trimmed && (now.empty() || now[0].position() != event.position());
+}
+
 /// Moves an event that has used up its attempts to the dead-letter feed, or splits such a chunk.
 bool Poller::give_up(Poll& poll, const Event& first, std::size_t count, const std::string& cause) {
     const auto& dead_letter = options_.dead_letter;
@@ -183,6 +193,9 @@ bool Poller::give_up(Poll& poll, const Event& first, std::size_t count, const st
     if (count > 1) {
         retry_.attempts = 0;
         retry_.suspects = count;
+        return false;
+    }
+    if (was_removed(poll, first)) {
         return false;
     }
     append_dead_letter(*dead_letter->feed, first,

@@ -54,6 +54,7 @@ private:
     bool handle(Poll& poll, const Batch& batch, const Handler<Batch>& handler);
     bool attempt(Poll& poll, const Event& first, std::size_t count,
                  const std::function<bool()>& call);
+    bool was_removed(const Poll& poll, const Event& event) const;
     bool give_up(Poll& poll, const Event& first, std::size_t count, const std::string& cause);
     bool advance(Poll& poll, const Position& position);
 

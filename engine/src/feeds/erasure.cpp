@@ -31,8 +31,10 @@ EventRemover::Hook note_erasure(const OpenLog& log) {
 /// erasure that finds none clears what is left of them.
 void request_scrub(const EventRemover& remover) {
     remover.remove_trimmed();
-    remover.update(
-        [](WriteContext& write, FeedEditor&) { ScrubRecord::request(write.transaction()); });
+    remover.update([](WriteContext& write, FeedEditor& editor) {
+        forget_responses(write.transaction(), editor.marker().name);
+        ScrubRecord::request(write.transaction());
+    });
 }
 
 /// Lists ids that the feed did not hold, since a mirror still may.

@@ -67,12 +67,12 @@ void check_room_for_group(const Txn& transaction, const TipMarker& marker) {
 
 /// Events that were claimed with no order have no lanes, so later ones could overtake them.
 void check_may_be_ordered(const Txn& transaction, const GroupState& state) {
-    if (state.pending + state.parked > 0 &&
+    if (state.pending + state.parked + state.waiting > 0 &&
         !GroupSettingsRecord::read(transaction, state).ordered) {
         throw Error{ErrorCode::conflict,
                     fmt::format("the group {} has {} pending and {} parked events, and can become "
                                 "ordered only with none: settle them first, or use a new group",
-                                quote(state.name), state.pending, state.parked)};
+                                quote(state.name), state.pending + state.waiting, state.parked)};
     }
 }
 

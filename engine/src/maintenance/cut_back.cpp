@@ -14,6 +14,9 @@
 #include "tables/subscription_records.hpp"
 
 #include <feedlog/files.hpp>
+#include <feedlog/text.hpp>
+
+#include <fmt/format.h>
 
 #include <set>
 
@@ -159,13 +162,51 @@ void cut_subscriptions(WriteContext& write, const OpenLog& log,
     }
 }
 
+/// Nothing tells where a consumer stood at `until`, or which of the removed events were its output.
+void name_consumers(const Txn& transaction, const OpenLog& log, const TipMarker& marker, Time until,
+                    std::vector<std::string>& warnings) {
+    const CursorTable cursors{{log.place(), marker.name}, log.place()};
+    for (const Cursor& cursor : cursors.list(transaction, {.limit = SIZE_MAX})) {
+        if (cursor.updated_at >= until) {
+            warnings.push_back(fmt::format(
+                "the cursor {} of the feed {} has moved since that time: if its consumer "
+                "appends to this log, seek it back",
+                quote(cursor.name), quote(marker.name)));
+        }
+    }
+}
+
+void name_groups(const Txn& transaction, const TipMarker& marker,
+                 const std::set<std::string>& cut_feeds, std::vector<std::string>& warnings) {
+    for (const std::string& key : keys_under(transaction, keys::groups(marker.number))) {
+        const GroupState state = GroupState::read(transaction, marker, keys::name_in_group(key));
+        if (const std::string dead = GroupSettingsRecord::read(transaction, state).dead_letter;
+            cut_feeds.contains(dead)) {
+            warnings.push_back(fmt::format(
+                "the group {} of the feed {} may count events as done whose dead letters are "
+                "left out: replay them from the original's feed {}",
+                quote(state.name), quote(marker.name), quote(dead)));
+        }
+    }
+}
+
 } // namespace
 
-void cut_back(const std::filesystem::path& backup, Time until) {
+std::vector<std::string> cut_back(const std::filesystem::path& backup, Time until) {
     const OpenLog log{backup, {.access = Access::write}, nullptr};
     if (log.store().file().has_other_openers()) {
         throw file_failure(ErrorCode::busy, backup, "is in use, and cannot be cut back");
     }
+    const auto each_marker = [&](const auto& visit) {
+        const Txn transaction = log.read();
+        for (const std::string& key : keys_under(transaction, keys::marker_table)) {
+            visit(transaction, TipMarker::read(transaction, std::string{keys::text_in(key, 0)}));
+        }
+    };
+    std::vector<std::string> warnings;
+    each_marker([&](const Txn& transaction, const TipMarker& marker) {
+        name_consumers(transaction, log, marker, until, warnings);
+    });
     std::set<std::string> cut_feeds;
     log.write([&](WriteContext& write) {
         cut_feeds.clear();
@@ -180,6 +221,10 @@ void cut_back(const std::filesystem::path& backup, Time until) {
     for (const std::string& feed : cut_feeds) {
         finish_index(log, feed);
     }
+    each_marker([&](const Txn& transaction, const TipMarker& marker) {
+        name_groups(transaction, marker, cut_feeds, warnings);
+    });
+    return cut_feeds.empty() ? std::vector<std::string>{} : warnings;
 }
 
 } // namespace feedlog

@@ -1,5 +1,6 @@
 #include "maintenance/feed_verifier.hpp"
 
+#include "tables/group_retention.hpp"
 #include "tables/segment_ref.hpp"
 
 #include <feedlog/text.hpp>
@@ -62,6 +63,9 @@ void FeedVerifier::note_loss_through(Id through) {
                          .after = after,
                          .through = through});
         has_loss_ = true;
+        if (context_.copy) {
+            count_gap_as_lost(context_.copy->transaction(), stored_, through);
+        }
         mark_lost(through);
     }
 }

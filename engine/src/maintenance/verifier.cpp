@@ -1,5 +1,6 @@
 #include "maintenance/verifier.hpp"
 
+#include "internal/id_order.hpp"
 #include "maintenance/feed_verifier.hpp"
 #include "maintenance/group_verifier.hpp"
 #include "maintenance/schedule_verifier.hpp"
@@ -12,6 +13,7 @@
 #include "tables/subject_index.hpp"
 
 #include <feedlog/text.hpp>
+#include <feedlog/units.hpp>
 
 #include <fmt/format.h>
 
@@ -32,6 +34,14 @@ bool is_valid_name(std::string_view name) {
 }
 
 /// Walks the records in key order. The copy is written in that order too, which fills its pages.
+/// Versions follow the clock, so that a restored file repeats none. While they are ahead of it they
+/// only count, and the backup must then skip those that its original may still use.
+void part_from_original(Counters& backup) {
+    constexpr std::uint64_t skipped_versions = std::uint64_t{1} << 32U;
+    ++backup.restores;
+    backup.version += is_ahead(backup.version / 1000, system_time()) ? skipped_versions : 0;
+}
+
 class Verifier {
 public:
     Verifier(const Txn& transaction, const VerifyOptions& options, const Control& control)
@@ -163,7 +173,9 @@ private:
             return false;
         } else if (record.key == keys::counters) {
             counters_ = decode<Counters>(record);
-            counters_->restores += is_backup_ ? 1U : 0U;
+            if (is_backup_) {
+                part_from_original(*counters_);
+            }
             copy(keys::counters, *counters_);
             return false;
         } else if (record.key == keys::file) {

@@ -4,6 +4,7 @@
 #include "store/open_log.hpp"
 #include "store/opening.hpp"
 #include "tables/lookup.hpp"
+#include "tables/subscription_records.hpp"
 
 namespace feedlog {
 
@@ -89,7 +90,7 @@ void mark_lost_ends(const std::filesystem::path& salvaged, const std::set<std::u
                 return true;
             });
         for (const std::string& feed : feeds) {
-            if (!find_record(write.transaction(), keys::mirror(feed))) {
+            if (!is_mirror(write.transaction(), feed)) {
                 FeedEditor& editor = write.edit(feed);
                 editor.lose_through(write.mint(editor, now), now);
             }

@@ -24,8 +24,9 @@ std::uint64_t erase_from_request(WriteContext& write, const TipMarker& marker,
         return 0;
     }
     const ScheduledRequest request = decode_request(*record, marker);
-    const ScheduledRequest rest = request.without([&](auto json) { return filter.matches(json); });
     const Slot slot = keys::slot_in_request(record_key);
+    const ScheduledRequest rest =
+        request.without(slot.due_ms, [&](auto json) { return filter.matches(json); });
     const auto key = keys::key_in_request(record_key);
     ScheduleTable schedule_table{write, marker.name};
     schedule_table.remove(key, {slot, request.count()});
@@ -68,8 +69,9 @@ void erase_from_requests(const OpenLog& log, const TipMarker& start,
 std::uint64_t count_matches(Record record, const TipMarker& marker, const Filter& filter,
                             ErasedRequests& erased) try {
     const ScheduledRequest request = decode_request(record, marker);
+    const std::uint64_t due_ms = keys::slot_in_request(record.key).due_ms;
     return request.count() -
-           request.without([&](auto json) { return filter.matches(json); }).count();
+           request.without(due_ms, [&](auto json) { return filter.matches(json); }).count();
 } catch (const Error& damage) {
     erased.failure = erased.failure.value_or(damage);
     return 0;

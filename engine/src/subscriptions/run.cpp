@@ -6,6 +6,7 @@
 #include "store/scrubbing.hpp"
 #include "tables/dead_letter.hpp"
 #include "tables/erasure_list.hpp"
+#include "tables/rewinds.hpp"
 #include "tables/subscription_records.hpp"
 
 #include <feedlog/text.hpp>
@@ -73,6 +74,24 @@ void note_losses(WriteContext& write, const AppendContext& into, const Subscript
     }
 }
 
+/// Lets a mirror rewind its readers as its source would.
+void follow_restores(WriteContext& write, const std::string& feed, const SubscriptionStep& step) {
+    const Id reached = step.position.id().value_or(Id{});
+    for (const Batch::Discarded& range : step.discarded) {
+        if (range.through <= reached) {
+            save_discarded(write.transaction(), write.edit_or_create(feed).marker(), range);
+        }
+    }
+    // Once it has caught up, no more events are to come again after a drop or a restore.
+    if (const auto marker = step.caught_up ? write.find(feed) : std::nullopt;
+        marker && marker->tip != Id{} &&
+        (marker->earlier_tip > reached || marker->restores != write.restores())) {
+        TipMarker& level = write.edit(feed).marker();
+        level.earlier_tip = std::min(level.earlier_tip, std::max(reached, level.tip));
+        level.restores = write.restores();
+    }
+}
+
 void record_step(ActivityRecord& activity, const SubscriptionStep& step, const Cursor& from,
                  Time now) {
     if (step.position != from.position) {
@@ -97,8 +116,7 @@ void store_error(WriteContext& write, std::string_view name, const std::string& 
     save(write.transaction(), keys::activity(name), activity);
 }
 
-/// A mirror that was dropped has no feed until its first batch. It must not get an empty one, whose
-/// readers would be moved past the events that are yet to come again.
+/// A mirror that was dropped has no feed until its first batch.
 void list_for_dropped_feed(const OpenLog& log, const std::string& feed, std::vector<Id> ids) {
     std::ranges::sort(ids);
     TipMarker absent;
@@ -152,7 +170,6 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
     const std::string& name = subscription_.name;
     AppendContext into = log_->append_context(subscription_.feed);
     into.mirroring = subscription_.is_mirror();
-    into.rewound = step.rewound;
     const AppendContext dead_letters = log_->append_context(subscription_.dead_letter);
     const CursorTable table =
         subscription_cursors(subscription_.direction, subscription_.feed, log_->place());
@@ -166,6 +183,9 @@ std::optional<Cursor> SubscriptionRun::commit(const Cursor& from,
         note_losses(write, into, subscription_, step, from, activity);
         if (!step.pulled.empty()) {
             append_drafts(write, into, step.pulled, {});
+        }
+        if (into.mirroring) {
+            follow_restores(write, into.feed, step);
         }
         if (step.dead_letter) {
             append_dead_letter(FeedInTransaction{write, dead_letters}, *step.dead_letter,
@@ -236,13 +256,6 @@ std::optional<Id> SubscriptionRun::fixed_batch(const Cursor& cursor) const {
     return cursor.version != 0 && activity.sending_version == cursor.version
                ? std::optional{activity.sending_through}
                : std::nullopt;
-}
-
-std::optional<Id> SubscriptionRun::earlier_tip() const {
-    const Txn transaction = log_->read();
-    const auto marker = TipMarker::find(transaction, subscription_.feed);
-    const Id earlier = marker ? marker->earlier_tip : dropped_tip(transaction, subscription_.feed);
-    return earlier > (marker ? marker->tip : Id{}) ? std::optional{earlier} : std::nullopt;
 }
 
 std::uint64_t SubscriptionRun::erasures_after() const {

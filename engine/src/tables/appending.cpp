@@ -224,9 +224,6 @@ AppendResult append_new(WriteContext& write, const AppendContext& context, const
         if (importing && !context.mirroring) {
             write.follow_restore(editor.marker(), id);
         }
-        if (context.rewound && skips_earlier_tip(editor.marker(), id)) {
-            note_not_imported_again(write.transaction(), editor.marker(), *context.rewound);
-        }
         deduplicator.remember(id);
         editor.add(id, {stamper.opening(id, draft), draft.members, "}"},
                    hash_of_json_subject(draft.subject), context.now);

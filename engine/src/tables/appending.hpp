@@ -18,8 +18,7 @@ struct AppendContext {
     std::string feed;
     std::string source; ///< As a JSON string, for events that have none.
     Time now;
-    bool mirroring = false;      ///< Whether the writer is the subscription that mirrors the feed.
-    std::optional<Id> rewound{}; ///< As in that subscription's `SubscriptionStep`.
+    bool mirroring = false; ///< Whether the writer is the subscription that mirrors the feed.
     std::optional<Condition> condition{}; ///< That of the options, as far as it is searched.
 };
 

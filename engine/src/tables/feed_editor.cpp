@@ -86,7 +86,7 @@ void FeedEditor::lose_through(Id id, Time now) {
     if (marker_.tip == Id{}) {
         marker_.first_appended = id;
     } else {
-        count_gap_as_lost(transaction_, marker_);
+        count_gap_as_lost(transaction_, marker_, id);
     }
     note_time_of(marker_, id, now);
     marker_.tip = marker_.removed_through = id;
@@ -141,8 +141,12 @@ bool FeedEditor::trim(const TrimGoal& goal) {
 
 std::uint64_t FeedEditor::repair(const DamagedRange& range) {
     flush();
+    const std::uint64_t count = marker_.count;
     const std::uint64_t kept = rewrite_damaged(transaction_, marker_, range);
     recount(transaction_, marker_);
+    if (marker_.count < count) {
+        count_gap_as_lost(transaction_, marker_, range.through());
+    }
     // The index may say that the range has no event of a subject, and so hide its gap.
     discard_index(marker_);
     if (lose_missing(transaction_, marker_, range.after(), range.through(), woken_groups_)) {

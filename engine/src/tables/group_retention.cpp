@@ -226,9 +226,15 @@ bool lose_missing(Txn& transaction, const TipMarker& marker, Id after, Id throug
     });
 }
 
-void count_gap_as_lost(Txn& transaction, const TipMarker& marker) {
-    change_each_group(transaction, marker,
-                      [](PendingTable& pending_table) { ++pending_table.state().lost; });
+void count_gap_as_lost(Txn& transaction, const TipMarker& marker, Id through) {
+    change_each_group(transaction, marker, [&](PendingTable& pending_table) {
+        GroupState& state = pending_table.state();
+        // No event waits before the oldest head. A salvage has not yet copied the heads.
+        const Id passed = state.waiting > 0
+                              ? pending_from(transaction, state, {}).value_or(PendingEvent{}).id
+                              : state.position;
+        state.lost += passed < through ? 1U : 0U;
+    });
 }
 
 Id acked_through(const Txn& transaction, const TipMarker& marker) {

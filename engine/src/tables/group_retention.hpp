@@ -33,8 +33,9 @@ bool lose_removed(Txn& transaction, const TipMarker& marker, std::span<const Id>
 bool lose_missing(Txn& transaction, const TipMarker& marker, Id after, Id through,
                   WokenGroups& woken);
 
-/// Counts a gap as one lost event, since nobody knows how many it stands for.
-void count_gap_as_lost(Txn& transaction, const TipMarker& marker);
+/// Counts a gap that ends at `through` as one lost event, since nobody knows how many it stands
+/// for, in each group that has not passed it.
+void count_gap_as_lost(Txn& transaction, const TipMarker& marker, Id through);
 
 /// The id up to which every group of the feed is done.
 Id acked_through(const Txn& transaction, const TipMarker& marker);

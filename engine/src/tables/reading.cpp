@@ -4,6 +4,7 @@
 #include "base/invariant.hpp"
 #include "internal/id_order.hpp"
 #include "tables/rewinds.hpp"
+#include "tables/subscription_records.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -73,6 +74,9 @@ std::optional<Batch> Reading::step(const Txn& transaction, const TipMarker& mark
         return std::nullopt;
     }
     batch_.cut = batch_.cut || !complete;
+    if ((given_ || options_.after.is_oldest()) && !options_.last && !batch_.rewound) {
+        batch_.discarded = discarded_between(transaction, marker, given_.value_or(Id{}), position_);
+    }
     return finish(marker);
 }
 
@@ -156,7 +160,11 @@ bool Reading::has_room_behind(std::size_t bytes) {
 }
 
 /// Moves the position past what was trimmed or dropped. Returns false if that ends the batch.
-bool Reading::pass_horizon(const TipMarker& marker) {
+bool Reading::pass_horizon(const Txn& transaction, const TipMarker& marker) {
+    // A mirror that was dropped has lost nothing yet: its events are to come again.
+    if (marker.tip == Id{} && is_mirror(transaction, marker.name)) {
+        return true;
+    }
     // A read that starts at the oldest event or at a time gets no gap for what was trimmed.
     const bool reports_gaps = !options_.after.is_oldest() || options_.last || !batch_.ends.empty();
     if (const auto lost = gap_after(marker, position_);
@@ -176,7 +184,7 @@ bool Reading::pass_horizon(const TipMarker& marker) {
 
 /// Returns whether the batch is complete.
 bool Reading::step_forward(const Txn& transaction, const TipMarker& marker, SegmentSearch& search) {
-    if (!pass_horizon(marker)) {
+    if (!pass_horizon(transaction, marker)) {
         return true;
     }
     const Id end = std::min(marker.tip, ceiling_);

@@ -35,7 +35,7 @@ private:
     bool step_back(const Txn& transaction, const TipMarker& marker, SegmentSearch& search);
     bool has_room_behind(std::size_t bytes);
     bool step_forward(const Txn& transaction, const TipMarker& marker, SegmentSearch& search);
-    bool pass_horizon(const TipMarker& marker);
+    bool pass_horizon(const Txn& transaction, const TipMarker& marker);
     bool pass_gap(Id lost);
     bool pass_expired_tombstone(const Segment& segment, Id tombstone);
     void take(const Segment& segment, Id through);

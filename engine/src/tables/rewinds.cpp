@@ -3,6 +3,8 @@
 #include "storage/file_record.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
+#include "tables/lookup.hpp"
+#include "tables/subscription_records.hpp"
 
 namespace feedlog {
 
@@ -26,15 +28,37 @@ std::optional<Id> start_of_range(const Txn& transaction, const TipMarker& marker
 
 void note_discarded(Txn& transaction, TipMarker& marker, Id next) {
     // A reader may stand just before the new id without having seen anything else.
-    marker.rewound_through = predecessor(predecessor(next));
-    save(transaction, keys::discarded_range(marker.number, marker.rewound_through),
-         DiscardedRange{marker.tip});
+    save_discarded(transaction, marker, {marker.tip, predecessor(predecessor(next))});
 }
 
-void note_not_imported_again(Txn& transaction, TipMarker& marker, Id shared) {
-    marker.rewound_through = std::max(marker.rewound_through, marker.earlier_tip);
-    save(transaction, keys::discarded_range(marker.number, marker.earlier_tip),
-         DiscardedRange{std::max(marker.tip, shared)});
+void save_discarded(Txn& transaction, TipMarker& marker, Batch::Discarded range) {
+    marker.rewound_through = std::max(marker.rewound_through, range.through);
+    save(transaction, keys::discarded_range(marker.number, range.through),
+         DiscardedRange{range.after});
+}
+
+std::vector<Batch::Discarded> discarded_between(const Txn& transaction, const TipMarker& marker,
+                                                Id after, Id through) {
+    // They travel in one header.
+    constexpr std::size_t most_ranges = 16;
+    std::vector<Batch::Discarded> ranges;
+    if (after >= marker.rewound_through) {
+        return ranges;
+    }
+    walk_prefix(transaction, keys::discarded_ranges(marker.number),
+                keys::discarded_range(marker.number, successor(after)), [&](Record record) {
+                    const Id end = keys::id_in(record.key);
+                    // A damaged range fails only the readers that stand in it.
+                    if (end <= through && unseal(record)) {
+                        // A reader of a dropped feed of this name may start inside the range.
+                        ranges.push_back(
+                            {std::max(decode<DiscardedRange>(record).after, after), end});
+                    }
+                    return end <= through;
+                });
+    ranges.erase(ranges.begin(),
+                 ranges.end() - static_cast<std::ptrdiff_t>(std::min(ranges.size(), most_ranges)));
+    return ranges;
 }
 
 std::optional<Id> rewound_to(const Txn& transaction, const TipMarker& marker, Id position,
@@ -44,23 +68,28 @@ std::optional<Id> rewound_to(const Txn& transaction, const TipMarker& marker, Id
         (position > marker.rewound_through && position <= marker.tip)) {
         return std::nullopt;
     }
-    // A reader of a dropped feed of this name gets a gap.
-    if (marker.earlier_tip != Id{} && position <= successor(marker.earlier_tip) &&
-        (position > marker.tip || position < marker.first_appended)) {
-        return std::nullopt;
-    }
+    const bool mirrors = is_mirror(transaction, marker.name);
+    // A reader of a dropped feed of this name gets a gap. A mirror gets the same events again.
+    const bool was_dropped =
+        marker.earlier_tip != Id{} && position <= successor(marker.earlier_tip);
     if (position <= marker.tip) {
+        if (was_dropped && !mirrors && position < marker.first_appended) {
+            return std::nullopt;
+        }
         const auto start = start_of_range(transaction, marker, position);
         return start < position ? start : std::nullopt;
     }
-    if (Counters::read(transaction).restores != marker.restores) {
-        // A mirror gets the same events again, with the same ids.
-        const bool is_mirror = find_record(transaction, keys::mirror(marker.name)).has_value();
-        return is_mirror ? std::nullopt : std::optional{marker.tip};
+    if (was_dropped) {
+        return std::nullopt;
     }
-    // The discarded events may have been appended under a clock that was ahead.
-    return is_ahead(position.ms, now) ? start_of_range(transaction, marker, marker.rewound_through)
-                                      : std::nullopt;
+    if (Counters::read(transaction).restores != marker.restores) {
+        return mirrors ? std::nullopt : std::optional{marker.tip};
+    }
+    // The discarded events may have been appended under a clock that was ahead. If a mirror's own
+    // ids are ahead, the reader has more likely come from its source.
+    return is_ahead(position.ms, now) && !(mirrors && is_ahead(marker.tip.ms, now))
+               ? start_of_range(transaction, marker, marker.rewound_through)
+               : std::nullopt;
 }
 
 void cut_discarded(Txn& transaction, TipMarker& marker) {

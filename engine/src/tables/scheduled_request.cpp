@@ -52,10 +52,16 @@ std::string ScheduledRequest::encoded_source() const {
 }
 
 ScheduledRequest
-ScheduledRequest::without(const std::function<bool(std::string_view)>& chosen) const {
+ScheduledRequest::without(std::uint64_t due_ms,
+                          const std::function<bool(std::string_view)>& chosen) const {
     ScheduledRequest rest{source, {}};
+    const std::string id = to_string(Id{due_ms, UINT64_MAX});
+    const std::string time = format_time(to_time(due_ms));
     each_line(events, [&](std::string_view json) {
-        std::string whole = R"({"specversion":"1.0",)";
+        std::string whole = R"({"id":")" + id + R"(","specversion":"1.0",)";
+        if (!find_member(json, "time")) {
+            whole.append(R"("time":")").append(time).append(R"(",)");
+        }
         if (!find_member(json, "source")) {
             whole.append(R"("source":)").append(source).append(",");
         }

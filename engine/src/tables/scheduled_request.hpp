@@ -32,8 +32,9 @@ struct ScheduledRequest {
     std::string encoded_source() const;
 
     /// A copy without the events for which `chosen` returns true. `chosen` sees an event as a
-    /// reader will, except for the `id` and `time` that delivery adds.
-    ScheduledRequest without(const std::function<bool(std::string_view json)>& chosen) const;
+    /// reader will if it is delivered at `due_ms`, but with a `seq` that no event has.
+    ScheduledRequest without(std::uint64_t due_ms,
+                             const std::function<bool(std::string_view json)>& chosen) const;
 };
 
 /// Maps a request's key to its slot. With the count, a request can be listed or replaced without

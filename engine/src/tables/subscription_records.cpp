@@ -93,6 +93,10 @@ ActivityRecord ActivityRecord::read(const Txn& transaction, std::string_view nam
     return load<ActivityRecord>(transaction, keys::activity(name)).value_or(ActivityRecord{});
 }
 
+bool is_mirror(const Txn& transaction, std::string_view feed) {
+    return find_record(transaction, keys::mirror(feed)).has_value();
+}
+
 std::vector<std::string> subscription_names(const Txn& transaction) {
     std::vector<std::string> names;
     walk_prefix(transaction, keys::subscription_table, keys::subscription_table,
@@ -146,8 +150,25 @@ void check_user_may_save(const Txn& transaction, const CursorTable& table, std::
     }
 }
 
+void forget_responses(Txn& transaction, const std::string& feed) {
+    for (const std::string& name : subscription_names(transaction)) {
+        const auto subscription = SubscriptionRecord::find_sound(transaction, name);
+        const auto record = find_unchecked(transaction, keys::activity(name));
+        if (!subscription || subscription->feed != feed ||
+            subscription->direction != Direction::push || !record || !unseal(*record)) {
+            continue;
+        }
+        auto activity = decode<ActivityRecord>(*record);
+        if (const std::size_t details = activity.error.find(": "); details != std::string::npos) {
+            activity.error.replace(details, std::string::npos, " (details erased)");
+            save(transaction, keys::activity(name), activity);
+        }
+    }
+}
+
 void follow_drop(WriteContext& write, const std::string& feed, const std::string& own_place,
                  Time now) {
+    forget_responses(write.transaction(), feed);
     for (const std::string& name : subscription_names(write.transaction())) {
         auto subscription = SubscriptionRecord::find_sound(write.transaction(), name);
         if (!subscription || subscription->feed != feed) {

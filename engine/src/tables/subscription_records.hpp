@@ -121,6 +121,8 @@ struct MirrorMark {
     static void fields(auto& self, auto& visit) { visit(self.subscription); }
 };
 
+bool is_mirror(const Txn& transaction, std::string_view feed);
+
 std::vector<std::string> subscription_names(const Txn& transaction);
 
 /// The feed key under which a subscription's cursor is stored. A pull's key leaves out the URL,
@@ -143,6 +145,9 @@ Error cursor_of_push(std::string_view name);
 /// unused one.
 void check_user_may_save(const Txn& transaction, const CursorTable& table, std::string_view name,
                          std::optional<std::uint64_t> if_version);
+
+/// Cuts short the errors of the feed's pushes, since an endpoint's response may quote an event.
+void forget_responses(Txn& transaction, const std::string& feed);
 
 /// Stops the pulls into a feed that was dropped, and sets them back to the oldest event. Its pushes
 /// will meet a gap.

@@ -11,6 +11,18 @@
 
 namespace feedlog {
 
+namespace {
+
+/// An id that no dropped feed of this name has passed, or `0-0`.
+Id dropped_tip(const Txn& transaction, const std::string& name) {
+    const auto tip_in = [&](const std::string& key) {
+        return load<DroppedFeed>(transaction, key).value_or(DroppedFeed{}).tip;
+    };
+    return std::max(tip_in(keys::dropped(name)), tip_in(keys::dropped(name) + name));
+}
+
+} // namespace
+
 WriteContext::WriteContext(Txn& transaction, Space& space, DedupCaches& dedup_caches)
     : transaction_{transaction}, space_{space}, dedup_caches_{dedup_caches},
       stored_counters_{Counters::read(transaction)}, counters_{stored_counters_} {}
@@ -74,13 +86,6 @@ DedupIndex& WriteContext::dedup_index(const TipMarker& marker, Time now) {
     const auto table = dedup_caches_.of(marker.number, now);
     return effects_.dedup_index.try_emplace(marker.number, transaction_, marker, table, now)
         .first->second;
-}
-
-Id dropped_tip(const Txn& transaction, const std::string& name) {
-    const auto tip_in = [&](const std::string& key) {
-        return load<DroppedFeed>(transaction, key).value_or(DroppedFeed{}).tip;
-    };
-    return std::max(tip_in(keys::dropped(name)), tip_in(keys::dropped(name) + name));
 }
 
 bool WriteContext::drop(const std::string& name, Time now) {

@@ -56,6 +56,9 @@ public:
     void check_not_mirror(const std::string& name);
     void note_mirror() { has_mirrors_ = true; }
 
+    /// How often the file has been restored from a backup.
+    std::uint64_t restores() const { return counters_.restores; }
+
     /// The deduplication keys of a feed that has a `dedup_window`.
     DedupIndex& dedup_index(const TipMarker& marker, Time now);
 
@@ -108,8 +111,5 @@ private:
     CommitEffects effects_;
     std::uint64_t edits_ = 0;
 };
-
-/// An id that no dropped feed of this name has passed, or `0-0`.
-Id dropped_tip(const Txn& transaction, const std::string& name);
 
 } // namespace feedlog

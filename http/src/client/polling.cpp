@@ -10,6 +10,7 @@
 #include <feedlog/text.hpp>
 
 #include <algorithm>
+#include <sstream>
 
 namespace feedlog::http {
 namespace {
@@ -125,6 +126,23 @@ std::optional<Id> id_in(const ClientResponse& response, std::string_view header)
     return Id::try_parse(response.header(header).value_or(""));
 }
 
+/// `Feed-Restores` has pairs of ids, with commas between the pairs.
+std::vector<Batch::Discarded> restores_in(const ClientResponse& response) {
+    std::vector<Batch::Discarded> ranges;
+    std::string text{response.header("feed-restores").value_or("")};
+    std::ranges::replace(text, ',', ' ');
+    std::istringstream words{text};
+    for (std::string first, second; words >> first >> second;) {
+        const auto after = Id::try_parse(first);
+        const auto through = Id::try_parse(second);
+        if (!after || !through) {
+            throw response.protocol_error("its Feed-Restores is not a list of pairs of ids");
+        }
+        ranges.push_back({*after, *through});
+    }
+    return ranges;
+}
+
 Batch::Contents interpret(const ClientResponse& response, const ReadOptions& options) {
     const Batch all = decode(response.expect_ok());
     const Position reported = Position::from_text(response.header("feed-position").value_or(""));
@@ -147,6 +165,7 @@ Batch::Contents interpret(const ClientResponse& response, const ReadOptions& opt
     }
     batch.gap = id_in(response, "feed-gap");
     batch.rewound = id_in(response, "feed-rewound");
+    batch.discarded = restores_in(response);
     batch.tombstones_expired_through =
         id_in(response, "feed-tombstones-expired-through").value_or(Id{});
     if (batch.cut) {
@@ -208,7 +227,10 @@ private:
              .extra_time = timeout,
              .stop = options_.stop});
         const std::optional<Id> earlier_gap = batch_.gap;
+        const auto earlier_ranges = std::move(batch_.discarded);
         batch_ = interpret(response, options_);
+        batch_.discarded.insert(batch_.discarded.begin(), earlier_ranges.begin(),
+                                earlier_ranges.end());
         batch_.gap = std::max(batch_.gap, earlier_gap);
         batch_.stable = batch_.stable && !batch_.gap;
         options_.after = batch_.position;

@@ -29,7 +29,8 @@ Batch shortened(Batch batch, std::size_t max_bytes) {
                          .gap = batch.gap(),
                          .cut = true,
                          .tombstones_expired_through = batch.tombstones_expired_through(),
-                         .rewound = batch.rewound()};
+                         .rewound = batch.rewound(),
+                         .discarded = batch.discarded()};
     std::size_t end = 0;
     for (const Event& event : batch) {
         end += 1 + event.json().size();
@@ -140,6 +141,14 @@ Response LongPoll::deliver(Batch batch) const {
     }
     if (const auto shared = batch.rewound()) {
         response.headers.emplace_back("Feed-Rewound", to_string(*shared));
+    }
+    if (!batch.discarded().empty()) {
+        std::string ranges;
+        for (const auto& [after, through] : batch.discarded()) {
+            ranges += fmt::format("{}{} {}", ranges.empty() ? "" : ", ", to_string(after),
+                                  to_string(through));
+        }
+        response.headers.emplace_back("Feed-Restores", ranges);
     }
     if (const Id expired = batch.tombstones_expired_through(); expired != Id{}) {
         response.headers.emplace_back("Feed-Tombstones-Expired-Through", to_string(expired));

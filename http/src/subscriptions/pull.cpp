@@ -82,10 +82,9 @@ private:
     }
 
     void store(const Batch& batch) {
-        const auto rewound = rewind_before(batch);
-        SubscriptionStep step = new_step(rewound);
+        SubscriptionStep step = new_step(batch);
         step.horizon = horizon_before(batch);
-        // A stop ends the two reads above with no answer.
+        // A stop ends that read with no answer.
         if (context().stop.stop_requested()) {
             return;
         }
@@ -105,7 +104,7 @@ private:
                 block_at(event, *refusal, step);
                 return;
             } else if (commit_dead_letter(std::move(step), event, *refusal)) {
-                step = new_step(rewound);
+                step = new_step(batch);
             } else {
                 return;
             }
@@ -115,13 +114,13 @@ private:
         commit(std::move(step));
     }
 
-    SubscriptionStep new_step(std::optional<Id> rewound) const {
+    SubscriptionStep new_step(const Batch& batch) const {
         // The source may have a higher limit on an event's size than the default.
         return {.position = cursor().position,
                 .pulled =
                     Drafts{{.keep_ids = subscription().keep_ids, .max_event_bytes = SIZE_MAX}},
                 .contact = true,
-                .rewound = rewound,
+                .discarded = batch.discarded(),
                 .source = source_.key()};
     }
 
@@ -157,19 +156,6 @@ private:
             return std::nullopt;
         }
         return source_.read({.after = Id{}, .limit = 1, .stop = context().stop}).gap();
-    }
-
-    /// Where the source rewinds the old tip of a dropped mirror to, if the batch passes that tip.
-    /// Only the source can tell a restore from a tip that was erased or compacted.
-    std::optional<Id> rewind_before(const Batch& batch) const {
-        if (!subscription().keep_ids || batch.empty() || !is_from_feedlog(batch)) {
-            return std::nullopt;
-        }
-        const auto earlier = context().run.earlier_tip();
-        if (!earlier || batch.position().id() <= earlier) {
-            return std::nullopt;
-        }
-        return source_.read({.after = *earlier, .limit = 1, .stop = context().stop}).rewound();
     }
 
     RemoteFeed source_;

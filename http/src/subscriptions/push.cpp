@@ -50,12 +50,21 @@ private:
                context().run.cursor().version == cursor().version;
     }
 
+    /// Whether the event was erased since its batch was read, or removed in any way but a trim.
+    bool was_removed(const Event& event) const {
+        return !feed_.exists() ||
+               (!feed_.get(event.id()) && event.id() > feed_.info().trimmed_through);
+    }
+
     /// Delivers the events, and returns whether the step may continue. An error names the first
     /// event.
     bool send(const Batch& batch, std::size_t first, std::size_t count) try {
         std::vector<std::string> events;
         for (std::size_t index = first; index < first + count; ++index) {
             const Event event = batch[index];
+            if (first > 0 && was_removed(event)) {
+                return false;
+            }
             if (receiver_.keeps_ids()) {
                 events.emplace_back(event.json());
             } else if (auto json = loop_guard().stamp(event, origin_.mark(event))) {
@@ -122,6 +131,9 @@ private:
             limit_ = count / 2;
             return false;
         }
+        if (was_removed(event)) {
+            return false;
+        }
         if (subscription().dead_letter.empty()) {
             throw Error{refusal.code(), fmt::format("{}; to pass the event, seek to {}",
                                                     refusal.what(), to_string(event.position()))};
@@ -132,6 +144,9 @@ private:
 
     /// Throws the failure, unless the event has used up its attempts. It has the last one alone.
     bool retry_or_give_up(const Event& event, std::size_t count, const Error& failure) {
+        if (was_removed(event)) {
+            return false;
+        }
         const std::uint64_t most = subscription().max_attempts.value_or(UINT64_MAX);
         limit_ = attempts_ + 1 >= most && count > 1 ? 1 : limit_;
         if (attempts_ < most || count > 1 || context().stop.stop_requested()) {

@@ -115,8 +115,9 @@ TEST_CASE_METHOD(Ordered, "turning order off loses no event, and turning it on n
     const auto ids = add("aa");
     const Claim first = claim_all();
     group.configure({});
-    CHECK_THROWS_WITH(group.configure({.ordered = true}), Contains("1 pending"));
+    CHECK_THROWS_WITH(group.configure({.ordered = true}), Contains("2 pending"));
     group.ack({first.token});
+    CHECK_THROWS_WITH(group.configure({.ordered = true}), Contains("1 pending"));
     const Claim second = claim_all();
     CHECK(ids_of(second.events) == std::vector{ids[1]});
     group.ack({second.token});

@@ -72,6 +72,22 @@ TEST_CASE_METHOD(Damageable,
     CHECK(verify(path).damage.empty());
 }
 
+TEST_CASE_METHOD(Damageable, "a gap from damage counts as lost in the groups that are before it") {
+    feed.group("behind").configure();
+    feed.group("past").configure({.start = Position::tip()});
+    feed.group("ordered").configure({.ordered = true});
+    REQUIRE(feed.group("ordered").claim({.limit = 400}).events.size() == 2);
+    log.maintain();
+    zero_page_of(100);
+
+    const bool salvages = GENERATE(false, true);
+    salvages ? salvage(path, scratch / "copy") : repair(log);
+    const Feed mended = (salvages ? Log::open(scratch / "copy", {.clock = clock}) : log).feed("f");
+    CHECK(mended.group("behind").info().lost == 1);
+    CHECK(mended.group("ordered").info().lost == 1);
+    CHECK(mended.group("past").info().lost == 0);
+}
+
 TEST_CASE_METHOD(Damageable,
                  "an event that was lost to damage is no duplicate, unless it was erased") {
     Drafts drafts;

@@ -198,6 +198,17 @@ TEST_CASE_METHOD(Planner, "an erasure cuts requests and the rest keep their key 
     CHECK(subjects_in(feed) == Texts{"a", "b", "c"});
 }
 
+TEST_CASE_METHOD(Planner, "an erasure sees the time and the id that a request is due to get") {
+    plan(feed, "a", 2h);
+    const Time due = clock() + 2h;
+    const Filter by_time = Filter::any_of("time", {format_time(due)});
+    const std::string by_id =
+        R"({"prefix":{"id":")" + std::to_string(due.time_since_epoch().count()) + R"(-"}})";
+    CHECK(feed.erase({.filter = Filter::parse(R"({"not":)" + by_time.json() + '}')}) == 0);
+    CHECK(feed.erase({.filter = Filter::parse(R"({"not":)" + by_id + '}')}) == 0);
+    CHECK(feed.erase({.filter = by_time}) == 1);
+}
+
 TEST_CASE_METHOD(Planner, "an erasure sees the default source and goes through many requests") {
     const Feed sourced = Log::open(path, {.source = "/p", .upkeep = false}).feed("f");
     Drafts drafts = sample_events(1, 20'000);

@@ -1,6 +1,7 @@
 #include "http/running.hpp"
 #include "http/subscriptions/relay.hpp"
 #include "support/failure.hpp"
+#include "support/remains.hpp"
 #include "support/scripted_server.hpp"
 
 namespace feedlog::test {
@@ -124,6 +125,32 @@ TEST_CASE_METHOD(Relay, "only the event that is refused goes to a push's dead-le
     CHECK(letter.attribute("deadid") == to_string(ids[2]));
     CHECK(status().dead_lettered == 1);
     await_report(to_string(ids[2]));
+}
+
+TEST_CASE_METHOD(Relay, "a push neither sends nor keeps an event that is erased from its batch") {
+    const auto ids = append_types(feed, {"bad", "a", "bad", "c"});
+    const ScriptedServer endpoint{[&](const SeenRequest& request) {
+        if (request.number < 2) {
+            feed.erase({.ids = std::vector{ids[2 * request.number]}});
+        }
+        return refusing_bad_with(422)(request);
+    }};
+    push({.url = endpoint.url(), .dead_letter = "dead"});
+    await(ids.back());
+    CHECK(endpoint.seen().size() == 3);
+    CHECK(holds_type(endpoint.seen().back(), "c"));
+    CHECK_FALSE(dead.exists());
+}
+
+TEST_CASE_METHOD(Relay, "an erasure clears what an endpoint has quoted in a push's error") {
+    const ScriptedServer endpoint{reply(410, R"({"detail":"no ann@example.com"})")};
+    const Id id = feed.append({.type = "a"});
+    push({.url = endpoint.url()});
+    await_report("ann@example.com");
+    REQUIRE_THAT(status().last_error.value(), Contains("ann@example.com"));
+    GENERATE(true, false) ? feed.erase({.ids = std::vector{id}}) > 0 : feed.drop();
+    CHECK_THAT(status().last_error.value(), Contains("endpoint is gone"));
+    CHECK_FALSE(holds(log.path(), "ann@example.com"));
 }
 
 TEST_CASE_METHOD(Relay, "a refusal that is not the event's fault blocks a push at that event") {

@@ -109,7 +109,7 @@ void backup(const BackupFlags& flags) {
                               : std::filesystem::absolute(flags.destination).parent_path());
         source.location = folder->path() + "/whole";
         to_file(flags.address, source.location);
-        cut_back(source.location, *flags.until);
+        std::ranges::for_each(cut_back(source.location, *flags.until), warn);
     }
     if (prints) {
         to_standard_output(source);
