@@ -130,6 +130,25 @@ TEST_CASE_METHOD(Mirrored, "a mirror that is filled again with no restore signal
     CHECK(mirror.erasures().ids == std::vector{seen});
 }
 
+TEST_CASE_METHOD(Mirrored,
+                 "a mirror takes neither its source's drop nor its own lag for a restore") {
+    begin();
+    drop();
+    restore_source();
+    output_of({"drop", log, "f", "--yes"});
+    output_of({"append", log, "f"}, numbered(21, 21));
+    refill();
+    const Batch batch = feed_in(copy).read({.after = shared});
+    CHECK(batch.gap());
+    CHECK_FALSE(batch.rewound());
+
+    output_of({"subscription", "stop", copy, "f"});
+    const Id ahead = Log::open(log, {.clock = [] { return system_time() + 1h; }})
+                         .feed("f")
+                         .append({.type = "t"});
+    CHECK_FALSE(feed_in(copy).read({.after = ahead}).rewound());
+}
+
 TEST_CASE_METHOD(Shop, "a restore repeats no place in the list of erasures after a wrong clock") {
     const auto ids = Log::open(log).feed("f").append(Drafts::parse(numbered(1, 3))).ids;
     Log::open(log, {.clock = [] { return system_time() + 24h; }})

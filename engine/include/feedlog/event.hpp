@@ -49,13 +49,13 @@ private:
 /// It owns its bytes, is immutable and cheap to copy, and does not depend on its log.
 class Batch {
 public:
-    /// What a feed fills in. The accessors below describe the members.
     /// The ids in `(after, through]` are from before a restore of the feed, if they were used.
     struct Discarded {
         Id after;
         Id through;
     };
 
+    /// What a feed fills in. The accessors below describe the members.
     struct Contents {
         std::string json = "[]";
         std::vector<std::size_t> ends{}; ///< In `json`, the `,` or `]` after each event.

@@ -173,14 +173,14 @@ bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
     return dead_lettered;
 }
 
-/// Whether the event at the cursor was erased since its batch was read, or compacted away.
+/// Whether the event at the cursor has left the feed since its batch was read. It may have been
+/// erased, and a dead letter would bring it back.
 bool Poller::was_removed(const Poll& poll, const Event& event) const {
     const Batch now = feed_->read({.after = poll.cursor.position,
                                    .filter = options_.filter,
                                    .limit = 1,
                                    .tombstones_expired_through = tombstones_expired_through_});
-    const bool was_trimmed = now.gap() && now.gap() >= event.position().id();
-    return !was_trimmed && (now.empty() || now[0].position() != event.position());
+    return now.empty() || now[0].position() != event.position();
 }
 
 /// Moves an event that has used up its attempts to the dead-letter feed, or splits such a chunk.

@@ -6,6 +6,8 @@
 #include <feedlog/transaction.hpp>
 
 #include <algorithm>
+#include <array>
+#include <set>
 
 namespace feedlog {
 
@@ -63,11 +65,24 @@ std::optional<Committed> Log::commit(const Transaction& transaction) const {
 std::optional<Committed> Log::commit(const Transaction& transaction, Refusal& refusal) const {
     std::vector<AppendContext> contexts;
     std::size_t bytes = 0;
+    std::set<std::array<std::string_view, 3>> producers;
     for (const auto& append : transaction.appends_) {
+        if (const auto& producer = append.options.producer;
+            producer &&
+            !producers.insert({append.feed.name, producer->name, producer->owner}).second) {
+            // A feed recognises only the retry of a producer's last sequence.
+            throw Error{ErrorCode::invalid_argument,
+                        "the producer " + quote(producer->name) + " appends twice to the feed " +
+                            quote(append.feed.name) + ": put those events in one append"};
+        }
         contexts.push_back(context_in(*log_, append.feed, append.options));
         bytes += append.drafts.bytes();
     }
+    // With one time for all its events, a backup as of a time has all or none of them.
     const Time time = now();
+    for (AppendContext& context : contexts) {
+        context.now = time;
+    }
     const auto apply = [&](WriteContext& write) {
         Committed committed;
         for (const auto& [feed, name, position, if_version] : transaction.advances_) {

@@ -174,19 +174,11 @@ void name_consumers(const Txn& transaction, const OpenLog& log, const TipMarker&
                 quote(cursor.name), quote(marker.name)));
         }
     }
-}
-
-void name_groups(const Txn& transaction, const TipMarker& marker,
-                 const std::set<std::string>& cut_feeds, std::vector<std::string>& warnings) {
     for (const std::string& key : keys_under(transaction, keys::groups(marker.number))) {
-        const GroupState state = GroupState::read(transaction, marker, keys::name_in_group(key));
-        if (const std::string dead = GroupSettingsRecord::read(transaction, state).dead_letter;
-            cut_feeds.contains(dead)) {
-            warnings.push_back(fmt::format(
-                "the group {} of the feed {} may count events as done whose dead letters are "
-                "left out: replay them from the original's feed {}",
-                quote(state.name), quote(marker.name), quote(dead)));
-        }
+        warnings.push_back(fmt::format(
+            "the group {} of the feed {} keeps its later acks: any dead letters and other events "
+            "that its workers have appended to this log since that time are left out",
+            quote(keys::name_in_group(key)), quote(marker.name)));
     }
 }
 
@@ -197,16 +189,15 @@ std::vector<std::string> cut_back(const std::filesystem::path& backup, Time unti
     if (log.store().file().has_other_openers()) {
         throw file_failure(ErrorCode::busy, backup, "is in use, and cannot be cut back");
     }
-    const auto each_marker = [&](const auto& visit) {
+    std::vector<std::string> warnings;
+    {
         const Txn transaction = log.read();
         for (const std::string& key : keys_under(transaction, keys::marker_table)) {
-            visit(transaction, TipMarker::read(transaction, std::string{keys::text_in(key, 0)}));
+            const TipMarker marker =
+                TipMarker::read(transaction, std::string{keys::text_in(key, 0)});
+            name_consumers(transaction, log, marker, until, warnings);
         }
-    };
-    std::vector<std::string> warnings;
-    each_marker([&](const Txn& transaction, const TipMarker& marker) {
-        name_consumers(transaction, log, marker, until, warnings);
-    });
+    }
     std::set<std::string> cut_feeds;
     log.write([&](WriteContext& write) {
         cut_feeds.clear();
@@ -221,9 +212,6 @@ std::vector<std::string> cut_back(const std::filesystem::path& backup, Time unti
     for (const std::string& feed : cut_feeds) {
         finish_index(log, feed);
     }
-    each_marker([&](const Txn& transaction, const TipMarker& marker) {
-        name_groups(transaction, marker, cut_feeds, warnings);
-    });
     return cut_feeds.empty() ? std::vector<std::string>{} : warnings;
 }
 

@@ -33,7 +33,6 @@ bool is_valid_name(std::string_view name) {
     }
 }
 
-/// Walks the records in key order. The copy is written in that order too, which fills its pages.
 /// Versions follow the clock, so that a restored file repeats none. While they are ahead of it they
 /// only count, and the backup must then skip those that its original may still use.
 void part_from_original(Counters& backup) {
@@ -42,6 +41,7 @@ void part_from_original(Counters& backup) {
     backup.version += is_ahead(backup.version / 1000, system_time()) ? skipped_versions : 0;
 }
 
+/// Walks the records in key order. The copy is written in that order too, which fills its pages.
 class Verifier {
 public:
     Verifier(const Txn& transaction, const VerifyOptions& options, const Control& control)

@@ -45,17 +45,22 @@ std::vector<Batch::Discarded> discarded_between(const Txn& transaction, const Ti
     if (after >= marker.rewound_through) {
         return ranges;
     }
+    const bool had_drop = marker.earlier_tip != Id{} && !is_mirror(transaction, marker.name);
+    const auto add = [&](Record record) {
+        Batch::Discarded range{{}, keys::id_in(record.key)};
+        // A damaged range fails only the readers that stand in it.
+        if (range.through <= through && unseal(record)) {
+            range.after = decode<DiscardedRange>(record).after;
+            // The readers of a dropped feed of this name are not rewound.
+            if (had_drop && range.through < marker.first_appended) {
+                range.after = std::max(range.after, successor(marker.earlier_tip));
+            }
+            ranges.push_back(range);
+        }
+        return range.through <= through;
+    };
     walk_prefix(transaction, keys::discarded_ranges(marker.number),
-                keys::discarded_range(marker.number, successor(after)), [&](Record record) {
-                    const Id end = keys::id_in(record.key);
-                    // A damaged range fails only the readers that stand in it.
-                    if (end <= through && unseal(record)) {
-                        // A reader of a dropped feed of this name may start inside the range.
-                        ranges.push_back(
-                            {std::max(decode<DiscardedRange>(record).after, after), end});
-                    }
-                    return end <= through;
-                });
+                keys::discarded_range(marker.number, successor(after)), add);
     ranges.erase(ranges.begin(),
                  ranges.end() - static_cast<std::ptrdiff_t>(std::min(ranges.size(), most_ranges)));
     return ranges;
@@ -85,9 +90,11 @@ std::optional<Id> rewound_to(const Txn& transaction, const TipMarker& marker, Id
     if (Counters::read(transaction).restores != marker.restores) {
         return mirrors ? std::nullopt : std::optional{marker.tip};
     }
-    // The discarded events may have been appended under a clock that was ahead. If a mirror's own
-    // ids are ahead, the reader has more likely come from its source.
-    return is_ahead(position.ms, now) && !(mirrors && is_ahead(marker.tip.ms, now))
+    // The discarded events may have been appended under a clock that was ahead. A mirror may just
+    // lack the newest events.
+    const bool may_lag =
+        mirrors && (is_ahead(marker.tip.ms, now) || !mirror_is_caught_up(transaction, marker.name));
+    return is_ahead(position.ms, now) && !may_lag
                ? start_of_range(transaction, marker, marker.rewound_through)
                : std::nullopt;
 }

@@ -97,6 +97,14 @@ bool is_mirror(const Txn& transaction, std::string_view feed) {
     return find_record(transaction, keys::mirror(feed)).has_value();
 }
 
+bool mirror_is_caught_up(const Txn& transaction, std::string_view feed) {
+    const std::string name =
+        load_existing<MirrorMark>(transaction, keys::mirror(feed)).subscription;
+    const ActivityRecord activity = ActivityRecord::read(transaction, name);
+    return activity.caught_up && activity.error.empty() &&
+           SubscriptionRecord::read(transaction, name).running;
+}
+
 std::vector<std::string> subscription_names(const Txn& transaction) {
     std::vector<std::string> names;
     walk_prefix(transaction, keys::subscription_table, keys::subscription_table,
@@ -159,7 +167,10 @@ void forget_responses(Txn& transaction, const std::string& feed) {
             continue;
         }
         auto activity = decode<ActivityRecord>(*record);
-        if (const std::size_t details = activity.error.find(": "); details != std::string::npos) {
+        // A response follows the colon of an error that names an event.
+        if (const std::size_t details =
+                activity.error.find(": ", activity.error.find(" at the event "));
+            details != std::string::npos) {
             activity.error.replace(details, std::string::npos, " (details erased)");
             save(transaction, keys::activity(name), activity);
         }

@@ -123,6 +123,9 @@ struct MirrorMark {
 
 bool is_mirror(const Txn& transaction, std::string_view feed);
 
+/// Whether the subscription of a mirror should run, and last found its source with nothing new.
+bool mirror_is_caught_up(const Txn& transaction, std::string_view feed);
+
 std::vector<std::string> subscription_names(const Txn& transaction);
 
 /// The feed key under which a subscription's cursor is stored. A pull's key leaves out the URL,

@@ -6,6 +6,9 @@
 
 #include <feedlog/text.hpp>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 namespace feedlog::http {
@@ -78,6 +81,15 @@ void Authorization::recheck(std::uint64_t revision) {
         throw invalid_token("the token's rights have changed; ask again");
     }
     revision_ = revision;
+}
+
+// A token from the tokens file has no id. Its name outlasts a change of its secret.
+std::string Authorization::owner() const {
+    if (!token_) {
+        return {};
+    }
+    return token_->id.empty() ? fmt::format("{:02x}", fmt::join(digest_of(token_->name), ""))
+                              : token_->id;
 }
 
 bool Authorization::is_public(std::string_view feed) const {

@@ -38,8 +38,8 @@ public:
     /// Whether the server required no token.
     bool is_unrestricted() const noexcept { return unrestricted_; }
 
-    /// Empty if the request has no token.
-    std::string token_id() const { return token_ ? token_->id : ""; }
+    /// For `Producer::owner`. Empty if the request has no token.
+    std::string owner() const;
 
     /// Whether a client with no token may read this feed's events too.
     bool is_public(std::string_view feed) const;

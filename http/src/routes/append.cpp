@@ -34,7 +34,7 @@ std::optional<Producer> producer_of(const Call& call) {
     if (!name || !sequence) {
         throw bad_request("give both Feed-Producer and Feed-Sequence, or neither");
     }
-    Producer producer{.name = percent_decode(*name), .owner = call.authorization.token_id()};
+    Producer producer{.name = percent_decode(*name), .owner = call.authorization.owner()};
     check_name("producer", producer.name);
     const auto [end, error] =
         std::from_chars(sequence->begin(), sequence->end(), producer.sequence);
@@ -45,7 +45,7 @@ std::optional<Producer> producer_of(const Call& call) {
 }
 
 Producer producer_in_path(const Call& call) {
-    return {.name = call.arguments.at(1), .owner = call.authorization.token_id()};
+    return {.name = call.arguments.at(1), .owner = call.authorization.owner()};
 }
 
 Error no_producer(const Call& call) {

@@ -19,7 +19,7 @@ TransactionRequest authorized_request(const Call& call) {
         authorize_append(call, feed, options);
         options.stop = call.service.stopping.get_token();
         if (options.producer) {
-            options.producer->owner = call.authorization.token_id();
+            options.producer->owner = call.authorization.owner();
         }
     }
     for (const auto& advance : request.advances) {

@@ -50,10 +50,14 @@ private:
                context().run.cursor().version == cursor().version;
     }
 
-    /// Whether the event was erased since its batch was read, or removed in any way but a trim.
-    bool was_removed(const Event& event) const {
-        return !feed_.exists() ||
-               (!feed_.get(event.id()) && event.id() > feed_.info().trimmed_through);
+    /// Whether the event has left the feed since its batch was read. It may have been erased, so
+    /// nothing of it must be stored again.
+    bool is_gone(const Event& event) const { return !feed_.exists() || !feed_.get(event.id()); }
+
+    /// An event that was only trimmed is still worth sending.
+    bool may_send(const Event& event) const {
+        return !is_gone(event) || (feed_.exists() && event.id() <= feed_.info().trimmed_through &&
+                                   !context().run.was_erased(event.id()));
     }
 
     /// Delivers the events, and returns whether the step may continue. An error names the first
@@ -62,7 +66,7 @@ private:
         std::vector<std::string> events;
         for (std::size_t index = first; index < first + count; ++index) {
             const Event event = batch[index];
-            if (first > 0 && was_removed(event)) {
+            if (first > 0 && !may_send(event)) {
                 return false;
             }
             if (receiver_.keeps_ids()) {
@@ -131,7 +135,7 @@ private:
             limit_ = count / 2;
             return false;
         }
-        if (was_removed(event)) {
+        if (is_gone(event)) {
             return false;
         }
         if (subscription().dead_letter.empty()) {
@@ -144,8 +148,11 @@ private:
 
     /// Throws the failure, unless the event has used up its attempts. It has the last one alone.
     bool retry_or_give_up(const Event& event, std::size_t count, const Error& failure) {
-        if (was_removed(event)) {
-            return false;
+        if (is_gone(event)) {
+            throw Error{failure.code(),
+                        "the request failed, and the event has since left the feed",
+                        {},
+                        failure.retry_after()};
         }
         const std::uint64_t most = subscription().max_attempts.value_or(UINT64_MAX);
         limit_ = attempts_ + 1 >= most && count > 1 ? 1 : limit_;

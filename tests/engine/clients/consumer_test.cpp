@@ -109,16 +109,14 @@ TEST_CASE_METHOD(Shop, "A handler that seeks and then fails causes no pause and 
 }
 
 TEST_CASE_METHOD(Shop, "An event that is erased while it is handled becomes no dead letter") {
-    const bool erases = GENERATE(true, false);
     consumer({.follow = false, .backoff = hasty, .dead_letter = DeadLetter{dead, 1}})
         .run([&](const Event& event) {
             if (event.id() == ids[1]) {
-                erases ? orders.erase({.ids = std::vector{ids[1]}})
-                       : orders.trim({.keep = ids.size() - 2});
+                orders.erase({.ids = std::vector{ids[1]}});
             }
             return event.id() != ids[1];
         });
-    CHECK(dead.exists() == !erases);
+    CHECK_FALSE(dead.exists());
 }
 
 TEST_CASE_METHOD(Shop, "The cursor stays until the dead letter is appended") {

@@ -39,6 +39,11 @@ TEST_CASE("a transaction makes all of its changes or none") {
         transaction.append(log.feed("b"), sample_events(2, 600'000));
         CHECK_FAILS(log.commit(transaction), no_space, "size cap");
     }
+    SECTION("a producer appends twice to a feed") {
+        transaction.append(log.feed("b"), sample_events(1), {.producer = Producer{"p", 1}});
+        transaction.append(log.feed("b"), sample_events(1), {.producer = Producer{"p", 2}});
+        CHECK_FAILS(log.commit(transaction), invalid_argument, "appends twice");
+    }
     SECTION("a feed is in another file") {
         transaction.append(Log::temporary().feed("b"), {.type = "t"});
         CHECK_FAILS(log.commit(transaction), invalid_argument, "another log");
@@ -46,6 +51,19 @@ TEST_CASE("a transaction makes all of its changes or none") {
     CHECK(log.feed("a").exists() == committed);
     CHECK(log.cursors().load(input.key(), "c")->position ==
           (committed ? Position{tip} : Position{}));
+}
+
+TEST_CASE("the events of a transaction share their millisecond") {
+    const ManualClock clock;
+    const auto log = Log::temporary({.upkeep = false, .clock = [&] {
+                                         clock.advance(Duration{1});
+                                         return clock();
+                                     }});
+    Transaction transaction;
+    transaction.append(log.feed("a"), {.type = "t"});
+    transaction.append(log.feed("b"), {.type = "t"});
+    REQUIRE(log.commit(transaction));
+    CHECK(log.feed("a").tip().ms == log.feed("b").tip().ms);
 }
 
 TEST_CASE("a gap in a transaction is signalled to the readers that pass it") {

@@ -426,6 +426,25 @@ TEST_CASE("a change to the tokens file holds from the next request on") {
     CHECK(status(second_secret) == 401);
 }
 
+TEST_CASE("each token of the tokens file has producers of its own") {
+    const Scratch scratch;
+    const std::string path = scratch / "tokens.json";
+    const auto writer = [](const std::string& name, const std::string& secret) {
+        return R"({"scopes":["write"],"name":")" + name + R"(","token":")" + secret + "\"}";
+    };
+    write_file(path, '[' + writer("a", first_secret) + ',' + writer("b", second_secret) + ']');
+    const Guarded site{{.tokens_file = path}};
+    const auto send = [&](const std::string& secret) {
+        auto headers = bearer(secret);
+        headers.emplace_back("Feed-Producer", "p");
+        headers.emplace_back("Feed-Sequence", "1");
+        return site.post("/feeds/f", R"({"type":"t"})", headers).status;
+    };
+    CHECK(send(first_secret) == 201);
+    CHECK(send(second_secret) == 201);
+    CHECK(send(first_secret) == 200);
+}
+
 TEST_CASE("a bad tokens file is refused with its cause and none of its secrets") {
     const Scratch scratch;
     const http::ServerOptions options{.tokens_file = scratch / "tokens.json"};

@@ -142,6 +142,24 @@ TEST_CASE_METHOD(Relay, "a push neither sends nor keeps an event that is erased 
     CHECK_FALSE(dead.exists());
 }
 
+TEST_CASE_METHOD(Relay, "a push sends the trimmed events of its batch, but no erased one") {
+    const auto ids = append_types(feed, {"a", "trimmed", "erased", "b", "c"});
+    const ScriptedServer endpoint{[&](const SeenRequest& request) {
+        if (request.number == 0) {
+            feed.erase({.ids = std::vector{ids[2]}});
+            feed.trim({.keep = 1});
+        }
+        return reply(200);
+    }};
+    push({.url = endpoint.url()});
+    await(ids.back());
+    REQUIRE(feed.info().trimmed_through >= ids[2]);
+    const auto seen = endpoint.seen();
+    REQUIRE(seen.size() == 3);
+    CHECK(holds_type(seen[1], "trimmed"));
+    CHECK(holds_type(seen[2], "c"));
+}
+
 TEST_CASE_METHOD(Relay, "an erasure clears what an endpoint has quoted in a push's error") {
     const ScriptedServer endpoint{reply(410, R"({"detail":"no ann@example.com"})")};
     const Id id = feed.append({.type = "a"});
