@@ -78,9 +78,6 @@ public:
     /// What `fix_batch` has noted for this version of the cursor, if anything.
     std::optional<Id> fixed_batch(const Cursor& cursor) const;
 
-    /// Whether the feed's list of erasures has this id. It reads the whole list.
-    bool was_erased(Id id) const;
-
     /// Where a mirror stands in its source's list of erasures.
     std::uint64_t erasures_after() const;
 

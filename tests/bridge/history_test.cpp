@@ -55,16 +55,49 @@ TEST_CASE_METHOD(Crossing, "events that were sent and then lost to a restore are
     const auto broker = with_history(GENERATE("nats", "redis", "postgres"));
     append(numbers(1, 1));
     once(to(*broker));
-    backup(out_log, scratch / "restored");
     append(numbers(2, 2));
+    backup(out_log, scratch / "restored");
+    append(numbers(3, 3));
     once(to(*broker));
-    Log::open(scratch / "restored").feed("f").append({.type = "t", .data = "3"});
+    Log::open(scratch / "restored").feed("f").append({.type = "t", .data = "4"});
     const Words command =
         Words{BRIDGE_PROGRAM, scratch / "restored", "f", "--to", broker->url()} + broker->flags();
     check_refusal(fails(command + Words{"--on-gap", "stop"}), 1, "rewound");
     CHECK_THAT(once(command).err, Contains("rewound"));
     CHECK(once(command).err.empty());
-    CHECK(broker->payloads() == numbers(1, 3));
+    CHECK(broker->payloads() == numbers(1, 4));
+}
+
+TEST_CASE_METHOD(Crossing, "events that come back after a restore are not sent again") {
+    const auto broker = with_history(GENERATE("nats", "redis", "postgres"));
+    append(numbers(1, 1));
+    backup(out_log, scratch / "restored");
+    const Id shared = outbox.tip();
+    append(numbers(2, 3));
+    once(to(*broker));
+    Process bridge{Words{BRIDGE_PROGRAM, scratch / "restored", "f", "--to", broker->url()} +
+                   broker->flags()};
+    await_warning(bridge, "rewound");
+
+    append(numbers(4, 4));
+    const Feed restored = Log::open(scratch / "restored").feed("f");
+    restored.append(Drafts::parse(outbox.read({.after = shared}).json(), {.keep_ids = true}));
+    await(bridge, [&] { return broker->payloads().back() == "4"; });
+    stop(bridge);
+    CHECK(broker->payloads() == numbers(1, 4));
+}
+
+TEST_CASE_METHOD(Crossing,
+                 "a bridge whose cursor is behind goes on after its last event is erased") {
+    const auto broker = with_history(GENERATE("nats", "redis", "postgres"));
+    const auto ids = append(numbers(1, 3));
+    const Words command = to(*broker, {"--name", "b"});
+    once(command);
+    out_log.cursors().save(outbox.key(), "b", ids[0], {});
+    outbox.erase({.ids = std::vector{ids[2]}});
+    append(numbers(4, 4));
+    once(command);
+    CHECK(broker->payloads() == numbers(1, 4));
 }
 
 TEST_CASE_METHOD(Crossing, "a broker that has lost everything does not hide a gap in the feed") {

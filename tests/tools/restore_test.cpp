@@ -156,6 +156,7 @@ TEST_CASE_METHOD(Shop, "backup --until makes the log as of a time") {
                    .tip;
         original.feed("later").append({.type = "t"});
         REQUIRE(original.cursors().save(orders.key(), "c", lost, 0));
+        REQUIRE(original.cursors().save({"redis:0/k", "f"}, "inbound", lost, 0));
         for (int claims = 0; claims < 4; ++claims) {
             REQUIRE(orders.group("g").claim({.limit = 1000}).events.size() == 1000);
         }
@@ -164,6 +165,7 @@ TEST_CASE_METHOD(Shop, "backup --until makes the log as of a time") {
     const Outcome made = run(program(
         {"backup", place(), copy, "--until", format_time(clock() - std::chrono::minutes{1})}));
     REQUIRE(made.status == 0);
+    CHECK_THAT(made.err, Contains(R"("inbound" starts again)"));
     CHECK_THAT(made.err, Contains(R"(the cursor "c")") && !Contains(R"(the cursor "idle")") &&
                              Contains(R"(the group "g")"));
     output_of({"verify", copy});

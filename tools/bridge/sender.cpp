@@ -74,6 +74,13 @@ private:
         return shared ? *shared : sent;
     }
 
+    /// Whether the feed is importing again the events that a restore discarded, which the broker
+    /// has.
+    bool is_getting_back_discarded() const {
+        return stored_.id() < discarded_.id() &&
+               !feed_.read({.after = discarded_, .limit = 1}).rewound();
+    }
+
     void report_resend(const Position& saved) const {
         // A read from the oldest event would show no gap.
         if (stored_.is_oldest() && !saved.is_oldest()) {
@@ -103,7 +110,10 @@ private:
                                             .wait = job_.once ? Duration{} : idle_check,
                                             .stop = job_.stop,
                                             .tombstones_expired_through = tombstones_});
-            if (!batch.empty() && sink.resumes_each_batch()) {
+            if (!batch.empty() && is_getting_back_discarded()) {
+                stored_ = std::exchange(discarded_, {});
+                save();
+            } else if (!batch.empty() && sink.resumes_each_batch()) {
                 resume(sink);
             }
             if (stored_ != after) {

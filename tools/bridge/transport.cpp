@@ -1,5 +1,6 @@
 #include "transport.hpp"
 
+#include "internal/erased.hpp"
 #include "wire/channel.hpp"
 
 #include <feedlog/text.hpp>
@@ -8,9 +9,14 @@
 
 namespace feedlog::bridge {
 
+bool was_discarded_or_erased(const Feed& feed, Id id) {
+    return feed.read({.after = id, .limit = 1}).rewound() || is_listed_as_erased(feed, id);
+}
+
 void check_skips_nothing(const Feed& feed, const Position& known, Id sent, std::string_view noun) {
     const Batch next = feed.read({.after = known, .limit = 1});
-    if (!next.empty() && next[0].id() < sent && !feed.get(sent)) {
+    if (!next.empty() && next[0].id() < sent && !feed.get(sent) &&
+        !was_discarded_or_erased(feed, sent)) {
         throw Error{ErrorCode::conflict,
                     fmt::format("the {2}'s last event, {0}, is not in the feed {1}, so the {2} may "
                                 "lack the events before it: send to another {2}, or pass over them "

@@ -69,6 +69,9 @@ public:
     virtual void store(const Batch& batch, Position& stored) = 0;
 };
 
+/// Whether a restore or an erasure explains that the feed lacks an event that a broker has.
+bool was_discarded_or_erased(const Feed& feed, Id id);
+
 /// Throws if resuming after `sent`, the last event in a subject or a table, could skip events that
 /// were never sent. That happens when the feed was dropped and filled again.
 void check_skips_nothing(const Feed& feed, const Position& known, Id sent, std::string_view noun);

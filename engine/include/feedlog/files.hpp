@@ -33,7 +33,7 @@ void copy_to_replace(const Log& log, const std::filesystem::path& destination,
 
 /// Removes from a backup, which nobody has open, the events appended at `until` or later, and sets
 /// cursors and groups back to fit. Their bytes stay in the file until it is copied. Returns a
-/// warning for each consumer or group whose output may be among those events.
+/// warning for each consumer or group that starts again, or whose output may be among those events.
 std::vector<std::string> cut_back(const std::filesystem::path& backup, Time until);
 
 /// A backup to be read once, from a file that has no name and vanishes with this object.

@@ -1,5 +1,6 @@
 #include "clients/consumer_poller.hpp"
 
+#include "internal/erased.hpp"
 #include "internal/id_order.hpp"
 #include "tables/dead_letter.hpp"
 
@@ -173,13 +174,17 @@ bool Poller::attempt(Poll& poll, const Event& first, std::size_t count,
     return dead_lettered;
 }
 
-/// Whether the event at the cursor has left the feed since its batch was read. It may have been
-/// erased, and a dead letter would bring it back.
+/// Whether the event at the cursor was erased since its batch was read, or compacted away. One that
+/// was only trimmed still becomes a dead letter.
 bool Poller::was_removed(const Poll& poll, const Event& event) const {
     const Batch now = feed_->read({.after = poll.cursor.position,
                                    .filter = options_.filter,
                                    .limit = 1,
                                    .tombstones_expired_through = tombstones_expired_through_});
+    if (const auto id = event.position().id(); id && now.gap() >= id) {
+        const auto* const local = dynamic_cast<const Feed*>(&*feed_);
+        return local != nullptr && is_listed_as_erased(*local, *id);
+    }
     return now.empty() || now[0].position() != event.position();
 }
 

@@ -199,6 +199,7 @@ std::vector<std::string> cut_back(const std::filesystem::path& backup, Time unti
         }
     }
     std::set<std::string> cut_feeds;
+    std::set<std::string> reset;
     log.write([&](WriteContext& write) {
         cut_feeds.clear();
         for (const std::string& key : keys_under(write.transaction(), keys::marker_table)) {
@@ -206,13 +207,21 @@ std::vector<std::string> cut_back(const std::filesystem::path& backup, Time unti
                 cut_feeds.insert(feed);
             }
         }
-        reset_foreign_cursors(write, until, log.now());
+        reset = reset_foreign_cursors(write, until, log.now());
         cut_subscriptions(write, log, cut_feeds);
     });
     for (const std::string& feed : cut_feeds) {
         finish_index(log, feed);
     }
-    return cut_feeds.empty() ? std::vector<std::string>{} : warnings;
+    if (cut_feeds.empty()) {
+        warnings.clear();
+    }
+    for (const std::string& name : reset) {
+        warnings.push_back(fmt::format("the bridge or consumer {} starts again from the oldest "
+                                       "event that its source still has",
+                                       quote(name)));
+    }
+    return warnings;
 }
 
 } // namespace feedlog

@@ -258,10 +258,6 @@ std::optional<Id> SubscriptionRun::fixed_batch(const Cursor& cursor) const {
                : std::nullopt;
 }
 
-bool SubscriptionRun::was_erased(Id id) const {
-    return unlisted(log_->read(), subscription_.feed, std::vector{id}).empty();
-}
-
 std::uint64_t SubscriptionRun::erasures_after() const {
     return ActivityRecord::read(log_->read(), subscription_.name).erasures_after;
 }

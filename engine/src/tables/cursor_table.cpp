@@ -161,7 +161,8 @@ bool CursorTable::remove(WriteContext& write, std::string_view name, Time now) c
     return true;
 }
 
-void reset_foreign_cursors(WriteContext& write, Time since, Time now) {
+std::set<std::string> reset_foreign_cursors(WriteContext& write, Time since, Time now) {
+    std::set<std::string> names;
     Txn& transaction = write.transaction();
     std::string key{keys::foreign_cursor_table};
     while (const auto record =
@@ -173,8 +174,10 @@ void reset_foreign_cursors(WriteContext& write, Time since, Time now) {
             !feed.substr(feed.find(':') + 1).starts_with(place_of_pulls)) {
             save(transaction, key,
                  CursorRecord{write.next_version(now), to_ms(now), "", cursor.other_feed, {}});
+            names.insert(key.substr(keys::foreign_cursors(feed).size()));
         }
     }
+    return names;
 }
 
 void follow_consumers(WriteContext& write, const std::string& feed, Time now, Id moved_to) {

@@ -5,6 +5,7 @@
 #include <feedlog/cursors.hpp>
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -48,8 +49,8 @@ private:
 };
 
 /// Resets the cursors for feeds elsewhere that were saved at `since` or later, except those of
-/// pulls.
-void reset_foreign_cursors(WriteContext& write, Time since, Time now);
+/// pulls. Returns their names.
+std::set<std::string> reset_foreign_cursors(WriteContext& write, Time since, Time now);
 
 /// Sets the marker's `consumed_through` from the feed's cursors, groups and settings.
 void update_consumed(const Txn& transaction, TipMarker& marker);

@@ -167,9 +167,10 @@ void forget_responses(Txn& transaction, const std::string& feed) {
             continue;
         }
         auto activity = decode<ActivityRecord>(*record);
-        // A response follows the colon of an error that names an event.
-        if (const std::size_t details =
-                activity.error.find(": ", activity.error.find(" at the event "));
+        // A response follows the colon after either phrase.
+        const std::size_t phrase =
+            std::min(activity.error.find(" at the event "), activity.error.find(" answered "));
+        if (const std::size_t details = activity.error.find(": ", phrase);
             details != std::string::npos) {
             activity.error.replace(details, std::string::npos, " (details erased)");
             save(transaction, keys::activity(name), activity);

@@ -1,3 +1,4 @@
+#include "internal/erased.hpp"
 #include "subscriptions/transfer.hpp"
 
 #include <feedlog/text.hpp>
@@ -50,14 +51,12 @@ private:
                context().run.cursor().version == cursor().version;
     }
 
-    /// Whether the event has left the feed since its batch was read. It may have been erased, so
-    /// nothing of it must be stored again.
-    bool is_gone(const Event& event) const { return !feed_.exists() || !feed_.get(event.id()); }
-
-    /// An event that was only trimmed is still worth sending.
-    bool may_send(const Event& event) const {
-        return !is_gone(event) || (feed_.exists() && event.id() <= feed_.info().trimmed_through &&
-                                   !context().run.was_erased(event.id()));
+    /// Whether the event was erased since its batch was read, or removed in any way but a trim. It
+    /// must then be neither sent nor stored again.
+    bool is_gone(const Event& event) const {
+        return !feed_.exists() ||
+               (!feed_.get(event.id()) && (event.id() > feed_.info().trimmed_through ||
+                                           is_listed_as_erased(feed_, event.id())));
     }
 
     /// Delivers the events, and returns whether the step may continue. An error names the first
@@ -66,7 +65,7 @@ private:
         std::vector<std::string> events;
         for (std::size_t index = first; index < first + count; ++index) {
             const Event event = batch[index];
-            if (first > 0 && !may_send(event)) {
+            if (first > 0 && is_gone(event)) {
                 return false;
             }
             if (receiver_.keeps_ids()) {

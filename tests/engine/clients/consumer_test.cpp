@@ -108,15 +108,24 @@ TEST_CASE_METHOD(Shop, "A handler that seeks and then fails causes no pause and 
     CHECK(!dead.exists());
 }
 
-TEST_CASE_METHOD(Shop, "An event that is erased while it is handled becomes no dead letter") {
-    consumer({.follow = false, .backoff = hasty, .dead_letter = DeadLetter{dead, 1}})
+TEST_CASE_METHOD(Shop,
+                 "An event that is removed while it is handled is a dead letter unless erased") {
+    const bool erases = GENERATE(true, false);
+    const bool trims = GENERATE(true, false);
+    consumer({.follow = false,
+              .backoff = hasty,
+              .dead_letter = DeadLetter{dead, 1},
+              .on_gap = [](const Position&, Id) {}})
         .run([&](const Event& event) {
-            if (event.id() == ids[1]) {
+            if (event.id() == ids[1] && erases) {
                 orders.erase({.ids = std::vector{ids[1]}});
+            }
+            if (event.id() == ids[1] && trims) {
+                orders.trim({.through = ids[2]});
             }
             return event.id() != ids[1];
         });
-    CHECK_FALSE(dead.exists());
+    CHECK(dead.exists() == !erases);
 }
 
 TEST_CASE_METHOD(Shop, "The cursor stays until the dead letter is appended") {

@@ -1,8 +1,10 @@
 #include "engine/peer.hpp"
+#include "engine/tamper.hpp"
 #include "feeds/erasure.hpp"
 #include "support/failure.hpp"
 #include "support/remains.hpp"
 #include "support/sample_log.hpp"
+#include "tables/subscription_records.hpp"
 
 #include <thread>
 
@@ -173,6 +175,21 @@ TEST_CASE_METHOD(Secrets, "a log in use returns its free space, and then fills i
         CHECK(other.ask("count") == "10");
     }
     CHECK(verify(path).damage.empty());
+}
+
+TEST_CASE_METHOD(Secrets, "an erasure clears a response in a push's error from release 0.1") {
+    feed().append(secret());
+    log->subscriptions().add({.name = "s",
+                              .direction = Direction::push,
+                              .feed = "f",
+                              .url = "https://crm.example/hook"});
+    tamper(path, [](Txn& transaction) {
+        ActivityRecord activity;
+        activity.error = R"(https://crm.example/hook answered 400: "bad alice@example.com")";
+        save(transaction, keys::activity("s"), activity);
+    });
+    REQUIRE(feed().erase({.subject = "alice"}) == 1);
+    CHECK_FALSE(holds(path, "alice"));
 }
 
 } // namespace feedlog::test

@@ -319,6 +319,13 @@ AppendResult Model::append(const Append& request) {
 
 std::optional<std::vector<AppendResult>> Model::commit(const std::vector<Advance>& advances,
                                                        const std::vector<Append>& appends) {
+    std::set<std::array<std::string, 3>> producers;
+    for (const Append& request : appends) {
+        if (const auto& producer = request.producer;
+            producer && !producers.insert({request.feed, producer->name, producer->owner}).second) {
+            refuse(ErrorCode::invalid_argument);
+        }
+    }
     Model after = *this;
     std::vector<AppendResult> results;
     for (const Advance& advance : advances) {

@@ -54,7 +54,7 @@ public:
         if (top_ == Id{}) {
             return {};
         }
-        if (!is_ours(state, known) && !feed_.read({.after = top_, .limit = 1}).rewound()) {
+        if (!is_ours(state, known) && !was_discarded_or_erased(feed_, top_)) {
             throw Error{
                 ErrorCode::conflict,
                 fmt::format("the stream's last entry, {0}, is not an event of the feed {1}, "
