@@ -28,6 +28,11 @@ private:
         }
         for (std::size_t first = 0; first < batch.size();) {
             const std::size_t count = receiver_.takes_batches() ? batch_size(batch, first) : 1;
+            for (std::size_t index = first; first > 0 && index < first + count; ++index) {
+                if (was_removed(batch[index])) {
+                    return;
+                }
+            }
             if (!send(batch, first, count)) {
                 return;
             }
@@ -53,7 +58,7 @@ private:
 
     /// Whether the event was erased since its batch was read, or removed in any way but a trim. It
     /// must then be neither sent nor stored again.
-    bool is_gone(const Event& event) const {
+    bool was_removed(const Event& event) const {
         return !feed_.exists() ||
                (!feed_.get(event.id()) && (event.id() > feed_.info().trimmed_through ||
                                            is_listed_as_erased(feed_, event.id())));
@@ -65,9 +70,6 @@ private:
         std::vector<std::string> events;
         for (std::size_t index = first; index < first + count; ++index) {
             const Event event = batch[index];
-            if (first > 0 && is_gone(event)) {
-                return false;
-            }
             if (receiver_.keeps_ids()) {
                 events.emplace_back(event.json());
             } else if (auto json = loop_guard().stamp(event, origin_.mark(event))) {
@@ -134,7 +136,7 @@ private:
             limit_ = count / 2;
             return false;
         }
-        if (is_gone(event)) {
+        if (was_removed(event)) {
             return false;
         }
         if (subscription().dead_letter.empty()) {
@@ -147,7 +149,7 @@ private:
 
     /// Throws the failure, unless the event has used up its attempts. It has the last one alone.
     bool retry_or_give_up(const Event& event, std::size_t count, const Error& failure) {
-        if (is_gone(event)) {
+        if (was_removed(event)) {
             throw Error{failure.code(),
                         "the request failed, and the event has since left the feed",
                         {},
