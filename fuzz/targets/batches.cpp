@@ -2,6 +2,7 @@
 #include "oracle.hpp"
 #include "target.hpp"
 
+#include <feedlog/drafts.hpp>
 #include <feedlog/transit.hpp>
 
 namespace feedlog::fuzz {
@@ -13,8 +14,9 @@ void check_event(const Event& event) {
     require(!event.position().is_oldest() && !event.position().is_tip(),
             "a reader can go on from every event");
     const std::string marked = Origin{{.place = "http://feed"}}.mark(event);
-    require(decode_batch("[" + marked + "]")[0].attribute("originid").has_value(),
-            "a marked event has an origin");
+    require(decode_batch("[" + marked + "]")[0].attribute("originid").has_value() ||
+                !unless_refused({ErrorCode::invalid_event}, [&] { return Drafts::parse(marked); }),
+            "a marked event has an origin, unless no feed would take it");
     unless_refused({ErrorCode::invalid_event}, [&] { return EventParts::of(event.json()); });
 }
 
