@@ -5,6 +5,7 @@
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "store/open_log.hpp"
+#include "tables/lookup.hpp"
 
 #include <feedlog/files.hpp>
 #include <feedlog/log.hpp>
@@ -96,14 +97,13 @@ std::vector<FeedInfo> Log::feeds(const ListOptions& options) const {
     const Time time = now();
     const Txn transaction = log_->read();
     std::vector<FeedInfo> feeds;
-    for (std::string key = keys::marker(options.after); feeds.size() < options.limit;) {
-        const auto record = transaction.first_from(keys::just_after(key), keys::marker_table);
-        if (!record) {
-            break;
+    const std::string from = keys::just_after(keys::marker(options.after));
+    walk_all(transaction, keys::marker_table, from, [&](Record record) {
+        if (feeds.size() < options.limit) {
+            feeds.push_back(TipMarker::decode(record).info(time));
         }
-        feeds.push_back(TipMarker::decode(*record).info(time));
-        key = record->key;
-    }
+        return feeds.size() < options.limit;
+    });
     check_no_feed_is_hidden(transaction);
     return feeds;
 }

@@ -98,7 +98,7 @@ Backlogs group_backlogs(const Feed& feed, std::size_t limit, std::uint64_t max_s
     const std::string prefix = group_keys(transaction, feed);
     std::vector<GroupState> states;
     std::vector<Cursor> cursors;
-    walk_prefix(transaction, prefix, prefix, [&](Record record) {
+    walk_all(transaction, prefix, prefix, [&](Record record) {
         if (states.size() == limit) {
             return false;
         }

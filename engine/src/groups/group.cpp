@@ -140,7 +140,7 @@ std::vector<GroupInfo> Feed::groups(const ListOptions& options) const {
     const std::string prefix = keys::groups(marker.number);
     std::vector<GroupInfo> groups;
     std::vector<Cursor> positions;
-    walk_prefix(transaction, prefix, keys::just_after(prefix + options.after), [&](Record record) {
+    walk_all(transaction, prefix, keys::just_after(prefix + options.after), [&](Record record) {
         if (groups.size() == options.limit) {
             return false;
         }

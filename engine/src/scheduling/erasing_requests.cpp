@@ -101,6 +101,11 @@ ErasedRequests erase_scheduled(const OpenLog& log, const TipMarker& marker, cons
         progress.advance(0);
         erase_from_requests(log, marker, hit, filter, erased);
     }
+    try {
+        check_none_is_hidden(log.read(), prefix, prefix);
+    } catch (const Error& damage) {
+        erased.failure = erased.failure.value_or(damage);
+    }
     return erased;
 }
 

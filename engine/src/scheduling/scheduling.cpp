@@ -198,7 +198,7 @@ SchedulePage Feed::scheduled(const ListOptions& options) const {
     const std::string prefix = keys::requests(marker.number);
     SchedulePage page;
     std::optional<Slot> last;
-    walk_prefix(transaction, prefix, first_key_after(marker, options.after), [&](Record record) {
+    walk_all(transaction, prefix, first_key_after(marker, options.after), [&](Record record) {
         if (page.requests.size() == options.limit) {
             page.next = last ? to_string(Id{last->due_ms, last->serial}) : options.after;
             return false;

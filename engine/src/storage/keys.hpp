@@ -61,6 +61,15 @@ inline constexpr std::string_view claim_table = "y";
 inline constexpr std::string_view discarded_table = "z";
 inline constexpr std::string_view erasure_table = "~";
 
+/// Whether the key ends in a name that users choose, and so may ask for.
+inline bool is_named(std::string_view key) {
+    constexpr std::array tables{mirror_table,      cursor_table, foreign_cursor_table,
+                                lease_table,       marker_table, request_index_table,
+                                producer_table,    group_table,  group_settings_table,
+                                subscription_table};
+    return std::ranges::count(tables, key.substr(0, 1)) > 0;
+}
+
 inline std::string with_number(std::string key, std::uint64_t number) {
     const std::uint64_t big_endian = htobe64(number);
     // A key that outgrows the string's own buffer then takes one allocation.

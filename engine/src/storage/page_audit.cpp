@@ -46,6 +46,7 @@ void PageAudit::walk(std::uint64_t number, std::size_t height, const KeyRange& r
         claim(used_, number, 1) ? tree_.check(number, height, range) : StoredTree::State::bad;
     if (state == StoredTree::State::disordered) {
         disordered_leaves_.push_back(number);
+        damage_.push_back({fmt::format("a damaged key is out of order in page {}", number)});
     }
     if (state == StoredTree::State::bad) {
         has_bad_pages_ = true;

@@ -4,6 +4,7 @@
 
 #include <feedlog/text.hpp>
 
+#include <fmt/format.h>
 #include <xxhash.h>
 
 // This header points the XXH3 calls at the widest vectors that the processor has.
@@ -14,6 +15,19 @@
 #include <algorithm>
 
 namespace feedlog {
+
+namespace {
+
+/// Whether a record that lies in the place of `key`, and whose checksum cannot tell, may have had
+/// that key. A key's stored size can be wrong by one byte in a page that passes its check.
+bool may_have_been(std::string_view found, std::string_view key) {
+    if (found.size() == key.size()) {
+        return keys::is_named(key);
+    }
+    return found.substr(0, found.size() - 1) == key || key.substr(0, key.size() - 1) == found;
+}
+
+} // namespace
 
 std::uint64_t checksum(std::string_view key, std::string_view bytes) {
     return XXH3_64bits_withSeed(bytes.data(), bytes.size(), XXH3_64bits(key.data(), key.size()));
@@ -54,6 +68,26 @@ std::optional<std::string_view> unseal(Record record) {
 
 bool belongs_to_key(Record record) {
     return unseal({record.key, record.value.substr(0, segment_head_bytes)}) || unseal(record);
+}
+
+bool may_have_wrong_key(Record record) {
+    // The search takes time with the square of the size.
+    constexpr std::size_t most_bytes_searched = 4096;
+    if (belongs_to_key(record)) {
+        return false;
+    }
+    std::string value{record.value.size() <= most_bytes_searched ? record.value : ""};
+    for (char& byte : value) {
+        const char stored = byte;
+        for (int bit = 0; bit < 8; ++bit) {
+            byte = static_cast<char>(stored ^ (1 << bit));
+            if (unseal({record.key, value})) {
+                return false;
+            }
+        }
+        byte = stored;
+    }
+    return true;
 }
 
 std::string describe_record(std::string_view key) {
@@ -115,9 +149,19 @@ std::optional<Record> find_record(const Txn& transaction, std::string_view key) 
     const auto is_goal = [&](Record record) {
         return record.key == key || unseal({key, record.value});
     };
-    if (!std::ranges::all_of(transaction.around(key, 1), is_sound) &&
-        std::ranges::any_of(transaction.around(key, records_per_page), is_goal)) {
+    const std::vector<Record> neighbours = transaction.around(key, 1);
+    if (std::ranges::all_of(neighbours, is_sound)) {
+        return std::nullopt;
+    }
+    if (std::ranges::any_of(transaction.around(key, records_per_page), is_goal)) {
         throw damaged_record(key);
+    }
+    for (const Record neighbour : neighbours) {
+        if (may_have_been(neighbour.key, key) && may_have_wrong_key(neighbour)) {
+            throw noted_damage(fmt::format("{} is damaged, and may really be {}: {}",
+                                           describe_record(neighbour.key), describe_record(key),
+                                           salvage_advice));
+        }
     }
     return std::nullopt;
 }

@@ -47,6 +47,9 @@ std::optional<std::string_view> unseal(Record record);
 /// Whether a value is the one that was stored under its key. It reads only the head of a segment.
 bool belongs_to_key(Record record);
 
+/// Whether the record is damaged, and one flipped bit in its value does not explain that.
+bool may_have_wrong_key(Record record);
+
 /// Names a record by its key, for a person.
 std::string describe_record(std::string_view key);
 

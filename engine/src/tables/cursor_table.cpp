@@ -92,14 +92,12 @@ std::vector<Cursor> CursorTable::list(const Txn& transaction, const ListOptions&
         check_name("consumer", options.after);
     }
     std::vector<Cursor> cursors;
-    for (std::string key = prefix_ + options.after; cursors.size() < options.limit;) {
-        const auto record = transaction.first_from(keys::just_after(key), prefix_);
-        if (!record) {
-            break;
+    walk_all(transaction, prefix_, keys::just_after(prefix_ + options.after), [&](Record record) {
+        if (cursors.size() < options.limit) {
+            cursors.push_back(decode_cursor(record));
         }
-        cursors.push_back(decode_cursor(*record));
-        key = record->key;
-    }
+        return cursors.size() < options.limit;
+    });
     return cursors;
 }
 
@@ -207,11 +205,11 @@ void update_consumed(const Txn& transaction, TipMarker& marker) {
     }
     marker.consumed_through = acked_through(transaction, marker);
     const std::string prefix = keys::cursors(marker.name);
-    for (auto record = transaction.first_in(prefix); record;
-         record = transaction.first_from(keys::just_after(record->key), prefix)) {
-        const Id position = Id::try_parse(decode<CursorRecord>(*record).position).value_or(Id{});
+    walk_all(transaction, prefix, prefix, [&](Record record) {
+        const Id position = Id::try_parse(decode<CursorRecord>(record).position).value_or(Id{});
         marker.consumed_through = std::min(marker.consumed_through, position);
-    }
+        return true;
+    });
 }
 
 } // namespace feedlog

@@ -3,6 +3,7 @@
 #include "base/json_scanner.hpp"
 #include "internal/id_order.hpp"
 #include "internal/uri.hpp"
+#include "storage/hidden_records.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 #include "tables/dead_letter.hpp"
@@ -142,6 +143,10 @@ DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_pt
     if (marker.ahead.for_queries(now).aged(window, now + Duration{grace_ms}) < table_->floor) {
         // The clock has stepped back, or the window has grown.
         table_->through = table_->floor = {};
+    }
+    if (table_->through == Id{}) {
+        const std::string prefix = keys::dedup_records(feed_number_);
+        check_none_is_hidden(transaction, prefix, prefix);
     }
     table_->floor = std::max(table_->floor, expired);
     if (table_->ids.size() >= table_->sweep_at_size) {

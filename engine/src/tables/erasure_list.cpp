@@ -52,10 +52,10 @@ ErasurePage read_erasures(const Txn& transaction, std::string_view feed, std::ui
         throw no_such_feed(feed);
     }
     ErasurePage page{.next = end ? decode<ListEnd>(*end).version : 0};
-    if (after >= page.next) {
+    if (end ? after >= page.next : !transaction.first_in(prefix)) {
         return page;
     }
-    walk_prefix(transaction, prefix, keys::with_number(prefix, after + 1), [&](Record record) {
+    walk_all(transaction, prefix, keys::with_number(prefix, after + 1), [&](Record record) {
         auto [feed_number, ids] = decode<ErasedIds>(record);
         if (marker && marker->number != feed_number) {
             // The feed has been dropped since, and an import may have used these ids again.

@@ -47,6 +47,21 @@ std::optional<PendingEvent> pending_from(const Txn& transaction, const GroupStat
     return found;
 }
 
+/// The id up to which a group needs no event.
+Id acked_by_group(const Txn& transaction, const GroupState& state) {
+    Id lowest = state.position;
+    const std::string prefix = keys::pending_entries(state.number);
+    walk_all(transaction, prefix, prefix, [&](Record record) {
+        // Events may wait behind the head of a lane, even if that is gone.
+        const auto held = decode<PendingEntry>(record);
+        const Id id = keys::id_in(record.key);
+        const bool holds_back = !held.gone || held.lane != 0;
+        lowest = holds_back ? std::min(lowest, held.gone ? id : predecessor(id)) : lowest;
+        return !holds_back;
+    });
+    return lowest;
+}
+
 void lose_pending(PendingTable& pending_table, const PendingEvent& held) {
     if (held.entry.gone) {
         return;
@@ -238,28 +253,17 @@ void count_gap_as_lost(Txn& transaction, const TipMarker& marker, Id through) {
 }
 
 Id acked_through(const Txn& transaction, const TipMarker& marker) {
-    Id lowest = greatest_id;
-    const std::string prefix = keys::groups(marker.number);
-    walk_prefix(transaction, prefix, prefix, [&](Record record) {
-        // A damaged group's position is unknown, so it holds back all retention.
-        const GroupState state = unseal(record) ? GroupState::decode(record) : GroupState{};
-        lowest = std::min(lowest, state.position);
-        const std::string entries = keys::pending_entries(state.number);
-        walk_prefix(transaction, entries, entries, [&](Record entry) {
-            if (!unseal(entry)) {
-                lowest = {};
-                return false;
-            }
-            // Events may wait behind the head of a lane, even if that is gone.
-            const auto held = decode<PendingEntry>(entry);
-            const Id id = keys::id_in(entry.key);
-            const bool holds_back = !held.gone || held.lane != 0;
-            lowest = holds_back ? std::min(lowest, held.gone ? id : predecessor(id)) : lowest;
-            return !holds_back;
+    const auto found = nothing_if_damaged([&] {
+        Id lowest = greatest_id;
+        const std::string prefix = keys::groups(marker.number);
+        walk_all(transaction, prefix, prefix, [&](Record record) {
+            lowest = std::min(lowest, acked_by_group(transaction, GroupState::decode(record)));
+            return true;
         });
-        return true;
+        return std::optional{lowest};
     });
-    return lowest;
+    // A damaged group's position is unknown, so it holds back all retention.
+    return found.value_or(Id{});
 }
 
 bool discard_group(Txn& transaction, std::uint64_t feed_number, const std::string& name) {

@@ -2,6 +2,7 @@
 
 // Ways to look up records that several tables share.
 
+#include "storage/hidden_records.hpp"
 #include "storage/record.hpp"
 
 #include <algorithm>
@@ -16,7 +17,18 @@ void walk_prefix(const Txn& transaction, std::string_view prefix, std::string_vi
         prefix);
 }
 
-/// The same, but it passes over bad pages.
+/// The same, but it throws rather than leave out a record whose key is damaged.
+void walk_all(const Txn& transaction, std::string_view prefix, std::string_view from,
+              const auto& visit) {
+    std::optional<std::string_view> stopped_at;
+    walk_prefix(transaction, prefix, from, [&](Record record) {
+        stopped_at = visit(record) ? std::nullopt : std::optional{record.key};
+        return !stopped_at;
+    });
+    check_none_is_hidden(transaction, prefix, from, stopped_at);
+}
+
+/// As `walk_prefix`, but it passes over bad pages.
 void walk_readable(const Txn& transaction, std::string_view prefix, std::string from,
                    const auto& visit) {
     for (;;) {

@@ -141,7 +141,7 @@ std::optional<Token> Tokens::find(const Digest& digest) const {
 
 std::vector<Token> Tokens::list() const {
     std::vector<Token> tokens;
-    walk_prefix(log_->read(), keys::token_table, keys::token_table, [&](Record record) {
+    walk_all(log_->read(), keys::token_table, keys::token_table, [&](Record record) {
         tokens.push_back(from_stored(decode<StoredToken>(record)));
         return true;
     });

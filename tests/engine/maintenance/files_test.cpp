@@ -231,6 +231,49 @@ TEST_CASE("a damaged key costs a salvage nothing") {
     CHECK(read_ids(Log::open(scratch / "new").feed("f")).size() == 9);
 }
 
+TEST_CASE("a record whose key and value are both damaged does not pass for missing") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    const auto lookups = [](const Log& log, const std::string& name) {
+        const Feed feed = log.feed("f");
+        const auto shown = [](bool exists) { return exists ? "found" : "missing"; };
+        return results_of({[&] { return shown(log.feed(name).exists()); },
+                           [&] { return shown(log.cursors().load(feed.key(), name).has_value()); },
+                           [&] { return shown(log.leases().find(name).has_value()); },
+                           [&] { return shown(feed.producer({.name = name}).has_value()); },
+                           [&] { return shown(feed.group(name).info().pending == 0); }});
+    };
+    {
+        const auto log = Log::open(path, {.durability = Durability::process});
+        for (const std::string name : {"name-b", "name-m", "name-x"}) {
+            log.feed(name).create();
+            const Id id =
+                log.feed("f").append(sample_events(1), {.producer = Producer{name, 1}}).ids.front();
+            log.cursors().save(log.feed("f").key(), name, id, {});
+            std::ignore = log.leases().acquire(name);
+            log.feed("f").group(name).configure();
+        }
+    }
+    shrink(path);
+    // The key stays in order or does not. A producer's has one more byte before its value.
+    const std::string noise = GENERATE("n\xFE\xFE", "\xFE\xFE\xFE", "a\xFE\xFE");
+    std::string bytes = read_file(path);
+    for (std::size_t at = 0; (at = bytes.find("name-m", at + 1)) != std::string::npos;) {
+        bytes.replace(at + 5, noise.size(), noise);
+    }
+    write_file(path, bytes);
+
+    const auto log = Log::open(path, {.access = Access::read});
+    CHECK(lookups(log, "name-m") == std::vector<std::string>(5, "damaged"));
+    CHECK_FAILS(log.feed("name-m").read(), damaged,
+                "may really be the tip marker of feed \"name-m");
+    CHECK(lookups(log, "name-b") == std::vector<std::string>(5, "found"));
+    for (const std::string unused : {"name-y", "name-more"}) {
+        CHECK(lookups(log, unused) ==
+              std::vector<std::string>{"missing", "missing", "missing", "missing", "not_found"});
+    }
+}
+
 TEST_CASE("a damaged key makes no other feed pass for missing") {
     const Scratch scratch;
     const std::string path = scratch / "log";
