@@ -3,7 +3,7 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 # The checks spend their time in the libraries, so optimising them only slows the build.
 add_compile_options(-O0)
 
-file(GLOB sources CONFIGURE_DEPENDS oracle.cpp sample_file.cpp targets/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS damaged_sample.cpp oracle.cpp sample_file.cpp targets/*.cpp)
 add_library(fuzz_targets STATIC ${sources})
 unite_by_folder(fuzz_targets)
 target_include_directories(fuzz_targets PUBLIC . PRIVATE ../engine/src ../http ../http/src)

@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Time sample_time{Duration{1'766'656'800'000}};
+constexpr int cursor_count = 80;
 
 std::string bytes_of(const Log& log) {
     std::ostringstream bytes;
@@ -47,6 +48,7 @@ public:
         }
         sample_.crashed = bytes_of(log_);
         sample_.when_crashed = events_in(log_);
+        sample_.state = state_of(log_);
         return std::move(sample_);
     }
 
@@ -118,7 +120,7 @@ private:
 
     void add_consumers() {
         const Feed orders = log_.feed("orders");
-        for (int cursor = 0; cursor < 80; ++cursor) {
+        for (int cursor = 0; cursor < cursor_count; ++cursor) {
             log_.cursors().save(orders.key(), fmt::format("cursor-{}", cursor), orders.info().tip,
                                 {});
         }
@@ -174,23 +176,73 @@ std::string SampleFile::earlier_page(std::string_view file, std::size_t page) co
     return std::string(page_bytes, '\0');
 }
 
+void for_each_stored(const std::string& file, const std::function<void(Record)>& visit) {
+    const StoredTree tree{file, HeaderPages{file}.newest().value()};
+    StoredTree::Cursor cursor{tree};
+    for (auto record = cursor.seek(""); record; record = cursor.next()) {
+        visit(*record);
+    }
+}
+
 OpenOptions sample_options(Access access) {
     const Time now = access == Access::create ? sample_time : sample_time + 2s;
     return {.access = access, .upkeep = false, .clock = [now] { return now; }};
 }
 
-EventsByFeed events_in(const Log& log) {
-    EventsByFeed events;
-    for (const FeedInfo& feed : log.feeds()) {
-        auto& held = events[feed.name];
-        for (Batch batch = log.feed(feed.name).read(); !batch.empty() || batch.gap();
-             batch = log.feed(feed.name).read({.after = batch.position()})) {
-            for (const Event& event : batch) {
-                held.emplace(event.id(), event.json());
-            }
+EventsById events_in(const Feed& feed, const Filter& filter) {
+    EventsById events;
+    for (Batch batch = feed.read({.filter = filter}); !batch.empty() || batch.gap();
+         batch = feed.read({.after = batch.position(), .filter = filter})) {
+        for (const Event& event : batch) {
+            events.emplace(event.id(), event.json());
         }
     }
     return events;
+}
+
+EventsByFeed events_in(const Log& log) {
+    EventsByFeed events;
+    for (const FeedInfo& feed : log.feeds()) {
+        events[feed.name] = events_in(log.feed(feed.name));
+    }
+    return events;
+}
+
+std::vector<std::string> state_of(const Log& log) {
+    std::vector<std::string> state;
+    const auto add = [&](const auto& read) {
+        try {
+            state.push_back(fmt::format("{}", read()));
+        } catch (const Error& error) {
+            state.emplace_back(to_string(error.code()));
+        }
+    };
+    const auto joined = [](const auto& list) {
+        std::string text;
+        for (const auto& one : list) {
+            text += to_json(one);
+        }
+        return text;
+    };
+    const Feed orders = log.feed("orders");
+    add([&] { return log.feeds().size(); });
+    add([&] { return to_json(orders.info().settings); });
+    add([&] { return log.cursors().list(orders.key()).size(); });
+    for (int cursor = 0; cursor < cursor_count; ++cursor) {
+        add([&] {
+            const auto found = log.cursors().load(orders.key(), fmt::format("cursor-{}", cursor));
+            return to_string(found.value_or(Cursor{}).position);
+        });
+    }
+    add([&] { return orders.producer({.name = "p"}).value_or(ProducerState{}).sequence; });
+    add([&] { return joined(orders.scheduled().requests); });
+    add([&] { return joined(log.tokens().list()); });
+    add([&] { return log.subscriptions().find("mirror").has_value(); });
+    add([&] { return log.leases().find("leader").value_or(Lease{}).owner; });
+    add([&] { return log.feed("compressed").group("plain").info().pending; });
+    add([&] { return log.feed("indexed").groups().size(); });
+    add([&] { return log.feed("erased").erasures().ids.size(); });
+    return state;
 }
 
 } // namespace feedlog::fuzz

@@ -1,129 +1,213 @@
-#include "sample_file.hpp"
-#include "storage/record.hpp"
+// Salvages, verifies, reads, changes and repairs a damaged log.
+
+#include "damaged_sample.hpp"
+#include "internal/id_order.hpp"
 #include "target.hpp"
 
 #include <feedlog/files.hpp>
 
 #include <fstream>
+#include <set>
 
 namespace feedlog::fuzz {
 namespace {
 
-/// Reads the input as a list of faults, and returns the sample with those.
-std::string damaged_sample(std::string_view input) {
-    enum class Fault : std::uint8_t {
-        zeros,
-        earlier,
-        other_page,
-        cut,
-        bytes_at_start,
-        bytes_at_end,
-        bit
-    };
-    const SampleFile& sample = SampleFile::get();
-    const std::string& sound = input.size() % 2 == 0 ? sample.closed : sample.crashed;
-    std::vector<std::size_t> tree_pages{0, 1};
-    for (std::size_t page = 2; page < sound.size() / page_bytes; ++page) {
-        const Page found{std::string_view{sound}.substr(page * page_bytes, page_bytes)};
-        if (found.is(page, 0) || found.is(page, 1)) {
-            tree_pages.push_back(page);
-        }
-    }
-    std::string file = sound;
-    std::size_t size = file.size();
-    for (FieldReader reader{input.substr(0, 64)}; !reader.fitted();) {
-        std::uint8_t kind = 0;
-        std::uint16_t chosen = 0;
-        std::uint16_t place = 0;
-        std::array<char, 2> bytes{};
-        if (reader(kind, chosen, place, bytes); reader.overran()) {
-            break;
-        }
-        // Most pages hold only events, so half of all faults go to the others.
-        const std::size_t page = kind < 128 ? tree_pages[chosen % tree_pages.size()]
-                                            : chosen % (sound.size() / page_bytes);
-        char* const start = &file[page * page_bytes];
-        switch (Fault{static_cast<std::uint8_t>(kind % 7)}) {
-        case Fault::zeros:
-            std::fill_n(start, page_bytes, '\0');
-            break;
-        case Fault::earlier:
-            sample.earlier_page(sound, page).copy(start, page_bytes);
-            break;
-        case Fault::other_page:
-            // It may keep its number, and so pass for the right one.
-            sound.copy(start + place % 2UL * 8, page_bytes - place % 2UL * 8,
-                       tree_pages[place / 2 % tree_pages.size()] * page_bytes + place % 2UL * 8);
-            break;
-        case Fault::cut:
-            size = page * page_bytes + place % page_bytes;
-            break;
-        case Fault::bytes_at_start:
-            std::ranges::copy(bytes, start + place % 160);
-            break;
-        case Fault::bytes_at_end:
-            std::ranges::copy(bytes, start + place % (page_bytes - 1));
-            break;
-        case Fault::bit:
-            start[place % page_bytes] =
-                static_cast<char>(start[place % page_bytes] ^ 1 << (bytes[0] & 7));
-        }
-    }
-    return file.substr(0, size);
+/// Returns false if the work meets damage. Any other error is a finding.
+bool gets_through(const std::function<void()>& work) {
+    return unless_refused({ErrorCode::damaged}, [&] { return work(), true; }).has_value();
 }
 
-void require_were_appended(const EventsByFeed& found) {
-    const SampleFile& sample = SampleFile::get();
-    const auto has = [](const EventsByFeed& all, Id id, const std::string& json) {
-        return std::ranges::any_of(all, [&](const auto& feed) {
-            return feed.second.contains(id) && feed.second.at(id) == json;
-        });
-    };
-    for (const auto& [feed, events] : found) {
-        for (const auto& [id, json] : events) {
-            require(has(sample.when_crashed, id, json) || has(sample.removed, id, json),
-                    "each event is one that was appended, and was not erased");
-        }
-    }
+/// The same for work that starts with the file, which may no longer look like a log.
+bool opens(const std::function<void()>& work) {
+    return unless_refused({ErrorCode::damaged, ErrorCode::unsupported_format},
+                          [&] { return work(), true; })
+        .has_value();
 }
 
-void unless_damaged(const std::function<void()>& work) {
-    unless_refused({ErrorCode::damaged, ErrorCode::unsupported_format, ErrorCode::not_found}, [&] {
-        work();
-        return true;
+bool has_event(const EventsByFeed& all, const std::string& feed, Id id, const std::string& json) {
+    return std::ranges::any_of(all, [&](const auto& one) {
+        const auto event = one.second.find(id);
+        return (one.first == feed || !all.contains(feed)) && event != one.second.end() &&
+               event->second == json;
     });
 }
+
+void require_were_appended(const std::string& feed, const EventsById& found) {
+    const SampleFile& sample = SampleFile::get();
+    for (const auto& [id, json] : found) {
+        require(has_event(sample.when_crashed, feed, id, json) ||
+                    has_event(sample.removed, feed, id, json),
+                "each event is one that was appended, and was not erased");
+    }
+}
+
+class FileTrial {
+public:
+    explicit FileTrial(std::string_view input) : damaged_{input} {
+        std::ofstream{path_, std::ios::binary} << damaged_.bytes;
+    }
+
+    void run() {
+        check_salvage();
+        opens([&] { is_reported_ = !verify(path_).damage.empty(); });
+        std::optional<Log> log;
+        if (!opens([&] { log = Log::open(path_, sample_options(Access::write)); })) {
+            require(is_reported_, "a file that is said to be sound opens");
+            return;
+        }
+        check_reads(*log);
+        check_state(*log);
+        change(*log);
+        const bool is_repaired = check_repair(*log);
+        log.reset();
+        check_nothing_more_is_lost(is_repaired);
+        require(std::filesystem::file_size(path_) < 16 * SampleFile::get().closed.size(),
+                "damage does not make the file grow much");
+    }
+
+private:
+    static std::filesystem::path folder() {
+        static const Log has_folder = Log::temporary({.upkeep = false});
+        return has_folder.path().parent_path();
+    }
+
+    bool may_be_an_earlier_state() const { return damaged_.stale_pages > 1; }
+
+    /// Returns nothing if too little of the file is left.
+    std::optional<Verdict> salvage_anew() const {
+        std::filesystem::remove(copy_);
+        return unless_refused({ErrorCode::unsupported_format},
+                              [&] { return salvage(path_, copy_); });
+    }
+
+    void check_salvage() const {
+        const auto verdict = salvage_anew();
+        if (!verdict) {
+            return;
+        }
+        require(verify(copy_).damage.empty(), "a salvage is sound");
+        const Log copy = Log::open(copy_, sample_options(Access::read));
+        const EventsByFeed salvaged = events_in(copy);
+        const bool is_confirmed = std::ranges::none_of(
+            verdict->notes, [](const auto& note) { return note.ends_with("unconfirmed"); });
+        for (const auto& [feed, events] : salvaged) {
+            if (is_confirmed) {
+                require_were_appended(feed, events);
+            }
+        }
+        for (const auto& [feed, events] : *damaged_.events) {
+            const auto found = salvaged.find(feed);
+            for (const auto& [id, json] : events) {
+                if (may_be_an_earlier_state() ||
+                    (found != salvaged.end() && found->second.contains(id))) {
+                    continue;
+                }
+                require(!verdict->damage.empty(), "a salvage reports each loss");
+                require(found == salvaged.end() ||
+                            copy.feed(feed).read({.after = predecessor(id), .limit = 1}).gap(),
+                        "a salvage marks each loss as a gap");
+            }
+        }
+    }
+
+    /// Runs work that may meet damage only if `verify` has reported some.
+    bool attempt(const std::function<void()>& work) const {
+        const bool has_worked = gets_through(work);
+        require(has_worked || is_reported_, "all works in a file that is said to be sound");
+        return has_worked;
+    }
+
+    void check_reads(const Log& log) {
+        const Filter of_subject = Filter::any_of("subject", {"s1"});
+        for (const auto& [feed, events] : *damaged_.events) {
+            for (const Filter& filter : {Filter{}, of_subject}) {
+                EventsById found;
+                if (!attempt([&] { found = events_in(log.feed(feed), filter); })) {
+                    continue;
+                }
+                require_were_appended(feed, found);
+                require(may_be_an_earlier_state() ||
+                            std::ranges::all_of(events,
+                                                [&](const auto& event) {
+                                                    return found.contains(event.first) ||
+                                                           !filter.matches(event.second);
+                                                }),
+                        "a read leaves out no event");
+                kept_[feed].merge(found);
+            }
+        }
+    }
+
+    /// A stale leaf can take anything but events back unseen.
+    void check_state(const Log& log) const {
+        const std::vector<std::string> state = state_of(log);
+        for (std::size_t read = 0; damaged_.stale_pages == 0 && read < state.size(); ++read) {
+            require(state[read] == SampleFile::get().state[read] ||
+                        (is_reported_ && (state[read] == "damaged" || damaged_.has_garbled_record)),
+                    "each record is right, or is reported as damaged");
+        }
+    }
+
+    void change(const Log& log) {
+        for (const std::string feed : {"orders", "small-5", "new"}) {
+            attempt([&] {
+                const std::string data = '"' + std::string(feed == "new" ? 40'000 : 9, 'x') + '"';
+                kept_[feed][log.feed(feed).append({.type = "t", .data = data})];
+            });
+        }
+        const Feed orders = log.feed("orders");
+        attempt([&] { log.cursors().save(orders.key(), "cursor-9", orders.tip(), {}); });
+        unless_refused({ErrorCode::not_found}, [&] {
+            return attempt([&] { log.feed("indexed").group("ordered").claim({.limit = 5}); });
+        });
+        for (const std::string feed : {"indexed", "compressed", "erased"}) {
+            kept_.erase(feed);
+        }
+        attempt([&] { log.feed("indexed").trim({.keep = 3}); });
+        attempt([&] { log.feed("compressed").drop(); });
+        attempt([&] { log.feed("erased").erase({.subject = "s1"}); });
+        attempt([&] { log.maintain(); });
+    }
+
+    /// Returns whether the repair says that the file is sound.
+    bool check_repair(const Log& log) const {
+        bool is_sound = false;
+        attempt([&] { is_sound = repair(log).damage.empty(); });
+        require(is_sound || is_reported_, "changes leave a sound file sound");
+        return is_sound;
+    }
+
+    /// What could be read before the changes is still there, and so is what they appended.
+    void check_nothing_more_is_lost(bool is_repaired) const {
+        if (!is_repaired && !salvage_anew()) {
+            require(kept_.empty(), "a file that could be read can be salvaged");
+            return;
+        }
+        std::set<Id> ids;
+        for (const auto& [feed, events] :
+             events_in(Log::open(is_repaired ? path_ : copy_, sample_options(Access::read)))) {
+            for (const auto& [id, json] : events) {
+                ids.insert(id);
+            }
+        }
+        for (const auto& [feed, events] : kept_) {
+            for (const auto& [id, json] : events) {
+                require(ids.contains(id), "changes to a damaged file lose no more events");
+            }
+        }
+    }
+
+    const DamagedSample damaged_;
+    const std::filesystem::path path_ = folder() / "damaged";
+    const std::filesystem::path copy_ = folder() / "salvaged";
+    bool is_reported_ = true; ///< Whether `verify` has found damage.
+    EventsByFeed kept_;       ///< Events that were read or appended, and that no change removes.
+};
 
 } // namespace
 
 void files(std::string_view input) {
-    static const Log has_folder = Log::temporary({.upkeep = false});
-    const auto path = has_folder.path().parent_path() / "damaged";
-    const auto copy = has_folder.path().parent_path() / "salvaged";
-    std::filesystem::remove(copy);
-    std::ofstream{path, std::ios::binary} << damaged_sample(input);
-
-    unless_damaged([&] {
-        const Verdict verdict = salvage(path, copy);
-        require(verify(copy).damage.empty(), "a salvage is sound");
-        if (std::ranges::none_of(verdict.notes,
-                                 [](const auto& note) { return note.ends_with("unconfirmed"); })) {
-            require_were_appended(events_in(Log::open(copy, sample_options(Access::read))));
-        }
-    });
-    unless_damaged([&] { verify(path); });
-    unless_damaged([&] {
-        const Log log = Log::open(path, sample_options(Access::write));
-        unless_damaged([&] { require_were_appended(events_in(log)); });
-        unless_damaged(
-            [&] { log.feed("indexed").read({.filter = Filter::any_of("subject", {"s1"})}); });
-        unless_damaged([&] { log.feed("orders").append({.type = "t"}); });
-        unless_damaged([&] { log.feed("indexed").trim({.keep = 3}); });
-        unless_damaged([&] { log.feed("compressed").drop(); });
-        unless_damaged([&] { repair(log); });
-    });
-    require(std::filesystem::file_size(path) < 16 * SampleFile::get().closed.size(),
-            "damage does not make the file grow much");
+    FileTrial{input}.run();
 }
 
 } // namespace feedlog::fuzz

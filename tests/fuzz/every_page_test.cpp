@@ -6,7 +6,6 @@
 #include "storage/keys.hpp"
 #include "support/catch.hpp"
 #include "support/effort.hpp"
-#include "support/failure.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
 #include "tables/segment_layout.hpp"
@@ -23,9 +22,11 @@ namespace {
 
 using fuzz::events_in;
 using fuzz::EventsByFeed;
+using fuzz::for_each_stored;
 using fuzz::page_bytes;
 using fuzz::sample_options;
 using fuzz::SampleFile;
+using fuzz::state_of;
 
 enum class Harm { zeros, garbage, other_page, earlier, cut };
 
@@ -36,41 +37,6 @@ struct Place {
 
     bool overlaps(Place other) const { return start < other.end && other.start < end; }
 };
-
-void for_each_stored(const std::string& file, const std::function<void(Record)>& visit) {
-    const StoredTree tree{file, HeaderPages{file}.newest().value()};
-    StoredTree::Cursor cursor{tree};
-    for (auto record = cursor.seek(""); record; record = cursor.next()) {
-        visit(*record);
-    }
-}
-
-/// What each reader of something other than events gets, or "damaged".
-std::vector<std::string> state_of(const Log& log) {
-    const auto joined = [](const auto& list) {
-        std::string text;
-        for (const auto& one : list) {
-            text += to_json(one);
-        }
-        return text;
-    };
-    const Feed orders = log.feed("orders");
-    const std::vector<std::function<std::string()>> reads{
-        [&] { return std::to_string(log.feeds().size()); },
-        [&] { return to_json(orders.info().settings); },
-        [&] { return std::to_string(log.cursors().list(orders.key()).size()); },
-        [&] {
-            return to_string(
-                log.cursors().load(orders.key(), "cursor-7").value_or(Cursor{}).position);
-        },
-        [&] { return joined(orders.scheduled().requests); },
-        [&] { return joined(log.tokens().list()); },
-        [&] { return std::to_string(log.subscriptions().names().size()); },
-        [&] { return log.leases().find("leader").value_or(Lease{}).owner; },
-        [&] { return std::to_string(log.feed("compressed").group("plain").info().pending); },
-        [&] { return std::to_string(log.feed("erased").erasures().ids.size()); }};
-    return results_of(reads);
-}
 
 /// Returns false if the work throws `damaged`.
 bool succeeds(const std::function<void()>& work) try {
@@ -101,9 +67,6 @@ public:
                 places.try_emplace(id, Place{at, at + json.size() + 1});
             }
         }
-        const Scratch scratch;
-        write_file(scratch / "log", file);
-        state = state_of(Log::open(scratch / "log", sample_options(Access::read)));
     }
 
     const SampleFile& sample = SampleFile::get();
@@ -111,7 +74,6 @@ public:
     const EventsByFeed& events;
     std::map<Id, Place> places;
     std::vector<Place> records; ///< Of the journal.
-    std::vector<std::string> state;
 
 private:
     void locate(Record record) {
@@ -178,8 +140,8 @@ public:
         const auto state = state_of(*log);
         for (std::size_t read = 0; harm_ != Harm::earlier && read < state.size(); ++read) {
             CAPTURE(read, state[read]);
-            REQUIRE(
-                (state[read] == subject_.state[read] || (state[read] == "damaged" && is_reported)));
+            REQUIRE((state[read] == subject_.sample.state[read] ||
+                     (state[read] == "damaged" && is_reported)));
         }
         check_appends(std::move(log), salvaged);
     }
