@@ -80,7 +80,7 @@ DamagedSample::DamagedSample(std::string_view input) {
     const std::vector<std::size_t> tree_pages = tree_pages_of(sound);
     bytes = sound;
     std::size_t size = bytes.size();
-    std::set<std::size_t> stale;
+    std::set<std::size_t> harmed;
     for (FieldReader reader{input.substr(0, 64)}; !reader.fitted();) {
         std::uint8_t kind = 0;
         std::uint16_t chosen = 0;
@@ -92,6 +92,7 @@ DamagedSample::DamagedSample(std::string_view input) {
         // Most pages hold only events, so half of all faults go to the others.
         const std::size_t page = kind < 128 ? tree_pages[chosen % tree_pages.size()]
                                             : chosen % (sound.size() / page_bytes);
+        harmed.insert(page);
         char* const start = &bytes[page * page_bytes];
         const std::size_t sector_at = place * sector_bytes % page_bytes;
         switch (Fault{static_cast<std::uint8_t>(kind % static_cast<int>(Fault::count))}) {
@@ -100,13 +101,13 @@ DamagedSample::DamagedSample(std::string_view input) {
             break;
         case Fault::earlier:
             sample.earlier_page(sound, page).copy(start, page_bytes);
-            stale.insert(page);
+            has_stale_page = true;
             break;
         case Fault::other_page:
             // It may keep its number, and so pass for the right one.
             sound.copy(start + place % 2UL * 8, page_bytes - place % 2UL * 8,
                        tree_pages[place / 2 % tree_pages.size()] * page_bytes + place % 2UL * 8);
-            stale.insert(page);
+            has_stale_page |= place % 2 == 1;
             break;
         case Fault::cut:
             size = page * page_bytes + place % page_bytes;
@@ -134,7 +135,7 @@ DamagedSample::DamagedSample(std::string_view input) {
             } else {
                 earlier.copy(start + sector_at, page_bytes, sector_at);
             }
-            stale.insert(page);
+            has_stale_page = true;
             break;
         default:
             start[place % page_bytes] =
@@ -143,7 +144,7 @@ DamagedSample::DamagedSample(std::string_view input) {
     }
     bytes.resize(size);
     events = has_whole_journal(bytes) ? &sample.when_crashed : &sample.when_closed;
-    stale_pages = stale.size();
+    harmed_pages = harmed.size();
     has_garbled_record = garbles_a_record(sound, bytes);
 }
 

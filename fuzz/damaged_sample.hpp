@@ -14,9 +14,10 @@ struct DamagedSample {
     /// them, since that can look like a power cut before their commits.
     const EventsByFeed* events = nullptr;
 
-    /// How many pages hold the well-formed contents of another time or place. Several of those can
-    /// make up an earlier state of the file, which nothing tells from the right one.
-    std::size_t stale_pages = 0;
+    std::size_t harmed_pages = 0;
+
+    /// Whether a page may hold well-formed contents from another time or place.
+    bool has_stale_page = false;
 
     /// Whether a key and another byte of its record have changed, in a leaf that is still well
     /// formed. Nothing may then tell whose record it was.

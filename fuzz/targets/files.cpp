@@ -12,16 +12,18 @@
 namespace feedlog::fuzz {
 namespace {
 
-/// Returns false if the work meets damage. Any other error is a finding.
-bool gets_through(const std::function<void()>& work) {
-    return unless_refused({ErrorCode::damaged}, [&] { return work(), true; }).has_value();
+/// Returns false if the work fails with one of these codes. Any other error is a finding.
+bool succeeds_but_for(std::initializer_list<ErrorCode> codes, const std::function<void()>& work) {
+    const auto result = unless_refused(codes, [&] {
+        work();
+        return true;
+    });
+    return result.has_value();
 }
 
 /// The same for work that starts with the file, which may no longer look like a log.
 bool opens(const std::function<void()>& work) {
-    return unless_refused({ErrorCode::damaged, ErrorCode::unsupported_format},
-                          [&] { return work(), true; })
-        .has_value();
+    return succeeds_but_for({ErrorCode::damaged, ErrorCode::unsupported_format}, work);
 }
 
 bool has_event(const EventsByFeed& all, const std::string& feed, Id id, const std::string& json) {
@@ -71,7 +73,10 @@ private:
         return has_folder.path().parent_path();
     }
 
-    bool may_be_an_earlier_state() const { return damaged_.stale_pages > 1; }
+    /// Only other pages expose a stale one, so a second fault can leave it unnoticed.
+    bool may_be_an_earlier_state() const {
+        return damaged_.has_stale_page && damaged_.harmed_pages > 1;
+    }
 
     /// Returns nothing if too little of the file is left.
     std::optional<Verdict> salvage_anew() const {
@@ -112,15 +117,17 @@ private:
 
     /// Runs work that may meet damage only if `verify` has reported some.
     bool attempt(const std::function<void()>& work) const {
-        const bool has_worked = gets_through(work);
+        const bool has_worked =
+            may_be_an_earlier_state()
+                ? succeeds_but_for({ErrorCode::damaged, ErrorCode::not_found}, work)
+                : succeeds_but_for({ErrorCode::damaged}, work);
         require(has_worked || is_reported_, "all works in a file that is said to be sound");
         return has_worked;
     }
 
     void check_reads(const Log& log) {
-        const Filter of_subject = Filter::any_of("subject", {"s1"});
         for (const auto& [feed, events] : *damaged_.events) {
-            for (const Filter& filter : {Filter{}, of_subject}) {
+            for (const Filter& filter : {Filter{}, of_subject_}) {
                 EventsById found;
                 if (!attempt([&] { found = events_in(log.feed(feed), filter); })) {
                     continue;
@@ -141,7 +148,7 @@ private:
     /// A stale leaf can take anything but events back unseen.
     void check_state(const Log& log) const {
         const std::vector<std::string> state = state_of(log);
-        for (std::size_t read = 0; damaged_.stale_pages == 0 && read < state.size(); ++read) {
+        for (std::size_t read = 0; !damaged_.has_stale_page && read < state.size(); ++read) {
             require(state[read] == SampleFile::get().state[read] ||
                         (is_reported_ && (state[read] == "damaged" || damaged_.has_garbled_record)),
                     "each record is right, or is reported as damaged");
@@ -157,16 +164,31 @@ private:
         }
         const Feed orders = log.feed("orders");
         attempt([&] { log.cursors().save(orders.key(), "cursor-9", orders.tip(), {}); });
-        unless_refused({ErrorCode::not_found}, [&] {
-            return attempt([&] { log.feed("indexed").group("ordered").claim({.limit = 5}); });
+        succeeds_but_for({ErrorCode::not_found}, [&] {
+            attempt([&] { log.feed("indexed").group("ordered").claim({.limit = 5}); });
         });
         for (const std::string feed : {"indexed", "compressed", "erased"}) {
             kept_.erase(feed);
         }
         attempt([&] { log.feed("indexed").trim({.keep = 3}); });
-        attempt([&] { log.feed("compressed").drop(); });
-        attempt([&] { log.feed("erased").erase({.subject = "s1"}); });
+        attempt([&] {
+            if (log.feed("compressed").drop()) {
+                note_erased("compressed", {});
+            }
+        });
+        attempt([&] {
+            log.feed("erased").erase({.subject = "s1"});
+            note_erased("erased", of_subject_);
+        });
         attempt([&] { log.maintain(); });
+    }
+
+    void note_erased(const std::string& feed, const Filter& filter) {
+        for (const auto& [id, json] : damaged_.events->at(feed)) {
+            if (filter.matches(json) && !may_be_an_earlier_state()) {
+                erased_.insert(id);
+            }
+        }
     }
 
     /// Returns whether the repair says that the file is sound.
@@ -177,7 +199,8 @@ private:
         return is_sound;
     }
 
-    /// What could be read before the changes is still there, and so is what they appended.
+    /// What could be read before the changes is still there, and so is what they appended. What
+    /// they erased is gone.
     void check_nothing_more_is_lost(bool is_repaired) const {
         if (!is_repaired && !salvage_anew()) {
             require(kept_.empty(), "a file that could be read can be salvaged");
@@ -187,6 +210,7 @@ private:
         for (const auto& [feed, events] :
              events_in(Log::open(is_repaired ? path_ : copy_, sample_options(Access::read)))) {
             for (const auto& [id, json] : events) {
+                require(!erased_.contains(id), "an erased event does not come back");
                 ids.insert(id);
             }
         }
@@ -200,6 +224,8 @@ private:
     const DamagedSample damaged_;
     const std::filesystem::path path_ = folder() / "damaged";
     const std::filesystem::path copy_ = folder() / "salvaged";
+    const Filter of_subject_ = Filter::any_of("subject", {"s1"});
+    std::set<Id> erased_;     ///< By the changes that succeeded.
     bool is_reported_ = true; ///< Whether `verify` has found damage.
     EventsByFeed kept_;       ///< Events that were read or appended, and that no change removes.
 };

@@ -145,6 +145,7 @@ TEST_CASE_METHOD(Shop, "Cursors are moved and shown with their lag") {
     CHECK(does({"cursor", "list"}, {"--json"}) == "[]\n");
     CHECK(does({"cursor", "seek"}, {"mailer", "4-0"}) ==
           "created \"mailer\" at 4-0, with 5 events to read\n");
+    CHECK_THAT(does({"cursor", "seek"}, {"audit", "oldest"}), StartsWith("created"));
     does({"cursor", "seek"}, {"audit", "tip"});
     CHECK_THAT(does({"cursor", "list"}), Contains("f     audit     9-0         0  ") &&
                                              Contains("f     mailer    4-0         5  "));

@@ -32,7 +32,9 @@ EventRemover::Hook note_erasure(const OpenLog& log) {
 void request_scrub(const EventRemover& remover) {
     remover.remove_trimmed();
     remover.update([](WriteContext& write, FeedEditor& editor) {
-        forget_responses(write.transaction(), editor.marker().name);
+        // The scrub reports a bad page.
+        ignore_failure<DamagedPage>(
+            [&] { forget_responses(write.transaction(), editor.marker().name); });
         ScrubRecord::request(write.transaction());
     });
 }

@@ -126,6 +126,9 @@ private:
         if (unseal(record)) {
             return;
         }
+        if (true_key_of(record)) {
+            transaction.mend_key(record.key);
+        }
         if (record.key == keys::scrub) {
             save(transaction, keys::scrub, ScrubRecord::read(transaction));
         } else if (is_dispensable(record.key)) {
@@ -174,6 +177,14 @@ private:
         const auto note = log_.write([&](WriteContext& write) -> std::optional<std::string> {
             FeedEditor& editor = write.edit(feed);
             editor.flush();
+            const std::uint64_t number = editor.marker().number;
+            const auto hidden = nothing_if_damaged([&] {
+                return find_hidden(write.transaction(), keys::segments(number),
+                                   keys::segment(number, after));
+            });
+            if (hidden) {
+                write.transaction().mend_key(*hidden);
+            }
             try {
                 if (const auto ref =
                         SegmentRef::after(write.transaction(), editor.marker(), after)) {

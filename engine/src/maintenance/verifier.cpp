@@ -289,7 +289,10 @@ private:
         }
         if (!counters_ || counters_->clock < needed_.clock || counters_->serial < needed_.serial) {
             report({"the file's id clock is lost, or is behind its feeds"});
-            // If it is not known whether the file had tokens, a server must ask for them.
+            if (!counters_) {
+                report({"whether the file had tokens is unknown, so a server on a salvage asks for "
+                        "one: run `feedlog token create` there"});
+            }
             needed_.token_revision = counters_ ? counters_->token_revision : 1;
             copy(keys::counters, needed_);
         }

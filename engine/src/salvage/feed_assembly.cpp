@@ -34,7 +34,7 @@ public:
           floor_{std::max(marker.base, marker.horizon)} {}
 
     /// Each source fills only what the better ones before it have left.
-    void choose_parts(const FoundTree& tree) {
+    void choose_parts() {
         std::vector<Id> damaged;
         for (const auto& [through, listed] : pieces_.listed) {
             if (const auto segment = Segment::decode({key_of(through), listed.value})) {
@@ -45,14 +45,17 @@ public:
             }
         }
         for (const Id through : damaged) {
-            const auto listed = pieces_.listed.find(through);
-            const Id before =
-                listed == pieces_.listed.begin() ? marker_.base : std::prev(listed)->first;
-            const bool follows = std::ranges::none_of(tree.holes(), [&](const Hole& hole) {
-                return hole.overlaps(key_of(before), key_of(through));
-            });
-            rescue(through, listed->second.value, listed->second.value_bytes,
-                   follows ? std::optional{before} : std::nullopt, true);
+            const ListedSegment& listed = pieces_.listed.at(through);
+            // The key may be what is damaged.
+            if (const auto own = SegmentCopy::at_start(listed.value);
+                own && own->feed_number == marker_.number &&
+                Segment::decode({key_of(own->through), own->value})) {
+                cover(std::max(own->after, floor_), own->through,
+                      {own->after, false, own->value, own->through});
+            } else {
+                // The key before it may be damaged too, so only a head tells where a range starts.
+                rescue(through, listed.value, listed.value_bytes, true);
+            }
         }
         for (const SegmentCopy& copy : pieces_.copies) {
             const Id after = std::max(copy.after, floor_);
@@ -62,7 +65,7 @@ public:
             if (Segment::decode({key_of(copy.through), copy.value})) {
                 cover(after, copy.through, {after, false, copy.value, copy.through});
             } else {
-                rescue(copy.through, copy.value, copy.value_bytes, copy.after, false);
+                rescue(copy.through, copy.value, copy.value_bytes, false);
             }
         }
         for (const RescuedRun& run : pieces_.loose_runs) {
@@ -134,13 +137,12 @@ private:
               {.after = {}, .is_listed = is_listed && shared->is_confirmed, .run = shared});
     }
 
-    void rescue(Id through, std::string_view value, std::size_t value_bytes,
-                std::optional<Id> after, bool is_listed) {
+    void rescue(Id through, std::string_view value, std::size_t value_bytes, bool is_listed) {
         if (value_bytes > largest_rescued_bytes || value.empty()) {
             return;
         }
         for (RescuedRun& run :
-             rescue_events({key_of(through), value}, value_bytes, after, spares_)) {
+             rescue_events({key_of(through), value}, value_bytes, std::nullopt, spares_)) {
             cover_with(std::move(run), is_listed);
         }
     }
@@ -240,10 +242,10 @@ std::optional<SegmentHead> FeedPieces::head_of(std::uint64_t feed_number, Id thr
 }
 
 std::vector<std::string> assemble_feed(NewFile& staging, TipMarker& marker,
-                                       const FeedPieces& pieces, const FoundTree& tree,
+                                       const FeedPieces& pieces,
                                        std::span<const std::string_view> spares) {
     FeedAssembly assembly{marker, pieces, spares};
-    assembly.choose_parts(tree);
+    assembly.choose_parts();
     return assembly.store(staging);
 }
 

@@ -2,7 +2,6 @@
 
 // Puts one feed's chain of segments together from the pieces that a salvage has found.
 
-#include "salvage/found_tree.hpp"
 #include "storage/new_file.hpp"
 #include "tables/rescue.hpp"
 #include "tables/tip_marker.hpp"
@@ -36,7 +35,7 @@ struct FeedPieces {
 /// corrects the marker unless all segments are listed and sound. Returns notes on what it has
 /// recovered. `spares` are as in `rescue_events`.
 std::vector<std::string> assemble_feed(NewFile& staging, TipMarker& marker,
-                                       const FeedPieces& pieces, const FoundTree& tree,
+                                       const FeedPieces& pieces,
                                        std::span<const std::string_view> spares);
 
 } // namespace feedlog

@@ -93,6 +93,17 @@ void add_loose_events(FoundJournal& found, std::string_view bytes, std::uint64_t
     }
 }
 
+std::multimap<std::uint64_t, RescuedRun> runs_in(std::string_view file, const Ring& ring,
+                                                 std::uint64_t last_number) {
+    FoundJournal found;
+    const std::string_view bytes = part_of(file, ring.offset, ring.bytes);
+    JournalRecord::find_all(
+        bytes, ring.generation, [&](const JournalRecord&, std::uint32_t start, std::uint32_t end) {
+            add_loose_events(found, bytes.substr(start, end - start), last_number);
+        });
+    return std::move(found.loose_runs);
+}
+
 } // namespace
 
 FoundJournal FoundJournal::find(std::string_view file, std::uint64_t page_bytes,
@@ -105,6 +116,9 @@ FoundJournal FoundJournal::find(std::string_view file, std::uint64_t page_bytes,
             commits_after(other.generation, commit.value_or(ring.value_or(other).generation));
         found.has_later_ring = found.has_later_ring || (commit && later > 0);
         ring = (commit ? later == 0 : later >= 0) ? other : ring;
+        if (commit && later == -1) {
+            found.earlier_runs = runs_in(file, other, last_number);
+        }
     }
     if (generation && commit && generation->is_of(*commit)) {
         ring = {generation->generation, generation->ring_offset(page_bytes),

@@ -25,6 +25,9 @@ struct FoundJournal {
     /// Those of them whose checksums follow them, by the feed number that the checksums give.
     std::multimap<std::uint64_t, RescuedRun> loose_runs;
 
+    /// The same from the other ring. The tree has taken those in, and may have lost them since.
+    std::multimap<std::uint64_t, RescuedRun> earlier_runs;
+
     /// `generation` is the tree's record, if that is sound. Otherwise the ring is found by a scan.
     /// `commit` is the tree's. Feed numbers go up to `last_number`.
     static FoundJournal find(std::string_view file, std::uint64_t page_bytes,

@@ -97,7 +97,8 @@ void FoundTree::choose_root(const std::optional<LmdbHeader>& pinned) {
     if (pinned || (headers.are_certain() && !headers.need_mending())) {
         return;
     }
-    damage_.push_back({"a header of the file is damaged"});
+    damage_.push_back({headers.newest() ? "a header of the file is damaged"
+                                        : "both headers of the file are damaged"});
     if (headers.are_certain()) {
         return;
     }

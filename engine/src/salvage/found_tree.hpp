@@ -55,8 +55,6 @@ public:
 
     void for_each_record(Leaves leaves, const std::function<void(const FoundRecord&)>& visit) const;
 
-    const std::vector<Hole>& holes() const { return holes_; }
-
     /// Whether a hole has room for a key from `from` on that starts with `prefix`.
     bool lacks(std::string_view prefix, std::string_view from = {}) const;
 

@@ -2,6 +2,7 @@
 
 #include "salvage/feed_assembly.hpp"
 #include "salvage/found_journal.hpp"
+#include "salvage/found_tree.hpp"
 #include "storage/keys.hpp"
 #include "tables/erasure_list.hpp"
 #include "tables/lookup.hpp"
@@ -106,7 +107,10 @@ private:
             generation_ = decode<GenerationRecord>(record);
         } else if (record.key >= "#" && record.key != keys::stamps.back()) {
             // Of a damaged value, the verifier needs only the start.
-            const auto value = unseal(record) ? record.value : record.value.substr(0, 64);
+            const bool is_sound = unseal(record).has_value();
+            const auto value = is_sound ? record.value : record.value.substr(0, 64);
+            has_damaged_consumer_ |= !is_sound && (record.key.starts_with(keys::cursor_table) ||
+                                                   record.key.starts_with(keys::group_table));
             value.copy(staging_.transaction().put(record.key, value.size()).data(), value.size());
         }
     }
@@ -147,12 +151,12 @@ private:
 
     void take_copies() {
         // Free pages hold erased events until their scrub ends, and only the lists name them.
-        const bool free_pages_are_unsafe =
+        free_pages_are_unsafe_ =
             tree_.lacks(keys::erasure_table) && ScrubRecord::read(staging_.transaction()).is_due();
         for (auto& [number, copies] : scan_for_segments(file_)) {
             const std::uint64_t newest = copies.front().commit;
             std::erase_if(copies, [&](const SegmentCopy& copy) {
-                return free_pages_are_unsafe && tree_.is_free(copy.value);
+                return free_pages_are_unsafe_ && tree_.is_free(copy.value);
             });
             // The journal's segments have the number of the commit after the tree's.
             is_torn_ = is_torn_ || (tree_.commit() && newest > *tree_.commit() + 1);
@@ -189,7 +193,7 @@ private:
     void report_lost_commits() {
         if (is_torn_ || tree_.may_be_outdated() || journal_.lost_after) {
             report(fmt::format(
-                "the file {}. Appends, erasures and revocations of tokens may be lost, "
+                "the file {}. Appends, erasures, drops and revocations of tokens may be lost, "
                 "so feeds of the copy have a gap",
                 is_torn_ ? "has pages of several commits, as a copy of a log in use does"
                 : tree_.may_be_outdated() ? "may have lost its last commit"
@@ -403,7 +407,11 @@ private:
             feed.marker_is_older = true;
         }
         fit_marker(marker, feed);
-        std::ranges::move(assemble_feed(staging_, marker, feed, tree_, journal_.loose_events),
+        for (auto [run, end] = journal_.earlier_runs.equal_range(number);
+             run != end && !free_pages_are_unsafe_; ++run) {
+            feed.loose_runs.push_back(std::move(run->second));
+        }
+        std::ranges::move(assemble_feed(staging_, marker, feed, journal_.loose_events),
                           std::back_inserter(staged_.verdict.notes));
         if (!feed.marker) {
             return;
@@ -412,12 +420,38 @@ private:
             recount(staging_.transaction(), marker);
             marker.first_appended =
                 marker.first_appended == Id{} ? marker.first : marker.first_appended;
-            report(
-                describe_record(keys::marker(marker.name)) +
-                    " is lost: the copy has settings that it once had, and may have trimmed events",
-                marker.name);
+            report(describe_record(keys::marker(marker.name)) +
+                       " is lost: the copy has settings that it once had, and trimmed events may "
+                       "be back",
+                   marker.name);
+        }
+        if (feed.marker_is_older ||
+            (marker.settings.keep_unconsumed && may_lack_consumer(marker))) {
+            suspend_removal(marker);
         }
         save(staging_.transaction(), keys::marker(marker.name), marker);
+    }
+
+    bool may_lack_consumer(const TipMarker& marker) const {
+        return has_damaged_consumer_ || tree_.lacks(keys::cursors(marker.name)) ||
+               tree_.lacks(keys::groups(marker.number));
+    }
+
+    /// An outdated setting, or the loss of a consumer that held it back, would have the copy remove
+    /// the events that were just recovered.
+    void suspend_removal(TipMarker& marker) {
+        Settings& settings = marker.settings;
+        const Settings found = settings;
+        settings.max_events = settings.max_bytes = std::nullopt;
+        settings.max_age = settings.tombstone_age = std::nullopt;
+        settings.compact = false;
+        if (settings != found) {
+            report(fmt::format("the feed {} has no retention or compaction in the copy, since its "
+                               "settings or consumers are in doubt. Check those, and configure it "
+                               "again. The settings found were {}",
+                               quote(marker.name), to_json(found)),
+                   marker.name);
+        }
     }
 
     void report_holes() {
@@ -445,6 +479,8 @@ private:
     FoundJournal journal_;
     std::set<Id> dropped_tips_;
     bool is_torn_ = false;
+    bool free_pages_are_unsafe_ = false;
+    bool has_damaged_consumer_ = false;
 };
 
 } // namespace

@@ -83,10 +83,13 @@ ErasedRequests erase_scheduled(const OpenLog& log, const TipMarker& marker, cons
                                const ProgressReporter& progress, bool dry_run) {
     const std::string prefix = keys::requests(marker.number);
     ErasedRequests erased;
+    if (marker.scheduled == 0) {
+        return erased;
+    }
     for (std::optional<std::string> from = prefix; from;) {
         std::vector<std::string> hit;
         std::size_t bytes = 0;
-        walk_prefix(log.read(), prefix, *std::exchange(from, std::nullopt), [&](Record record) {
+        walk_readable(log.read(), prefix, *std::exchange(from, std::nullopt), [&](Record record) {
             const std::uint64_t matches = count_matches(record, marker, filter, erased);
             if (dry_run) {
                 erased.events += matches;

@@ -228,8 +228,8 @@ bool Environment::try_commit(Txn& transaction, const Body& body) {
         refusal || transaction.tree().asks_for_restart()) {
         throw Error{ErrorCode::damaged, refusal.value_or("")};
     }
-    const bool needs_checkpoint =
-        transaction.has_spilled() || (transaction.writes() > 0 && !try_journal(transaction));
+    const bool needs_checkpoint = transaction.has_spilled() || transaction.has_met_flipped_key() ||
+                                  (transaction.writes() > 0 && !try_journal(transaction));
     journal_is_nearly_full_ = !needs_checkpoint && journal_.is_nearly_full();
     if (needs_checkpoint) {
         checkpoint(transaction);

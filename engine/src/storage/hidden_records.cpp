@@ -5,13 +5,11 @@
 
 #include <feedlog/text.hpp>
 
-#include <fmt/format.h>
-
 namespace feedlog {
 
 namespace {
 
-/// Whether a key has the form of its table's keys, which garbage seldom has.
+/// Whether a key starts as those of its table do, which garbage seldom does.
 bool looks_right(std::string_view key) {
     const auto is_name = [](std::string_view name) {
         return !name.empty() && is_utf8(name) && !has_control_character(name);
@@ -20,8 +18,7 @@ bool looks_right(std::string_view key) {
     const std::string_view table = key.substr(0, 1);
     if (table == keys::cursor_table) {
         const std::size_t end = key.find('\0');
-        return end != std::string_view::npos && is_name(key.substr(1, end - 1)) &&
-               is_name(key.substr(end + 1));
+        return end != std::string_view::npos && is_name(key.substr(1, end - 1));
     }
     if (table == keys::group_table) {
         return has_number && is_name(keys::name_in_group(key));
@@ -31,55 +28,72 @@ bool looks_right(std::string_view key) {
         const bool has_time = keys::number_in(key, 1) >> 48U == 0;
         return has_number && has_time;
     }
-    // Nothing tells a digest from garbage, and a mirror must miss no erasure.
-    return table != keys::erasure_table;
+    return true;
 }
 
-/// A bad checksum alone is no reason: it is far likelier that another range has a damaged value.
-bool may_have_had_prefix(Record record, std::string_view prefix, bool is_out_of_order) {
-    if (record.key.size() < prefix.size() || record.value == removal_mark ||
-        belongs_to_key(record)) {
+/// Whether a record may have had a key under `prefix`, from `from` on. That takes a sign of damage
+/// to the key itself, since a damaged value in one feed must not stop the feeds beside it.
+bool may_belong(Record record, std::string_view prefix, std::string_view from,
+                bool leaf_is_disordered) {
+    if (record.value == removal_mark || belongs_to_key(record)) {
         return false;
     }
-    const std::string mended = std::string{prefix}.append(record.key.substr(prefix.size()));
-    return unseal({mended, record.value}) ||
-           ((is_out_of_order || !looks_right(record.key)) && may_have_wrong_key(record));
+    if (const auto key = true_key_of(record)) {
+        return key->starts_with(prefix) && *key >= from;
+    }
+    if (record.key.size() < prefix.size()) {
+        return false;
+    }
+    const std::string with_prefix = std::string{prefix}.append(record.key.substr(prefix.size()));
+    // Nothing tells the digest in an erasure's key from garbage, and a mirror must miss none.
+    return leaf_is_disordered || belongs_to_key({with_prefix, record.value}) ||
+           !looks_right(record.key) ||
+           (prefix.starts_with(keys::erasure_table) && is_garbled(record));
 }
 
 } // namespace
 
-void check_none_is_hidden(const Txn& transaction, std::string_view prefix, std::string_view from,
-                          std::optional<std::string_view> through) {
+std::optional<std::string> find_hidden(const Txn& transaction, std::string_view prefix,
+                                       std::string_view from,
+                                       std::optional<std::string_view> through) {
     const auto& stored = transaction.tree().stored();
     if (!stored) {
-        return;
+        return std::nullopt;
     }
-    const auto check = [&](const StoredTree::Cursor& cursor, const std::optional<Record>& record) {
-        if (!record || !may_have_had_prefix(*record, prefix, cursor.leaf_is_disordered())) {
-            return;
-        }
-        // A repair may have removed it since the last checkpoint.
-        if (const auto* change = transaction.overlay().find(record->key);
-            change == nullptr || change->value) {
-            throw noted_damage(fmt::format("{} has a damaged key, so a list may lack it: {}",
-                                           describe_record(record->key), salvage_advice));
+    std::optional<std::string> hidden;
+    const auto look_at = [&](const StoredTree::Cursor& place, const std::optional<Record>& record) {
+        // The stored tree still has what a repair has removed since the last checkpoint.
+        if (const bool is_disordered = place.leaf_is_disordered();
+            record && may_belong(*record, prefix, from, is_disordered) &&
+            (is_disordered || transaction.first_in(record->key))) {
+            hidden = record->key;
         }
     };
     StoredTree::Cursor cursor{*stored, prefix};
     auto record = cursor.seek(from);
     StoredTree::Cursor before = cursor;
     const auto previous = before.previous();
-    check(before, previous);
+    look_at(before, previous);
     for (; record && record->key.starts_with(prefix); record = cursor.next()) {
-        // Its key may now be that of a record in the journal, which the walk saw in its place.
+        // If a damaged key equals one in the journal, the walk has seen only the journal's record.
         if (cursor.leaf_is_disordered()) {
-            check(cursor, record);
+            look_at(cursor, record);
         }
         if (through && record->key >= *through) {
-            return;
+            return hidden;
         }
     }
-    check(cursor, record);
+    look_at(cursor, record);
+    return hidden;
+}
+
+void check_none_is_hidden(const Txn& transaction, std::string_view prefix, std::string_view from,
+                          std::optional<std::string_view> through) {
+    if (const auto key = find_hidden(transaction, prefix, from, through)) {
+        throw noted_damage(describe_record(*key) +
+                           " has a damaged key, so a list may lack it: run `feedlog verify "
+                           "--repair`, or --salvage");
+    }
 }
 
 } // namespace feedlog

@@ -7,8 +7,13 @@
 
 namespace feedlog {
 
-/// Throws `damaged` if a walk under `prefix` may have missed a record. The walk began at `from`,
-/// and was stopped at `through` or else went to the end.
+/// The damaged key of a record that a walk under `prefix` may have missed. The walk began at
+/// `from`, and was stopped at `through` or else went to the end.
+std::optional<std::string> find_hidden(const Txn& transaction, std::string_view prefix,
+                                       std::string_view from,
+                                       std::optional<std::string_view> through = {});
+
+/// Throws `damaged` if there is such a record.
 void check_none_is_hidden(const Txn& transaction, std::string_view prefix, std::string_view from,
                           std::optional<std::string_view> through = {});
 

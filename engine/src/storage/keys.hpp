@@ -70,6 +70,11 @@ inline bool is_named(std::string_view key) {
     return std::ranges::count(tables, key.substr(0, 1)) > 0;
 }
 
+/// Whether a change to this key only accompanies another, and can wait for a salvage to read it.
+inline bool may_be_parked(std::string_view key) {
+    return key.starts_with(upkeep_table) || key.starts_with(erasure_table);
+}
+
 inline std::string with_number(std::string key, std::uint64_t number) {
     const std::uint64_t big_endian = htobe64(number);
     // A key that outgrows the string's own buffer then takes one allocation.

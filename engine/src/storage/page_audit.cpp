@@ -1,10 +1,23 @@
 #include "storage/page_audit.hpp"
 
 #include "storage/free_list.hpp"
+#include "storage/record.hpp"
 
 #include <fmt/format.h>
 
 namespace feedlog {
+
+std::optional<KeyMending> KeyMending::find(const StoredTree& tree, const Page& leaf,
+                                           std::size_t index, const KeyRange& range) {
+    const Record record = tree.record(leaf, index);
+    auto key = true_key_of(record);
+    if (!key || !range.contains(*key) || (index > 0 && leaf.key(index - 1) >= *key) ||
+        (index + 1 < leaf.size() && leaf.key(index + 1) <= *key)) {
+        return std::nullopt;
+    }
+    const auto in_leaf = static_cast<std::uint64_t>(record.key.data() - leaf.bytes().data());
+    return KeyMending{leaf.number() * leaf.bytes().size() + in_leaf, std::move(*key)};
+}
 
 PageAudit::PageAudit(const StoredTree& tree)
     : tree_{tree}, used_(std::max<std::size_t>(tree.header().last_page + 1, 2)) {
@@ -44,25 +57,39 @@ void PageAudit::walk(std::uint64_t number, std::size_t height, const KeyRange& r
     const Page page = tree_.page(number);
     const auto state =
         claim(used_, number, 1) ? tree_.check(number, height, range) : StoredTree::State::bad;
-    if (state == StoredTree::State::disordered) {
-        disordered_leaves_.push_back(number);
-        damage_.push_back({fmt::format("a damaged key is out of order in page {}", number)});
-    }
     if (state == StoredTree::State::bad) {
         has_bad_pages_ = true;
         damage_.push_back({DamagedPage{number}.what()});
-        return;
-    }
-    for (std::size_t index = 0; index < page.size(); ++index) {
-        if (height > 0) {
+    } else if (height == 0) {
+        visit_leaf(page, range, state == StoredTree::State::disordered);
+    } else {
+        for (std::size_t index = 0; index < page.size(); ++index) {
             walk(page.child(index), height - 1, range.of_child(page, index));
-            continue;
         }
-        ++records_;
-        if (const Page::Node node = page.node(index); node.overflow_page) {
+    }
+}
+
+void PageAudit::visit_leaf(const Page& leaf, const KeyRange& range, bool is_disordered) {
+    const std::size_t mendings_before = mendings_.size();
+    records_ += leaf.size();
+    for (std::size_t index = 0; index < leaf.size(); ++index) {
+        const Page::Node node = leaf.node(index);
+        if (node.overflow_page) {
             claim(used_, *node.overflow_page,
                   overflow_pages_for(node.value_bytes, tree_.header().page_bytes()));
         }
+        if (node.overflow_page && !is_disordered) {
+            continue;
+        }
+        if (auto mending = KeyMending::find(tree_, leaf, index, range)) {
+            mendings_.push_back(std::move(*mending));
+        }
+    }
+    if (is_disordered) {
+        disordered_leaf_ = leaf.number();
+    }
+    if (is_disordered || mendings_.size() > mendings_before) {
+        damage_.push_back({fmt::format("a key in page {} is damaged", leaf.number())});
     }
 }
 

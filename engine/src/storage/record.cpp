@@ -18,13 +18,30 @@ namespace feedlog {
 
 namespace {
 
-/// Whether a record that lies in the place of `key`, and whose checksum cannot tell, may have had
-/// that key. A key's stored size can be wrong by one byte in a page that passes its check.
-bool may_have_been(std::string_view found, std::string_view key) {
-    if (found.size() == key.size()) {
-        return keys::is_named(key);
+/// These bytes with one bit flipped, if that makes them fit.
+std::optional<std::string> with_one_flip(std::string_view bytes, const auto& fits) {
+    std::string flipped{bytes};
+    for (char& byte : flipped) {
+        const char stored = byte;
+        for (int bit = 0; bit < 8; ++bit) {
+            byte = static_cast<char>(stored ^ (1 << bit));
+            if (fits(flipped)) {
+                return flipped;
+            }
+        }
+        byte = stored;
     }
-    return found.substr(0, found.size() - 1) == key || key.substr(0, key.size() - 1) == found;
+    return std::nullopt;
+}
+
+/// Whether a damaged record in the place of `key` may be that key's. Garbage keeps a key's size.
+/// The size itself can be wrong by one, since records are padded to an even length.
+bool may_have_been(Record found, std::string_view key) {
+    if (found.key.size() == key.size()) {
+        return keys::is_named(key) && is_garbled(found);
+    }
+    const auto shortened = [](std::string_view text) { return text.substr(0, text.size() - 1); };
+    return (shortened(found.key) == key || shortened(key) == found.key) && is_garbled(found);
 }
 
 } // namespace
@@ -70,24 +87,19 @@ bool belongs_to_key(Record record) {
     return unseal({record.key, record.value.substr(0, segment_head_bytes)}) || unseal(record);
 }
 
-bool may_have_wrong_key(Record record) {
-    // The search takes time with the square of the size.
-    constexpr std::size_t most_bytes_searched = 4096;
-    if (belongs_to_key(record)) {
-        return false;
+std::optional<std::string> true_key_of(Record record) {
+    if (record.key == keys::rings || record.value.size() < checksum_bytes ||
+        belongs_to_key(record)) {
+        return std::nullopt;
     }
-    std::string value{record.value.size() <= most_bytes_searched ? record.value : ""};
-    for (char& byte : value) {
-        const char stored = byte;
-        for (int bit = 0; bit < 8; ++bit) {
-            byte = static_cast<char>(stored ^ (1 << bit));
-            if (unseal({record.key, value})) {
-                return false;
-            }
-        }
-        byte = stored;
-    }
-    return true;
+    return with_one_flip(record.key,
+                         [&](std::string_view key) { return belongs_to_key({key, record.value}); });
+}
+
+bool is_garbled(Record record) {
+    const auto is_sound = [&](std::string_view value) { return unseal({record.key, value}); };
+    return record.value.data() == record.key.data() + record.key.size() && !unseal(record) &&
+           !true_key_of(record) && !with_one_flip(record.value, is_sound);
 }
 
 std::string describe_record(std::string_view key) {
@@ -157,7 +169,7 @@ std::optional<Record> find_record(const Txn& transaction, std::string_view key) 
         throw damaged_record(key);
     }
     for (const Record neighbour : neighbours) {
-        if (may_have_been(neighbour.key, key) && may_have_wrong_key(neighbour)) {
+        if (may_have_been(neighbour, key)) {
             throw noted_damage(fmt::format("{} is damaged, and may really be {}: {}",
                                            describe_record(neighbour.key), describe_record(key),
                                            salvage_advice));

@@ -47,8 +47,12 @@ std::optional<std::string_view> unseal(Record record);
 /// Whether a value is the one that was stored under its key. It reads only the head of a segment.
 bool belongs_to_key(Record record);
 
-/// Whether the record is damaged, and one flipped bit in its value does not explain that.
-bool may_have_wrong_key(Record record);
+/// The key that a damaged record had, if one flipped bit in it is all that is wrong.
+std::optional<std::string> true_key_of(Record record);
+
+/// Whether a value that lies next to its key is damaged by more than one flipped bit. The damage
+/// may then have reached the key.
+bool is_garbled(Record record);
 
 /// Names a record by its key, for a person.
 std::string describe_record(std::string_view key);

@@ -66,14 +66,21 @@ StoredTree::State StoredTree::check(std::uint64_t number, std::size_t height,
         return State::sound;
     }
     // One bad key need not cost its neighbours. More suggest another leaf, whose values are gone.
-    std::size_t bad_records = 0;
+    std::vector<Record> bad;
     const bool others_fit = height == 0 && keys_fit(found, range, [&](std::size_t index) {
                                 const Record held = record(found, index);
                                 const bool is_sound = is_in_place(held);
-                                bad_records += is_sound ? 0 : 1;
+                                if (!is_sound) {
+                                    bad.push_back(held);
+                                }
                                 return is_sound;
                             });
-    return others_fit && 2 * bad_records < found.size() ? State::disordered : State::bad;
+    const auto has_flipped_key = [&] {
+        const auto key = bad.size() == 1 ? true_key_of(bad.front()) : std::nullopt;
+        return key && range.contains(*key);
+    };
+    return others_fit && (2 * bad.size() < found.size() || has_flipped_key()) ? State::disordered
+                                                                              : State::bad;
 }
 
 std::optional<std::string_view> StoredTree::get(std::string_view key) const {

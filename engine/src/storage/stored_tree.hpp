@@ -141,6 +141,9 @@ public:
     /// The record at its place, if the leaf goes on.
     std::optional<Page::Node> node() const;
 
+    Page leaf() const { return page_at(depth() - 1); }
+    std::size_t index_in_leaf() const { return path_[depth() - 1].index; }
+
     bool leaf_is_disordered() const { return leaf_is_disordered_; }
 
     KeyRange leaf_range() const { return range_at(std::max<std::size_t>(depth(), 1) - 1); }

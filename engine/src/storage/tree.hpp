@@ -88,6 +88,9 @@ public:
     std::span<char> put(std::string_view key, std::size_t value_bytes);
     void erase(std::string_view key);
 
+    /// As `TreeGuard::mend_key`, once changes have begun.
+    void mend_key(std::string_view key) { guard_.value().mend_key(key); }
+
     /// Writes the number of the coming commit in the stamps.
     void stamp();
 

@@ -1,7 +1,6 @@
 #include "storage/tree_guard.hpp"
 
 #include "storage/free_list.hpp"
-#include "storage/page_audit.hpp"
 #include "storage/record.hpp"
 
 namespace feedlog {
@@ -24,10 +23,11 @@ void TreeGuard::audit() {
     if (audit.conflict() || (audit.has_bad_free_list() && audit.has_bad_pages())) {
         refuse(audit.conflict().value_or(audit.damage().front().message));
     }
-    for (const std::uint64_t leaf : audit.disordered_leaves()) {
-        if (!mend_key(leaf)) {
-            refuse(DamagedPage{leaf}.what());
-        }
+    for (const KeyMending& mending : audit.mendings()) {
+        write(mending);
+    }
+    if (const auto leaf = audit.disordered_leaf(); leaf && audit.mendings().empty()) {
+        refuse(DamagedPage{*leaf}.what());
     }
     if (audit.has_bad_free_list()) {
         replace_free_list(pages_->file(), tree_.header(), audit.used_pages());
@@ -35,32 +35,29 @@ void TreeGuard::audit() {
     }
     const bool has_begun_unsafely =
         health.is_audited && audit.has_bad_pages() && !health.has_bad_pages;
-    if (audit.has_bad_free_list() || !audit.disordered_leaves().empty() || has_begun_unsafely) {
+    if (audit.has_bad_free_list() || !audit.mendings().empty() || has_begun_unsafely) {
         restart(audit.has_bad_pages());
     }
     health.is_audited = true;
     health.has_bad_pages = health.has_bad_pages || audit.has_bad_pages();
 }
 
-/// Looks for one flipped bit in a key of this leaf, by the record's checksum, and flips it back.
-bool TreeGuard::mend_key(std::uint64_t leaf_number) const {
-    const Page leaf = tree_.page(leaf_number);
-    for (std::size_t index = 0; index < leaf.size(); ++index) {
-        const Record record = tree_.record(leaf, index);
-        const std::size_t bits = belongs_to_key(record) ? 0 : 8 * record.key.size();
-        for (std::size_t bit = 0; bit < bits; ++bit) {
-            std::string key{record.key};
-            key[bit / 8] = static_cast<char>(key[bit / 8] ^ (1 << bit % 8));
-            if (belongs_to_key({key, record.value})) {
-                const auto at = static_cast<std::uint64_t>(record.key.data() - leaf.bytes().data());
-                pages_->file().write(leaf_number * leaf.bytes().size() + at, key);
-                pages_->file().sync();
-                pages_->listeners().on_mended("a key had a flipped bit, and is restored");
-                return true;
-            }
-        }
+void TreeGuard::write(const KeyMending& mending) const {
+    pages_->file().write(mending.file_offset, mending.key);
+    pages_->file().sync();
+    pages_->listeners().on_mended("a key had a flipped bit, and is restored");
+}
+
+void TreeGuard::mend_key(std::string_view key) {
+    const StoredTree::Cursor cursor = descend(key);
+    const auto node = cursor.node();
+    if (const auto mending = node && node->key == key
+                                 ? KeyMending::find(tree_, cursor.leaf(), cursor.index_in_leaf(),
+                                                    cursor.leaf_range())
+                                 : std::nullopt) {
+        write(*mending);
+        restart(false);
     }
-    return false;
 }
 
 void TreeGuard::refuse(const std::string& reason) {
@@ -115,8 +112,17 @@ void TreeGuard::check_change(std::string_view key, Access access) {
     if (access != Access::path) {
         check(key, access);
     }
-    const auto node = descend(key).node();
-    if (!node || node->key != key || !node->overflow_page) {
+    const StoredTree::Cursor cursor = descend(key);
+    const auto node = cursor.node();
+    if (!node || node->key != key) {
+        return;
+    }
+    const bool is_own_value = belongs_to_key(tree_.record(cursor.leaf(), cursor.index_in_leaf()));
+    if (!is_own_value) {
+        // The change would destroy the record of another key.
+        mend_key(key);
+    }
+    if (!node->overflow_page) {
         return;
     }
     // LMDB frees the pages that the value's first one names. The leaf knows them too, and if the
@@ -126,7 +132,7 @@ void TreeGuard::check_change(std::string_view key, Access access) {
     const std::string header =
         overflow_header(first, overflow_pages_for(node->value_bytes, page_bytes));
     const bool has_header = tree_.page(first).bytes().starts_with(header);
-    if (!has_header || !belongs_to_key({key, tree_.value(*node)})) {
+    if (!has_header || !is_own_value) {
         audit();
     }
     if (!has_header) {

@@ -9,6 +9,7 @@
 // While the tree has bad pages, LMDB only puts records. That touches nothing off the key's path.
 
 #include "storage/file_pages.hpp"
+#include "storage/page_audit.hpp"
 
 namespace feedlog {
 
@@ -35,9 +36,12 @@ public:
     /// The same before a put or a removal, which frees the pages of the key's old value.
     void check_change(std::string_view key, Access access);
 
+    /// If this stored key has a flipped bit, flips it back and asks for a restart.
+    void mend_key(std::string_view key);
+
 private:
     void audit();
-    bool mend_key(std::uint64_t leaf_number) const;
+    void write(const KeyMending& mending) const;
     [[noreturn]] void refuse(const std::string& reason);
     StoredTree::Cursor descend(std::string_view key);
     [[noreturn]] void restart(bool has_met_bad_page);

@@ -2,6 +2,7 @@
 
 #include "base/invariant.hpp"
 #include "storage/keys.hpp"
+#include "storage/record.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -113,6 +114,7 @@ std::span<char> Txn::add(std::string_view key, std::optional<std::string> value,
         entry->replaced_bytes = before->replaced_bytes;
     } else if (const auto stored = value_in_tree(key)) {
         entry->replaced_bytes = stored->size();
+        has_met_flipped_key_ = has_met_flipped_key_ || true_key_of({key, *stored});
     }
     changes_.push_back({entry, std::move(shared)});
     overlay_.set(entry);
@@ -122,6 +124,7 @@ std::span<char> Txn::add(std::string_view key, std::optional<std::string> value,
 void Txn::lay_over(Overlay overlay, std::size_t room) {
     original_ = overlay_ = std::move(overlay);
     changes_.clear();
+    has_met_flipped_key_ = false;
     room_ = room;
 }
 
@@ -137,7 +140,7 @@ std::optional<std::string_view> Txn::original(std::string_view key) const {
 std::optional<std::string_view> Txn::value_in_tree(std::string_view key) const try {
     return tree_.get(key);
 } catch (const DamagedPage&) {
-    if (room_ != SIZE_MAX || spills_at_commit_) {
+    if ((room_ != SIZE_MAX || spills_at_commit_) && !keys::may_be_parked(key)) {
         throw;
     }
     return "";

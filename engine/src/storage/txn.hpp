@@ -56,6 +56,12 @@ public:
     std::span<char> put(std::string_view key, std::size_t value_bytes, SharedBytes shared = {});
     void erase(std::string_view key);
 
+    /// If this stored key has a flipped bit, flips it back. The change then starts over.
+    void mend_key(std::string_view key) {
+        spill();
+        tree_.mend_key(key);
+    }
+
     /// Says that about this much will be put. If the journal has no room for it, the first change
     /// spills, so that nothing is copied twice.
     void expect(std::size_t bytes) {
@@ -89,6 +95,10 @@ public:
     void spill();
     bool has_spilled() const { return !room_ || spills_at_commit_; }
 
+    /// Whether it changes a record whose stored key has a flipped bit. It must then commit as a
+    /// checkpoint, which restores the key and has the change start over.
+    bool has_met_flipped_key() const { return has_met_flipped_key_; }
+
     /// Makes all changes in the tree. If that has bad pages, nothing can be read from then on.
     void move_to_tree();
 
@@ -110,6 +120,7 @@ private:
     std::vector<Change> changes_;
     std::optional<std::size_t> room_; ///< None once it has spilled.
     bool spills_at_commit_ = false;
+    bool has_met_flipped_key_ = false;
     std::uint64_t writes_ = 0;
     std::uint64_t spilled_bytes_ = 0; ///< The part of `checkpoint_bytes` that is in the tree.
 };

@@ -1,5 +1,6 @@
 #include "store/garbage.hpp"
 
+#include "storage/hidden_records.hpp"
 #include "storage/keys.hpp"
 
 #include <array>
@@ -34,7 +35,12 @@ bool collect_step(Txn& transaction) {
         if (const auto record = transaction.first_in(*table)) {
             cost += record->value.size() < small_record_bytes ? 1 : small_records_per_page;
             transaction.erase(record->key);
-        } else if (++table == tables.end()) {
+            continue;
+        }
+        if (const auto key = find_hidden(transaction, *table, *table)) {
+            transaction.mend_key(*key);
+        }
+        if (++table == tables.end()) {
             transaction.erase(keys::garbage(feed_number));
             break;
         }

@@ -145,8 +145,8 @@ DedupIndex::DedupIndex(Txn& transaction, const TipMarker& marker, std::shared_pt
         table_->through = table_->floor = {};
     }
     if (table_->through == Id{}) {
-        const std::string prefix = keys::dedup_records(feed_number_);
-        check_none_is_hidden(transaction, prefix, prefix);
+        check_none_is_hidden(transaction, keys::dedup_records(feed_number_),
+                             keys::dedup_records(feed_number_, expired));
     }
     table_->floor = std::max(table_->floor, expired);
     if (table_->ids.size() >= table_->sweep_at_size) {

@@ -80,7 +80,7 @@ std::pair<std::uint64_t, std::vector<Id>> erased_in(Record record) {
 std::vector<Id> unlisted(const Txn& transaction, std::string_view feed, std::span<const Id> ids) {
     std::vector<Id> listed;
     const std::string prefix = keys::erasures(feed);
-    walk_prefix(transaction, prefix, keys::just_after(prefix), [&](Record record) {
+    walk_readable(transaction, prefix, keys::just_after(prefix), [&](Record record) {
         std::ranges::copy_if(decode<ErasedIds>(record).ids, std::back_inserter(listed),
                              [&](Id id) { return std::ranges::binary_search(ids, id); });
         return true;

@@ -195,14 +195,19 @@ bool FeedEditor::apply_retention(Time now) {
 /// Takes a step of all that goes by time. Returns whether nothing more is due.
 bool FeedEditor::retain(Time now) {
     retained_at_ = now;
-    const bool keys_expired = expire_dedup_keys(transaction_, marker_, now);
-    const bool producers_expired = expire_producers(transaction_, marker_, now);
+    bool all_expired = true;
+    try {
+        const bool keys_expired = expire_dedup_keys(transaction_, marker_, now);
+        all_expired = expire_producers(transaction_, marker_, now) && keys_expired;
+    } catch (const DamagedPage&) {
+        expiry_is_stuck_ = true;
+    }
     const TrimGoal goal = TrimGoal::of_retention(marker_, now);
     if (marker_.count > 0 && marker_.first <= tip_before_ &&
         tip_before_ <= std::min(goal.through, goal.spare_after)) {
         all_aged_through_ = tip_before_;
     }
-    return trim(goal) && keys_expired && producers_expired;
+    return trim(goal) && all_expired;
 }
 
 bool FeedEditor::save(Space& space) {
@@ -223,12 +228,17 @@ bool FeedEditor::save(Space& space) {
 /// write, and an entry that is too early only makes upkeep look at the feed once in vain.
 bool FeedEditor::update_upkeep_entry() {
     auto due = index_is_due(marker_) ? 1 : retention_due_ms(marker_, retained_at_);
-    if (constexpr std::uint64_t pause_ms = 1000; obstacle_) {
-        due = to_ms(retained_at_) + pause_ms;
+    const std::uint64_t after_pause_ms = to_ms(retained_at_) + 1000;
+    if (obstacle_) {
+        due = after_pause_ms;
     }
+    const auto of_expiry = [&](std::optional<std::uint64_t> due_ms) {
+        return expiry_is_stuck_ ? after_pause_ms : due_ms;
+    };
     for (const auto other :
-         {compaction_due_ms(marker_, retained_at_), dedup_due_ms(marker_, retained_at_),
-          producers_due_ms(marker_), compression_due_ms(marker_, retained_at_), requested_ms_}) {
+         {compaction_due_ms(marker_, retained_at_), of_expiry(dedup_due_ms(marker_, retained_at_)),
+          of_expiry(producers_due_ms(marker_)), compression_due_ms(marker_, retained_at_),
+          requested_ms_}) {
         due = other && (!due || other < due) ? other : due;
     }
     const bool sooner = due.value_or(UINT64_MAX) < marker_.upkeep_ms.value_or(UINT64_MAX);

@@ -97,6 +97,7 @@ private:
     std::optional<std::uint64_t> requested_ms_;
     bool replan_ = false;
     std::optional<DamagedRange> obstacle_;
+    bool expiry_is_stuck_ = false; ///< Keys or producers that are due lie below a bad page.
     WokenGroups woken_groups_;
 };
 

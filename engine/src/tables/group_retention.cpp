@@ -1,5 +1,6 @@
 #include "tables/group_retention.hpp"
 
+#include "base/errors.hpp"
 #include "filter/cache.hpp"
 #include "storage/keys.hpp"
 #include "tables/lanes.hpp"
@@ -18,18 +19,18 @@ namespace {
 bool change_each_group(Txn& transaction, const TipMarker& marker, const auto& change) {
     bool changed = false;
     const std::string prefix = keys::groups(marker.number);
-    std::string key = prefix;
-    while (const auto record = transaction.first_from(key, prefix)) {
-        if (record->key < key) {
-            // A damaged key has misled the search, and would do so for ever.
-            break;
+    std::vector<GroupState> states;
+    walk_readable(transaction, prefix, prefix, [&](Record record) {
+        if (unseal(record)) {
+            states.push_back(GroupState::decode(record));
         }
-        key = keys::just_after(record->key);
-        if (unseal(*record)) {
-            PendingTable pending_table{transaction, GroupState::decode(*record)};
-            change(pending_table);
-            changed |= pending_table.save();
-        }
+        return true;
+    });
+    for (GroupState& state : states) {
+        PendingTable pending_table{transaction, std::move(state)};
+        // A group with entries below a bad page needs a salvage, and must not hold up its feed.
+        ignore_failure<DamagedPage>([&] { change(pending_table); });
+        changed |= pending_table.save();
     }
     return changed;
 }

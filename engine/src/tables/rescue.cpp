@@ -239,7 +239,8 @@ std::vector<RescuedRun> rescue_events(Record record, std::size_t value_bytes,
         runs.back().is_confirmed = runs.back().is_confirmed && is_confirmed;
         follows_last = true;
     }
-    if (!runs.empty() && follows_last) {
+    // Only a sound head confirms the key. A wrong one would claim the ids of other segments.
+    if (!runs.empty() && follows_last && head) {
         runs.back().through = through;
     }
     return runs;

@@ -59,8 +59,8 @@ std::vector<Batch::Discarded> discarded_between(const Txn& transaction, const Ti
         }
         return range.through <= through;
     };
-    walk_prefix(transaction, keys::discarded_ranges(marker.number),
-                keys::discarded_range(marker.number, successor(after)), add);
+    walk_readable(transaction, keys::discarded_ranges(marker.number),
+                  keys::discarded_range(marker.number, successor(after)), add);
     ranges.erase(ranges.begin(),
                  ranges.end() - static_cast<std::ptrdiff_t>(std::min(ranges.size(), most_ranges)));
     return ranges;

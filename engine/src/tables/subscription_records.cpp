@@ -93,8 +93,24 @@ ActivityRecord ActivityRecord::read(const Txn& transaction, std::string_view nam
     return load<ActivityRecord>(transaction, keys::activity(name)).value_or(ActivityRecord{});
 }
 
-bool is_mirror(const Txn& transaction, std::string_view feed) {
+std::optional<std::string> mirrored_by(const Txn& transaction, std::string_view feed) try {
+    const auto mark = load<MirrorMark>(transaction, keys::mirror(feed));
+    return mark ? std::optional{mark->subscription} : std::nullopt;
+} catch (const DamagedPage&) {
+    // Every append asks, so the loss of the marks' page must not stop them all.
+    for (const std::string& name : subscription_names(transaction)) {
+        if (const auto subscription = SubscriptionRecord::read(transaction, name);
+            subscription.is_mirror() && subscription.feed == feed) {
+            return name;
+        }
+    }
+    return std::nullopt;
+}
+
+bool is_mirror(const Txn& transaction, std::string_view feed) try {
     return find_record(transaction, keys::mirror(feed)).has_value();
+} catch (const DamagedPage&) {
+    return mirrored_by(transaction, feed).has_value();
 }
 
 bool mirror_is_caught_up(const Txn& transaction, std::string_view feed) {

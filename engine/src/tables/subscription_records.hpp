@@ -121,6 +121,9 @@ struct MirrorMark {
     static void fields(auto& self, auto& visit) { visit(self.subscription); }
 };
 
+/// The name of the subscription that fills this feed, if it is a mirror.
+std::optional<std::string> mirrored_by(const Txn& transaction, std::string_view feed);
+
 bool is_mirror(const Txn& transaction, std::string_view feed);
 
 /// Whether the subscription of a mirror should run, and last found its source with nothing new.

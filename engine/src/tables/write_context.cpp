@@ -13,6 +13,12 @@ namespace feedlog {
 
 namespace {
 
+bool may_have_records(const Txn& transaction, std::string_view table) try {
+    return transaction.first_in(table).has_value();
+} catch (const DamagedPage&) {
+    return true;
+}
+
 /// An id that no dropped feed of this name has passed, or `0-0`.
 Id dropped_tip(const Txn& transaction, const std::string& name) {
     const auto tip_in = [&](const std::string& key) {
@@ -71,13 +77,12 @@ FeedEditor& WriteContext::edit_or_create(const std::string& name) {
 
 void WriteContext::check_not_mirror(const std::string& name) {
     if (!has_mirrors_) {
-        has_mirrors_ = transaction_.first_in(keys::mirror_table).has_value();
+        has_mirrors_ = may_have_records(transaction_, keys::mirror_table);
     }
-    if (const auto mark =
-            *has_mirrors_ ? load<MirrorMark>(transaction_, keys::mirror(name)) : std::nullopt) {
+    if (const auto subscription = *has_mirrors_ ? mirrored_by(transaction_, name) : std::nullopt) {
         throw Error{ErrorCode::conflict,
                     "the feed " + quote(name) + " is a mirror, which only the subscription " +
-                        quote(mark->subscription) +
+                        quote(*subscription) +
                         " writes to: append to its source, or remove the subscription"};
     }
 }
@@ -170,7 +175,7 @@ std::uint64_t WriteContext::next_version(Time now) {
 // Finding the largest request that is left would take a walk, so the figure falls only when none
 // is.
 std::uint64_t WriteContext::delivery_bytes() const {
-    return transaction_.first_in(keys::due_table) ? counters_.delivery_bytes : 0;
+    return may_have_records(transaction_, keys::due_table) ? counters_.delivery_bytes : 0;
 }
 
 CommitEffects WriteContext::finish() {

@@ -154,6 +154,70 @@ TEST_CASE("a salvage does not bring back a feed whose drop is unfinished") {
     CHECK(salvage(path, scratch / "new").events == 3);
 }
 
+TEST_CASE("a salvage turns off retention that may remove what it has recovered") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    std::string lost_key;
+    {
+        const Log log = Log::open(path);
+        const Feed feed = log.feed("f");
+        SECTION("since the only settings left are earlier ones") {
+            feed.configure({.max_events = 2, .stale_after = 1h});
+            tamper(path, [](Txn&) {});
+            feed.configure({.stale_after = 1h});
+            lost_key = keys::marker("f");
+        }
+        SECTION("since a cursor that held it back is lost") {
+            feed.configure({.max_events = 2, .keep_unconsumed = true, .stale_after = 1h});
+            log.cursors().save(feed.key(), "c", Position{}, {});
+            lost_key = keys::cursors("f") + "c";
+        }
+        feed.append(sample_events(9));
+    }
+    std::string bytes = read_file(path);
+    const StoredTree tree{bytes, HeaderPages{bytes}.newest().value()};
+    bytes.at(static_cast<std::size_t>(tree.get(lost_key).value().data() - bytes.data()) + 9) ^= 1;
+    write_file(path, bytes);
+
+    CHECK_THAT(to_json(salvage(path, scratch / "new")), Contains(R"(\"maxEvents\":2)"));
+    const Log copy = Log::open(scratch / "new");
+    copy.feed("f").append({.type = "t"});
+    copy.maintain();
+    CHECK(copy.feed("f").info().count == 10);
+    CHECK(copy.feed("f").info().settings.stale_after == 1h);
+}
+
+TEST_CASE("a salvage finds in the earlier ring the events of a segment that is lost") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    std::vector<Id> ids;
+    {
+        const Log log = Log::open(path);
+        log.feed("f").create();
+        for (int event = 0; event < 5; ++event) {
+            ids.push_back(log.feed("f").append(sample_events(1, 1000)).ids.front());
+        }
+    }
+    std::string bytes = read_file(path);
+    const StoredTree tree{bytes, HeaderPages{bytes}.newest().value()};
+    const std::string_view segment = tree.get(keys::segment(1, ids.back())).value();
+    write_file(path, bytes.replace(static_cast<std::size_t>(segment.data() - bytes.data()),
+                                   segment.size(), segment.size(), '\0'));
+    salvage(path, scratch / "new");
+    CHECK(read_ids(Log::open(scratch / "new").feed("f")) == ids);
+}
+
+TEST_CASE("a salvage says why a server will ask for a token") {
+    const Scratch scratch;
+    const std::string path = scratch / "log";
+    Log::open(path).feed("f").append({.type = "t"});
+    shrink(path);
+    std::string bytes = read_file(path);
+    bytes.at(bytes.rfind(keys::counters) + keys::counters.size()) ^= 1;
+    write_file(path, bytes);
+    CHECK_THAT(to_json(salvage(path, scratch / "new")), Contains("feedlog token create"));
+}
+
 TEST_CASE("a flipped bit in the format's version is damage and no later release") {
     const Scratch scratch;
     const std::string path = scratch / "log";

@@ -69,7 +69,7 @@ void list(const CursorFlags& flags) {
 }
 
 /// Implements `seek`, and `reset`, which has no position. Only a seek creates a cursor.
-void move(const CursorFlags& flags) {
+void move(const CursorFlags& flags, bool may_create) {
     flags.with_cursor_log_and_feed(Access::write, [&](const auto& log, const auto& feed) {
         const std::string& name = *flags.name;
         const Position wanted =
@@ -82,7 +82,7 @@ void move(const CursorFlags& flags) {
             feed.info();
         }
         const auto before =
-            wanted.is_oldest() ? existing(log, feed, name) : log.cursors().load(feed.key(), name);
+            may_create ? log.cursors().load(feed.key(), name) : existing(log, feed, name);
         const Position position = wanted.is_tip() ? feed.tip() : wanted;
         log.cursors().save(feed.key(), name, position, std::nullopt);
         const Cursor cursor = existing(log, feed, name);
@@ -134,12 +134,12 @@ std::vector<Command> cursor_commands() {
              "Move or create a cursor, so that its consumer goes on after an id or from a time",
          .example = "feedlog cursor seek shop.feedlog orders mailer 1766656800123-0",
          .parameters = parameters(*flags, Occurs::once) + std::vector{id},
-         .run = [flags] { move(*flags); }},
+         .run = [flags] { move(*flags, true); }},
         {.name = "cursor reset",
          .summary = "Move a cursor back, so that its consumer starts at the oldest event",
          .example = "feedlog cursor reset shop.feedlog orders mailer",
          .parameters = parameters(*flags, Occurs::once),
-         .run = [flags] { move(*flags); }},
+         .run = [flags] { move(*flags, false); }},
         {.name = "cursor remove",
          .summary = "Retire a consumer, so that it no longer holds back retention",
          .example = "feedlog cursor remove shop.feedlog orders mailer",
