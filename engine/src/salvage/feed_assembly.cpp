@@ -46,12 +46,12 @@ public:
         }
         for (const Id through : damaged) {
             const ListedSegment& listed = pieces_.listed.at(through);
-            // The key may be what is damaged.
+            // A flipped bit in the key may be all that is wrong.
             if (const auto own = SegmentCopy::at_start(listed.value);
-                own && own->feed_number == marker_.number &&
+                own && true_key_of({key_of(through), listed.value}) == key_of(own->through) &&
                 Segment::decode({key_of(own->through), own->value})) {
                 cover(std::max(own->after, floor_), own->through,
-                      {own->after, false, own->value, own->through});
+                      {own->after, true, own->value, own->through});
             } else {
                 // The key before it may be damaged too, so only a head tells where a range starts.
                 rescue(through, listed.value, listed.value_bytes, true);

@@ -380,6 +380,11 @@ private:
         for (const RescuedRun& run : feed.loose_runs) {
             marker.tip = std::max(marker.tip, run.through);
         }
+        for (auto [run, end] = journal_.earlier_runs.equal_range(marker.number);
+             run != end && !free_pages_are_unsafe_; ++run) {
+            marker.tip = is_open_ended ? std::max(marker.tip, run->second.through) : marker.tip;
+            feed.loose_runs.push_back(std::move(run->second));
+        }
         if (is_open_ended || marker.tip > listed_tip) {
             staged_.open_ended.insert(marker.number);
         }
@@ -407,10 +412,6 @@ private:
             feed.marker_is_older = true;
         }
         fit_marker(marker, feed);
-        for (auto [run, end] = journal_.earlier_runs.equal_range(number);
-             run != end && !free_pages_are_unsafe_; ++run) {
-            feed.loose_runs.push_back(std::move(run->second));
-        }
         std::ranges::move(assemble_feed(staging_, marker, feed, journal_.loose_events),
                           std::back_inserter(staged_.verdict.notes));
         if (!feed.marker) {

@@ -83,9 +83,6 @@ ErasedRequests erase_scheduled(const OpenLog& log, const TipMarker& marker, cons
                                const ProgressReporter& progress, bool dry_run) {
     const std::string prefix = keys::requests(marker.number);
     ErasedRequests erased;
-    if (marker.scheduled == 0) {
-        return erased;
-    }
     for (std::optional<std::string> from = prefix; from;) {
         std::vector<std::string> hit;
         std::size_t bytes = 0;

@@ -1,5 +1,6 @@
 #include "tables/schedule_table.hpp"
 
+#include "storage/hidden_records.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
@@ -30,7 +31,14 @@ void ScheduleTable::add(std::string_view key, Slot slot, const ScheduledRequest&
 }
 
 void ScheduleTable::remove(std::string_view key, const RequestIndexEntry& index_entry) {
-    write_.transaction().erase(keys::request(marker_.number, index_entry.slot, key));
+    const std::string request_key = keys::request(marker_.number, index_entry.slot, key);
+    // A request whose key has a flipped bit would stay, and a repair would bring it back.
+    if (const auto hidden = write_.transaction().first_in(request_key)
+                                ? std::nullopt
+                                : find_hidden(write_.transaction(), request_key, request_key)) {
+        write_.transaction().mend_key(*hidden);
+    }
+    write_.transaction().erase(request_key);
     write_.transaction().erase(keys::request_index_entry(marker_.number, key));
     marker_.scheduled -= index_entry.count;
     if (marker_.first_slot == index_entry.slot || marker_.first_slot == slot_of_damage) {

@@ -77,6 +77,16 @@ TEST_CASE_METHOD(HiddenRecord, "an erasure says that a scheduled request has a d
     CHECK_FAILS(open().feed("f").erase({.subject = "s"}), damaged, "has a damaged key");
 }
 
+TEST_CASE_METHOD(HiddenRecord, "a request with a flipped bit in its key is cancelled for good") {
+    open().feed("f").schedule(sample_events(9, 1000), {.in = 1h, .key = "k"});
+    // The key ends with the feed's number, the slot and "k".
+    garble(keys::requests(1), 25, "j");
+    const Log log = open();
+    CHECK(log.feed("f").cancel("k"));
+    CHECK(repair(log).damage.empty());
+    CHECK(log.feed("f").scheduled().requests.empty());
+}
+
 TEST_CASE_METHOD(HiddenRecord, "deduplication keys under a damaged key let no duplicate in") {
     open().feed("f").configure({.dedup_window = 1h});
     open().feed("f").append({.type = "t", .id = "1"});
