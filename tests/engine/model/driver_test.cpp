@@ -7,6 +7,7 @@
 #include "support/effort.hpp"
 #include "support/sample_log.hpp"
 #include "support/scratch.hpp"
+#include "tables/retention.hpp"
 
 #include <fmt/format.h>
 
@@ -63,7 +64,7 @@ public:
         }
         ++steps_;
         name_ = choose_.feed();
-        const auto before = model_sizes();
+        const auto before = model_removals();
         (this->*chosen->second)();
         finish_large_trims(before);
         agree([&] { return feed().info(); }, [&] { return model_.info(name_); });
@@ -91,19 +92,23 @@ public:
 private:
     Feed feed() const { return log_->feed(name_); }
 
-    std::map<std::string, std::uint64_t> model_sizes() const {
-        std::map<std::string, std::uint64_t> sizes;
+    /// How many events have left each feed of the model.
+    std::map<std::string, std::uint64_t> model_removals() const {
+        std::map<std::string, std::uint64_t> removals;
         for (const auto& [name, life] : model_.feeds()) {
-            sizes[name] = life.info.bytes;
+            const FeedInfo info = model_.info(name);
+            removals[name] = info.appended - info.count;
         }
-        return sizes;
+        return removals;
     }
 
-    /// An append's commit trims 64 segments and leaves the rest to upkeep, while the model trims
-    /// all.
+    /// An append's commit trims a bounded number of segments and leaves the rest to upkeep, while
+    /// the model trims all. A segment may hold a single event.
     void finish_large_trims(std::map<std::string, std::uint64_t> before) const {
-        for (const auto& [name, bytes] : model_sizes()) {
-            if (before[name] > bytes + 700'000 && log_->feed(name).info().bytes > bytes) {
+        for (const auto& [name, in_model] : model_removals()) {
+            const FeedInfo info = log_->feed(name).info();
+            if (const std::uint64_t in_log = info.appended - info.count;
+                in_log >= before[name] + segments_per_step && in_log < in_model) {
                 log_->feed(name).patch_settings("{}");
             }
         }
@@ -413,7 +418,9 @@ private:
         const Duration step = choose_.one_in(2) ? 1h : -1h;
         note(fmt::format("the clock is wrong by {} ms", step.count()));
         move_clock(step);
+        const auto before = model_removals();
         append();
+        finish_large_trims(before);
         move_clock(-step);
     }
 
